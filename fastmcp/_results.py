@@ -1,0 +1,91 @@
+"""What all results share: they are frozen, print as tables, and convert to frames and plots."""
+
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+A = TypeVar("A")
+Table: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]  # heading: column
+Report: TypeAlias = list[str | Table]  # lines of text and tables, in the order they print
+
+_MOST_PRINTED_ROWS = 200
+
+
+def frozen(array: A) -> A:
+    """The same array, made read-only. Give it only arrays that the caller does not hold."""
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+class Result(ABC):
+    """Subclass it as `@dataclass(frozen=True, eq=False, repr=False)`."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            frozen(value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: frozen(value) for name, value in state.items()})
+
+    @abstractmethod
+    def _table(self) -> Table:
+        """The columns of `to_frame`."""
+
+    def _report(self) -> Report:
+        """What prints."""
+        return [self._table()]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The result as a tidy pandas frame."""
+        import pandas as pd
+
+        return pd.DataFrame(dict(self._table()))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the result on `ax`, or on a new figure, and return the axes. Needs the `plot` extra."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        parts = self._report()
+        lines = [printable(part) if isinstance(part, str) else f"\n{_render(part, 'simple')}\n" for part in parts]
+        return "\n".join(lines).strip("\n")
+
+    def _repr_html_(self) -> str:
+        parts = self._report()
+        return "\n".join(
+            f"<p>{html.escape(part)}</p>" if isinstance(part, str) else _render(part, "html") for part in parts
+        )
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelled out, so that a label cannot steer a terminal."""
+    return "".join(
+        repr(character)[1:-1] if character < " " or "\x7f" <= character <= "\x9f" else character
+        for character in str(text)
+    )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return f"{value:.5g}" if isinstance(value, float | np.floating) else printable(value)
+
+
+def _render(table: Table, style: str) -> str:
+    from tabulate import tabulate
+
+    shown = [column[:_MOST_PRINTED_ROWS] for column in table.values()]
+    rows = [[_cell(value) for value in row] for row in zip(*shown, strict=True)]
+    sides = ["right" if all(isinstance(x, float | np.floating) for x in column) else "left" for column in shown]
+    headings = [printable(heading) for heading in table]
+    text = tabulate(rows, headings, tablefmt=style, disable_numparse=True, colalign=sides if rows else None)
+    hidden = len(next(iter(table.values()))) - len(rows)
+    return f"{text}\n... {hidden:,} more rows in to_frame()" if hidden else text

@@ -1,0 +1,1 @@
+"""The studentized range, and its relative behind Dunnett's and Hsu's tests."""

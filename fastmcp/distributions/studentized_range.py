@@ -1,0 +1,153 @@
+"""The studentized range distribution."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from fastmcp import _checks
+from fastmcp._checks import Floats
+from fastmcp.distributions.curve import Curve
+from fastmcp.kernels import normal_range, panels
+
+MOST_MEANS = 10_000
+
+
+class RangeLaw(NamedTuple):
+    """The studentized range of k means. Its methods take valid, flat arrays of one length."""
+
+    median: float  # of the range for known variance; near enough to tell which tail is the smaller
+    lower: Curve
+    upper: Curve
+    density: Curve  # r pdf(r)
+
+    def tail(self, q: Floats, df: Floats, upper: bool, n_jobs: int | None = None) -> Floats:
+        """The upper or the lower tail. The smaller of the two is integrated, so neither cancels."""
+        beyond = q > self.median
+        smaller = np.zeros(len(q))
+        for curve, where in (self.upper, beyond & (q < np.inf)), (self.lower, ~beyond & (q > 0)):
+            smaller[where] = np.exp(curve.log_mean(q[where], df[where], n_jobs))
+        return np.where(beyond == upper, smaller, 1 - smaller)
+
+    def quantile(self, p: Floats, df: Floats, upper: bool, n_jobs: int | None = None) -> Floats:
+        """The q whose upper or lower tail is p."""
+        beyond, smaller = (p < 0.5) == upper, np.minimum(p, 1 - p)
+        q = np.where(beyond, np.inf, 0.0)
+        for curve, where in (self.upper, beyond & (smaller > 0)), (self.lower, ~beyond & (smaller > 0)):
+            q[where] = curve.solve(smaller[where], df[where], n_jobs)
+        return q
+
+    def pdf(self, q: Floats, df: Floats, n_jobs: int | None = None) -> Floats:
+        density, where = np.zeros(len(q)), (q >= 0) & (q < np.inf)
+        positive = np.maximum(q[where], 5e-324)  # for two means, the density at 0 is not 0
+        density[where] = np.exp(self.density.log_mean(positive, df[where], n_jobs) - np.log(positive))
+        return density
+
+
+@functools.lru_cache(maxsize=2048)
+def range_law(k: int) -> RangeLaw:
+    """Tabulate the range of k standard normals."""
+    nodes = panels.NODES
+    median = float(2 * special.ndtri(0.5 ** (1 / k)))  # twice the median of the largest
+    log_pdf, log_cdf, log_sf = np.empty((3, len(nodes)))
+    normal_range.integrate_midrange(k, nodes, median, log_pdf, log_cdf)
+    split = np.searchsorted(nodes, median)
+    density = panels.fit(log_pdf - (k - 2) * np.log(nodes))
+    normal_range.integrate_upper_tail(k, density, nodes[split:], log_sf[split:])
+    log_sf[:split], log_cdf[split:] = np.log1p(-np.exp(log_cdf[:split])), np.log1p(-np.exp(log_sf[split:]))
+    curve = functools.partial(Curve.from_logs, median=median, count=k)
+    return RangeLaw(
+        median,
+        lower=curve(log_cdf, power=k - 1, falls=False),
+        upper=curve(log_sf, power=0, falls=True),
+        density=curve(log_pdf + np.log(nodes), power=k - 1, falls=True),
+    )
+
+
+class StudentizedRange:
+    """The range of `k` standard normals over an independent estimate of their standard deviation on `df`.
+
+    The methods have SciPy's signatures, and broadcast. `k` is a whole number from 2 to 10,000, and `df`
+    any number from 1 to infinity. Both tails keep a relative error under 1e-10, however small they are.
+
+    >>> import fastmcp as fm
+    >>> print(f"{fm.studentized_range.isf(0.05, 3, 12):.6f}")
+    3.772929
+    >>> print(f"{fm.studentized_range.sf(20, 2, 60):.8e}")
+    9.14715887e-21
+    """
+
+    def cdf(
+        self, x: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+    ) -> Any:
+        """P(Q <= x)."""
+        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, False, n_jobs)
+
+    def sf(
+        self, x: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+    ) -> Any:
+        """P(Q > x)."""
+        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, True, n_jobs)
+
+    def pdf(
+        self, x: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+    ) -> Any:
+        """The density at x."""
+        return _by_k(RangeLaw.pdf, _standard(x, loc, scale), k, df, n_jobs) / _scale(scale)
+
+    def ppf(
+        self, q: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+    ) -> Any:
+        """The x at which `cdf` is q."""
+        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, False, n_jobs), loc, scale)
+
+    def isf(
+        self, q: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+    ) -> Any:
+        """The x at which `sf` is q."""
+        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, True, n_jobs), loc, scale)
+
+
+studentized_range = StudentizedRange()
+
+
+def _scale(scale: ArrayLike) -> Floats:
+    values = _checks.finite_floats("scale", scale)
+    _checks.require("scale", values, values > 0, "positive")
+    return values
+
+
+def _standard(x: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Floats:
+    values = _checks.floats("x", x)
+    _checks.require("x", values, ~np.isnan(values), "a number")
+    return (values - _checks.finite_floats("loc", loc)) / _scale(scale)
+
+
+def _located(standard: Floats, loc: ArrayLike, scale: ArrayLike) -> Floats:
+    return standard * _scale(scale) + _checks.finite_floats("loc", loc)
+
+
+def _probability(q: ArrayLike) -> Floats:
+    values = _checks.floats("q", q)
+    _checks.require("q", values, (values >= 0) & (values <= 1), "a probability")
+    return values
+
+
+def _by_k(method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, *options: Any) -> Any:
+    """Broadcast, and apply a method of RangeLaw to the elements of each k in turn."""
+    k, df = _checks.floats("k", k), _checks.floats("df", df)
+    _checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
+    _checks.require("df", df, df >= 1, "at least 1")
+    shape = np.broadcast_shapes(x.shape, k.shape, df.shape)
+    x, df = np.broadcast_to(x, shape).reshape(-1), np.broadcast_to(df, shape).reshape(-1)
+    if k.size == 1:
+        return method(range_law(int(k.item())), x, df, *options).reshape(shape)[()]
+    k, out = np.broadcast_to(k, shape).reshape(-1), np.empty(len(x))
+    order = np.argsort(k, kind="stable")
+    values, starts = np.unique(k[order], return_index=True)
+    for value, where in zip(values, np.split(order, starts)[1:], strict=True):
+        out[where] = method(range_law(int(value)), x[where], df[where], *options)
+    return out.reshape(shape)

@@ -1,0 +1,111 @@
+"""Every Numba option of the project, as four decorators.
+
+`kernel` marks what Python calls; `helper`, `inline` and `reduction` mark what only kernels call.
+"""
+
+import contextlib
+import functools
+import hashlib
+import re
+import sys
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import numba
+from llvmlite import binding
+from numba.core import event
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_RELATIVE_IMPORT = re.compile(r"^from \.(\w+| import \([^)]*\)| import .*)", re.MULTILINE)
+
+# Calling one of these loads its kernel from the cache, or compiles it.
+LOADERS: list[Callable[[], object]] = []
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile `function` at its first call, for the one signature that its annotations spell.
+
+    Annotate arguments with int, float, bool or the types of `signatures.py`.
+    """
+
+    @functools.cache
+    def load() -> Callable[P, R]:
+        return _compile(function)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        return load()(*args, **kwargs)
+
+    LOADERS.append(load)
+    return call
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a kernel, compiled for whatever types it is called with."""
+    return _part(function)
+
+
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper that is always inlined, so that its lanes stay in registers."""
+    return _part(function, forceinline=True)
+
+
+def reduction(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper whose sums may be reordered and fused, so that LLVM can vectorise them."""
+    return _part(function, fastmath={"reassoc", "contract"})
+
+
+def _part(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+    # Numba lets a callee inherit its caller's fastmath unless the callee states its own.
+    options = {**_OPTIONS, "fastmath": False, "no_cpython_wrapper": True, **options}
+    return typing.cast(Callable[P, R], numba.njit(**options)(function))
+
+
+def _compile(function: Any) -> Any:
+    hints = typing.get_type_hints(function, include_extras=True)
+    signature = tuple(
+        _SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return"
+    )
+    # Numba names cache files after __qualname__, and would miss a change to a callee in another file.
+    function.__qualname__ = f"{function.__name__}_{fingerprint(Path(function.__code__.co_filename))}"
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
+        dispatcher.enable_caching()
+    with event.install_listener("numba:compile", _CompileNotice()):
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of all that shapes a module's machine code: its source, its imports' sources and the target."""
+    sources: dict[str, str] = {}
+    pending = [path]
+    while pending:
+        file = pending.pop()
+        if file.name not in sources and file.exists():
+            sources[file.name] = file.read_text(encoding="utf-8")
+            names = re.findall(r"\w+", " ".join(_RELATIVE_IMPORT.findall(sources[file.name])))
+            pending += [file.with_name(f"{name}.py") for name in names]
+    target = numba.config.CPU_NAME or binding.get_host_cpu_name(), numba.config.BOUNDSCHECK
+    return hashlib.sha256(repr((sorted(sources.items()), target)).encode()).hexdigest()[:16]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Tells a person at a terminal, once, why the first call is slow."""
+
+    shown = False
+
+    def on_start(self, _: object) -> None:
+        if not _CompileNotice.shown and sys.stderr and sys.stderr.isatty():
+            _CompileNotice.shown = True
+            print("fastmcp: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, _: object) -> None:
+        pass

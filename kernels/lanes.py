@@ -1,0 +1,260 @@
+"""A SIMD vector type for Numba. LLVM lowers it to whatever registers the machine has.
+
+A `Lanes` value holds one number for each of several independent problems. Arithmetic, comparisons and
+bit operations work lane by lane, and a scalar operand is spread over the lanes. `a * b + c` may fuse.
+`view` turns the last axis of an array into lanes, so that `array[i] += x` moves whole vectors.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.np.arrayobj import make_array, populate_array
+
+WIDTH = 8
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype} x {width})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _primitive(typer: Callable[..., Any]) -> Any:
+    return intrinsic(prefer_literal=True)(typer)
+
+
+def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
+    indices = ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), list(order))
+    return builder.shuffle_vector(vector, vector, indices)
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
+    """`value` as a vector of type `wanted`. A narrower vector is repeated."""
+    if isinstance(given, LanesType):
+        return _shuffle(builder, value, [lane % given.width for lane in range(wanted.width)])
+    empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    scalar = context.cast(builder, value, given, wanted.dtype)
+    return _shuffle(builder, builder.insert_element(empty, scalar, cgutils.int32_t(0)), [0] * wanted.width)
+
+
+def _common(*operands: Any) -> Any:
+    """The widest vector type among the operands, or None unless they are numbers and vectors of one dtype."""
+    vectors = [operand for operand in operands if isinstance(operand, LanesType)]
+    numeric = all(isinstance(operand, LanesType | types.Number | types.Boolean) for operand in operands)
+    if numeric and len({vector.dtype for vector in vectors}) == 1:
+        return max(vectors, key=lambda vector: vector.width)
+    return None
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    vector = operands[-1].type
+    element = {"float": "f32", "double": "f64"}.get(str(vector.element), str(vector.element))
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{vector.count}{element}")
+    return builder.call(function, operands)
+
+
+def _define(functions: list[Any], arity: int, emit: Callable[..., Any], gives_mask: bool = False) -> None:
+    """Teach Numba a Python operator or builtin on lanes. `emit(builder, dtype, *vectors)` writes its code."""
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, operands: Any, _: Any) -> Any:
+            lanes = _common(*operands)
+            if lanes is None or len(operands) != arity:
+                return None
+            return (LanesType(types.boolean, lanes.width) if gives_mask else lanes)(*operands)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _common(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, lanes.dtype, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+
+    mixed = [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]
+    for function in functions:
+        infer_global(function)(Typing)
+        for operands in mixed if arity == 2 else [(LanesType,)]:
+            lower_builtin(function, *operands)(lower)
+
+
+def _instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, *vectors: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return getattr(builder, on_floats)(*vectors, flags=("contract",))
+        return getattr(builder, on_integers)(*vectors)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):  # as in Python, only != holds for NaN
+            return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
+        return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
+
+    return emit
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    # As in Python, min(a, b) and max(a, b) give a if either is NaN.
+    return lambda builder, dtype, a, b: builder.select(_comparison(symbol)(builder, dtype, b, a), b, a)
+
+
+for _name, _on_floats, _on_integers in [
+    ("add", "fadd", "add"),
+    ("sub", "fsub", "sub"),
+    ("mul", "fmul", "mul"),
+    ("truediv", "fdiv", ""),
+    ("and", "", "and_"),
+    ("or", "", "or_"),
+    ("xor", "", "xor"),
+    ("lshift", "", "shl"),
+    ("rshift", "", "lshr"),
+]:
+    _functions = [getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")]
+    _define(_functions, 2, _instruction(_on_floats, _on_integers))
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _define([getattr(operator, _name)], 2, _comparison(_symbol), gives_mask=True)
+_define([min], 2, _extreme("<"))
+_define([max], 2, _extreme(">"))
+_define([operator.neg], 1, _instruction("fneg", "neg"))
+_define([abs], 1, lambda builder, _, x: _call(builder, "fabs", x.type, x))
+_define([operator.invert], 1, lambda builder, _, x: builder.xor(x, ir.Constant(x.type, [-1] * x.type.count)))
+
+
+@_primitive
+def view(_: Any, array: Any, width: Any) -> Any:
+    """A contiguous array whose last axis, of the constant length `width`, is taken as lanes."""
+    if array.layout != "C" or not isinstance(width, types.IntegerLiteral):
+        return None
+    lanes = LanesType(array.dtype, width.literal_value)
+    result = types.Array(lanes, array.ndim - 1, "C", readonly=not array.mutable, aligned=False)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source, target = make_array(array)(context, builder, values[0]), make_array(result)(context, builder)
+        *strides, itemsize = cgutils.unpack_tuple(builder, source.strides)
+        populate_array(
+            target,
+            data=builder.bitcast(source.data, target.data.type),
+            shape=cgutils.unpack_tuple(builder, source.shape)[:-1],
+            strides=strides,
+            itemsize=builder.mul(itemsize, itemsize.type(lanes.width)),
+            meminfo=source.meminfo,
+        )
+        context.nrt.incref(builder, result, target._getvalue())
+        return target._getvalue()
+
+    return result(array, width), emit
+
+
+@_primitive
+def full(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane of a vector like `like`, or like the elements of the view `like`."""
+    lanes = like.dtype if isinstance(like, types.Array) else like
+    return lanes(like, value), lambda context, builder, _, args: _spread(context, builder, args[1], value, lanes)
+
+
+@_primitive
+def lane_numbers(_: Any) -> Any:
+    """0, 1, ..., WIDTH - 1, as uint64."""
+    lanes = LanesType(types.uint64, WIDTH)
+    return lanes(), lambda context, *_: ir.Constant(context.get_value_type(lanes), list(range(WIDTH)))
+
+
+@_primitive
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """The number in one lane."""
+    return vector.dtype(vector, types.intp), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@_primitive
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` where `mask` holds, else `other`. Two scalars give float64 lanes."""
+    lanes = _common(chosen, other) or LanesType(types.float64, mask.width)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        branches = zip(values[1:], (chosen, other), strict=True)
+        return builder.select(values[0], *(_spread(context, builder, *branch, lanes) for branch in branches))
+
+    return lanes(mask, chosen, other), emit
+
+
+@_primitive
+def sqrt(_: Any, x: Any) -> Any:
+    return x(x), lambda _, builder, __, args: _call(builder, "sqrt", args[0].type, args[0])
+
+
+@_primitive
+def any_lane(_: Any, mask: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.or", cgutils.bool_t, values[0])
+
+    return types.boolean(mask), emit
+
+
+def _halving(combine: Callable[..., Any]) -> Any:
+    def typer(_: Any, x: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            vector = values[0]
+            while half := vector.type.count // 2:
+                low, high = (_shuffle(builder, vector, range(at, at + half)) for at in (0, half))
+                vector = combine(builder, x.dtype, low, high)
+            return builder.extract_element(vector, cgutils.int32_t(0))
+
+        return x.dtype(x), emit
+
+    return _primitive(typer)
+
+
+lane_sum = _halving(_instruction("fadd", "add"))
+lane_max = _halving(_extreme(">"))
+
+
+@_primitive
+def fold(_: Any, total: Any, wide: Any, factor: Any) -> Any:
+    """`total` plus the sum of all the `total`-sized parts of `wide * factor`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        result, operands = values[0], (values[1], _spread(context, builder, values[2], factor, wide))
+        for start in range(0, wide.width, total.width):
+            parts = (_shuffle(builder, operand, range(start, start + total.width)) for operand in operands)
+            result = _call(builder, "fmuladd", result.type, *parts, result)
+        return result
+
+    return total(total, wide, factor), emit
+
+
+@_primitive
+def reinterpret(_: Any, x: Any, dtype: Any) -> Any:
+    """The same bits as another dtype of the same size."""
+    lanes = LanesType(dtype.instance_type, x.width)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(lanes))
+
+    return lanes(x, dtype), emit
+
+
+@_primitive
+def convert(_: Any, x: Any, dtype: Any) -> Any:
+    """Integers as floats, or floats in the other precision."""
+    lanes = LanesType(dtype.instance_type, x.width)
+    resize = "fpext" if lanes.dtype.bitwidth > x.dtype.bitwidth else "fptrunc"
+    instruction = resize if isinstance(x.dtype, types.Float) else "sitofp"
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(values[0], context.get_value_type(lanes))
+
+    return lanes(x, dtype), emit

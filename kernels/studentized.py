@@ -1,0 +1,124 @@
+"""E[F(q S)], where df S^2 is chi-square on df: a known-variance law F turned into its studentized form.
+
+F(r) is r^power * exp(table(r)), with the table of `panels.py`. The mean is a trapezoid sum over u = log S.
+The integrand is log-concave, so the sum walks out from near its mode until the terms no longer count.
+"""
+
+import math
+
+import numpy as np
+
+from .elementary import exp, exp_remainder
+from .jit import helper, inline, kernel
+from .lanes import WIDTH, convert, lane, lane_max, lane_numbers, lane_sum, view
+from .panels import END, evaluate
+from .signatures import Array, Floats1, Floats2, OutFloats1
+
+KNOWN_VARIANCE_DF = 1e22  # from here on, S = 1 to rounding
+_NEGLIGIBLE = 32.0  # terms this far under the peak, in logarithms, end the walk
+_LOG_END = math.log(END)
+
+
+@helper
+def _log_weight_at_one(df: float) -> float:
+    """The log density of u at 0. Stirling's series avoids the cancellation in lgamma at large df."""
+    half = df / 2
+    if half < 20:
+        return math.log(2) + half * (math.log(half) - 1) - math.lgamma(half)
+    x = 1 / (half * half)
+    return math.log(df / math.pi) / 2 - (1 / 12 - x * (1 / 360 - x * (1 / 1260 - x / 1680))) / half
+
+
+@inline
+def _log_law(table: Array, power: float, r: float) -> float:
+    return evaluate(table, r) + (power * math.log(min(r, END)) if power else 0.0)
+
+
+@inline
+def _rough_mode(q: float, df: float, power: float, median: float, falls: bool) -> float:
+    """u near the integrand's mode, if F rises as r^power up to `median` and then `falls` like a range's tail."""
+    if falls and q > median:
+        return math.log(math.hypot(math.sqrt(2 * df), median) / math.hypot(math.sqrt(2 * df), q))
+    return max(0.0, math.log((df + power) / (df + power * min(q / median, 1.0) ** 2)) / 2)
+
+
+@helper
+def _log_mean(
+    table: Array, shape: tuple[float, float, float, bool], q: float, df: float, scratch: Array
+) -> tuple[float, float]:
+    """log E[F(q S)] and its derivative in log q."""
+    power, median, sharpness, falls = shape
+    if df >= KNOWN_VARIANCE_DF:
+        value = _log_law(table, power, q)
+        return value, (value - _log_law(table, power, q * (1 - 1e-7))) / 1e-7
+    # The step resolves the peak, the skew of the weight at small df, and the bend of F.
+    step = 1 / math.sqrt(3.3 * (df + power) + 50 + sharpness)
+    centre, log_q, buffer = _rough_mode(q, df, power, median, falls), math.log(q), view(scratch, WIDTH)
+    offsets = convert(lane_numbers(), np.float64) - (WIDTH - 1) / 2
+    peak, total, moment, block, direction, left_edge = -math.inf, 0.0, 0.0, 0, 1, 0.0
+    while True:
+        u = centre + (offsets + block * WIDTH) * step
+        s = exp(u)
+        buffer[0] = q * s
+        for node in range(WIDTH):
+            scratch[1, node] = evaluate(table, scratch[0, node])
+        log_terms = buffer[1] + power * min(u + log_q, _LOG_END) - df / 2 * exp_remainder(2 * u, s * s)
+        highest = lane_max(log_terms)
+        if highest > peak:
+            shrink = math.exp(peak - highest)
+            peak, total, moment = highest, total * shrink, moment * shrink
+        terms = exp(log_terms - peak)
+        total += lane_sum(terms)
+        moment += lane_sum(terms * (s * s - 1))
+        if block == 0:
+            left_edge = lane(log_terms, 0)
+        if lane(log_terms, WIDTH - 1 if direction > 0 else 0) > peak - _NEGLIGIBLE:
+            block += direction
+        elif direction > 0 and left_edge > peak - _NEGLIGIBLE:
+            block = direction = -1
+        else:
+            return peak + math.log(total * step) + _log_weight_at_one(df), df * moment / total
+
+
+@kernel
+def log_means(
+    table: Floats2, shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
+) -> None:
+    """log E[F(q S)] for positive, finite q. `shape` is (power, median, sharpness, falls)."""
+    scratch, form = np.empty((2, WIDTH)), (shape[0], shape[1], shape[2], shape[3] > 0)
+    for index in range(len(q)):
+        out[index] = _log_mean(table, form, q[index], df[index], scratch)[0]
+
+
+@kernel
+def solve(table: Floats2, shape: Floats1, log_p: Floats1, df: Floats1, out: OutFloats1) -> None:
+    """The q at which log E[F(q S)] is `log_p`, for monotone F: Newton's method in log q, with a bracket."""
+    scratch, form = np.empty((2, WIDTH)), (shape[0], shape[1], shape[2], shape[3] > 0)
+    for index in range(len(log_p)):
+        low, high = -745.0, 709.7
+        x = min(math.log(_first_guess(form, log_p[index], df[index])), high)
+        for _ in range(200):
+            value, slope = _log_mean(table, form, math.exp(x), df[index], scratch)
+            miss = value - log_p[index]
+            low, high = (x, high) if (miss > 0) == form[3] else (low, x)
+            move = -miss / slope
+            if abs(miss) < 1e-7 and abs(move) < 1e-7:  # what the step leaves is of the order of its square
+                x += move
+                break
+            # Where F is flat the slope is noise, so a step may go only so far, and only inside the bracket.
+            reach = 1 + abs(x)
+            inside = low < x + move < high and abs(move) < reach
+            x = x + move if inside else (max(low, x - reach) + min(high, x + reach)) / 2
+        out[index] = math.exp(x) if x < 709.69 else math.inf
+
+
+@inline
+def _first_guess(shape: tuple[float, float, float, bool], log_p: float, df: float) -> float:
+    power, median, _, falls = shape
+    depth = max(-log_p - math.log(2), 0.0)
+    if not falls:
+        return median * math.exp(-depth / max(power, 1.0))
+    # Invert the bound (1 + q^2 / (2 df))^(-df / 2), started from the median.
+    df = min(df, 1e9)
+    growth = (2 * depth + math.log1p(median * median / (2 * df)) * df) / df
+    return math.sqrt(2 * df * -math.expm1(-growth)) * math.exp(growth / 2)

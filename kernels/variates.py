@@ -1,0 +1,51 @@
+"""Random variates in float64 lanes. Each function returns its draws and the stream after them."""
+
+import math
+
+import numpy as np
+
+from .elementary import log, point_on_circle
+from .jit import inline
+from .lanes import any_lane, full, reinterpret, sqrt, where
+from .signatures import Lanes
+from .streams import Stream, next_bits
+
+
+@inline
+def uniform(stream: Stream) -> tuple[Lanes, Stream]:
+    """Uniform on the open interval (0, 1)."""
+    bits, stream = next_bits(stream)
+    one_to_two = reinterpret((bits >> 12) | 0x3FF0000000000000, np.float64)
+    return one_to_two - (1 - 2.0**-53), stream
+
+
+@inline
+def normal_pair(stream: Stream) -> tuple[Lanes, Lanes, Stream]:
+    """Two independent standard normals, by Box and Muller's transform."""
+    distance, stream = uniform(stream)
+    angle, stream = uniform(stream)
+    radius = sqrt(-2 * log(distance))
+    cosine, sine = point_on_circle(angle - 0.5)
+    return radius * cosine, radius * sine, stream
+
+
+@inline
+def chi_square(df: float, stream: Stream) -> tuple[Lanes, Stream]:
+    """Chi-square on df >= 1, by Marsaglia and Tsang's rejection method.
+
+    All lanes draw until the last is accepted, so what follows on the stream depends on the other lanes.
+    """
+    z, _, stream = normal_pair(stream)
+    if df < 2:
+        return z * z, stream
+    scale = df / 2 - 1 / 3
+    draw = full(z, 0.0)
+    while True:
+        root = 1 + z * (1 / math.sqrt(9 * scale))
+        cube = root * root * root
+        height, stream = uniform(stream)
+        accepted = (cube > 1e-300) & (log(height) < z * z * 0.5 + scale * (1 - cube + log(cube)))
+        draw = where(accepted & (draw == 0), 2 * scale * cube, draw)
+        if not any_lane(draw == 0):
+            return draw, stream
+        z, _, stream = normal_pair(stream)
