@@ -9,6 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmcp.kernels import finite
+
 T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -19,7 +21,7 @@ def floats(name: str, values: Any) -> Floats:
     """`values` as a C-contiguous float64 array, copied only if needed. Masked entries become NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype.kind in "cmMV":
             raise TypeError(f"its type is {array.dtype}")
@@ -30,8 +32,14 @@ def floats(name: str, values: Any) -> Floats:
 
 def finite_floats(name: str, values: Any) -> Floats:
     array = floats(name, values)
-    require(name, array, np.isfinite(array), "finite")
+    if not all_finite(array):
+        require(name, array, np.isfinite(array), "finite")
     return array
+
+
+def all_finite(array: Floats) -> bool:
+    """One pass at memory speed, with no temporary array."""
+    return finite.all_finite(array.reshape(-1))
 
 
 def require(name: str, array: NDArray[Any], holds: Flags, wanted: str) -> None:

@@ -25,6 +25,23 @@ def frozen(array: A) -> A:
     return array
 
 
+def label_array(labels: Sequence[Any]) -> np.ndarray[Any, Any]:
+    """Labels as they are, even tuples or mixed types, in an array that indices can pick from."""
+    return np.fromiter(labels, object, len(labels))
+
+
+class Labelled(dict[Any, Any]):
+    """A dict that cannot be changed, and unlike a mappingproxy can be pickled."""
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("results are read-only")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Labelled, (dict(self),)
+
+
 class Result(ABC):
     """Subclass it as `@dataclass(frozen=True, eq=False, repr=False)`."""
 
@@ -47,7 +64,7 @@ class Result(ABC):
         """The result as a tidy pandas frame."""
         import pandas as pd
 
-        return pd.DataFrame(dict(self._table()))
+        return pd.DataFrame(dict(self._table())).infer_objects()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the result on `ax`, or on a new figure, and return the axes. Needs the `plot` extra."""
@@ -56,7 +73,7 @@ class Result(ABC):
     def __repr__(self) -> str:
         parts = self._report()
         lines = [printable(part) if isinstance(part, str) else f"\n{_render(part, 'simple')}\n" for part in parts]
-        return "\n".join(lines).strip("\n")
+        return "\n".join(lines).replace("\n\n\n", "\n\n").strip("\n")
 
     def _repr_html_(self) -> str:
         parts = self._report()

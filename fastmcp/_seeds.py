@@ -45,6 +45,8 @@ def child(key: Any, *path: Any) -> Any:
     return key
 
 
-def children(key: int, indices: range) -> NDArray[np.uint64]:
-    keys: NDArray[np.uint64] = child(key, np.arange(indices.start, indices.stop, dtype=np.uint64))
-    return keys
+def children(keys: NDArray[np.uint64], purpose: Purpose, count: int) -> NDArray[np.uint64]:
+    """child(key, purpose, i) for every key and every i under `count`: (keys, count)."""
+    out = np.empty((len(keys), count), np.uint64)
+    streams.children(keys, int(purpose), out)
+    return out

@@ -31,9 +31,12 @@ def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) ->
         return list(pool.map(work, tasks))
 
 
-def pieces(items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1) -> list[slice]:
-    """Consecutive slices of range(items), each a multiple of `multiple` long but for the last."""
-    share = items * seconds_each / (8 * thread_count(n_jobs))
+def pieces(items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1) -> list[slice]:
+    """Consecutive slices of range(items), each a multiple of `multiple` long but for the last.
+
+    `jobs` is how many such ranges share the threads.
+    """
+    share = jobs * items * seconds_each / (16 * thread_count(n_jobs))
     seconds = min(max(share, _SHORTEST_PIECE), _LONGEST_PIECE)
     length = multiple * (1 + int(seconds / max(seconds_each * multiple, 1e-12)))
     return [slice(start, min(start + length, items)) for start in range(0, items, length)]
@@ -43,4 +46,6 @@ def run_pieces(
     work: Callable[[slice], R], items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1
 ) -> list[R]:
     """Call `work` on slices that cover range(items). Small jobs stay on the calling thread."""
+    if items * seconds_each < _SHORTEST_PIECE:
+        return [work(slice(0, items))]
     return run_tasks(work, pieces(items, seconds_each, n_jobs, multiple), n_jobs)

@@ -36,7 +36,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.cache
     def load() -> Callable[P, R]:
-        return _compile(function)
+        return typing.cast(Callable[P, R], _compile(function))
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -69,9 +69,7 @@ def _part(function: Callable[P, R], **options: Any) -> Callable[P, R]:
 
 def _compile(function: Any) -> Any:
     hints = typing.get_type_hints(function, include_extras=True)
-    signature = tuple(
-        _SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return"
-    )
+    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
     # Numba names cache files after __qualname__, and would miss a change to a callee in another file.
     function.__qualname__ = f"{function.__name__}_{fingerprint(Path(function.__code__.co_filename))}"
     dispatcher = numba.njit(**_OPTIONS)(function)

@@ -136,8 +136,8 @@ _define([operator.invert], 1, lambda builder, _, x: builder.xor(x, ir.Constant(x
 
 @_primitive
 def view(_: Any, array: Any, width: Any) -> Any:
-    """A contiguous array whose last axis, of the constant length `width`, is taken as lanes."""
-    if array.layout != "C" or not isinstance(width, types.IntegerLiteral):
+    """A contiguous array whose last axis is taken as lanes. Its length `width` is a constant power of two."""
+    if array.layout != "C" or not isinstance(width, types.IntegerLiteral) or width.literal_value.bit_count() != 1:
         return None
     lanes = LanesType(array.dtype, width.literal_value)
     result = types.Array(lanes, array.ndim - 1, "C", readonly=not array.mutable, aligned=False)

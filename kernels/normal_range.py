@@ -18,6 +18,14 @@ _ROOT_HALF = math.sqrt(0.5)
 
 
 @helper
+def log_normal_tail(z: float) -> float:
+    """log(1 - Phi(z)) by its asymptotic series, for z of 30 or more."""
+    x = 1 / (z * z)
+    series = 1 - x * (1 - 3 * x * (1 - 5 * x * (1 - 7 * x * (1 - 9 * x))))
+    return math.log(series / (z * math.sqrt(2 * math.pi))) - z * z / 2
+
+
+@helper
 def _log_window(z: float, r: float) -> float:
     """log D(z) for z >= 0, in whichever form cancels least."""
     near, far = (r / 2 - z) * _ROOT_HALF, (r / 2 + z) * _ROOT_HALF
@@ -66,9 +74,7 @@ def _log_pdf(k: int, table: Array, r: float) -> float:
 def integrate_upper_tail(k: int, density: Floats2, nodes: Floats1, log_sf: OutFloats1) -> None:
     """log sf at ascending `nodes`, summed from the right. `density` tabulates log(pdf / r^(k - 2))."""
     right = nodes[-1]
-    # So far out, some one pair makes the range, and the series of erfc gives sf / pdf.
-    x = 2 / (right * right)
-    total = _log_pdf(k, density, right) + math.log(2 / right * (1 - x * (1 - 3 * x * (1 - 5 * x * (1 - 7 * x)))))
+    total = math.log(k * (k - 1)) + log_normal_tail(right * _ROOT_HALF)  # so far out, one pair makes the range
     for index in range(len(nodes) - 1, -1, -1):
         half, area = (right - nodes[index]) / 2, 0.0
         for point in range(len(_GAUSS_NODES)):

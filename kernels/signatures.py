@@ -20,6 +20,7 @@ def _writes(dtype: Any, axes: int) -> Any:
 
 Key: TypeAlias = Annotated[int, types.uint64]
 Keys1: TypeAlias = Annotated[NDArray[np.uint64], _reads(types.uint64, 1)]
+OutKeys2: TypeAlias = Annotated[NDArray[np.uint64], _writes(types.uint64, 2)]
 
 Floats1: TypeAlias = Annotated[NDArray[np.float64], _reads(types.float64, 1)]
 Floats2: TypeAlias = Annotated[NDArray[np.float64], _reads(types.float64, 2)]
@@ -36,7 +37,6 @@ OutInts1: TypeAlias = Annotated[NDArray[np.int64], _writes(types.int64, 1)]
 OutInts2: TypeAlias = Annotated[NDArray[np.int64], _writes(types.int64, 2)]
 
 # Row numbers are unsigned, which spares every access Numba's test for a negative index.
-Rows1: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 1)]
 Rows2: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 2)]
 OutRows2: TypeAlias = Annotated[NDArray[np.uint32], _writes(types.uint32, 2)]
 

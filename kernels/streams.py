@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .jit import inline
-from .signatures import Array, Lanes
+from .jit import inline, kernel
+from .signatures import Array, Keys1, Lanes, OutKeys2
 
 Stream: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -28,9 +28,17 @@ def child(key: Lanes, index: Lanes) -> Lanes:
     return z ^ (z >> np.uint64(31))
 
 
+@kernel
+def children(keys: Keys1, purpose: int, out: OutKeys2) -> None:
+    for row in range(len(keys)):
+        parent = child(keys[row], np.uint64(purpose))
+        for index in range(out.shape[1]):
+            out[row, index] = child(parent, np.uint64(index))
+
+
 @inline
 def open_stream(key: Lanes) -> Stream:
-    return child(key, np.uint64(0)), child(key, np.uint64(1)), child(key, np.uint64(2)), child(key, np.uint64(3))
+    return (child(key, np.uint64(0)), child(key, np.uint64(1)), child(key, np.uint64(2)), child(key, np.uint64(3)))
 
 
 @inline

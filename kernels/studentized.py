@@ -5,6 +5,7 @@ The integrand is log-concave, so the sum walks out from near its mode until the 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,20 @@ from .signatures import Array, Floats1, Floats2, OutFloats1
 KNOWN_VARIANCE_DF = 1e22  # from here on, S = 1 to rounding
 _NEGLIGIBLE = 32.0  # terms this far under the peak, in logarithms, end the walk
 _LOG_END = math.log(END)
+
+
+class Form(NamedTuple):
+    """What the walk needs to know of F. Kernels take it as an array, `shape`."""
+
+    power: float
+    median: float  # where F bends
+    sharpness: float  # 1 / step^2, for a step in log r that resolves the bend
+    falls: bool  # past the median, like exp(-r^2 / 4)
+
+
+@inline
+def _form(shape: Array) -> Form:
+    return Form(shape[0], shape[1], shape[2], shape[3] > 0)
 
 
 @helper
@@ -43,11 +58,9 @@ def _rough_mode(q: float, df: float, power: float, median: float, falls: bool) -
 
 
 @helper
-def _log_mean(
-    table: Array, shape: tuple[float, float, float, bool], q: float, df: float, scratch: Array
-) -> tuple[float, float]:
+def _log_mean(table: Array, form: Form, q: float, df: float, scratch: Array) -> tuple[float, float]:
     """log E[F(q S)] and its derivative in log q."""
-    power, median, sharpness, falls = shape
+    power, median, sharpness, falls = form
     if df >= KNOWN_VARIANCE_DF:
         value = _log_law(table, power, q)
         return value, (value - _log_law(table, power, q * (1 - 1e-7))) / 1e-7
@@ -81,26 +94,39 @@ def _log_mean(
 
 
 @kernel
-def log_means(
-    table: Floats2, shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
-) -> None:
-    """log E[F(q S)] for positive, finite q. `shape` is (power, median, sharpness, falls)."""
-    scratch, form = np.empty((2, WIDTH)), (shape[0], shape[1], shape[2], shape[3] > 0)
+def log_means(table: Floats2, shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1) -> None:
+    """log E[F(q S)] for positive, finite q."""
+    scratch, form = np.empty((2, WIDTH)), _form(shape)
     for index in range(len(q)):
         out[index] = _log_mean(table, form, q[index], df[index], scratch)[0]
 
 
 @kernel
+def log_smaller_tails(
+    lower: Floats2, lower_shape: Floats1, upper: Floats2, upper_shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
+) -> None:
+    """The log of the upper tail where q is past the median, and of the lower tail elsewhere."""
+    scratch, rising, falling = np.empty((2, WIDTH)), _form(lower_shape), _form(upper_shape)
+    for index in range(len(q)):
+        if not 0 < q[index] < math.inf:
+            out[index] = -math.inf
+        elif q[index] > falling.median:
+            out[index] = _log_mean(upper, falling, q[index], df[index], scratch)[0]
+        else:
+            out[index] = _log_mean(lower, rising, q[index], df[index], scratch)[0]
+
+
+@kernel
 def solve(table: Floats2, shape: Floats1, log_p: Floats1, df: Floats1, out: OutFloats1) -> None:
     """The q at which log E[F(q S)] is `log_p`, for monotone F: Newton's method in log q, with a bracket."""
-    scratch, form = np.empty((2, WIDTH)), (shape[0], shape[1], shape[2], shape[3] > 0)
+    scratch, form = np.empty((2, WIDTH)), _form(shape)
     for index in range(len(log_p)):
         low, high = -745.0, 709.7
         x = min(math.log(_first_guess(form, log_p[index], df[index])), high)
         for _ in range(200):
             value, slope = _log_mean(table, form, math.exp(x), df[index], scratch)
             miss = value - log_p[index]
-            low, high = (x, high) if (miss > 0) == form[3] else (low, x)
+            low, high = (x, high) if (miss > 0) == form.falls else (low, x)
             move = -miss / slope
             if abs(miss) < 1e-7 and abs(move) < 1e-7:  # what the step leaves is of the order of its square
                 x += move
@@ -113,8 +139,8 @@ def solve(table: Floats2, shape: Floats1, log_p: Floats1, df: Floats1, out: OutF
 
 
 @inline
-def _first_guess(shape: tuple[float, float, float, bool], log_p: float, df: float) -> float:
-    power, median, _, falls = shape
+def _first_guess(form: Form, log_p: float, df: float) -> float:
+    power, median, _, falls = form
     depth = max(-log_p - math.log(2), 0.0)
     if not falls:
         return median * math.exp(-depth / max(power, 1.0))

@@ -23,13 +23,13 @@ class Curve(NamedTuple):
         table = panels.fit(logs - power * np.log(panels.NODES))
         return cls(table, np.array([power, median, sharpness, falls]))
 
-    def log_mean(self, q: Floats, df: Floats, n_jobs: int | None) -> Floats:
+    def log_mean(self, q: Floats, df: Floats, n_jobs: int | None = 1) -> Floats:
         """log E[F(q S)], for flat arrays of positive, finite q."""
         return self._apply(studentized.log_means, q, df, 5e-7, n_jobs)
 
-    def solve(self, p: Floats, df: Floats, n_jobs: int | None) -> Floats:
-        """The q at which E[F(q S)] is p, for flat arrays of positive p."""
-        return self._apply(studentized.solve, np.log(p), df, 2e-6, n_jobs)
+    def solve(self, log_p: Floats, df: Floats, n_jobs: int | None = 1) -> Floats:
+        """The inverse of `log_mean`."""
+        return self._apply(studentized.solve, log_p, df, 2e-6, n_jobs)
 
     def _apply(
         self, kernel: Callable[..., None], x: Floats, df: Floats, seconds_each: float, n_jobs: int | None

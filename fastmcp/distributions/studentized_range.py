@@ -1,6 +1,7 @@
 """The studentized range distribution."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ from scipy import special
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
+from fastmcp._threads import run_pieces
 from fastmcp.distributions.curve import Curve
-from fastmcp.kernels import normal_range, panels
+from fastmcp.kernels import normal_range, panels, studentized
 
 MOST_MEANS = 10_000
 
@@ -24,30 +26,47 @@ class RangeLaw(NamedTuple):
     upper: Curve
     density: Curve  # r pdf(r)
 
-    def tail(self, q: Floats, df: Floats, upper: bool, n_jobs: int | None = None) -> Floats:
-        """The upper or the lower tail. The smaller of the two is integrated, so neither cancels."""
-        beyond = q > self.median
-        smaller = np.zeros(len(q))
-        for curve, where in (self.upper, beyond & (q < np.inf)), (self.lower, ~beyond & (q > 0)):
-            smaller[where] = np.exp(curve.log_mean(q[where], df[where], n_jobs))
-        return np.where(beyond == upper, smaller, 1 - smaller)
+    def _log_smaller_tail(self, q: Floats, df: Floats, n_jobs: int | None) -> Floats:
+        """The smaller tail is integrated and the larger is its complement, so neither cancels."""
+        logs = np.empty(len(q))
+        run_pieces(
+            lambda part: studentized.log_smaller_tails(*self.lower, *self.upper, q[part], df[part], logs[part]),
+            len(q),
+            5e-7,
+            n_jobs,
+        )
+        return logs
 
-    def quantile(self, p: Floats, df: Floats, upper: bool, n_jobs: int | None = None) -> Floats:
+    def tail(self, q: Floats, df: Floats, upper: bool, n_jobs: int | None = 1) -> Floats:
+        """The upper or the lower tail."""
+        smaller = np.exp(self._log_smaller_tail(q, df, n_jobs))
+        return np.where((q > self.median) == upper, smaller, 1 - smaller)
+
+    def log_cdf(self, q: Floats, df: Floats) -> Floats:
+        logs = self._log_smaller_tail(q, df, 1)
+        return np.where(q > self.median, np.log1p(-np.exp(logs)), logs)
+
+    def quantile(self, p: Floats, df: Floats, upper: bool, n_jobs: int | None = 1) -> Floats:
         """The q whose upper or lower tail is p."""
         beyond, smaller = (p < 0.5) == upper, np.minimum(p, 1 - p)
         q = np.where(beyond, np.inf, 0.0)
         for curve, where in (self.upper, beyond & (smaller > 0)), (self.lower, ~beyond & (smaller > 0)):
-            q[where] = curve.solve(smaller[where], df[where], n_jobs)
+            q[where] = curve.solve(np.log(smaller[where]), df[where], n_jobs)
         return q
 
-    def pdf(self, q: Floats, df: Floats, n_jobs: int | None = None) -> Floats:
+    def inverse_log_cdf(self, log_cdf: float, df: Floats) -> Floats:
+        if log_cdf < -math.log(2):
+            return self.lower.solve(np.full(len(df), log_cdf), df)
+        return self.quantile(np.full(len(df), -math.expm1(log_cdf)), df, upper=True)
+
+    def pdf(self, q: Floats, df: Floats, n_jobs: int | None) -> Floats:
         density, where = np.zeros(len(q)), (q >= 0) & (q < np.inf)
         positive = np.maximum(q[where], 5e-324)  # for two means, the density at 0 is not 0
         density[where] = np.exp(self.density.log_mean(positive, df[where], n_jobs) - np.log(positive))
         return density
 
 
-@functools.lru_cache(maxsize=2048)
+@functools.cache
 def range_law(k: int) -> RangeLaw:
     """Tabulate the range of k standard normals."""
     nodes = panels.NODES
@@ -81,31 +100,66 @@ class StudentizedRange:
     """
 
     def cdf(
-        self, x: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+        self,
+        x: ArrayLike,
+        k: ArrayLike,
+        df: ArrayLike,
+        loc: ArrayLike = 0,
+        scale: ArrayLike = 1,
+        *,
+        n_jobs: int | None = None,
     ) -> Any:
         """P(Q <= x)."""
         return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, False, n_jobs)
 
     def sf(
-        self, x: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+        self,
+        x: ArrayLike,
+        k: ArrayLike,
+        df: ArrayLike,
+        loc: ArrayLike = 0,
+        scale: ArrayLike = 1,
+        *,
+        n_jobs: int | None = None,
     ) -> Any:
         """P(Q > x)."""
         return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, True, n_jobs)
 
     def pdf(
-        self, x: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+        self,
+        x: ArrayLike,
+        k: ArrayLike,
+        df: ArrayLike,
+        loc: ArrayLike = 0,
+        scale: ArrayLike = 1,
+        *,
+        n_jobs: int | None = None,
     ) -> Any:
         """The density at x."""
         return _by_k(RangeLaw.pdf, _standard(x, loc, scale), k, df, n_jobs) / _scale(scale)
 
     def ppf(
-        self, q: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+        self,
+        q: ArrayLike,
+        k: ArrayLike,
+        df: ArrayLike,
+        loc: ArrayLike = 0,
+        scale: ArrayLike = 1,
+        *,
+        n_jobs: int | None = None,
     ) -> Any:
         """The x at which `cdf` is q."""
         return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, False, n_jobs), loc, scale)
 
     def isf(
-        self, q: ArrayLike, k: ArrayLike, df: ArrayLike, loc: ArrayLike = 0, scale: ArrayLike = 1, *, n_jobs: int | None = None
+        self,
+        q: ArrayLike,
+        k: ArrayLike,
+        df: ArrayLike,
+        loc: ArrayLike = 0,
+        scale: ArrayLike = 1,
+        *,
+        n_jobs: int | None = None,
     ) -> Any:
         """The x at which `sf` is q."""
         return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, True, n_jobs), loc, scale)

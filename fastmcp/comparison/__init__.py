@@ -1,0 +1,1 @@
+"""Which groups differ: omnibus tests, pairwise procedures, letters and p-value adjustment."""

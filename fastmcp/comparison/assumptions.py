@@ -1,0 +1,89 @@
+"""Checks of the assumptions behind the pooled procedures."""
+
+import functools
+from dataclasses import replace
+from importlib import resources
+from typing import Any, Unpack
+
+import numpy as np
+from scipy import special
+
+from fastmcp._checks import Floats
+from fastmcp.comparison.inputs import DataOptions, read_layout, require_sizes
+from fastmcp.comparison.omnibus import TestResult, f_test, require_own_variances
+from fastmcp.comparison.summary import ratio, summarise
+from fastmcp.kernels import moments as kernel
+
+LEAST_FOR_LILLIEFORS = 4
+
+
+def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
+    """Lilliefors' test that each group is normal, with its mean and variance estimated.
+
+    `data` is one sample, or groups as in `compare`, which give results shaped (..., groups). The p-value is
+    interpolated in a simulated table, to about 0.002. A constant group has the statistic 0 and p = 1.
+
+    >>> import fastmcp as fm
+    >>> print(f"{fm.lilliefors([1, 1, 1, 2, 2, 3, 4, 7, 15, 40]).pvalue:.3f}")
+    0.005
+    """
+    one_sample = not (hasattr(data, "columns") or isinstance(data, dict)) and _is_flat(data)
+    layout = read_layout([data] if one_sample else data, least_groups=1, **options)
+    require_sizes(layout, LEAST_FOR_LILLIEFORS, "has under 4 values, too few for Lilliefors' test")
+    moments = summarise(replace(layout, blocked=False)).moments
+    distances = np.empty((len(moments), len(layout.labels)))
+    for group, values in enumerate(layout.groups()):
+        anchor, shift, root_ss = (
+            moments[:, part, group, None] for part in (kernel.ANCHOR, kernel.SHIFT, kernel.ROOT_SS)
+        )
+        n = layout.sizes[:, group, None]
+        fitted = special.ndtr(ratio(np.sort(values) - anchor - shift, root_ss / np.sqrt(n - 1)))
+        gaps = np.abs(fitted - (np.arange(values.shape[1]) + 0.5) / n) + 0.5 / n
+        distances[:, group] = np.where(root_ss[:, 0] > 0, np.nanmax(gaps, axis=1), 0.0)
+    sizes, pvalues = np.broadcast_to(layout.sizes, distances.shape), np.empty_like(distances)
+    for n in np.unique(layout.sizes):
+        pvalues[sizes == n] = _lilliefors_tail(distances[sizes == n], n)
+    shape = () if one_sample else (*layout.batch_shape, len(layout.labels))
+    return TestResult("Lilliefors", distances.reshape(shape)[()], pvalues.reshape(shape)[()])
+
+
+def _is_flat(data: Any) -> bool:
+    return hasattr(data, "__len__") and len(data) > 0 and np.ndim(next(iter(data))) == 0
+
+
+@functools.cache
+def _null_quantiles() -> Floats:
+    with resources.files(__package__).joinpath("lilliefors.csv").open() as file:
+        return np.loadtxt(file, delimiter=",")
+
+
+def _along_line(x: Any, known_x: Floats, known_y: Floats, stride: int = 1) -> Floats:
+    """Linear interpolation along the first axis, continued past the ends with the slope over `stride` steps."""
+    low = np.clip(np.searchsorted(known_x, x) - 1, 0, len(known_x) - 2)
+    high = np.where(x < known_x[0], stride, low + 1)
+    low = np.where(x > known_x[-1], len(known_x) - 1 - stride, low)
+    line: Floats = known_y[low] + (x - known_x[low]) / (known_x[high] - known_x[low]) * (known_y[high] - known_y[low])
+    return line
+
+
+def _lilliefors_tail(distances: Floats, n: float) -> Floats:
+    """The quantiles of sqrt(n) D are nearly linear in 1 / sqrt(n), and in the probit of their level."""
+    table = _null_quantiles()
+    quantiles = _along_line(-(n**-0.5), -(table[1:, 0] ** -0.5), table[1:, 1:], stride=3)
+    probits = _along_line(np.sqrt(n) * distances, quantiles, table[0, 1:], stride=4)
+    return np.where(distances > 0, special.ndtr(-probits), 1.0)
+
+
+def brown_forsythe(data: Any, **options: Unpack[DataOptions]) -> TestResult:
+    """Brown and Forsythe's test of equal variances: the ANOVA of the distances from each group's median.
+
+    >>> import fastmcp as fm
+    >>> print(f"{fm.brown_forsythe([[1, 2, 3, 4], [10, 20, 30, 40]]).pvalue:.3f}")
+    0.021
+    """
+    layout = read_layout(data, **options)
+    require_own_variances(layout, "the Brown-Forsythe test")
+    shifted = [values - np.nanmin(values, axis=1, keepdims=True) for values in layout.groups()]
+    distances = [np.abs(values - np.nanmedian(values, axis=1, keepdims=True)) for values in shifted]
+    summary = summarise(layout.holding(np.concatenate(distances, axis=1)))
+    return f_test(summary, "Brown-Forsythe")._shaped(layout.batch_shape)

@@ -1,0 +1,138 @@
+"""The two ways into a comparison: from data, and from a published summary."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmcp import _checks
+from fastmcp._threads import thread_count
+from fastmcp.comparison.inputs import check_size, read_layout
+from fastmcp.comparison.procedures import build_procedure
+from fastmcp.comparison.result import Comparison
+from fastmcp.comparison.summary import given_summary
+
+
+def compare(
+    data: Any,
+    method: str = "tukey",
+    alpha: float = 0.05,
+    *,
+    value: Hashable = None,
+    group: Hashable = None,
+    block: Hashable = None,
+    blocked: bool = False,
+    control: Hashable = None,
+    alternative: str | None = None,
+    best: str | None = None,
+    standard_error: str | None = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Which groups differ?
+
+    Parameters
+    ----------
+    data
+        A mapping from labels to values, a list of groups, an array shaped (..., groups, observations) whose
+        leading axes are a batch, a pandas or polars frame with a column for each group, a long frame with
+        `value` and `group`, or the scores of `evaluate`. At most 5,000 groups.
+    method
+        "t", "lsd", "tukey", "bonferroni", "sidak", "scheffe", "holm", "snk", "duncan", "regwq", "dunnett" or
+        "mcb", which assume normal errors of one variance; "games-howell" for unequal variances; "dunn" or
+        "nemenyi" on ranks; "corrected-t" for the scores of `evaluate`.
+    value, group, block
+        The columns of a long frame.
+    blocked
+        Whether value j of every group belongs to block j.
+    control, alternative
+        For "dunnett": the control's label, by default the first; and "two-sided", or "greater" or "less" than it.
+    best
+        For "mcb": "largest" (the default; scores know their own direction) or "smallest".
+    standard_error
+        For "snk", "duncan" and "regwq" with unequal sizes: "kramer" (the default) or "harmonic".
+    nan_policy
+        "raise", or "omit" to leave out each NaN, and in blocks its whole block.
+
+    With no variance at all, equal means have p = 1 and unequal means p = 0.
+
+    >>> import fastmcp as fm
+    >>> result = fm.compare({"z": [21, 22, 23], "a": [1, 2, 3], "m": [2, 3, 4]})
+    >>> result.letters
+    {'z': 'a', 'a': 'b', 'm': 'b'}
+    >>> print(f"{result.pvalue[1, 2]:.6f}")
+    0.482727
+    """
+    alpha, threads = _checks.level("alpha", alpha), thread_count(n_jobs)
+    options = {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
+    if hasattr(data, "_compare"):  # a score table knows its design and its direction
+        scored: Comparison = data._compare(method, alpha, blocked, options)
+        return scored
+    layout = read_layout(data, value=value, group=group, block=block, blocked=blocked, nan_policy=nan_policy)
+    procedure = build_procedure(method, layout.labels, layout.blocked, **options)
+    return Comparison(alpha, procedure, procedure.summarise(layout, threads), layout.batch_shape, threads)
+
+
+def compare_summary(
+    means: Any,
+    sizes: Any,
+    mse: ArrayLike,
+    df: ArrayLike,
+    method: str = "tukey",
+    alpha: float = 0.05,
+    *,
+    labels: Sequence[Hashable] | None = None,
+    control: Hashable = None,
+    alternative: str | None = None,
+    best: str | None = None,
+    standard_error: str | None = None,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """`compare` from the means, their sizes, and the mean square error on `df` degrees of freedom.
+
+    `means` is a mapping from labels, or shaped (..., groups). `sizes` broadcasts against it, and `mse` and
+    `df` against its batch. `df` may be infinite. The methods that need more than this are refused.
+
+    >>> import fastmcp as fm
+    >>> fm.compare_summary([13.2, 8.7, 7.2, 8.8, 12.3], 10, 12.68889, 45, method="snk").letters
+    {0: 'a', 1: 'bc', 2: 'c', 3: 'bc', 4: 'ab'}
+    """
+    alpha, threads = _checks.level("alpha", alpha), thread_count(n_jobs)
+    if hasattr(means, "keys"):
+        by_label = dict(means)
+        means, labels = list(by_label.values()), labels or list(by_label)
+        if hasattr(sizes, "keys"):
+            sizes = [dict(sizes).get(label, np.nan) for label in by_label]
+    *batch, k = np.shape(means) or (1,)
+    check_size(tuple(batch), k)
+    names = tuple(range(k) if labels is None else labels)
+    if len(names) != k or len(set(names)) != k:
+        raise ValueError(f"labels must be {k} different names, one for each mean")
+    options = {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
+    procedure = build_procedure(method, names, False, **options)
+    if not procedure.pooled:
+        raise ValueError(f"{method} needs the observations; use compare")
+    centres = _checks.finite_floats("means", means).reshape(-1, k).copy()
+    counts, variance, freedom = (
+        _checks.finite_floats("sizes", sizes),
+        _checks.finite_floats("mse", mse),
+        _checks.floats("df", df),
+    )
+    _checks.require("sizes", counts, (counts >= 1) & (counts % 1 == 0), "whole numbers of at least 1")
+    _checks.require("mse", variance, variance >= 0, "at least 0")
+    _checks.require("df", freedom, freedom >= 1, "at least 1")
+    summary = given_summary(
+        centres,
+        _rows("sizes", counts, (*batch, k) if counts.ndim > 1 else (k,), k),
+        np.sqrt(_rows("mse", variance, tuple(batch), 1)),
+        _rows("df", freedom, tuple(batch) if freedom.ndim else (), 1),
+    )
+    return Comparison(alpha, procedure, summary, tuple(batch), threads)
+
+
+def _rows(name: str, values: _checks.Floats, shape: tuple[int, ...], width: int) -> _checks.Floats:
+    try:
+        return np.broadcast_to(values, shape).reshape(-1, width).copy()
+    except ValueError:
+        raise ValueError(f"{name} has the shape {values.shape}, which does not fit {shape}") from None

@@ -1,0 +1,49 @@
+"""Compact letters: two groups share a letter exactly when they do not differ."""
+
+import itertools
+import string
+import sys
+import unicodedata
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmcp._checks import Flags, Floats
+
+
+def _alphabet() -> Iterator[str]:
+    """One character a letter, however many are needed, so that a set of letters is a plain string."""
+    others = map(chr, range(ord("À"), sys.maxunicode))
+    readable = (
+        c for c in others if unicodedata.category(c) in ("Lu", "Ll", "Lo") and unicodedata.bidirectional(c) == "L"
+    )
+    return itertools.chain(string.ascii_letters, readable)
+
+
+def _lowest(members: int) -> int:
+    return (members & -members).bit_length() - 1
+
+
+def compact_letters(means: Floats, reject: Flags) -> list[str]:
+    """Each group's letters, from "a" at the largest mean.
+
+    Each letter is a maximal set of groups that are all alike, grown from a pair that shares no letter yet.
+    Sets of groups are integers, a bit for each.
+    """
+    order = np.argsort(-means, kind="stable")
+    rows = np.packbits(~reject[np.ix_(order, order)], axis=1, bitorder="little")
+    alike = [int.from_bytes(row.tobytes(), "little") for row in rows]
+    unlettered, letters, alphabet = alike.copy(), [""] * len(alike), _alphabet()
+    for first in range(len(alike)):
+        while unlettered[first]:
+            second = _lowest(unlettered[first] & ~(1 << first) or unlettered[first])
+            candidates, members, chosen = alike[first] & alike[second], [], 0
+            while candidates:
+                members.append(_lowest(candidates))
+                chosen |= 1 << members[-1]
+                candidates &= alike[members[-1]] & ~chosen
+            letter = next(alphabet)
+            for member in members:
+                letters[order[member]] += letter
+                unlettered[member] &= ~chosen
+    return letters

@@ -1,0 +1,102 @@
+"""What the tests need to know of each table: its means and spreads."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastmcp._checks import Floats
+from fastmcp._threads import run_pieces
+from fastmcp.comparison.layout import Layout
+from fastmcp.kernels import moments as kernel
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Every field leads with an axis of tables, which has length 1 where all tables agree."""
+
+    sizes: Floats  # (1 or tables, groups)
+    means: Floats  # (tables, groups)
+    moments: Floats  # (tables, 3, groups), as in kernels/moments.py; in blocks, without the block effects
+    sd: Floats  # (tables, 1): the pooled standard deviation
+    df: Floats  # (1 or tables, 1)
+
+    @property
+    def k(self) -> int:
+        return int(self.sizes.shape[1])
+
+    def take(self, tables: Any) -> Self:
+        if len(self.means) == 1:
+            return self
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: array[tables] for name, array in arrays.items() if len(array) > 1})
+
+    def differences(self) -> Floats:
+        anchors, shifts = self.moments[:, kernel.ANCHOR], self.moments[:, kernel.SHIFT]
+        return (anchors[:, :, None] - anchors[:, None]) + (shifts[:, :, None] - shifts[:, None])
+
+    def centred_means(self, on: Any = 0) -> Floats:
+        """The means less that of group `on`: one index, or one for each table."""
+        parts = self.moments[:, [kernel.ANCHOR, kernel.SHIFT]]
+        gaps = parts - parts[np.arange(len(parts)), :, on][:, :, None]
+        return gaps[:, 0] + gaps[:, 1]
+
+    def own_errors(self) -> Floats:
+        """The standard error of each mean, from its own group alone."""
+        return self.moments[:, kernel.ROOT_SS] / np.sqrt(self.sizes * (self.sizes - 1))
+
+    def root_between(self) -> Floats:
+        """The root of the sum of squares between groups, (tables, 1)."""
+        means = self.centred_means()
+        grand_mean = (means * (self.sizes / self.sizes.sum(1, keepdims=True))).sum(1, keepdims=True)
+        return norm(np.sqrt(self.sizes) * (means - grand_mean))
+
+    def root_within(self) -> Floats:
+        return norm(self.moments[:, kernel.ROOT_SS])
+
+
+def norm(values: Floats) -> Floats:
+    """The Euclidean length along the last axis, kept as an axis, without overflow."""
+    unit = np.maximum(np.abs(values).max(-1, keepdims=True), 1e-300)
+    length: Floats = unit * np.sqrt(np.square(values / unit).sum(-1, keepdims=True))
+    return length
+
+
+def ratio(signal: Floats, noise: Floats) -> Floats:
+    """signal / noise. With no noise, no signal gives 0 and any other an infinity."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(signal == 0, 0.0, signal / noise)
+
+
+def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
+    """Pool the error over the groups or, in blocks, take it from the additive two-way model."""
+    tables, k = len(layout.values), len(layout.ends)
+    moments, means, root_ss = np.empty((tables, 3, k)), np.empty((tables, k)), np.empty((tables, 1))
+
+    def work(part: slice) -> None:
+        kernel.group_moments(layout.values[part], layout.ends, moments[part])
+        np.add(moments[part, kernel.ANCHOR], moments[part, kernel.SHIFT], out=means[part])
+        if layout.blocked:
+            aligned = layout.cube[part] - layout.cube[part, :1]
+            aligned -= aligned.mean(axis=1, keepdims=True)
+            kernel.group_moments(aligned.reshape(len(aligned), -1), layout.ends, moments[part])
+        kernel.pool(moments[part], root_ss[part])
+
+    run_pieces(work, tables, 1e-9 * layout.values.shape[1], n_jobs)
+    df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
+    return Summary(layout.sizes, means, moments, root_ss / np.sqrt(df), df)
+
+
+def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
+    """Mean ranks. Under the null the ranks' own spread is known, and it carries the correction for ties."""
+    summary = summarise(replace(layout.ranked(), blocked=False), n_jobs)
+    total = summary.sizes.sum(1, keepdims=True)
+    free = total - (summary.sizes[:, :1] if layout.blocked else 1)
+    sd = np.hypot(summary.root_between(), summary.root_within()) / np.sqrt(free)
+    return replace(summary, sd=sd, df=np.full((1, 1), np.inf))
+
+
+def given_summary(means: Floats, sizes: Floats, sd: Floats, df: Floats) -> Summary:
+    moments = np.zeros((len(means), 3, means.shape[1]))
+    moments[:, kernel.ANCHOR] = means
+    return Summary(sizes, means, moments, sd, df)
