@@ -6,9 +6,23 @@ from typing import TYPE_CHECKING
 __path__ = [str(Path(__file__).resolve().parent.parent / "kernels")]
 
 if TYPE_CHECKING:
+    from kernels import decisions as decisions
+    from kernels import elementary as elementary
+    from kernels import finite as finite
+    from kernels import folds as folds
     from kernels import jit as jit
+    from kernels import lanes as lanes
+    from kernels import moments as moments
+    from kernels import network as network
+    from kernels import network_training as network_training
     from kernels import normal_maximum as normal_maximum
     from kernels import normal_range as normal_range
     from kernels import panels as panels
+    from kernels import polynomial as polynomial
+    from kernels import polynomial_splits as polynomial_splits
+    from kernels import quasi_newton as quasi_newton
+    from kernels import ranks as ranks
+    from kernels import signatures as signatures
     from kernels import streams as streams
     from kernels import studentized as studentized
+    from kernels import variates as variates

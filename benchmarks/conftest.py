@@ -1,0 +1,50 @@
+import importlib.util
+import time
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+BASELINES = Path(__file__).resolve().parents[2] / "shared" / "baselines"
+
+
+@pytest.fixture(scope="session")
+def baseline():
+    """A NumPy or JAX peer, or the benchmark data, from outside the repository."""
+
+    def load(name):
+        if not (BASELINES / f"{name}.py").exists():
+            pytest.skip(f"the baseline {name}.py is not at hand")
+        spec = importlib.util.spec_from_file_location(name, BASELINES / f"{name}.py")
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    return load
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time `ours` and `peer` in alternate rounds, so that a drifting machine slows both alike.
+
+    `units` is how many units of work one call of each does. A peer that runs in another process passes
+    `self_timed=True` and returns its seconds. Notes can be added to the returned record afterwards.
+    """
+
+    def run(job, ours, peer_name, peer, *, target=None, units=(1, 1), rounds=7, self_timed=False):
+        peer_seconds = []
+
+        def time_peer():
+            start = time.perf_counter()
+            result = peer()
+            peer_seconds.append(result if self_timed else time.perf_counter() - start)
+
+        with threadpool_limits(1):
+            ours()
+            benchmark.pedantic(ours, setup=time_peer, rounds=rounds)
+        mine, theirs = benchmark.stats.stats.min / units[0], min(peer_seconds) / units[1]
+        benchmark.extra_info.update(job=job, peer=peer_name, ours=mine, theirs=theirs, target=target, note="")
+        print(f"\n{job}: {theirs / mine:.3g}x {peer_name} ({mine:.3g} s against {theirs:.3g} s)")
+        return benchmark.extra_info
+
+    return run

@@ -1,0 +1,1 @@
+"""Which features matter: relevance indices, tests, random probes and forward selection."""

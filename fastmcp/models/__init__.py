@@ -1,0 +1,1 @@
+"""Families of models, ordered from simple to complex."""

@@ -1,0 +1,103 @@
+"""Validated inputs and targets, and their splits into training and test rows."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks
+from fastmcp._checks import Floats, Ints
+from fastmcp._columns import column, factorise, is_frame
+
+REGRESSION, CLASSIFICATION = TASKS = "regression", "classification"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: Any  # (rows, inputs) float64, unless the family reads its inputs in another way
+    y: Floats  # for classes, indices into `classes`
+    classes: NDArray[Any] | None = None
+    input_names: tuple[Hashable, ...] | None = None
+
+    def decoded(self, y: Floats) -> NDArray[Any]:
+        """Targets or predictions as the user wrote them."""
+        return y if self.classes is None else self.classes[y.astype(np.intp)]
+
+    def take(self, rows: NDArray[Any]) -> "Dataset":
+        return replace(self, X=self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows], y=self.y[rows])
+
+
+class Splits(NamedTuple):
+    """One split a row. Rows shorter than the longest are padded with any of their own entries."""
+
+    train: NDArray[np.uint32]
+    train_sizes: Ints
+    test: NDArray[np.uint32]
+    test_sizes: Ints
+
+    def take(self, splits: Any) -> "Splits":
+        return Splits(self.train[splits], self.train_sizes[splits], self.test[splits], self.test_sizes[splits])
+
+    def rows(self, split: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        return self.train[split, : self.train_sizes[split]], self.test[split, : self.test_sizes[split]]
+
+    @classmethod
+    def of(cls, train: NDArray[Any], test: NDArray[Any]) -> "Splits":
+        """From two (splits, rows) arrays without padding."""
+        train, test = np.ascontiguousarray(train, np.uint32), np.ascontiguousarray(test, np.uint32)
+        return cls(train, np.full(len(train), train.shape[1]), test, np.full(len(test), test.shape[1]))
+
+
+def input_names(X: Any) -> tuple[Hashable, ...] | None:
+    return tuple(X.columns) if is_frame(X) else None
+
+
+def read_inputs(X: Any, name: str = "X") -> Floats:
+    """A finite (rows, inputs) matrix. A flat array is one input."""
+    if is_frame(X) and len(X.columns):
+        return np.column_stack([_checks.finite_floats(f"{name}[{c!r}]", column(X, c)) for c in X.columns])
+    matrix = _checks.finite_floats(name, X)
+    if matrix.ndim not in (1, 2) or not matrix.size:
+        raise ValueError(f"{name} must be shaped (rows,) or (rows, inputs) and not be empty, but is {matrix.shape}")
+    return matrix.reshape(len(matrix), -1)
+
+
+def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
+    """Inputs for a fitted model. If it was fitted on a frame, a frame's columns are found by name."""
+    matrix = read_inputs(X[list(names)] if names and is_frame(X) and set(names) <= set(X.columns) else X)
+    if matrix.shape[1] != inputs:
+        raise ValueError(f"X has {matrix.shape[1]} inputs in each row, but the model was fitted on {inputs}")
+    return matrix
+
+
+def holds_labels(y: Any) -> bool:
+    """Whether y can only be classes, since its values are not numbers."""
+    values = np.asarray(y)
+    return values.dtype.kind in "USb" or (
+        values.dtype.kind == "O" and any(isinstance(v, str | bool) for v in values.flat)
+    )
+
+
+def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | None]:
+    """The targets, and for classification the sorted classes that they index."""
+    values = _checks.finite_floats("y", y) if task == REGRESSION else np.asarray(y)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim != 1:
+        raise ValueError(f"y must be shaped (rows,), but is {values.shape}")
+    if len(values) != rows:
+        raise ValueError(f"X and y differ in length: X has {rows} rows and y has {len(values)}")
+    if task == REGRESSION:
+        return values, None
+    if values.dtype.kind == "f":
+        _checks.finite_floats("y", values)
+    labels, codes = factorise("y", values)
+    if len(labels) < 2:
+        raise ValueError(f"y holds a single class, {labels[0]!r}; classification needs at least two")
+    classes = values[np.unique(codes, return_index=True)[1]]
+    try:
+        order = np.argsort(classes)
+    except TypeError:
+        raise ValueError("y mixes classes of different types, such as numbers and text") from None
+    return np.argsort(order)[codes].astype(np.float64), classes[order]

@@ -1,0 +1,80 @@
+"""What a family of models must define."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks
+from fastmcp._checks import Floats
+from fastmcp.models.data import TASKS, Dataset, Splits, input_names, read_inputs, read_targets
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+Keys = NDArray[np.uint64]
+Statuses = NDArray[np.uint8]
+
+
+class Status(IntEnum):
+    """How one fit went."""
+
+    OK = 0
+    RANK_DEFICIENT = 1  # the points do not determine the model; the richest one that they do took its place
+    DIVERGED = 2  # some restarts diverged, and were left out
+    FAILED = 3  # there is no score
+
+
+class Model(Protocol):
+    def predict(self, X: Any, /) -> Any: ...
+
+
+class Family(ABC):
+    """Models from the simplest to the most complex. Subclass it as a frozen dataclass."""
+
+    complexity: ClassVar[str] = "model"  # what a label is, for headings
+    tasks: ClassVar[tuple[str, ...]] = TASKS
+
+    @property
+    @abstractmethod
+    def labels(self) -> tuple[Hashable, ...]: ...
+
+    def usual_task(self) -> str | None:
+        """The task, if the family itself settles it."""
+        return self.tasks[0] if len(self.tasks) == 1 else None
+
+    def read(self, X: Any, y: Any, task: str) -> Dataset:
+        inputs = read_inputs(X)
+        return Dataset(inputs, *read_targets(y, len(inputs), task), input_names(X))
+
+    @abstractmethod
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        """Raise unless every model can be fitted to `fewest_rows` rows of the data."""
+
+    @abstractmethod
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
+
+    @abstractmethod
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Model:
+        """Fit the model at this position to all the rows."""
+
+    def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
+        """What `fit` on each split's training rows predicts for its test rows, which are equally many."""
+        fits = (self.fit(model, data.take(splits.rows(i)[0]), int(key), 1) for i, key in enumerate(keys))
+        return np.array([fit.predict(data.take(test).X) for fit, test in zip(fits, splits.test, strict=True)])
+
+
+def ascending_sizes(name: str, sizes: Iterable[int], least: int, most: int) -> tuple[int, ...]:
+    """Distinct whole numbers, put in ascending order."""
+    if not isinstance(sizes, Iterable):
+        raise ValueError(f"{name} must be a sequence, such as range(1, 11), not {sizes!r}")
+    checked = sorted(_checks.count(f"each of {name}", size, least, most) for size in sizes)
+    if not checked or len(set(checked)) < len(checked):
+        raise ValueError(f"{name} must hold at least one number, and none twice")
+    return tuple(checked)

@@ -1,0 +1,224 @@
+"""Networks with one tanh hidden layer."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Flags, Floats, Ints
+from fastmcp._results import Report, Result, Table
+from fastmcp._threads import pieces, run_pieces, run_tasks
+from fastmcp.kernels import lanes, network_training
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, holds_labels, read_new_inputs
+from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
+from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Networks(Result):
+    """Trained networks, one for each restart. `best()` is a single one, and its results lack that axis."""
+
+    hidden: int
+    classes: NDArray[Any] | None
+    loss: Any  # on the training rows: the mean squared error in y's units, or the mean cross-entropy
+    iterations: Any
+    _weights: Floats  # (restarts, parameters), as in kernels/network.py
+    _units: tuple[Floats, Floats]
+    _training: Training
+    _input_names: tuple[Hashable, ...] | None
+
+    @property
+    def diverged(self) -> Any:
+        """Which restarts diverged. Their loss and their outputs are NaN."""
+        return np.isnan(self.loss)
+
+    def best(self) -> "Networks":
+        """The restart with the lowest training loss."""
+        if np.all(self.diverged):
+            raise ArithmeticError(f"every restart with {self.hidden} hidden units diverged")
+        best = np.nanargmin(self.loss)
+        loss, iterations = np.ravel(self.loss)[best], np.ravel(self.iterations)[best]
+        return replace(self, loss=loss, iterations=iterations, _weights=self._weights[[best]])
+
+    def outputs(self, X: Any) -> Floats:
+        """(restarts, rows, outputs): linear outputs, or log odds. Two classes have one, for the second class."""
+        inputs = read_new_inputs(X, self._units[0].shape[2], self._input_names)
+        rows, splits = np.arange(len(inputs), dtype=np.uint32)[None], np.zeros(len(self._weights), np.int64)
+        outputs = apply(inputs, rows, self._units, splits, self.hidden, self._weights)
+        outputs[np.ravel(self.diverged)] = np.nan
+        return outputs.reshape(np.shape(self.loss) + outputs.shape[1:])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """(restarts, rows): values in y's units, or classes. A diverged restart gives NaN, or None."""
+        values = answers(self.outputs(X), self.classes is not None, self._training.output)
+        if self.classes is None:
+            return values
+        labels = self.classes[values.astype(np.intp)]
+        return np.where(self.diverged[..., None], np.array(None), labels) if np.any(self.diverged) else labels
+
+    def _table(self) -> Table:
+        columns = {name: np.ravel(getattr(self, name)) for name in ("loss", "iterations", "diverged")}
+        return {"restart": np.arange(len(self._weights))} | columns
+
+    def _report(self) -> Report:
+        return [f"Networks with {self.hidden} tanh units and {self._training.output} output", self._table()]
+
+
+@dataclass(frozen=True, init=False)
+class MLP(Family):
+    """Networks by number of hidden units, such as `MLP(range(1, 11))`. The options are those of `train_mlp`.
+
+    A split's score is the mean over the restarts, without the lowest and the highest. The refitted model is
+    the restart with the lowest training loss.
+    """
+
+    complexity = "hidden units"
+
+    hidden: tuple[int, ...]
+    training: Training
+
+    def __init__(
+        self,
+        hidden: Iterable[int] = range(1, 11),
+        *,
+        restarts: int = 10,
+        output: str = "linear",
+        decay: float = 0.0,
+        max_iter: int = 200,
+        tol: float = 1e-5,
+    ) -> None:
+        vars(self)["hidden"] = ascending_sizes("hidden", hidden, 1, MOST_UNITS)
+        vars(self)["training"] = Training(restarts, output, decay, max_iter, tol)
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        return self.hidden
+
+    def usual_task(self) -> str | None:
+        return CLASSIFICATION if self.training.output == "softmax" else None
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        self.training.check(data)
+        if fewest_rows < 2:
+            raise ValueError(f"too few points for a network: it needs 2, but a training set has {fewest_rows}")
+
+    def _starts(self, hidden: int, keys: Keys, part: slice) -> tuple[Ints, Keys]:
+        """The split and the key of some of the networks, which are numbered split by split."""
+        splits, restarts = np.divmod(np.arange(part.start, part.stop), self.training.restarts)
+        return splits, _seeds.child(keys[splits], hidden, restarts.astype(np.uint64))
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        trainer, networks = Trainer(data, splits, self.training), len(keys) * self.training.restarts
+        losses = np.full((len(self.hidden), networks), np.nan)
+
+        def work(task: tuple[int, slice]) -> None:
+            model, part = task
+            at, starts = self._starts(self.hidden[model], keys, part)
+            weights, outcomes = trainer.train(self.hidden[model], at, starts)
+            outputs = trainer.test(self.hidden[model], at, weights)
+            sound: Flags = np.isfinite(outcomes[:, network_training.LOSS]) & np.isfinite(outputs).all(axis=(1, 2))
+            predictions = answers(outputs[sound], data.classes is not None, self.training.output)
+            losses[model, part][sound] = loss.on_splits(data, splits.take(at[sound]), predictions[:, None])[:, 0]
+
+        parts = [
+            pieces(networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH, len(self.hidden))
+            for hidden in self.hidden
+        ]
+        run_tasks(work, [(model, part) for model in range(len(parts)) for part in parts[model]][::-1], n_jobs)
+        by_split = losses.reshape(len(self.hidden), len(keys), -1).swapaxes(0, 1)
+        status = np.where(np.isnan(by_split).any(axis=2), Status.DIVERGED, Status.OK)
+        return mean_without_extremes(by_split), status.astype(np.uint8)
+
+    def _train_restarts(self, trainer: Trainer, hidden: int, keys: Keys, n_jobs: int | None) -> tuple[Floats, Floats]:
+        networks = len(keys) * self.training.restarts
+
+        def work(part: slice) -> tuple[Floats, Floats]:
+            return trainer.train(hidden, *self._starts(hidden, keys, part))
+
+        weights, outcomes = zip(
+            *run_pieces(work, networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH), strict=True
+        )
+        return np.concatenate(weights), np.concatenate(outcomes)
+
+    def train(self, hidden: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
+        rows = np.arange(len(data.y))[None]
+        trainer = Trainer(data, Splits.of(rows, rows), self.training)
+        weights, outcomes = self._train_restarts(trainer, hidden, np.array([key], np.uint64), n_jobs)
+        with np.errstate(over="ignore"):
+            loss = outcomes[:, network_training.LOSS] * trainer.target_units[0, network_training.SCALE, 0] ** 2
+        iterations, units = (
+            outcomes[:, network_training.ITERATIONS].astype(int),
+            (trainer.input_units, trainer.target_units),
+        )
+        return Networks(hidden, data.classes, loss, iterations, weights, units, self.training, data.input_names)
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
+        return self.train(self.hidden[model], data, key, n_jobs).best()
+
+    def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
+        trainer, each = Trainer(data, splits, self.training), np.arange(len(keys))
+        weights, outcomes = self._train_restarts(trainer, self.hidden[model], keys, 1)
+        best = np.nan_to_num(outcomes[:, network_training.LOSS], nan=np.inf).reshape(len(keys), -1).argmin(axis=1)
+        outputs = trainer.test(self.hidden[model], each, weights[each * self.training.restarts + best])
+        return data.decoded(answers(outputs, data.classes is not None, self.training.output))
+
+
+def mean_without_extremes(losses: Floats) -> Floats:
+    """Along the last axis: leave out NaN and then, of three or more, the lowest and the highest."""
+    ordered, counts = np.sort(losses), np.count_nonzero(~np.isnan(losses), axis=-1, keepdims=True)
+    positions, trimmed = np.arange(losses.shape[-1]), counts >= 3
+    kept = (positions >= trimmed) & (positions < counts - trimmed)
+    means: Floats = np.where(kept, ordered, 0.0).sum(axis=-1) / np.where(kept.any(axis=-1), kept.sum(axis=-1), np.nan)
+    return means
+
+
+def train_mlp(
+    X: Any,
+    y: Any,
+    hidden: int,
+    *,
+    restarts: int = 10,
+    output: str = "linear",
+    decay: float = 0.0,
+    max_iter: int = 200,
+    tol: float = 1e-5,
+    task: str | None = None,
+    rng: _seeds.Seed = None,
+    n_jobs: int | None = None,
+) -> Networks:
+    """Train `restarts` networks with `hidden` tanh units from random starts, by L-BFGS.
+
+    Inputs and targets are standardised, so their units do not matter.
+
+    Parameters
+    ----------
+    output
+        "linear" minimises the squared error, for classes against their indicators. "softmax" minimises the
+        cross-entropy of classes.
+    decay
+        Adds decay times the sum of squared weights, biases aside, to the loss summed over the points.
+    max_iter, tol
+        A restart stops after `max_iter` gradients, or once ten of them gain less than the share `tol`.
+    task
+        "regression" or "classification". By default numbers are regressed on, and other values are classes.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(-1, 1, 60)
+    >>> fm.train_mlp(x, np.sin(3 * x), hidden=5, rng=0).predict(x).shape
+    (10, 60)
+    """
+    hidden = _checks.count("hidden", hidden, most=MOST_UNITS)
+    family = MLP([hidden], restarts=restarts, output=output, decay=decay, max_iter=max_iter, tol=tol)
+    usual = family.usual_task() or (CLASSIFICATION if holds_labels(y) else REGRESSION)
+    data = family.read(X, y, usual if task is None else _checks.one_of("task", task, TASKS))
+    family.check(data, len(data.y))
+    return family.train(hidden, data, _seeds.key_of(rng), n_jobs)

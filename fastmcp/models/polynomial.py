@@ -1,0 +1,214 @@
+"""Least-squares polynomials in one input."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmcp import _checks
+from fastmcp._checks import Floats
+from fastmcp._results import Report, Result, Table, frozen
+from fastmcp._threads import run_pieces
+from fastmcp.kernels import lanes, polynomial, polynomial_splits
+from fastmcp.models.data import REGRESSION, Dataset, Splits
+from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+HIGHEST_DEGREE = 200
+_FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "mae": polynomial_splits.MAE}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolynomialFit(Result):
+    """One fit or a batch. Where the distinct x are too few, a fit has the highest degree that they determine."""
+
+    degree: int
+    rank: Any  # the number of coefficients that the points determine
+    _newton: Floats  # (fits, 3, degree + 1), as in kernels/polynomial.py
+    _residuals: Floats  # (fits, points), weighted
+    _x: Floats
+    _y: Floats
+    _root_weights: Floats
+
+    @property
+    def status(self) -> Any:
+        """Status.OK or Status.RANK_DEFICIENT, for each fit."""
+        return np.where(self.rank > self.degree, Status.OK, Status.RANK_DEFICIENT).astype(np.uint8)[()]
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """(..., degree + 1), in ascending powers of x. Far from 0 they cancel; `predict` does not use them."""
+        powers = np.zeros((len(self._newton), self.degree + 1))
+        for term in self._newton.transpose(2, 1, 0)[::-1]:
+            powers = np.roll(powers, 1, axis=1) - term[polynomial.NODE, :, None] * powers
+            powers[:, 0] += term[polynomial.COEFFICIENT]
+            powers *= term[polynomial.INVERSE_SCALE, :, None]
+        return self._shaped(powers)
+
+    @property
+    def rss(self) -> Any:
+        """The weighted sum of squared residuals."""
+        return self._shaped(np.square(self._residuals).sum(axis=1))
+
+    @property
+    def residual_sd(self) -> Any:
+        """sqrt(rss / (points - rank)); NaN where the fit interpolates."""
+        free = np.count_nonzero(self._root_weights, axis=1) - np.ravel(self.rank)
+        return self._shaped(np.hypot.reduce(np.abs(self._residuals), axis=1) / np.sqrt(np.where(free, free, np.nan)))
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """y less the fit, (..., points)."""
+        unweighted = self._y - self._values(self._x)
+        return self._shaped(np.divide(self._residuals, self._root_weights, unweighted, where=self._root_weights > 0))
+
+    @cached_property
+    def loo_residuals(self) -> Floats:
+        """Each y less its prediction from the other points, exactly; NaN where they do not determine the fit."""
+        out = np.empty_like(self._y)
+        polynomial.leave_one_out(self._x, self._y, self._root_weights, self.degree + 1, out)
+        return self._shaped(out)
+
+    def predict(self, x: ArrayLike) -> Any:
+        """The fit at x. The leading axes of x broadcast against the batch; a single fit takes a column too."""
+        points = _checks.finite_floats("x", x)
+        if not np.ndim(self.rank):
+            values = self._values(points.reshape(1, -1))
+            return values.reshape(points.shape[:1] if points.shape[1:] == (1,) else points.shape)[()]
+        rows = _broadcast_rows("x", np.atleast_1d(points), self.rank.shape)
+        return self._values(rows).reshape(self.rank.shape + points.shape[-1:])
+
+    def _values(self, x: Floats) -> Floats:
+        out = np.empty(x.shape)
+        polynomial.predict(self._newton, x, out)
+        return out
+
+    def _shaped(self, rows: Floats) -> Floats:
+        return frozen(rows.reshape(np.shape(self.rank) + rows.shape[1:]))[()]
+
+    def _table(self) -> Table:
+        powers = self.coefficients.reshape(-1, self.degree + 1).T
+        columns = {f"x^{power}": column for power, column in enumerate(powers)}
+        return columns | {"rss": np.ravel(self.rss), "status": [Status(s).name.lower() for s in np.ravel(self.status)]}
+
+    def _report(self) -> Report:
+        return [f"Least-squares polynomial of degree {self.degree}", self._table()]
+
+
+def _broadcast_rows(name: str, values: Floats, batch_shape: tuple[int, ...]) -> Floats:
+    """A copy shaped (fits, points)."""
+    try:
+        spread = np.broadcast_to(values, (*batch_shape, values.shape[-1]))
+    except ValueError:
+        raise ValueError(f"{name} has the shape {values.shape}, which does not fit the batch {batch_shape}") from None
+    return np.array(spread, order="C").reshape(-1, values.shape[-1])
+
+
+def polyfit(
+    x: ArrayLike, y: ArrayLike, degree: int, *, weights: ArrayLike | None = None, n_jobs: int | None = None
+) -> PolynomialFit:
+    """Minimise the sum of weights * (y - p(x))^2 along the last axis. Leading axes are a batch, and broadcast.
+
+    Outlying, repeated or far-offset x cost no accuracy.
+
+    >>> import fastmcp as fm
+    >>> fit = fm.polyfit([0, 1, 2, 3], [1, 2, 5, 10], degree=2)
+    >>> print(f"{fit.predict(4):.1f}")
+    17.0
+    """
+    degree = _checks.count("degree", degree, 0, HIGHEST_DEGREE)
+    given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
+    arrays = {name: np.atleast_1d(_checks.finite_floats(name, values)) for name, values in given.items()}
+    points = arrays["x"].shape[-1]
+    for name, values in arrays.items():
+        if values.shape[-1] != points:
+            raise ValueError(f"x and {name} differ in length: x has {points} points and {name} has {values.shape[-1]}")
+    weights = arrays.setdefault("weights", np.ones(points))
+    _checks.require("weights", weights, weights >= 0, "at least 0")
+    _require_points(degree, int(np.min(np.count_nonzero(weights, axis=-1))), "x has")
+    try:
+        batch_shape = np.broadcast_shapes(*(values.shape[:-1] for values in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {arrays[name].shape}" for name in given)
+        raise ValueError(f"the batches do not broadcast: {shapes}") from None
+    xs, ys, roots = (_broadcast_rows(name, values, batch_shape) for name, values in arrays.items())
+    np.sqrt(roots, out=roots)
+    newton, residuals, ranks = (np.zeros((len(xs), 3, degree + 1)), np.empty_like(ys), np.empty(len(xs), np.int64))
+
+    def work(part: slice) -> None:
+        polynomial.fit(xs[part], ys[part], roots[part], newton[part], residuals[part], ranks[part])
+
+    run_pieces(work, len(xs), _careful_seconds(points, degree), n_jobs)
+    return PolynomialFit(degree, ranks.reshape(batch_shape)[()], newton, residuals, xs, ys, roots)
+
+
+def _require_points(degree: int, points: int, holder: str) -> None:
+    if points <= degree:
+        raise ValueError(f"too few points for degree {degree}: it needs {degree + 1}, but {holder} {points}")
+
+
+def _careful_seconds(points: int, degree: int) -> float:
+    return 5e-10 * (points + 20) * (degree + 3) ** 2
+
+
+@dataclass(frozen=True, init=False)
+class Polynomial(Family):
+    """Polynomials in one input, by degree, such as `Polynomial(range(1, 11))`."""
+
+    complexity, tasks = "degree", (REGRESSION,)
+
+    degrees: tuple[int, ...]
+
+    def __init__(self, degrees: Iterable[int] = range(1, 11)) -> None:
+        vars(self)["degrees"] = ascending_sizes("degrees", degrees, 0, HIGHEST_DEGREE)
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        return self.degrees
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        if data.X.shape[1] != 1:
+            raise ValueError(f"a polynomial takes one input, but X has {data.X.shape[1]}")
+        _require_points(self.degrees[-1], fewest_rows, "a training set has only")
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        x, y, degrees = data.X.reshape(-1), np.ascontiguousarray(data.y), np.array(self.degrees)
+        values = np.empty((len(keys), len(degrees)))
+        status, doubtful = np.zeros(values.shape, np.uint8), np.ones(len(values), bool)
+
+        def by_recurrence(part: slice) -> None:
+            fused = _FUSED_LOSSES[loss.name]
+            polynomial_splits.cross_validate(x, y, *splits.take(part), degrees, fused, values[part], doubtful[part])
+
+        def with_care(part: slice) -> None:
+            some = splits.take(redo[part])
+            predictions, ranks = _predict_splits(data, some, degrees)
+            values[redo[part]] = loss.on_splits(data, some, predictions)
+            status[redo[part]] = np.where(degrees < ranks[:, None], Status.OK, Status.RANK_DEFICIENT)
+
+        points = splits.train.shape[1] + splits.test.shape[1]
+        if loss.built_in:
+            run_pieces(by_recurrence, len(values), 2e-10 * points * (self.degrees[-1] + 4), n_jobs, lanes.WIDTH)
+        if len(redo := doubtful.nonzero()[0]):
+            run_pieces(with_care, len(redo), _careful_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
+        return values, status
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
+        return polyfit(data.X[:, 0], data.y, self.degrees[model])
+
+    def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> Floats:
+        return _predict_splits(data, splits, np.array([self.degrees[model]]))[0][:, 0]
+
+
+def _predict_splits(data: Dataset, splits: Splits, degrees: _checks.Ints) -> tuple[Floats, _checks.Ints]:
+    predictions = np.empty((len(splits.test), len(degrees), splits.test.shape[1]))
+    ranks, y = np.empty(len(predictions), np.int64), np.ascontiguousarray(data.y)
+    polynomial.predict_splits(data.X.reshape(-1), y, *splits[:3], degrees, predictions, ranks)
+    return predictions, ranks

@@ -1,0 +1,1 @@
+"""How complex a model should be: resampling, losses, score tables and rules."""

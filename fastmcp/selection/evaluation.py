@@ -1,0 +1,108 @@
+"""Scoring a family of models on shared splits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Floats
+from fastmcp._seeds import Purpose
+from fastmcp._threads import thread_count
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, holds_labels
+from fastmcp.models.family import Family, Keys, Status, Statuses
+from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
+from fastmcp.selection.resampling import KFold
+from fastmcp.selection.scores import Scores
+
+LossLike = str | Callable[[Any, Any], float] | None
+_PAPERS_DESIGN = KFold()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What is to be scored, and how."""
+
+    family: Family
+    cv: KFold
+    loss: Loss
+    task: str
+
+    @classmethod
+    def plan(cls, family: Family, y: Any, cv: KFold | None, loss: LossLike, task: str | None) -> "Experiment":
+        if not isinstance(family, Family):
+            raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
+        if not isinstance(cv, KFold | None):
+            raise ValueError(f"cv must be a design such as KFold(folds=10, repeats=3), not {cv!r}")
+        given = None if loss is None else read_loss(loss)
+        implied = given.task if given else None
+        task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y), TASKS)
+        if implied not in (None, task):
+            raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
+        if task not in family.tasks:
+            raise ValueError(f"the family {type(family).__name__} does not do {task}")
+        return cls(family, cv or _PAPERS_DESIGN, given or DEFAULT_LOSS[task], task)
+
+    def score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
+        """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
+        self.family.check(data, int(splits.train_sizes.min()))
+        split_keys = _seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
+        values, status = self.family.score(data, splits, self.loss, split_keys.reshape(-1), n_jobs)
+        if not _checks.all_finite(values):
+            failed = ~np.isfinite(values)
+            values[failed], status[failed] = np.nan, Status.FAILED
+        shape = len(keys), self.cv.repeats, -1, values.shape[1]
+        return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
+
+    def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
+        splits = self.cv.splits(data, _seeds.child(key, Purpose.SPLITS))
+        values, status = self.score_splits(data, splits, np.array([key], np.uint64), n_jobs)
+        return self.scores(values[0], status[0], splits)
+
+    def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:
+        n_train, n_test = (int(sizes.sum()) / len(sizes) for sizes in (splits.train_sizes, splits.test_sizes))
+        return Scores(
+            self.family.labels, values, status, self.loss.name, False, n_train, n_test, self.family.complexity
+        )
+
+
+def _task_of(y: Any) -> str:
+    if holds_labels(y):
+        return CLASSIFICATION
+    values = np.unique(_checks.finite_floats("y", y))
+    return CLASSIFICATION if len(values) == 2 and not (values % 1).any() else REGRESSION
+
+
+def evaluate(
+    family: Family,
+    X: Any,
+    y: Any,
+    *,
+    cv: KFold | None = None,
+    loss: LossLike = None,
+    task: str | None = None,
+    rng: _seeds.Seed = None,
+    n_jobs: int | None = None,
+) -> Scores:
+    """Score every model of `family` on the same splits of X (rows, inputs) and y (rows,).
+
+    Parameters
+    ----------
+    cv
+        By default the design of Galindo, Pizarro-Junquera and Guerrero: 30 shuffles of two folds.
+    loss
+        "rmse" (the default), "mse" or "mae"; for classes "error" (the default) or "balanced-error"; or a
+        function of (y_true, y_predicted) for which lower is better.
+    task
+        "regression" or "classification". By default the loss or the family settles it. Failing that, y holds
+        classes if it is not numeric or has just two whole values.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(-1, 1, 40)
+    >>> fm.evaluate(fm.Polynomial(range(1, 6)), x, np.sin(3 * x), rng=0).values.shape
+    (5, 30, 2)
+    """
+    experiment = Experiment.plan(family, y, cv, loss, task)
+    return experiment.score(family.read(X, y, experiment.task), _seeds.key_of(rng), thread_count(n_jobs))

@@ -1,0 +1,1 @@
+"""Public names of this package that the top level re-exports."""

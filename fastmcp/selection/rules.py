@@ -1,0 +1,146 @@
+"""Rules that choose a model from its scores. A subclass of `Rule` with a name is a `rule` everywhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastmcp import _checks
+from fastmcp._checks import Flags, Ints
+from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.comparison.procedures.base import two_sided_critical
+from fastmcp.comparison.summary import norm
+from fastmcp.selection.evidence import Evidence
+from fastmcp.selection.scores import Scores
+
+RULES: dict[str, type["Rule"]] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(ABC):
+    """`method` and `alpha` set the comparison that a rule reads, and that its report shows."""
+
+    name: ClassVar[str]
+
+    method: str = "bonferroni"
+    alpha: float = 0.1
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            RULES[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        _checks.level("alpha", self.alpha)
+        _checks.one_of("method", self.method, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs])
+
+    @abstractmethod
+    def choose(self, evidence: Evidence) -> Ints:
+        """The position of the chosen model in each table."""
+
+    @abstractmethod
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        """Why, for a batch of one table: a clause that follows "because"."""
+
+
+class Minimum(Rule):
+    name = "min"
+
+    def choose(self, evidence: Evidence) -> Ints:
+        return evidence.best
+
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        return "it has the best mean score"
+
+
+class Galindo(Rule):
+    """The paper's rule: if the models fall into disjoint groups, the simplest of the best one's; else the best."""
+
+    name = "galindo"
+
+    def _groups(self, evidence: Evidence) -> tuple[Flags, Flags, Flags]:
+        """Whether the omnibus test rejects, whether there are disjoint groups, and who is alike to the best."""
+        comparison = evidence.comparison(self.method, self.alpha)
+        alike = ~comparison.reject
+        first_alike = alike.argmax(axis=2)
+        disjoint = (alike == (first_alike[:, :, None] == first_alike[:, None])).all(axis=(1, 2))
+        return (
+            comparison.omnibus.pvalue <= self.alpha,
+            disjoint & first_alike.any(axis=1),
+            evidence.of_best(alike)[:, 0],
+        )
+
+    def _qualifies(self, evidence: Evidence) -> Any:
+        return True
+
+    def choose(self, evidence: Evidence) -> Ints:
+        rejects, disjoint, with_best = self._groups(evidence)
+        return np.where(rejects & disjoint, (with_best & self._qualifies(evidence)).argmax(axis=1), evidence.best)
+
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        rejects, disjoint, with_best = (flags[0] for flags in self._groups(evidence))
+        comparison, simplest = evidence.comparison(self.method, self.alpha), int(with_best.argmax())
+        if not rejects:
+            return f"it has the best mean score, and the {comparison.omnibus.name} test finds no difference"
+        if not disjoint:
+            trouble = "the groups overlap" if comparison.reject.any() else "no pair of models differs"
+            return f"it has the best mean score, and {trouble}"
+        reason = f"it is the simplest model in the group of the best, {evidence.labels[evidence.best[0]]}"
+        if choice == simplest:
+            return reason
+        return (
+            f"{reason}, that passes the variance guard, which changed the choice from "
+            f"{evidence.labels[simplest]}: that model looks alike only under the pooled variance"
+        )
+
+
+class Occam(Galindo):
+    """The paper's rule with a guard: a model must also be alike to the best by those two's own variances.
+
+    One wild model inflates the pooled variance, and would make all the others look alike.
+    """
+
+    name = "occam"
+
+    def _qualifies(self, evidence: Evidence) -> Any:
+        _, models, count = evidence.replicates.shape
+        errors = norm(evidence.replicates - evidence.means[:, :, None])[:, :, 0] / np.sqrt(count * (count - 1))
+        critical = two_sided_critical(2 * self.alpha / (models * (models - 1)), count - 1)
+        gaps = evidence.errors - evidence.of_best(evidence.errors)
+        return (gaps < critical * np.hypot(errors, evidence.of_best(errors))) | (gaps == 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsersRule(Rule):
+    """A function from one Scores to the label of its choice."""
+
+    function: Callable[[Scores], Hashable]
+
+    def choose(self, evidence: Evidence) -> Ints:
+        choices = [self.function(scores) for scores in evidence.each()]
+        for choice in choices:
+            if choice not in evidence.labels:
+                raise ValueError(f"the rule {name_of(self)} returned {choice!r}, which is not among {evidence.labels}")
+        return np.array([evidence.labels.index(choice) for choice in choices])
+
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        return f"the function {name_of(self)} returned it"
+
+
+RuleLike = str | Rule | Callable[[Scores], Hashable]
+
+
+def name_of(rule: Rule) -> str:
+    return getattr(rule.function, "__name__", "function") if isinstance(rule, UsersRule) else rule.name
+
+
+def read_rule(rule: RuleLike, method: str | None = None, alpha: float | None = None) -> Rule:
+    if not isinstance(rule, Rule):
+        rule = (
+            UsersRule(function=rule)
+            if callable(rule) and not isinstance(rule, type)
+            else _checks.lookup("rule", rule, RULES)()
+        )
+    options: dict[str, Any] = {"method": method, "alpha": alpha}
+    return replace(rule, **{name: value for name, value in options.items() if value is not None})

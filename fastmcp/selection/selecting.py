@@ -1,0 +1,95 @@
+"""From scores, or from data, to a chosen model."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmcp import _seeds
+from fastmcp._seeds import Purpose
+from fastmcp._threads import thread_count
+from fastmcp.models.family import Family, Status
+from fastmcp.selection.evaluation import Experiment, LossLike
+from fastmcp.selection.resampling import KFold
+from fastmcp.selection.result import Selection
+from fastmcp.selection.rules import Minimum, RuleLike, name_of, read_rule
+from fastmcp.selection.scores import Scores, scores_of_mapping
+
+
+def select(
+    scores: Scores | Mapping[Hashable, Any],
+    rule: RuleLike = "occam",
+    *,
+    method: str | None = None,
+    alpha: float | None = None,
+    higher_is_better: bool | None = None,
+) -> Selection:
+    """Choose a model from the scores of `evaluate`, or from {label: errors} with the simplest model first.
+
+    Parameters
+    ----------
+    rule
+        "occam", "galindo", "min", a rule object, or a function from the Scores to a label.
+    method, alpha
+        Any procedure of `compare` that tests all pairs, and its level: by default "bonferroni" at 0.1.
+    higher_is_better
+        State it for scores such as accuracies.
+
+    A model that failed on some split is left out, with a warning.
+
+    >>> import fastmcp as fm
+    >>> errors = {"line": [5.1, 5.3, 5.2], "cubic": [1.1, 1.3, 1.2], "quintic": [1.0, 1.3, 1.2]}
+    >>> fm.select(errors).choice
+    'cubic'
+    """
+    chooser = read_rule(rule, method, alpha)
+    if isinstance(scores, Mapping):
+        scores = scores_of_mapping(scores, bool(higher_is_better))
+    elif not isinstance(scores, Scores):
+        raise ValueError(f"scores must be Scores or a mapping from labels to errors, not a {type(scores).__name__}")
+    elif higher_is_better is not None:
+        scores = replace(scores, higher_is_better=higher_is_better)
+    sound, failures = ~np.isnan(scores.means), " ".join(scores._troubles(Status.FAILED))
+    if not sound.any():
+        raise ValueError(f"no model can be chosen. {failures}")
+    if failures:
+        warnings.warn(f"{failures} Such a model is left out of the choice.", stacklevel=2)
+    evidence = scores._of_models(sound)._evidence()
+    applied = chooser if sound.sum() > 1 else Minimum()
+    position = int(applied.choose(evidence)[0])
+    choice = evidence.labels[position]
+    named = f"{choice} {scores._complexity}" if scores._complexity.endswith("s") else f"{scores._complexity} {choice}"
+    reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(evidence, position)}."
+    return Selection(choice, reason, scores, chooser, evidence)
+
+
+def select_model(
+    family: Family,
+    X: Any,
+    y: Any,
+    rule: RuleLike = "occam",
+    *,
+    method: str | None = None,
+    alpha: float | None = None,
+    cv: KFold | None = None,
+    loss: LossLike = None,
+    task: str | None = None,
+    rng: _seeds.Seed = None,
+    n_jobs: int | None = None,
+) -> Selection:
+    """`evaluate`, `select`, and refit the chosen model on all the data, as `.model`.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(-1, 3, 80)
+    >>> pick = fm.select_model(fm.Polynomial(range(1, 7)), x, x**3 - x, rng=0)
+    >>> print(pick.choice, pick.model.predict(2.0).round(9))
+    3 6.0
+    """
+    chooser, experiment = read_rule(rule, method, alpha), Experiment.plan(family, y, cv, loss, task)
+    data, key, threads = family.read(X, y, experiment.task), _seeds.key_of(rng), thread_count(n_jobs)
+    pick = select(experiment.score(data, key, threads), chooser)
+    model = family.fit(family.labels.index(pick.choice), data, _seeds.child(key, Purpose.REFIT), threads)
+    return replace(pick, model=model)
