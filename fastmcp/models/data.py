@@ -1,6 +1,6 @@
 """Validated inputs and targets, and their splits into training and test rows."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,13 +20,27 @@ class Dataset:
     y: Floats  # for classes, indices into `classes`
     classes: NDArray[Any] | None = None
     input_names: tuple[Hashable, ...] | None = None
+    groups: Ints | None = None  # rows with the same number are never split between training and test
+
+    @property
+    def task(self) -> str:
+        return REGRESSION if self.classes is None else CLASSIFICATION
 
     def decoded(self, y: Floats) -> NDArray[Any]:
         """Targets or predictions as the user wrote them."""
         return y if self.classes is None else self.classes[y.astype(np.intp)]
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
-        return replace(self, X=self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows], y=self.y[rows])
+        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        return replace(self, X=X, y=self.y[rows], groups=None if self.groups is None else self.groups[rows])
+
+    def grouped(self, groups: Any) -> "Dataset":
+        if groups is None:
+            return self
+        labels = np.asarray(groups)
+        if labels.shape != self.y.shape:
+            raise ValueError(f"groups must hold a label for each of the {len(self.y)} rows, but is {labels.shape}")
+        return replace(self, groups=factorise("groups", labels)[1])
 
 
 class Splits(NamedTuple):
@@ -43,11 +57,28 @@ class Splits(NamedTuple):
     def rows(self, split: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         return self.train[split, : self.train_sizes[split]], self.test[split, : self.test_sizes[split]]
 
+    def pairs(self) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.uint32]]]:
+        return map(self.rows, range(len(self.train)))
+
+    @classmethod
+    def of_pairs(cls, pairs: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> "Splits":
+        """From each split's training and test rows, of any lengths."""
+        train, test = zip(*pairs, strict=True)
+        return cls(*_padded(train), *_padded(test))
+
     @classmethod
     def of(cls, train: NDArray[Any], test: NDArray[Any]) -> "Splits":
         """From two (splits, rows) arrays without padding."""
         train, test = np.ascontiguousarray(train, np.uint32), np.ascontiguousarray(test, np.uint32)
         return cls(train, np.full(len(train), train.shape[1]), test, np.full(len(test), test.shape[1]))
+
+
+def _padded(lists: Sequence[NDArray[Any]]) -> tuple[NDArray[np.uint32], Ints]:
+    sizes = np.array([len(rows) for rows in lists], np.int64)
+    padded = np.empty((len(lists), sizes.max()), np.uint32)
+    for line, rows in zip(padded, lists, strict=True):
+        line[: len(rows)], line[len(rows) :] = rows, rows[0]
+    return padded, sizes
 
 
 def input_names(X: Any) -> tuple[Hashable, ...] | None:

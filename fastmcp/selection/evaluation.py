@@ -13,11 +13,11 @@ from fastmcp._threads import thread_count
 from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, holds_labels
 from fastmcp.models.family import Family, Keys, Status, Statuses
 from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
-from fastmcp.selection.resampling import KFold
+from fastmcp.selection.resampling import Design
 from fastmcp.selection.scores import Scores
+from fastmcp.selection.splitters import DesignLike, read_design
 
 LossLike = str | Callable[[Any, Any], float] | None
-_PAPERS_DESIGN = KFold()
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,14 @@ class Experiment:
     """What is to be scored, and how."""
 
     family: Family
-    cv: KFold
+    cv: Design
     loss: Loss
     task: str
 
     @classmethod
-    def plan(cls, family: Family, y: Any, cv: KFold | None, loss: LossLike, task: str | None) -> "Experiment":
+    def plan(cls, family: Family, y: Any, cv: DesignLike, loss: LossLike, task: str | None) -> "Experiment":
         if not isinstance(family, Family):
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
-        if not isinstance(cv, KFold | None):
-            raise ValueError(f"cv must be a design such as KFold(folds=10, repeats=3), not {cv!r}")
         given = None if loss is None else read_loss(loss)
         implied = given.task if given else None
         task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y), TASKS)
@@ -42,7 +40,7 @@ class Experiment:
             raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
         if task not in family.tasks:
             raise ValueError(f"the family {type(family).__name__} does not do {task}")
-        return cls(family, cv or _PAPERS_DESIGN, given or DEFAULT_LOSS[task], task)
+        return cls(family, read_design(cv), given or DEFAULT_LOSS[task], task)
 
     def score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
@@ -61,7 +59,7 @@ class Experiment:
         return self.scores(values[0], status[0], splits)
 
     def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:
-        n_train, n_test = (int(sizes.sum()) / len(sizes) for sizes in (splits.train_sizes, splits.test_sizes))
+        n_train, n_test = self.cv.training_rows(splits), int(splits.test_sizes.sum()) / len(splits.test)
         return Scores(
             self.family.labels, values, status, self.loss.name, False, n_train, n_test, self.family.complexity
         )
@@ -79,7 +77,8 @@ def evaluate(
     X: Any,
     y: Any,
     *,
-    cv: KFold | None = None,
+    cv: DesignLike = None,
+    groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
     rng: _seeds.Seed = None,
@@ -90,7 +89,10 @@ def evaluate(
     Parameters
     ----------
     cv
-        By default the design of Galindo, Pizarro-Junquera and Guerrero: 30 shuffles of two folds.
+        By default the design of Galindo, Pizarro-Junquera and Guerrero: 30 shuffles of two folds. Or KFold,
+        Holdout, LeaveOneOut, Bootstrap, a number of folds, a scikit-learn splitter, or (train, test) row numbers.
+    groups
+        A label for each row. Rows that share one are never split between training and test.
     loss
         "rmse" (the default), "mse" or "mae"; for classes "error" (the default) or "balanced-error"; or a
         function of (y_true, y_predicted) for which lower is better.
@@ -105,4 +107,5 @@ def evaluate(
     (5, 30, 2)
     """
     experiment = Experiment.plan(family, y, cv, loss, task)
-    return experiment.score(family.read(X, y, experiment.task), _seeds.key_of(rng), thread_count(n_jobs))
+    data = family.read(X, y, experiment.task).grouped(groups)
+    return experiment.score(data, _seeds.key_of(rng), thread_count(n_jobs))

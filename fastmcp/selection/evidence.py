@@ -10,6 +10,7 @@ import numpy as np
 from fastmcp._checks import Floats, Ints
 from fastmcp.comparison.layout import Layout
 from fastmcp.comparison.procedures import build_procedure
+from fastmcp.comparison.procedures.unpooled import corrected_error
 from fastmcp.comparison.result import Comparison
 from fastmcp.models.family import Statuses
 
@@ -20,6 +21,7 @@ _CAVEAT = (
     "Resamples of one data set are not independent, so this test serves to choose a model. "
     "To claim that two models differ, use method='corrected-t'."
 )
+_ONE_SPLIT = "On a single split, choose with rule='min' and test with mcnemar."
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,23 @@ class Evidence:
     @property
     def test_to_train(self) -> float | None:
         return self.design.n_test / self.design.n_train if self.design.n_test and self.design.n_train else None
+
+    @property
+    def by_split(self) -> Floats:
+        """(tables, models, splits)."""
+        return self.values.reshape(*self.values.shape[:2], -1)
+
+    def standard_error(self, by_split: Floats, kind: str) -> Floats:
+        """Of the mean along the last axis: "naive", as if the splits were independent, or "corrected"."""
+        if by_split.shape[-1] < 2:
+            raise ValueError(f"a standard error needs at least two splits, but there is one. {_ONE_SPLIT}")
+        overlap = 0.0 if kind == "naive" else self.test_to_train
+        if overlap is None:
+            raise ValueError(
+                "the corrected standard error needs the fold scores with their train and test sizes: pass the "
+                "result of fastmcp.evaluate, or fastmcp.Scores.from_table(scores, n_train=..., n_test=...)"
+            )
+        return corrected_error(by_split, overlap)
 
     def each(self) -> list["Scores"]:
         tables = zip(self.values, self.status, strict=True)
@@ -78,11 +97,11 @@ class Evidence:
 
     def compare(self, method: str, alpha: float, blocked: bool = False, **options: Any) -> Comparison:
         by_fold = method == "corrected-t"
-        cube = self.values.reshape(*self.values.shape[:2], -1) if by_fold else self.replicates
+        cube = self.by_split if by_fold else self.replicates
         if min(cube.shape[1:]) < 2:
             raise ValueError(
                 f"{method} needs at least two models with two scores each, "
-                f"but there are {cube.shape[1]} with {cube.shape[2]}"
+                f"but there are {cube.shape[1]} with {cube.shape[2]}. {_ONE_SPLIT * (cube.shape[2] < 2)}".strip()
             )
         layout = Layout.of_cube(cube, self.labels, blocked or by_fold, self.test_to_train)
         if method == "mcb":

@@ -1,14 +1,14 @@
 """Rules that choose a model from its scores. A subclass of `Rule` with a name is a `rule` everywhere."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastmcp import _checks
-from fastmcp._checks import Flags, Ints
+from fastmcp._checks import Flags, Floats, Ints
 from fastmcp.comparison.procedures import PROCEDURES
 from fastmcp.comparison.procedures.base import two_sided_critical
 from fastmcp.comparison.summary import norm
@@ -109,6 +109,101 @@ class Occam(Galindo):
         critical = two_sided_critical(2 * self.alpha / (models * (models - 1)), count - 1)
         gaps = evidence.errors - evidence.of_best(evidence.errors)
         return (gaps < critical * np.hypot(errors, evidence.of_best(errors))) | (gaps == 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneStandardError(Rule):
+    """The simplest model within one standard error of the best: "naive", as the rule is published, or "corrected"."""
+
+    name = "one-se"
+
+    standard_error: str = "naive"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.one_of("standard_error", self.standard_error, ("naive", "corrected"))
+
+    def _error_bar(self, evidence: Evidence) -> Floats:
+        return evidence.standard_error(evidence.of_best(evidence.by_split), self.standard_error)
+
+    def _within(self, evidence: Evidence) -> Flags:
+        within: Flags = evidence.errors - evidence.of_best(evidence.errors) <= self._error_bar(evidence)
+        return within
+
+    def _reach(self, evidence: Evidence) -> str:
+        bar, best = self._error_bar(evidence).item(), evidence.labels[evidence.best[0]]
+        return f"within one {self.standard_error} standard error ({bar:.3g}) of the best, {best}"
+
+    def choose(self, evidence: Evidence) -> Ints:
+        first: Ints = self._within(evidence).argmax(axis=1)
+        return first
+
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        return f"it is the simplest model {self._reach(evidence)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class APriori(OneStandardError):
+    """Guyon's rule: among the models within the error bar of the best, the one ranked first beforehand.
+
+    `ranking` lists all the labels, favourite first. By default it is the order of the scores.
+    """
+
+    name = "a-priori"
+
+    standard_error: str = "corrected"
+    ranking: Sequence[Hashable] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ranking is not None:
+            vars(self)["ranking"] = ranking = tuple(self.ranking)
+            if len(set(ranking)) < len(ranking):
+                raise ValueError(f"ranking must name each model once, but is {ranking}")
+
+    def choose(self, evidence: Evidence) -> Ints:
+        ranking = evidence.labels if self.ranking is None else self.ranking
+        if missing := [label for label in evidence.labels if label not in ranking]:
+            raise ValueError(f"ranking must name every model, but lacks {missing[0]!r}")
+        order = np.argsort([ranking.index(label) for label in evidence.labels])
+        first: Ints = order[self._within(evidence)[:, order].argmax(axis=1)]
+        return first
+
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        return f"it was ranked first among the models {self._reach(evidence)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NonInferior(Rule):
+    """The simplest model that a one-sided corrected t test shows to be within `margin` of the best.
+
+    The margin is a share of the best score or, unless `relative`, an amount in the score's units.
+    """
+
+    name = "noninferior"
+
+    margin: float = 0.05
+    relative: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.non_negative("margin", self.margin)
+
+    def choose(self, evidence: Evidence) -> Ints:
+        losses = -evidence.by_split if evidence.design.higher_is_better else evidence.by_split
+        best, sign = evidence.of_best(losses), np.sign(evidence.of_best(evidence.errors))[:, :, None]
+        excess = losses - best - self.margin * (sign * best if self.relative else 1.0)
+        error = evidence.standard_error(excess, "corrected")
+        shown = excess.mean(axis=2) + two_sided_critical(2 * self.alpha, losses.shape[2] - 1) * error <= 0
+        shown[np.arange(len(shown)), evidence.best] = True
+        first: Ints = shown.argmax(axis=1)
+        return first
+
+    def explain(self, evidence: Evidence, choice: int) -> str:
+        margin = f"{100 * self.margin:g}%" if self.relative else f"{self.margin:g}"
+        if choice == evidence.best[0]:
+            return f"it has the best mean score, and no simpler model is shown to be within {margin} of it"
+        return f"it is the simplest model shown to be within {margin} of the best, {evidence.labels[evidence.best[0]]}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,10 @@ from fastmcp._seeds import Purpose
 from fastmcp._threads import thread_count
 from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
-from fastmcp.selection.resampling import KFold
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores, scores_of_mapping
+from fastmcp.selection.splitters import DesignLike
 
 
 def select(
@@ -31,7 +31,8 @@ def select(
     Parameters
     ----------
     rule
-        "occam", "galindo", "min", a rule object, or a function from the Scores to a label.
+        "occam", "galindo", "min", "one-se", "noninferior", "a-priori", a rule object, or a function
+        from the Scores to a label.
     method, alpha
         Any procedure of `compare` that tests all pairs, and its level: by default "bonferroni" at 0.1.
     higher_is_better
@@ -73,7 +74,8 @@ def select_model(
     *,
     method: str | None = None,
     alpha: float | None = None,
-    cv: KFold | None = None,
+    cv: DesignLike = None,
+    groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
     rng: _seeds.Seed = None,
@@ -89,7 +91,7 @@ def select_model(
     3 6.0
     """
     chooser, experiment = read_rule(rule, method, alpha), Experiment.plan(family, y, cv, loss, task)
-    data, key, threads = family.read(X, y, experiment.task), _seeds.key_of(rng), thread_count(n_jobs)
+    data, key, threads = family.read(X, y, experiment.task).grouped(groups), _seeds.key_of(rng), thread_count(n_jobs)
     pick = select(experiment.score(data, key, threads), chooser)
     model = family.fit(family.labels.index(pick.choice), data, _seeds.child(key, Purpose.REFIT), threads)
     return replace(pick, model=model)
