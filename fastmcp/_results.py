@@ -68,7 +68,9 @@ class Result(ABC):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the result on `ax`, or on a new figure, and return the axes. Needs the `plot` extra."""
-        raise NotImplementedError
+        from fastmcp.plots._canvas import draw
+
+        return draw(self, ax)
 
     def __repr__(self) -> str:
         parts = self._report()

@@ -1,0 +1,11 @@
+"""Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+from fastmcp._checks import optional_module
+
+optional_module("matplotlib", "plot")
+
+from fastmcp.plots.comparison import critical_difference, intervals, letters  # noqa: E402
+from fastmcp.plots.models import fit  # noqa: E402
+from fastmcp.plots.selection import errors  # noqa: E402
+
+__all__ = ["critical_difference", "errors", "fit", "intervals", "letters"]

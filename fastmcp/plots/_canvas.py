@@ -1,0 +1,88 @@
+"""What all plots share: axes, colours, text that stays text, and the choice of plot for a result."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from fastmcp._results import Result, printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, RED, GREEN, PINK, ORANGE, SKY = PALETTE = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+GREY = "#8C8C8C"
+MARKERS = "os^Dv"
+
+_MOST_TICKS, _ROWS_AN_INCH = 30, 7
+_LONGEST_TEXT, _WIDEST_AXIS = 60, 40  # in characters
+
+
+def height_for(rows: int) -> float:
+    """Inches of figure that leave room to name this many rows."""
+    return min(max(4.2, 1 + rows / _ROWS_AN_INCH), 30)
+
+
+def axes(ax: Axes | None, rows: int = 0) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(6.4, height_for(rows)), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(label: object) -> str:
+    """A user's label, which matplotlib must not read as a formula."""
+    text = printable(label)
+    return (text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…").replace("$", r"\$")
+
+
+def legend(ax: Axes, entries: Mapping[Any, Any], **options: Any) -> None:
+    """From labels to artists. The texts are set afterwards, since matplotlib hides any that start with "_"."""
+    box = ax.legend(list(entries.values()), ["-"] * len(entries), fontsize="small", **options)
+    for text, label in zip(box.get_texts(), entries, strict=True):
+        text.set_text(literal(label))
+
+
+def name_positions(ax: Axes, side: str, labels: Iterable[object]) -> None:
+    """Put the labels at 0, 1, 2 and so on along "x", or down "y". Of very many, only some are shown."""
+    texts, axis = list(map(literal, labels)), ax.xaxis if side == "x" else ax.yaxis
+    if len(texts) <= (_MOST_TICKS if side == "x" else _ROWS_AN_INCH * ax.figure.bbox.height / ax.figure.dpi):
+        axis.set_ticks(range(len(texts)), texts)
+    else:
+        axis.set_major_locator(MaxNLocator(integer=True))
+        axis.set_major_formatter(FuncFormatter(lambda at, _: texts[int(at)] if 0 <= at < len(texts) else ""))
+    if side == "y":
+        ax.set_ylim(len(texts) - 0.5, -0.5)
+        ax.tick_params(axis="y", labelsize="x-small" if len(texts) > _MOST_TICKS / 2 else "medium")
+        return
+    ax.set_xlim(-0.5, len(texts) - 0.5)
+    if len(texts) * max(map(len, texts)) > _WIDEST_AXIS:
+        for text in ax.get_xticklabels():
+            text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+
+
+def dots(ax: Axes, labels: Sequence[object] | Any, values: Any, quantity: str) -> Axes:
+    ax.plot(np.ravel(values), "o", color=BLUE, markersize=6 if len(labels) <= _MOST_TICKS else 2, clip_on=False)
+    name_positions(ax, "x", labels)
+    ax.set_ylabel(literal(quantity))
+    return ax
+
+
+def require_one(shape: tuple[int, ...], what: str) -> None:
+    if shape:
+        raise ValueError(f"a plot shows one {what}, but this is a batch shaped {shape}")
+
+
+@functools.singledispatch
+def draw(result: Result, ax: Axes | None = None) -> Axes:
+    """What `result.plot` draws. Unless its type registers a plot: its table's first column of measurements."""
+    table = result._table()
+    key, measures = next(iter(table)), [name for name in table if np.asarray(table[name]).dtype.kind == "f"]
+    if not measures:
+        raise ValueError(f"a {type(result).__name__} holds no measurements to plot")
+    ax = axes(ax)
+    ax.set_xlabel("" if key == measures[0] else literal(key))
+    return dots(ax, range(len(table[key])) if key == measures[0] else table[key], table[measures[0]], measures[0])

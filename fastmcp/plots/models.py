@@ -1,0 +1,98 @@
+"""A fitted model over its data."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from fastmcp._checks import Floats
+from fastmcp._columns import is_frame
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, holds_labels, input_names, read_inputs, read_targets
+from fastmcp.models.family import Model
+from fastmcp.models.mlp import Networks
+from fastmcp.models.polynomial import PolynomialFit
+from fastmcp.plots._canvas import BLUE, MARKERS, PALETTE, RED, axes, draw, legend, literal, name_positions, require_one
+
+_GRID = 300
+
+
+def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """The curve of one input, or the decision boundary of two; otherwise what is predicted against what is seen.
+
+    `model` is anything with `predict`, such as the `.model` of `select_model`.
+    """
+    model = model.best() if isinstance(model, Networks) else model
+    inputs, target = read_inputs(X), literal(getattr(y, "name", None) or "y")
+    names = input_names(X) or (("x",) if inputs.shape[1] == 1 else ("input 0", "input 1"))
+    of_classes = holds_labels(y) or getattr(model, "classes", getattr(model, "classes_", None)) is not None
+    values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
+
+    def predict(points: Floats) -> NDArray[Any]:
+        """Values, or indices into `classes`. A model that was fitted on a frame gets a frame."""
+        predicted = np.ravel(model.predict(type(X)(dict(zip(names, points.T, strict=True))) if is_frame(X) else points))
+        return predicted if classes is None else _indices(predicted, classes)
+
+    ax = axes(ax)
+    if classes is None and inputs.shape[1] == 1:
+        x = np.linspace(inputs.min(), inputs.max(), _GRID)
+        ax.plot(inputs[:, 0], values, "o", color=BLUE, markersize=4, alpha=0.6, markeredgewidth=0)
+        ax.plot(x, predict(x[:, None]), color=RED, linewidth=2)
+        ax.set(xlabel=literal(names[0]), ylabel=target)
+    elif classes is None:
+        ax.plot(values, predict(inputs), "o", color=BLUE, markersize=4, alpha=0.6, markeredgewidth=0)
+        ax.axline((values.mean(), values.mean()), slope=1, color=RED)
+        ax.set(xlabel=f"observed {target}", ylabel=f"predicted {target}")
+    elif inputs.shape[1] == 2:
+        margins = 0.05 * np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1)
+        grid = np.meshgrid(*np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _GRID).T)
+        regions = predict(np.column_stack([side.ravel() for side in grid])).reshape(_GRID, _GRID)
+        legend(ax, dict(zip(_plain(classes), _boundary(ax, grid, regions, inputs, values), strict=True)), title=target)
+        ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    else:
+        _confusion(ax, values.astype(np.intp), predict(inputs), _plain(classes))
+        ax.set(xlabel=f"predicted {target}", ylabel=f"observed {target}")
+    return ax
+
+
+def _plain(classes: NDArray[Any]) -> list[Any]:
+    """Classes that were read as 0.0 and 1.0 are 0 and 1."""
+    return [int(label) if isinstance(label, float) and label.is_integer() else label for label in classes.tolist()]
+
+
+def _indices(predicted: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    """-1 for a class that the data do not hold."""
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    return np.array([numbers.get(label, -1) for label in predicted.tolist()])
+
+
+def _boundary(ax: Axes, grid: Any, regions: NDArray[Any], inputs: Floats, classes: Floats) -> list[Any]:
+    """Returns each class's points."""
+    clouds = []
+    for label, colour, marker in zip(np.unique(classes), itertools.cycle(PALETTE), itertools.cycle(MARKERS)):
+        region = 1.0 * (regions == label)
+        if region.any():
+            ax.contourf(*grid, region, levels=[0.5, 1.5], colors=[colour], alpha=0.12)
+        if np.ptp(region):
+            ax.contour(*grid, region, levels=[0.5], colors="0.25", linewidths=1)
+        clouds += ax.plot(*inputs[classes == label].T, marker, color=colour, markersize=3.5, markeredgewidth=0)
+    return clouds
+
+
+def _confusion(ax: Axes, observed: NDArray[Any], predicted: NDArray[Any], classes: list[Any]) -> None:
+    labels = [*classes, "other"] if predicted.min() < 0 else classes
+    counts = np.zeros((len(classes), len(labels)), int)
+    np.add.at(counts, (observed, predicted), 1)
+    ax.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
+    for row, column in np.argwhere(counts):
+        ink = "white" if counts[row, column] > counts.max() / 2 else "black"
+        ax.text(column, row, str(counts[row, column]), ha="center", va="center", color=ink)
+    name_positions(ax, "x", labels)
+    name_positions(ax, "y", classes)
+
+
+@draw.register
+def _polynomial(result: PolynomialFit, ax: Axes | None = None) -> Axes:
+    require_one(np.shape(result.rank), "fit")
+    return fit(result, result._x[0], result._y[0], ax)

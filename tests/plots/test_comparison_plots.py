@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+import fastmcp as fm
+from fastmcp import plots
+
+GROUPS = {"$5 or $6": [1, 2, 3, 2], "_control": [2, 3, 4, 4], r"a^b \$ <i>": [8, 9, 7, 9]}
+
+
+def segments(ax):
+    """The (low, high) of each row."""
+    found = sorted((line[0, 1], *line[:, 0]) for lines in ax.collections for line in lines.get_segments())
+    return np.array(found)[:, 1:]
+
+
+@pytest.mark.parametrize("plot", [plots.letters, plots.intervals, plots.critical_difference])
+def test_labels_stay_text_on_the_given_axes(plot, written):
+    ax = pyplot.subplots()[1]
+    assert plot(fm.compare(GROUPS), ax) is ax
+    assert all(label in " ".join(written(ax)) for label in GROUPS)
+
+
+def test_intervals_are_the_results():
+    result = fm.compare(GROUPS)
+    np.testing.assert_allclose(segments(plots.intervals(result)), result.to_frame()[["ci_low", "ci_high"]])
+    best = fm.compare(GROUPS, "mcb")
+    np.testing.assert_allclose(segments(best.plot()).T, best.distance_to_best)
+    planned = fm.compare(GROUPS, "scheffe").contrasts([1, 1, -2])
+    np.testing.assert_allclose(segments(planned.plot()), [[*planned.ci_low, *planned.ci_high]])
+
+
+def test_an_open_interval_runs_to_the_edge():
+    ax = fm.compare(GROUPS, "dunnett", alternative="greater").plot()
+    assert list(segments(ax)[:, 1]) == [ax.get_xlim()[1]] * 2
+
+
+def test_every_pair_of_many_groups_is_named(rng):
+    assert len(plots.intervals(fm.compare(rng.normal(size=(12, 3)))).get_yticks()) == 66
+
+
+def test_letters_stand_over_their_groups():
+    ax = fm.compare({"low": [1, 2, 3], "high": [8, 9, 7], "near": [2, 3, 4]}).plot()
+    shown = {label.get_text(): mark.get_text() for label, mark in zip(ax.get_xticklabels(), ax.texts, strict=True)}
+    assert list(shown.items()) == [("high", "a"), ("near", "b"), ("low", "b")]
+
+
+def test_bars_join_exactly_the_groups_that_do_not_differ(reference, written):
+    result = fm.compare(pd.read_csv(reference("ucr128_accuracy.csv"), index_col=0), "nemenyi", blocked=True)
+    ax = result.plot()
+    bars = [line.get_xdata() for line in ax.lines if line.get_marker() == "o"]
+    joined = [[a == b or any(a in bar and b in bar for bar in bars) for b in result.means] for a in result.means]
+    np.testing.assert_array_equal(joined, ~result.reject)
+    assert "critical difference 0.928" in " ".join(written(ax))
+
+
+@pytest.mark.parametrize("method", ["tukey", "nemenyi", "mcb"])
+def test_equal_values_can_be_drawn(method):
+    assert np.ptp(fm.compare([[2, 2, 2], [2, 2, 2]], method).plot().get_xlim()) > 0
+
+
+def test_tests_show_their_pvalues(rng):
+    assert fm.anova(GROUPS).plot().lines[0].get_ydata() == [fm.anova(GROUPS).pvalue]
+    assert sum(bar.get_height() for bar in fm.anova(rng.normal(size=(99, 3, 4))).plot().patches) == 99
+
+
+def test_what_cannot_be_drawn_is_refused(rng):
+    with pytest.raises(ValueError, match="snk has no intervals"):
+        plots.intervals(fm.compare(GROUPS, "snk"))
+    with pytest.raises(ValueError, match="does not test all pairs"):
+        plots.letters(fm.compare(GROUPS, "dunnett"))
+    with pytest.raises(ValueError, match=r"batch shaped \(2,\)"):
+        fm.compare(rng.normal(size=(2, 3, 4))).plot()

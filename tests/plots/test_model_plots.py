@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import fastmcp as fm
+from fastmcp import plots
+
+
+def test_errors_mark_the_bests_group_and_the_choice(written):
+    pick = fm.select({"$a$": [5.1, 5.3, 5.2], "_b": [1.1, 1.3, 1.2], "c": [1.0, 1.3, 1.2]})
+    ax = pick.plot()
+    _, means, tied, chosen = ax.lines
+    np.testing.assert_allclose(means.get_ydata(), pick.scores.means)
+    assert (sorted(tied.get_xdata()), list(chosen.get_xdata())) == ([1, 2], [1])
+    assert {"$a$", "_b", "chosen by occam"} <= set(written(ax))
+    assert len(pick.scores.plot().lines) == 2
+
+
+def test_a_wild_model_makes_the_scale_logarithmic():
+    assert fm.select({"a": [1, 2], "b": [3, 4]}).plot().get_yscale() == "linear"
+    assert fm.select({"a": [1, 2], "b": [3, 400]}).plot().get_yscale() == "log"
+
+
+def test_a_polynomial_is_drawn_over_its_points():
+    x = np.linspace(-1, 2, 9)
+    points, curve = fm.polyfit(x, x**2, 2).plot().lines
+    np.testing.assert_array_equal(points.get_xydata(), np.c_[x, x**2])
+    np.testing.assert_allclose(curve.get_ydata(), curve.get_xdata() ** 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_the_boundary_lies_between_the_classes(frame, rng, written):
+    X = frame({"$u$": rng.uniform(-1, 1, 300), "v": rng.uniform(10, 20, 300)})
+    y = np.where(np.asarray(X["$u$"]) > 0.3, "_right", "$left$")
+    ax = plots.fit(fm.train_mlp(X, y, 1, rng=0), X, y)
+    boundary = next(each for each in ax.collections if not each.filled).get_paths()[0].vertices
+    np.testing.assert_allclose(boundary[:, 0], 0.3, atol=0.05)
+    assert {"_right", "$left$", "$u$"} <= set(written(ax))
+
+
+def test_more_inputs_give_predicted_against_observed(rng):
+    X = rng.normal(size=(50, 3))
+    y, classes = X.sum(axis=1), np.where(X[:, 0] > 1, "rare", "common")
+    nets = fm.train_mlp(X, y, 2, rng=0)
+    np.testing.assert_allclose(plots.fit(nets, X, y).lines[0].get_xydata(), np.c_[y, nets.best().predict(X)])
+    np.testing.assert_array_equal(nets.plot().lines[0].get_ydata(), nets.loss)
+    counts = plots.fit(fm.train_mlp(X, classes, 2, rng=0), X, classes).images[0].get_array()
+    np.testing.assert_array_equal(counts, np.diag([np.sum(classes == "common"), np.sum(classes == "rare")]))
