@@ -1,0 +1,65 @@
+"""The `fastmcp` command. Each subcommand is a module with `EXAMPLE`, `add_options` and `run`."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fastmcp.cli import compare, demo, select, warmup
+from fastmcp.cli.output import note
+
+_COMMANDS = {"demo": demo, "select": select, "compare": compare, "warmup": warmup}
+_BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}; see {self.prog} --help")
+
+
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations: a script that used one would break when a later option shares its prefix.
+    parser = _Parser("fastmcp", description=sys.modules["fastmcp"].__doc__, allow_abbrev=False)
+    parser.epilog = "example: fastmcp demo"
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog=f"example:\n  {module.EXAMPLE}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_options(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no failure
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            options = _parser().parse_args(argv)
+            options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        note("interrupted")
+        return _INTERRUPTED
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return _BAD_INPUT
+    except (ValueError, ArithmeticError, ImportError, MemoryError) as error:
+        note(f"error: {str(error) or 'out of memory'}")
+        return _BAD_INPUT
+    return 0

@@ -1,0 +1,63 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import json
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from fastmcp._results import Table, printable
+from fastmcp.comparison.omnibus import TestResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+T = TypeVar("T")
+
+
+def note(message: str) -> None:
+    print(f"fastmcp: {printable(message)}", file=sys.stderr)
+
+
+def progress(steps: Sequence[T], what: str) -> Iterable[T]:
+    """A bar on a terminal, and silence elsewhere."""
+    return tqdm(steps, what, leave=False, disable=None)
+
+
+def show(options: Namespace, report: object, fields: Mapping[str, Any]) -> None:
+    print(json.dumps(_plain(fields), indent=2) if options.json else report)
+
+
+def records(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+
+def omnibus_fields(test: TestResult) -> dict[str, Any]:
+    return {"name": test.name, "statistic": test.statistic, "df": test.df, "pvalue": test.pvalue}
+
+
+def _plain(value: Any) -> Any:
+    """Python's own types, with None for the NaN and infinities that JSON cannot spell."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def panels(path: Path, columns: int, rows: int = 1, height: float = 4.2) -> Iterator[list["Axes"]]:
+    """Axes to draw on, which are then saved. No window opens."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((6.4 * columns, height * rows), layout="constrained")
+    yield list(figure.subplots(rows, columns, squeeze=False).flat)
+    figure.savefig(path, dpi=150)

@@ -1,0 +1,82 @@
+"""Choose how complex a model of one column should be."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+import fastmcp as fm
+from fastmcp.cli import options as shared
+from fastmcp.cli.output import omnibus_fields, panels, show
+from fastmcp.cli.sheet import listed, read_inputs_and_target
+from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.models.family import Family
+from fastmcp.models.polynomial import PolynomialFit
+from fastmcp.selection.losses import LOSSES
+from fastmcp.selection.rules import RULES
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+EXAMPLE = "fastmcp select curve.csv --y force --family polynomial --plot fit.png"
+_FAMILIES: dict[str, Any] = {"polynomial": fm.Polynomial, "mlp": fm.MLP}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add, methods = parser.add_argument, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs]
+    shared.add_target(parser)
+    add("--family", choices=_FAMILIES, default="polynomial", help="(default: polynomial)")
+    add("--sizes", type=shared.whole_numbers, metavar="LIST", help="the degrees or units to try (default: 1-10)")
+    add("--restarts", type=int, metavar="N", help="for mlp: trainings on each split (default: 10)")
+    add("--decay", type=float, metavar="D", help="for mlp: weight decay (default: 0)")
+    add("--loss", choices=LOSSES, metavar="NAME", help="%(choices)s (default: rmse, or error for classes)")
+    add("--folds", type=int, metavar="N", help="test sets in each shuffle (default: 2)")
+    add("--repeats", type=int, metavar="N", help="shuffles (default: 30)")
+    add("--rule", choices=RULES, metavar="NAME", help="%(choices)s (default: occam)")
+    add("--method", choices=methods, metavar="NAME", help="%(choices)s (default: bonferroni)")
+    add("--alpha", type=float, metavar="A", help="the level of the tests (default: 0.1)")
+    shared.add_table(parser)
+    shared.add_seed_and_threads(parser)
+    shared.add_plot(parser, "the errors and the fit")
+
+
+def _family(options: Namespace) -> Family:
+    training = shared.given(options, "restarts", "decay")
+    if training and options.family != "mlp":
+        raise ValueError(f"--{next(iter(training))} applies to --family mlp, not to {options.family}")
+    family: Family = _FAMILIES[options.family](options.sizes or range(1, 11), **training)
+    return family
+
+
+def run(options: Namespace) -> None:
+    family, cv = _family(options), fm.KFold(**shared.given(options, "folds", "repeats"))
+    options.task = options.task or (options.loss and LOSSES[options.loss].task)
+    X, y = read_inputs_and_target(options)
+    if options.family == "polynomial" and y.dtype.kind != "f":
+        raise ValueError(f"column {y.name!r} holds classes, which a polynomial cannot predict; give --family mlp")
+    if options.family == "polynomial" and X.shape[1] > 1:
+        raise ValueError(f"a polynomial takes one input; pick one of {listed(list(X))} with --x, or give --family mlp")
+    choices = shared.given(options, "rule", "method", "alpha", "loss", "task")
+    pick = fm.select_model(family, X, y, cv=cv, rng=options.seed, n_jobs=options.threads, **choices)
+    report = f"{y.name!r} from {listed(list(X))}, {len(y):,} rows\n{pick}"
+    show(options, report, {"y": y.name, "x": list(X), "rows": len(y), **selection_fields(pick)})
+    if options.plot:
+        with panels(options.plot, 2) as axes:
+            draw(pick, X, y, *axes)
+
+
+def selection_fields(pick: fm.Selection) -> dict[str, Any]:
+    models = zip(pick.scores.labels, pick.scores.means, strict=True)
+    return {
+        "choice": pick.choice,
+        "reason": pick.reason,
+        "loss": pick.scores.loss,
+        "models": [{"model": m, "mean": mean, "not_different": pick.groups.get(m, ())} for m, mean in models],
+        "omnibus": pick.comparison and omnibus_fields(pick.comparison.omnibus),
+        "coefficients": pick.model.coefficients if isinstance(pick.model, PolynomialFit) else None,
+    }
+
+
+def draw(pick: fm.Selection, X: Any, y: Any, for_errors: "Axes", for_fit: "Axes") -> None:
+    from fastmcp import plots
+
+    plots.errors(pick, for_errors)
+    plots.fit(pick.model, X, y, for_fit)

@@ -1,0 +1,159 @@
+"""A file's columns, by name, as numbers or labels. Every message gives the line, the cause and the cure."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._checks import Flags, Floats
+from fastmcp.cli.grid import folded, read_grid
+from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse
+from fastmcp.cli.output import note
+
+_MOST_LISTED, _LEAST_COUNTED = 12, 5
+
+
+class Column(NamedTuple):
+    name: str
+    cells: tuple[str, ...]
+
+    @property
+    def is_text(self) -> bool:
+        return not any(map(is_number, self.cells))
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + more
+
+
+def of_numbers(columns: list[Column]) -> list[Column]:
+    """Those that hold any, for a command that takes all it can get."""
+    if text := [column.name for column in columns if column.is_text]:
+        note(f"left out the columns that hold no numbers: {listed(text)}")
+    kept = [column for column in columns if not column.is_text]
+    for column in kept if len(kept) > 1 else []:
+        if len(column.cells) >= _LEAST_COUNTED and all(cell == str(n) for n, cell in enumerate(column.cells, 1)):
+            note(f"column {column.name!r} seems to number the rows; if it is no measurement, --ignore it")
+    return kept
+
+
+class Sheet:
+    def __init__(self, options: Namespace, *wanted: str | None) -> None:
+        names, rows, self._separator = read_grid(options, [name for name in wanted if name is not None])
+        self._decimal: str | None = options.decimal
+        self._omit_missing: bool = options.omit_missing
+        self._lines = [row.line for row in rows]
+        self._columns = list(map(Column, names, zip(*(row.cells for row in rows), strict=True)))
+        self._ignored = {column.name for name in options.ignore for column in self._named(name)}
+
+    def _named(self, name: str) -> list[Column]:
+        exact = [column for column in self._columns if column.name == name]
+        if not (found := exact or [column for column in self._columns if folded(column.name) == folded(name)]):
+            raise ValueError(f"there is no column {name!r}; the columns are {listed([c.name for c in self._columns])}")
+        return found
+
+    def column(self, name: str) -> Column:
+        """Case and padding do not count, unless they alone tell two columns apart."""
+        if len(found := self._named(name)) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+        return found[0]
+
+    def others(self, *taken: Column | None) -> list[Column]:
+        """The columns that are neither taken nor ignored."""
+        excluded = self._ignored | {column.name for column in taken if column}
+        columns = [column for column in self._columns if column.name not in excluded]
+        for name, count in Counter(column.name for column in columns).items():
+            if count > 1:
+                raise ValueError(f"{count} columns are named {name!r}; rename all but one, or --ignore them")
+        return columns
+
+    def numbers(self, column: Column, cure: str = "") -> Floats:
+        """NaN where a value is missing. `cure` is one more thing to try if a cell is no number."""
+        if self._decimal == "." or (self._decimal is None and self._separator == ","):
+            try:  # the usual file, several times faster than cell by cell
+                values = np.array(column.cells, np.float64)
+                if np.isfinite(values).all() and "_" not in "".join(column.cells):
+                    return values
+            except ValueError:
+                pass
+        readings = self._readings(column)
+        sound = {mark: np.array(values, np.float64) for mark, values in readings.items() if None not in values}
+        if not sound:
+            row = min(readings.values(), key=lambda values: values.count(None)).index(None)
+            fault = "has another decimal mark than expected" if is_number(column.cells[row]) else "is not a number"
+            raise ValueError(
+                f"{self._place(column, row)} {fault}; correct it{cure}, or leave it out with --skip {self._lines[row]}"
+            )
+        if len(sound) == 1 or np.array_equal(sound["."], sound[","], equal_nan=True):
+            return next(iter(sound.values()))
+        if len(self._marks_in_use) == 1:
+            return sound[self._marks_in_use[0]]
+        if self._separator == "," and "," not in "".join(column.cells):
+            return sound["."]
+        row = int(np.nanargmax(np.abs(sound["."] - sound[","])))
+        either = f"{sound['.'][row]:.15g} or {sound[','][row]:.15g}"
+        raise ValueError(f"{self._place(column, row)} could be {either}; give --decimal . or --decimal ,")
+
+    def _readings(self, column: Column) -> dict[str, list[float | None]]:
+        return {mark: [parse(cell, mark) for cell in column.cells] for mark in self._decimal or MARKS}
+
+    @cached_property
+    def _marks_in_use(self) -> list[str]:
+        """The decimal marks that some column of numbers can only be read with."""
+        sound = ([mark for mark, values in self._readings(c).items() if None not in values] for c in self._columns)
+        return list({marks[0] for marks in sound if len(marks) == 1})
+
+    def labels(self, column: Column) -> NDArray[Any]:
+        """The text as it is; None where a cell is empty."""
+        distinct = list(dict.fromkeys(filter(None, column.cells)))
+        spellings = Counter(map(folded, distinct))
+        if alike := [label for label in distinct if spellings[folded(label)] > 1]:
+            note(f"column {column.name!r} has {listed(alike)}, which count as different labels")
+        if marks := [label for label in distinct if label.lower() in MISSING]:
+            note(f"column {column.name!r} has {listed(marks)}, read as a label; only an empty cell is a missing one")
+        return np.array([cell or None for cell in column.cells], object)
+
+    def present(self, column: Column, values: NDArray[Any]) -> Flags:
+        """Which of the column's leading `values` are there. Without --omit-missing, all must be."""
+        missing: Flags = np.isnan(values) if values.dtype.kind == "f" else ~values.astype(bool)
+        if len(values) and missing.all():
+            raise ValueError(f"column {column.name!r} has no values")
+        if missing.any() and not self._omit_missing:
+            line = self._lines[missing.argmax()]
+            raise ValueError(f"line {line} has no value for {column.name!r}; give --omit-missing, or --skip {line}")
+        return ~missing
+
+    def complete_rows(self, read: Sequence[tuple[Column, NDArray[Any]]]) -> list[NDArray[Any]]:
+        """The values of each column, in the rows where all the columns have one."""
+        kept = np.logical_and.reduce([self.present(column, values) for column, values in read])
+        if not kept.any():
+            raise ValueError("every row has a missing value; leave out the columns that lack them with --ignore")
+        if not kept.all():
+            note(f"left out {np.count_nonzero(~kept):,} of {len(kept):,} rows for their missing values")
+        return [values[kept] for _, values in read]
+
+    def _place(self, column: Column, row: int) -> str:
+        return f"{column.cells[row][:40]!r} in line {self._lines[row]}, column {column.name!r},"
+
+
+def read_inputs_and_target(options: Namespace) -> tuple[Any, Any]:
+    """The frame and the series that --x and --y name."""
+    import pandas as pd
+
+    sheet = Sheet(options, options.y)
+    target = sheet.column(options.y)
+    inputs = [sheet.column(name) for name in dict.fromkeys(options.x)] if options.x else sheet.others(target)
+    if target in inputs:
+        raise ValueError(f"column {target.name!r} cannot be both --x and --y")
+    inputs = inputs if options.x else of_numbers(inputs)
+    if not inputs:
+        raise ValueError(f"there is no column of numbers besides {target.name!r}")
+    as_labels = options.task == "classification" or (options.task is None and target.is_text)
+    read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, ", give --task classification"))]
+    y, *X = sheet.complete_rows(read + [(c, sheet.numbers(c, ", --ignore the column")) for c in inputs])
+    return pd.DataFrame(np.column_stack(X), columns=[c.name for c in inputs]), pd.Series(y, name=target.name)

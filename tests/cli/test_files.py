@@ -1,0 +1,150 @@
+"""Files as people save them give the clean file's result, or a message with the cause and the cure."""
+
+import io
+import sys
+
+import pytest
+
+from fastmcp.cli import grid
+from fastmcp.cli.numerals import parse
+
+CLEAN = "Größe,dose €\n1204.5,1310.25\n1190.5,1288.5\n-1222.75,1301.25\n"
+MEANS = {"Größe": pytest.approx(1172.25 / 3), "dose €": pytest.approx(1300)}
+HEADER, *ROWS = CLEAN.splitlines()
+BODY = "\n".join(ROWS)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": EUROPEAN,
+    "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
+    "quoted decimal commas": "".join(f'"{line}"\n' for line in EUROPEAN.replace(";", '","').splitlines()),
+    "thousands": EUROPEAN.replace("1204", "1.204").replace("1310", "1\xa0310"),
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "padding": CLEAN.replace(",", " , ").replace("dose ", "dose\xa0"),
+    "blank rows": CLEAN.replace("\n", "\n\n,\n  \n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "title": "Trial 7,\n" + CLEAN,
+    "title with commas": "Trial 7, spring, 2024\nBy A, B\n" + EUROPEAN,
+    "export details": "Exported by,Ana\nRows,3\n\n" + CLEAN,
+    "Excel's sep line": "sep=;\n" + EUROPEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "footnote": CLEAN + "\nSource: our lab\n",
+    "repeated header": CLEAN.replace("-1222", HEADER + "\n-1222"),
+    "pandas' index": f",{HEADER}\n" + "".join(f"{n},{row}\n" for n, row in enumerate(ROWS)),
+    "pandas' index, saved again": f"Unnamed: 0,{HEADER}\n" + "".join(f"{n},{row}\n" for n, row in enumerate(ROWS)),
+    "R's write.csv": f'"",{HEADER}\n' + "".join(f'"r{n}",{row}\n' for n, row in enumerate(ROWS)),
+    "R's write.table": f"{HEADER}\n" + "".join(f'"{n}",{row}\n' for n, row in enumerate(ROWS)),
+    "totals": f",{HEADER}\n" + "".join(f",{row}\n" for row in ROWS) + "Total,1172.25,3900\n",
+    "remarks": f"{HEADER},remarks\n{ROWS[0]},wet\n{ROWS[1]},\n{ROWS[2]}\n",
+}
+
+CURED = {
+    "windows-1252": (CLEAN.encode("cp1252"), "line 1 is not utf-8", ["--encoding", "windows-1252"]),
+    "bars": (CLEAN.replace(",", "|"), "one column", ["--sep", "|"]),
+    "units": (f"{HEADER}\nmm,mg\n{BODY}", "lines 1 and 2 could both be", ["--skip", "2"]),
+    "spreadsheet error": (CLEAN + "#DIV/0!,2\n", "'#DIV/0!' in line 5, column 'Größe'", ["--skip", "5"]),
+    "infinity": (CLEAN + "inf,2\n", "'inf' in line 5", ["--skip", "5"]),
+    "missing": (f"{HEADER}\nNA,NA\n{BODY}", "line 2 has no value for 'Größe'", ["--omit-missing"]),
+    "text": (f"id,{HEADER}\n" + "".join(f"x,{row}\n" for row in ROWS), "'id' holds text", ["--ignore", "id"]),
+}
+
+
+def means(outcome):
+    return {group["group"]: group["mean"] for group in outcome.json["groups"]}
+
+
+@pytest.mark.parametrize("table", SAME.values(), ids=SAME)
+def test_it_gives_the_clean_result(fastmcp, table):
+    assert means(fastmcp("compare", "t.csv", "--json", table=table)) == MEANS
+
+
+@pytest.mark.parametrize("kind", ["title", "footnote", "totals", "R's write.csv", "remarks"])
+def test_what_is_left_out_is_reported(fastmcp, kind):
+    assert "left out" in fastmcp("compare", "t.csv", table=SAME[kind]).err
+
+
+@pytest.mark.parametrize(("table", "cause", "cure"), CURED.values(), ids=CURED)
+def test_the_option_that_the_message_names_cures_it(fastmcp, table, cause, cure):
+    message = fastmcp("compare", "t.csv", table=table).error
+    assert cause in message
+    assert cure[0] in message
+    assert means(fastmcp("compare", "t.csv", "--json", *cure)) == MEANS
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows under"),
+        ("a,a\n1,2\n3,4\n", "2 columns are named 'a'"),
+        ("a,b\n1,2,5\n2,3,5\n", "line 2 has '5' in column 3, which has no name"),
+        (",a,b\n0.5,1,2\n0.7,3,4\n", "'0.5' in column 1, which has no name"),
+        ('v,g\n1,a\n2,"a\n3,b\n4,b\n', "line 3 has an unmatched quotation mark"),
+        ("a;b\n1,5;2\n2,5;3\n3.5;4\n", "'3.5' in line 4, column 'a', has another decimal mark"),
+        ("a,b\n1_0,2\n3,4\n", "'1_0' in line 2"),
+        ("a,b\n10²,2\n3,4\n", "'10²' in line 2"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "save it as CSV"),
+    ],
+)
+def test_it_is_refused(fastmcp, table, cause):
+    assert cause in fastmcp("compare", "t.csv", table=table).error
+
+
+def test_a_mark_before_three_digits_needs_evidence(fastmcp):
+    table = "a;b\n1.234;5\n2.468;7\n"
+    assert "could be 2.468 or 2468; give --decimal" in fastmcp("compare", "t.csv", table=table).error
+    assert means(fastmcp("compare", "t.csv", "--json", "--decimal", ","))["a"] == 1851
+    assert means(fastmcp("compare", "t.csv", "--json", table=table.replace("7", "7,5")))["a"] == 1851
+    for other in table.replace("7", "7.5"), table.replace(";", ","):
+        assert means(fastmcp("compare", "t.csv", "--json", table=other))["a"] == pytest.approx(1.851)
+
+
+def test_numbers_are_names_only_on_evidence(fastmcp):
+    assert "give --header 1" in fastmcp("compare", "t.csv", table="10,20\n1,5\n3,7\n").error
+    assert means(fastmcp("compare", "t.csv", "--json", "--header", 1)) == {"10": 2, "20": 6}
+    assert means(fastmcp("compare", "t.csv", "--json", table=",10,20\n0,1,5\n1,3,7\n")) == {"10": 2, "20": 6}
+    named = fastmcp("compare", "t.csv", "--json", "--block", "set", table="set,10,20\nx,1,5\ny,3,7.5\n")
+    assert means(named) == {"10": 2, "20": 6.25}
+
+
+def test_labels_are_not_taken_for_numbers_missing_values_or_totals(fastmcp):
+    table = "Group ,VALUE\n01,1\n01,3\n1,5\nNA,7\nNone,8\nmean,9\n"
+    outcome = fastmcp("compare", "t.csv", "--json", "--group", "group", "--value", "value", table=table)
+    assert means(outcome) == {"01": 2, "1": 5, "NA": 7, "None": 8, "mean": 9}
+    assert "'NA', read as a label" in outcome.err
+
+
+def test_labels_that_differ_in_case_are_pointed_out(fastmcp):
+    outcome = fastmcp("compare", "t.csv", "--json", table="g,v\nAA,1\nAA,3\nAa,5\n")
+    assert means(outcome) == {"AA": 2, "Aa": 5}
+    assert "count as different labels" in outcome.err
+
+
+def test_a_last_row_without_its_value_is_no_footnote(fastmcp):
+    assert "line 5 has no value" in fastmcp("compare", "t.csv", table="g,v\na,1\na,3\nb,5\nb,\n").error
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("$1,200.50", 1200.5), ("-$3", -3), ("4 €", 4), ("1'000", 1000), ("1E-3", 0.001), ("\uff11\uff0e\uff15", 1.5)],
+)
+def test_spellings_of_numbers(cell, value):
+    assert parse(cell, ".") == value
+
+
+def test_standard_input(fastmcp, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert means(fastmcp("compare", "-", "--json")) == MEANS
+
+
+def test_a_file_past_the_limit_is_refused(fastmcp, monkeypatch):
+    monkeypatch.setattr(grid, "MOST_BYTES", 10)
+    assert "past the limit" in fastmcp("compare", "t.csv", table=CLEAN).error
