@@ -1,7 +1,8 @@
 PYTHON ?= python3
+RELEASE_PYTHONS ?= 3.11 3.13
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench installs lowest
 
 demo: .venv/.has-plot
 	$(BIN)/python -m fastmcp demo
@@ -16,6 +17,13 @@ lint: .venv/.has-test .venv/.has-lint
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks
+
+# Before a release. Each takes several minutes; the git URL installs the last commit.
+installs: .venv/.has-release
+	$(BIN)/python scripts/check_packaging.py installs $(RELEASE_PYTHONS)
+
+lowest: .venv/.has-release
+	$(BIN)/python scripts/check_packaging.py lowest $(firstword $(RELEASE_PYTHONS))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

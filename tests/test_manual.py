@@ -1,0 +1,35 @@
+"""Every `pycon` block of the manual runs, a page at a time, beside a copy of examples/."""
+
+import doctest
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = re.compile(r"^```pycon\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+def only_examples(text):
+    """The blocks on their own lines, so that a failure gives the page's line number."""
+    parts = BLOCK.split(text)
+    return "".join(f"\n{part}" if number % 2 else "\n" * part.count("\n") for number, part in enumerate(parts))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_give_what_the_page_shows(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    examples = doctest.DocTestParser().get_doctest(only_examples(page.read_text("utf-8")), {}, page.name, str(page), 0)
+    outcome = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(
+        examples
+    )
+    pyplot.close("all")
+    assert outcome.attempted
+    assert not outcome.failed
