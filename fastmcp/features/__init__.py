@@ -1,1 +1,6 @@
-"""Which features matter: relevance indices, tests, random probes and forward selection."""
+"""Relevance indices, random probes and forward selection."""
+
+from fastmcp.features.forward import forward_select
+from fastmcp.features.screening import relevance, screen
+
+__all__ = ["forward_select", "relevance", "screen"]

@@ -1,0 +1,106 @@
+"""Forward selection, stopped by random probes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Flags, Floats, Ints
+from fastmcp._results import Report, Result, Table, label_array
+from fastmcp._threads import thread_count
+from fastmcp.features.indices import Recipe
+from fastmcp.features.probes import Probes, probe_pvalues
+from fastmcp.features.searches import SEARCHES, Search
+
+_USUAL_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ForwardSelection(Result):
+    """`order`, `score` and `pvalue` have an entry for each step, and `selected` one for each column."""
+
+    features: tuple[Hashable, ...]  # names, or column numbers
+    order: Ints  # column numbers: the first k are the subset of size k
+    score: Floats
+    pvalue: Floats  # adjusted for the number of candidates; NaN after the step that stopped the selection
+    selected: Flags
+    method: str
+    alpha: float
+
+    def _table(self) -> Table:
+        steps = {"step": np.arange(1, len(self.order) + 1), "feature": label_array(self.features)[self.order]}
+        return steps | {"score": self.score, "pvalue": self.pvalue, "selected": self.selected[self.order]}
+
+    def _report(self) -> Report:
+        count = int(self.selected.sum())
+        heading = f"{self.method}: {count:,} of {len(self.features):,} features selected at alpha = {self.alpha:g}"
+        return [heading, {name: column[: count + 1] for name, column in self._table().items()}]
+
+
+def forward_select(
+    X: Any,
+    y: Any,
+    method: str = "gram-schmidt",
+    *,
+    alpha: float = 0.05,
+    max_features: int | None = None,
+    probes: int | None = None,
+    probe: str | None = None,
+    bins: int | None = None,
+    task: str | None = None,
+    rng: _seeds.Seed = None,
+    n_jobs: int | None = None,
+) -> ForwardSelection:
+    """Take features one at a time, each the one that adds most to those before it.
+
+    Parameters
+    ----------
+    method
+        "gram-schmidt", for regression or two classes, or "cmi" (conditional mutual information), which takes `bins`.
+    alpha
+        Selection stops at the first step where, if all candidates were probes, one of them would score as high
+        with a chance above alpha.
+    max_features
+        The length of `.order`, which goes on past the stop. By default 50, or more while features are selected.
+    probes, probe
+        As in `screen`, for each step. With neither, Gram-Schmidt uses the exact law of a Gaussian probe.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> X = np.random.default_rng(0).normal(size=(100, 20))
+    >>> found = fm.forward_select(X[:, 1:], 3 * X[:, 5] - X[:, 9] + X[:, 0])
+    >>> print(found.order[:2], found.selected.sum())
+    [4 8] 2
+    """
+    recipe = Recipe(method, _checks.lookup("method", method, SEARCHES), {}).given(
+        {} if bins is None else {"bins": bins}
+    )
+    alpha = _checks.level("alpha", alpha)
+    steps = _USUAL_STEPS if max_features is None else _checks.count("max_features", max_features)
+    data = recipe.read(X, y, task)
+    exact = recipe.kind.has_test and probes is None and probe is None
+    drawn = None if exact else Probes.plan(probes, probe, rng, data.X.features, alpha)
+    search = SEARCHES[method](data, thread_count(n_jobs), **recipe.options)
+
+    order: list[int] = []
+    scores, pvalues, selected, selecting = [], [], np.zeros(data.X.features, bool), True
+    while len(search.varying) and (len(order) < steps or (selecting and max_features is None)):
+        column, score = search.best()
+        pvalue = _step_pvalue(search, score, drawn and drawn.afresh(len(order))) if selecting else np.nan
+        selected[column] = selecting = pvalue <= alpha
+        order.append(column)
+        scores.append(score)
+        pvalues.append(pvalue)
+        search.take(column)
+    path = np.array(order, np.int64), np.array(scores), np.array(pvalues)
+    return ForwardSelection(data.X.labels, *path, selected, method, alpha)
+
+
+def _step_pvalue(search: Search, score: float, probes: Probes | None) -> float:
+    if probes is None:
+        of_one = search.tail(score)
+    else:
+        of_one = float(probe_pvalues(np.array([score]), np.sort(search.probe_scores(probes)))[0])
+    return min(of_one * len(search.varying), 1.0)

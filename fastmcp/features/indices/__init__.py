@@ -1,0 +1,110 @@
+"""The relevance indices by name, and what each asks of the target."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmcp import _checks
+from fastmcp.features.indices.base import Index
+from fastmcp.features.indices.custom import Custom
+from fastmcp.features.indices.information import MutualInformation
+from fastmcp.features.indices.parametric import Anova, Fisher, Normal, Pearson, SignalToNoise, Student
+from fastmcp.features.indices.ranked import AreaUnderCurve, Wilcoxon
+from fastmcp.features.indices.relief import Relief
+from fastmcp.features.matrix import Matrix
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, holds_labels, read_targets
+
+IndexLike: TypeAlias = str | Callable[[Any, Any], Any] | None
+
+INDICES: dict[str, type[Index]] = {
+    "pearson": Pearson,
+    "s2n": SignalToNoise,
+    "fisher": Fisher,
+    "mi": MutualInformation,
+    "relief": Relief,
+    "auc": AreaUnderCurve,
+    "z": Normal,
+    "t": Student,
+    "anova": Anova,
+    "wilcoxon": Wilcoxon,
+}
+_USUAL = {CLASSIFICATION: "anova", REGRESSION: "pearson"}
+_MOST_GUESSED_CLASSES = 20
+
+
+class IndexOptions(TypedDict, total=False):
+    sd: ArrayLike
+    bins: int
+    neighbors: int
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An index and its options, before it meets data."""
+
+    name: str
+    kind: type[Index]
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, index: IndexLike, options: Mapping[str, Any], task: str) -> "Recipe":
+        """`task` settles the default index."""
+        if callable(index):
+            return cls(getattr(index, "__name__", "index"), Custom, {}).given(options, function=index)
+        name = _USUAL[task] if index is None else index
+        return cls(name, _checks.lookup("index", name, INDICES), {}).given(options)
+
+    def given(self, options: Mapping[str, Any], **own: Any) -> "Recipe":
+        if unknown := [option for option in options if option not in self.kind.options]:
+            raise ValueError(f"{self.name!r} takes no option {unknown[0]!r}")
+        return Recipe(self.name, self.kind, {**options, **own})
+
+    def read(self, X: Any, y: Any, task: str | None) -> Dataset:
+        task = _checks.one_of("task", self._task_of(y) if task is None else task, TASKS)
+        if task not in self.kind.tasks:
+            raise ValueError(f"{self.name!r} compares classes, and does not do {task}")
+        matrix = Matrix.read(X)
+        data = Dataset(matrix, *read_targets(y, len(matrix), task), matrix.names)
+        self.check(data)
+        return data
+
+    def check(self, data: Dataset) -> None:
+        rows, classes = len(data.y), 0 if data.classes is None else len(data.classes)
+        if rows < 3:
+            raise ValueError(f"too few rows to score features: it takes 3, but X has {rows}")
+        if classes == rows:
+            raise ValueError(f"{self.name!r} compares classes, but no two values of y are equal")
+        if classes > 2 and not self.kind.many_classes:
+            raise ValueError(f"{self.name!r} is for two classes, but y holds {classes}")
+        if (data.y == data.y[0]).all():
+            raise ValueError(f"y is constant: a single class or value, {data.y[0]:g}, to which no feature is relevant")
+
+    def on(self, data: Dataset, n_jobs: int | None) -> Index:
+        return self.kind(data, n_jobs, **self.options)
+
+    def _task_of(self, y: Any) -> str:
+        if len(self.kind.tasks) == 1:
+            return self.kind.tasks[0]
+        return task_of(y, _MOST_GUESSED_CLASSES if self.kind.many_classes else 2)
+
+
+def task_of(y: Any, most_classes: int = _MOST_GUESSED_CLASSES) -> str:
+    """Classes are labels, or a few whole numbers that each occur twice on average."""
+    if holds_labels(y):
+        return CLASSIFICATION
+    values = _checks.finite_floats("y", y)
+    distinct = np.unique(values)
+    few = len(distinct) <= min(most_classes, max(2, values.size // 2))
+    return CLASSIFICATION if few and not (distinct % 1).any() else REGRESSION
+
+
+def read_problem(
+    X: Any, y: Any, index: IndexLike, task: str | None, options: Mapping[str, Any]
+) -> tuple[Recipe, Dataset]:
+    if index is None:
+        task = _checks.one_of("task", task_of(y) if task is None else task, TASKS)
+    recipe = Recipe.of(index, options, task or REGRESSION)
+    return recipe, recipe.read(X, y, task)

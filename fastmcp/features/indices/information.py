@@ -1,0 +1,65 @@
+"""Mutual information, from tables of counts."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from fastmcp import _checks
+from fastmcp._checks import Floats
+from fastmcp.features.indices.base import Index
+from fastmcp.kernels import information
+from fastmcp.models.data import Dataset
+
+MOST_LEVELS = 256
+
+
+class MutualInformation(Index):
+    """In nats. Features and targets with many values are cut into bins of equal counts."""
+
+    options = ("bins",)
+
+    def __init__(self, data: Dataset, n_jobs: int | None, bins: int | None = None) -> None:
+        super().__init__(data, n_jobs)
+        rows = len(data.y)
+        self.bins = (
+            max(2, round(min(rows ** (1 / 3), MOST_LEVELS)))
+            if bins is None
+            else _checks.count("bins", bins, 2, MOST_LEVELS)
+        )
+        self.levels = max(self.bins, min(math.isqrt(rows), MOST_LEVELS)) if bins is None else self.bins
+        self.n_log_n = special.xlogy(np.arange(rows + 1.0), np.arange(rows + 1.0))
+        self.target = self.prepare(np.ascontiguousarray(data.y[None]))[0] if data.classes is None else data.y
+        self.unconditional = Condition(self, np.zeros(rows))
+
+    def prepare(self, block: Floats) -> Floats:
+        codes = np.empty_like(block)
+        information.discretise(block, np.argsort(block), self.levels, self.bins, codes)
+        return codes
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        return self.unconditional.information(prepared)
+
+
+class Condition:
+    """The information that features hold about the target, once one discretised feature is known."""
+
+    def __init__(self, index: MutualInformation, known: Floats) -> None:
+        self.levels, self.n_log_n = index.levels, index.n_log_n
+        self.known = known.astype(np.uint32)
+        self.known_and_target = np.unique(index.target * self.levels + known, return_inverse=True)[1].astype(np.uint32)
+        self.of_constant = self._gain(np.zeros((1, len(known))))
+
+    def information(self, codes: Floats) -> Floats:
+        nats = (self._gain(codes) - self.of_constant) / codes.shape[1]
+        return np.where(nats > 1e-13, nats, 0.0)  # less is the rounding of an exact 0
+
+    def _gain(self, codes: Floats) -> Floats:
+        return self._concentration(codes, self.known_and_target) - self._concentration(codes, self.known)
+
+    def _concentration(self, codes: Floats, groups: NDArray[np.uint32]) -> Floats:
+        out = np.empty(len(codes))
+        information.concentration(codes, self.levels, groups, self.n_log_n, out)
+        return out

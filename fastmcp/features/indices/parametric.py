@@ -1,0 +1,132 @@
+"""Indices made of means, variances and covariances."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fastmcp import _checks
+from fastmcp._checks import Floats
+from fastmcp.comparison.omnibus import f_tail
+from fastmcp.comparison.summary import Summary, ratio
+from fastmcp.features.indices.base import Index
+from fastmcp.features.matrix import Matrix
+from fastmcp.features.moments import summarise_columns, unit_rows, whole_columns
+from fastmcp.kernels.moments import ROOT_SS
+from fastmcp.models.data import CLASSIFICATION, Dataset
+
+
+class Pearson(Index):
+    """The absolute correlation with the target."""
+
+    many_classes, has_test = False, True
+
+    def __init__(self, data: Dataset, n_jobs: int | None) -> None:
+        super().__init__(data, n_jobs)
+        self.direction = unit_rows(data.y)
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        return np.abs(whole_columns(Matrix(prepared.T), 1, self.direction).cosines)
+
+    def scores(self) -> Floats:
+        return np.abs(whole_columns(self.matrix, self.n_jobs, self.direction).cosines)
+
+    def test(self) -> tuple[Floats, Floats]:
+        scores = self.scores()
+        return scores, cosine_tail(scores, len(self.matrix) - 1)
+
+
+def cosine_tail(cosines: Any, dimensions: int) -> Floats:
+    """The chance that a Gaussian vector has a larger |cosine| with a given one: cos^2 is Beta(1/2, (v - 1)/2)."""
+    df = np.full(1, dimensions - 1.0)
+    return f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
+
+
+class ClassMoments(Index):
+    """A function of the classes' means and spreads."""
+
+    tasks, has_test = (CLASSIFICATION,), True
+
+    @abstractmethod
+    def of_summary(self, summary: Summary, columns: Any) -> Floats:
+        """The scores, as (columns, 1)."""
+
+    def tail(self, summary: Summary) -> Floats:
+        return f_tail(_f_ratio(summary), summary.k - 1, summary.df)
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        return self.of_summary(summarise_columns(Matrix(prepared.T), self.classes, 1), columns)[:, 0]
+
+    def scores(self) -> Floats:
+        return self.of_summary(summarise_columns(self.matrix, self.classes, self.n_jobs), slice(None))[:, 0]
+
+    def test(self) -> tuple[Floats, Floats]:
+        summary = summarise_columns(self.matrix, self.classes, self.n_jobs)
+        return self.of_summary(summary, slice(None))[:, 0], self.tail(summary)[:, 0]
+
+
+def _f_ratio(summary: Summary) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.square(ratio(summary.root_between(), summary.sd)) / (summary.k - 1)
+
+
+class Anova(ClassMoments):
+    """The mean square between classes over that within them."""
+
+    def of_summary(self, summary: Summary, columns: Any) -> Floats:
+        return _f_ratio(summary)
+
+
+class Fisher(ClassMoments):
+    """The variance between classes over that within them."""
+
+    def of_summary(self, summary: Summary, columns: Any) -> Floats:
+        return _f_ratio(summary) * ((summary.k - 1) / summary.df)
+
+
+class Student(ClassMoments):
+    """|t|, with the pooled variance."""
+
+    many_classes = False
+
+    def of_summary(self, summary: Summary, columns: Any) -> Floats:
+        return ratio(summary.root_between(), summary.sd)
+
+
+class Normal(ClassMoments):
+    """|z|, for a known standard deviation. Failing that, the whole column's, which is right under the null."""
+
+    many_classes, options = False, ("sd",)
+
+    def __init__(self, data: Dataset, n_jobs: int | None, sd: Any = None) -> None:
+        super().__init__(data, n_jobs)
+        self.sd = None if sd is None else _known_sd(sd, self.matrix.features)
+
+    def of_summary(self, summary: Summary, columns: Any) -> Floats:
+        between = summary.root_between()
+        if self.sd is not None:
+            return ratio(between, self.sd[columns, None])
+        return ratio(between, np.hypot(between, summary.root_within()) / np.sqrt(summary.df + 1))
+
+    def tail(self, summary: Summary) -> Floats:
+        tail: Floats = 2 * special.ndtr(-self.of_summary(summary, slice(None)))
+        return tail
+
+
+def _known_sd(sd: Any, features: int) -> Floats:
+    known = _checks.finite_floats("sd", sd)
+    _checks.require("sd", known, known > 0, "above 0")
+    if known.shape not in ((), (features,)):
+        raise ValueError(f"sd must be one number, or one for each of the {features} features, but is {known.shape}")
+    return np.broadcast_to(known, features)
+
+
+class SignalToNoise(ClassMoments):
+    """The distance between the two means, over the sum of the two sample standard deviations."""
+
+    many_classes, has_test = False, False
+
+    def of_summary(self, summary: Summary, columns: Any) -> Floats:
+        spreads = summary.moments[:, ROOT_SS] / np.sqrt(np.maximum(summary.sizes - 1, 1))
+        return ratio(np.abs(summary.centred_means()[:, 1:]), spreads.sum(1, keepdims=True))

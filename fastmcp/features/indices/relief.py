@@ -1,0 +1,103 @@
+"""ReliefF (Kononenko 1994) and, for regression, RReliefF (Robnik-Sikonja and Kononenko 2003)."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks
+from fastmcp._checks import Floats
+from fastmcp._threads import run_pieces
+from fastmcp.comparison.summary import ratio
+from fastmcp.features.indices.base import Index
+from fastmcp.features.probes import Probes
+from fastmcp.kernels import relief
+from fastmcp.models.data import Dataset
+
+MOST_PAIRS = 10**8  # rows x classes x neighbours
+_LOWEST = -1.0
+
+Unsigned = NDArray[np.uint32]
+
+
+class Relief(Index):
+    """How much more a feature differs between near rows of different targets than between near rows of like ones."""
+
+    options = ("neighbors",)
+    takes_repeated_rows = False  # a row's copy would be its nearest hit
+
+    def __init__(self, data: Dataset, n_jobs: int | None, neighbors: int = 10) -> None:
+        super().__init__(data, n_jobs)
+        if self.matrix.sparse:
+            raise ValueError("the index 'relief' needs a dense X, not a sparse matrix")
+        self.neighbors = min(_checks.count("neighbors", neighbors), int(self.classes.sizes.max()))
+        _checks.count(
+            "rows x classes x neighbors", len(data.y) * len(self.classes.sizes) * self.neighbors, most=MOST_PAIRS
+        )
+
+    def prepare(self, block: Floats) -> Floats:
+        """Scaled to run from 0 to 1."""
+        scaled = block - block.min(-1, keepdims=True)
+        ranges = scaled.max(-1, keepdims=True)
+        scaled /= np.where(ranges > 0, ranges, 1.0)
+        return scaled
+
+    def scores(self) -> Floats:
+        pairs = self._pairs(self._levels, self.n_jobs)
+        sums = self.matrix.by_blocks(lambda part: self._sum(self.prepare(self.matrix.block(part)), *pairs), self.n_jobs)
+        return np.where(self._levels.any(axis=(0, 2)), sums, _LOWEST)
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        levels = self._levels.copy()
+        self._place(prepared, columns, levels)
+        return self._sum(prepared, *self._pairs(levels, 1))
+
+    def probe_scores(self, probes: Probes) -> Floats:
+        return self.probe_scores_in_context(probes)
+
+    @cached_property
+    def _levels(self) -> Unsigned:
+        """All features on the kernel's grid, with the rows class by class."""
+        levels = np.empty((-(-len(self.matrix) // relief.TILE), self.matrix.features, relief.TILE), np.uint32)
+        self.matrix.by_blocks(
+            lambda part: self._place(self.prepare(self.matrix.block(part)), part, levels) or [], self.n_jobs
+        )
+        return levels
+
+    def _place(self, scaled: Floats, columns: Any, levels: Unsigned) -> None:
+        padded = np.resize(self.classes.order, len(levels) * relief.TILE)
+        on_grid = (scaled * relief.GRID + 0.5).astype(np.uint32).take(padded, 1)
+        levels[:, columns] = on_grid.reshape(len(scaled), -1, relief.TILE).swapaxes(0, 1)
+
+    def _pairs(self, levels: Unsigned, n_jobs: int | None) -> tuple[Unsigned, Floats]:
+        """Each row's neighbours, and the weight of a difference from each."""
+        rows, ends = len(self.matrix), self.classes.ends
+        totals = levels.sum(1, dtype=np.int64).reshape(-1)[:rows]
+        found = np.empty((rows, len(ends) * self.neighbors), np.uint32)
+
+        def search(part: slice) -> None:
+            relief.nearest(levels, totals, ends, part.start, found[part])
+
+        run_pieces(search, rows, 5e-11 * rows * (self.matrix.features + 40), n_jobs, multiple=4)
+        return found, self._regression_weights(found) if self.data.classes is None else self._class_weights
+
+    @cached_property
+    def _class_weights(self) -> Floats:
+        """Hits count against a feature, and misses for it in proportion to the size of their class."""
+        sizes, rows = self.classes.sizes, len(self.matrix)
+        weights = sizes / np.minimum(sizes, self.neighbors) / (rows - sizes[:, None])
+        np.fill_diagonal(weights, -1 / np.clip(sizes - 1, 1, self.neighbors))
+        return np.repeat(np.repeat(weights / rows, self.neighbors, axis=1), sizes, axis=0)
+
+    def _regression_weights(self, found: Unsigned) -> Floats:
+        """A pair is a miss as far as its targets differ, and a hit for the rest."""
+        y = self.prepare(self.data.y)
+        miss = np.abs(y[:, None] - y[found])
+        hit = (1 - miss) * (found != np.arange(len(y))[:, None])
+        return ratio(miss, miss.sum()) - ratio(hit, hit.sum())
+
+    def _sum(self, scaled: Floats, found: Unsigned, weights: Floats) -> Floats:
+        out = np.empty(len(scaled))
+        relief.weighted_differences(scaled.take(self.classes.order, 1), found, weights, out)
+        return out

@@ -1,0 +1,101 @@
+"""A matrix of features that is read where it lies, a block of columns at a time."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks
+from fastmcp._checks import Floats, Ints
+from fastmcp._columns import is_frame
+from fastmcp._threads import run_tasks
+from fastmcp.models.data import input_names, read_inputs
+
+_BLOCK_VALUES = 2**17  # a megabyte, which stays in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    values: Any  # (rows, features): an array of any real type and layout, or a CSC matrix
+    names: tuple[Hashable, ...] | None = None
+    kept: NDArray[Any] | None = None  # the rows of a dense `values` that count, if not all
+
+    @classmethod
+    def read(cls, X: Any) -> "Matrix":
+        """NaN is looked for later, by whatever pass first reads the values."""
+        if isinstance(X, Matrix):
+            return X
+        values = X if hasattr(X, "tocsc") else _dense(X)
+        if values.ndim != 2 or 0 in values.shape:
+            raise ValueError(f"X must be shaped (rows, features) and not be empty, but is {values.shape}")
+        return cls(values if isinstance(values, np.ndarray) else _compressed(values), input_names(X))
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    @property
+    def features(self) -> int:
+        return int(self.values.shape[1])
+
+    @cached_property
+    def labels(self) -> tuple[Hashable, ...]:
+        return self.names or tuple(range(self.features))
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0]) if self.kept is None else len(self.kept)
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Matrix":
+        if self.sparse:
+            return replace(self, values=self.values[rows])
+        return replace(self, kept=self.stored_rows(rows))
+
+    def stored_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return rows if self.kept is None else self.kept[rows]
+
+    def block(self, columns: slice | Ints) -> Floats:
+        """Some columns as the rows of a finite float64 array, which may be a view of the user's."""
+        part = self.values[:, columns].T
+        part = part.toarray() if self.sparse else part
+        block = np.ascontiguousarray(part if self.kept is None else part[:, self.kept], np.float64)
+        if not _checks.all_finite(block):
+            at, row = np.argwhere(~np.isfinite(block))[0]
+            column, fault = np.arange(self.features)[columns][at], "NaN" if np.isnan(block[at, row]) else "infinite"
+            raise ValueError(
+                f"X must be finite, but column {self.labels[column]!r} is {fault} in row {self.stored_rows(row)}"
+            )
+        return block
+
+    def by_blocks(self, work: Callable[[slice], Any], n_jobs: int | None, columns: int | None = None) -> NDArray[Any]:
+        """Join the results of `work` on slices that cover the features, or that many columns of their length."""
+        parts = slices(self.features if columns is None else columns, max(8, _BLOCK_VALUES // len(self)))
+        return np.concatenate(run_tasks(work, parts, n_jobs)) if parts else np.empty(0)
+
+
+def slices(items: int, length: int) -> list[slice]:
+    return [slice(start, min(start + length, items)) for start in range(0, items, length)]
+
+
+def _dense(X: Any) -> NDArray[Any]:
+    if isinstance(X, np.ma.MaskedArray):
+        return _checks.floats("X", X)
+    try:
+        values = np.asarray(X)
+    except (TypeError, ValueError):
+        return _checks.floats("X", X)
+    if values.dtype.kind in "fiub":
+        return values
+    return read_inputs(X) if is_frame(X) else _checks.floats("X", values)
+
+
+def _compressed(X: Any) -> Any:
+    if X.dtype.kind not in "fiub":
+        raise ValueError(f"X must hold real numbers, but its type is {X.dtype}")
+    columns = X.tocsc()
+    if not columns.has_canonical_format:
+        columns = columns.copy()
+        columns.sum_duplicates()
+    return columns

@@ -1,0 +1,113 @@
+"""The means and spreads of all columns, by class, and their correlations with a target."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmcp._checks import Floats, Ints
+from fastmcp._threads import run_pieces
+from fastmcp.comparison.summary import Summary, norm, ratio
+from fastmcp.features.matrix import Matrix
+from fastmcp.kernels import column_moments
+from fastmcp.kernels import moments as groupwise
+
+_ROW_MAJOR = {np.dtype("f8"): column_moments.row_major_doubles, np.dtype("f4"): column_moments.row_major_singles}
+_COLUMN_MAJOR = {
+    np.dtype("f8"): column_moments.column_major_doubles,
+    np.dtype("f4"): column_moments.column_major_singles,
+}
+_ROW_STRETCH = 2048  # columns: a shorter stretch of a row ends before the prefetcher gets going
+
+
+class Grouping:
+    """The rows sorted into groups."""
+
+    def __init__(self, groups: Ints) -> None:
+        self.groups = groups
+        self.sizes = np.bincount(groups)
+        self.ends = self.sizes.cumsum()
+        self.order = np.argsort(groups, kind="stable")
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of whole columns."""
+
+    means: Floats
+    lengths: Floats  # of the centred columns: 0 exactly where a column is constant
+    cosines: Floats  # with a direction, if one was given
+
+
+def unit_rows(block: Floats) -> Floats:
+    """Centred and of length 1 along the last axis. Constants become 0."""
+    centred = block - block[..., :1]
+    centred -= centred.mean(-1, keepdims=True)
+    return ratio(centred, norm(centred))
+
+
+def whole_columns(matrix: Matrix, n_jobs: int | None, direction: Floats | None = None) -> Moments:
+    """`direction` is centred and of length 1."""
+    moments, cross = _measure(matrix, Grouping(np.zeros(len(matrix), np.int64)), direction, n_jobs)
+    anchors, shifts, lengths = moments[:, :, 0].T
+    return Moments(anchors + shifts, lengths, np.clip(ratio(cross, lengths), -1, 1))
+
+
+def varying_columns(matrix: Matrix, n_jobs: int | None) -> Ints:
+    return np.flatnonzero(whole_columns(matrix, n_jobs).lengths)
+
+
+def summarise_columns(matrix: Matrix, classes: Grouping, n_jobs: int | None) -> Summary:
+    """Each column as one table of a batch."""
+    moments, root_ss = _measure(matrix, classes, None, n_jobs)[0], np.empty((matrix.features, 1))
+    groupwise.pool(moments, root_ss)
+    df = np.full((1, 1), float(len(matrix) - len(classes.sizes)))
+    means = moments[:, groupwise.ANCHOR] + moments[:, groupwise.SHIFT]
+    return Summary(classes.sizes[None].astype(np.float64), means, moments, root_ss / np.sqrt(df), df)
+
+
+def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:
+    weights = np.zeros(len(matrix)) if direction is None else direction
+    moments, cross = np.empty((matrix.features, 3, len(grouping.ends))), np.empty(matrix.features)
+    _one_pass(matrix, grouping, weights, moments, cross, n_jobs)
+    doubtful = np.flatnonzero(np.isnan(moments[:, groupwise.ROOT_SS]).any(1))
+
+    def with_care(part: slice) -> Floats:
+        block = matrix.block(doubtful[part])
+        careful = np.empty((len(block), *moments.shape[1:]))
+        groupwise.group_moments(block.take(grouping.order, 1), grouping.ends, careful)
+        if direction is not None:
+            cross[doubtful[part]] = ((block - block[:, :1] - careful[:, groupwise.SHIFT]) * direction).sum(1)
+        return careful
+
+    if len(doubtful):
+        moments[doubtful] = matrix.by_blocks(with_care, n_jobs, len(doubtful))
+    return moments, cross
+
+
+def _one_pass(
+    matrix: Matrix, grouping: Grouping, weights: Floats, moments: Floats, cross: Floats, n_jobs: int | None
+) -> None:
+    values, ends, ordered = matrix.values, grouping.ends, weights[grouping.order]
+    rows = matrix.stored_rows(grouping.order).astype(np.uint32)
+
+    def row_major(part: slice) -> None:
+        _ROW_MAJOR[values.dtype](values, part.start, rows, ends, ordered, moments[part], cross[part])
+
+    def column_major(part: slice) -> None:
+        _COLUMN_MAJOR[values.dtype](values.T[part], rows, ends, ordered, moments[part], cross[part])
+
+    def converted(part: slice) -> Any:
+        order = grouping.order.astype(np.uint32)
+        column_moments.column_major_doubles(matrix.block(part), order, ends, ordered, moments[part], cross[part])
+        return cross[part]
+
+    if matrix.sparse:
+        stored = values.data.astype(np.float64), values.indices.astype(np.int64), values.indptr.astype(np.int64)
+        column_moments.compressed_columns(*stored, grouping.groups, grouping.sizes, weights, moments, cross)
+    elif values.dtype in _COLUMN_MAJOR and values.flags.f_contiguous:
+        run_pieces(column_major, matrix.features, 1e-9 * len(rows), n_jobs)
+    elif values.dtype in _ROW_MAJOR and values.flags.c_contiguous:
+        run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, _ROW_STRETCH)
+    else:
+        matrix.by_blocks(converted, n_jobs)

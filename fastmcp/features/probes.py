@@ -1,0 +1,77 @@
+"""Random probes: features known to be irrelevant, whose scores show what chance alone achieves."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Floats, Ints
+from fastmcp.comparison.summary import norm
+from fastmcp.features.matrix import Matrix
+from fastmcp.kernels import probes as kernel
+from fastmcp.models.family import Keys
+
+KINDS = "permuted", "gaussian"
+MOST_PROBES = 10**8
+_FEWEST_BY_DEFAULT = 1000
+_TIE = 1e-6  # scores this close, relatively, are equal but for rounding, even from float32 data
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Probe number i is a function of the key, i and the column that it imitates."""
+
+    count: int
+    kind: str
+    key: int
+
+    @classmethod
+    def plan(cls, count: int | None, kind: str | None, rng: _seeds.Seed, tests: int, level: float) -> "Probes":
+        """By default, twice as many as one lone discovery takes."""
+        needed = math.ceil(tests / level) - 1
+        count = _checks.count("probes", max(2 * needed, _FEWEST_BY_DEFAULT) if count is None else count, 1, MOST_PROBES)
+        kind = _checks.one_of("probe", KINDS[0] if kind is None else kind, KINDS)
+        if count < needed:
+            warnings.warn(
+                f"{count:,} probes are too few for the level {level:g}: "
+                f"one lone discovery among {tests:,} features takes {needed:,}",
+                stacklevel=3,
+            )
+        return cls(count, kind, _seeds.child(_seeds.key_of(rng), _seeds.Purpose.PROBES))
+
+    def afresh(self, step: int) -> "Probes":
+        return replace(self, key=_seeds.child(self.key, 2, step))
+
+    def keys(self, part: slice) -> Keys:
+        keys: Keys = _seeds.child(_seeds.child(self.key, 0), np.arange(part.start, part.stop, dtype=np.uint64))
+        return keys
+
+    def sources(self, part: slice, columns: Ints) -> Ints:
+        """The column that each probe imitates. All of `columns` get equal shares, from a random start."""
+        start = _seeds.child(self.key, 1) % len(columns)
+        return columns[(np.arange(part.start, part.stop) * len(columns) + start) // self.count]
+
+    def draw(self, matrix: Matrix, part: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:
+        """A probe in each row, after `prepare`, which must not depend on the order of a row's values."""
+        distinct, positions = np.unique(sources, return_inverse=True)
+        originals, out = matrix.block(distinct), np.empty((len(sources), len(matrix)))
+        if self.kind == "permuted":
+            kernel.permuted(prepare(originals), positions, self.keys(part), out)
+            return out
+        kernel.gaussian(self.keys(part), out)
+        means = originals.mean(1, keepdims=True)
+        out *= (norm(originals - means) / math.sqrt(len(matrix) - 1))[positions]
+        out += means[positions]
+        return prepare(out)
+
+
+def probe_pvalues(scores: Floats, ascending: Floats) -> Floats:
+    """(1 + probes that score at least as high) / (1 + probes). Ties count against the feature."""
+    # A score that should be 0 is all rounding, so the probes' typical size gives the scale there.
+    quartiles = ascending[[len(ascending) // 4, 3 * len(ascending) // 4]]
+    typical = np.abs(quartiles[np.isfinite(quartiles)]).max(initial=0)
+    bar = scores * (1 - _TIE * np.sign(scores)) - _TIE**2 * typical
+    return (1 + len(ascending) - np.searchsorted(ascending, bar)) / (1 + len(ascending))

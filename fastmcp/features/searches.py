@@ -1,0 +1,144 @@
+"""The two ways to grow a subset: each scores the candidates, and probes, given the features taken so far."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from fastmcp._checks import Floats, Ints
+from fastmcp.comparison.summary import ratio
+from fastmcp.features.indices.base import Index
+from fastmcp.features.indices.information import Condition, MutualInformation
+from fastmcp.features.indices.parametric import cosine_tail
+from fastmcp.features.moments import unit_rows, whole_columns
+from fastmcp.models.data import Dataset
+
+_COLLINEAR = 1e-7  # a residual under this share of its column's length is taken as none, as in R's lm
+_DOWNDATED = 1e-4  # under this, a squared length found by subtraction has lost digits, and is found anew
+_TIE = 1e-12
+
+
+class Search(Index):
+    """An index that is conditional on the features taken. `varying` holds the candidates that are left."""
+
+    def best(self) -> tuple[int, float]:
+        """The best candidate and its score. Of candidates that tie but for rounding, the first."""
+        scores = self.scores()[self.varying]
+        position = np.argmax(scores >= scores.max() * (1 - _TIE))
+        return int(self.varying[position]), float(scores[position])
+
+    @abstractmethod
+    def take(self, column: int) -> None: ...
+
+    def tail(self, score: float) -> float:
+        """The chance that a Gaussian probe scores higher, if `has_test`."""
+        raise NotImplementedError
+
+    def order(self, length: int) -> Ints:
+        """The first features of the search, or as many as it can take."""
+        taken: list[int] = []
+        while len(taken) < length and len(self.varying):
+            taken.append(self.best()[0])
+            self.take(taken[-1])
+        return np.array(taken, np.int64)
+
+
+class GramSchmidt(Search):
+    """The squared cosine of feature and target, both projected away from the mean and the features taken.
+
+    X is never rewritten: a step is one pass over it, which takes the new direction out of two numbers a column.
+    """
+
+    many_classes, has_test = False, True
+
+    def __init__(self, data: Dataset, n_jobs: int | None) -> None:
+        super().__init__(data, n_jobs)
+        rows = len(data.y)
+        self.basis, self.residual = np.empty((0, rows)), unit_rows(data.y)
+        moments = whole_columns(self.matrix, n_jobs, self.residual)
+        self.varying = np.flatnonzero(moments.lengths)
+        # For each column at unit length: its residual's squared length, and product with the target's residual.
+        self.squares, self.products = np.ones(self.matrix.features), moments.cosines
+        # Far from the origin, or in float32, the rounding of the data is itself a residual.
+        dtype = self.matrix.values.dtype
+        precision = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
+        offsets = ratio(np.abs(moments.means), moments.lengths / np.sqrt(rows))
+        self.rounding, self.rounding_taken = np.clip(4 * precision * (1 + offsets), _COLLINEAR, 0.01), 0.0
+
+    def scores(self) -> Floats:
+        return self._squared_cosines(self.products, self.squares)
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        return self._squared_cosines(*self._project(prepared))
+
+    def prepare(self, block: Floats) -> Floats:
+        return unit_rows(block)
+
+    def tail(self, score: float) -> float:
+        return float(cosine_tail(np.sqrt([score]), len(self.matrix) - 1 - len(self.basis))[0])
+
+    def take(self, column: int) -> None:
+        direction = unit_rows(self._residuals(self._unit_columns(np.array([column]))))[0]
+        self.basis = np.vstack([self.basis, direction])
+        cosines = whole_columns(self.matrix, self.n_jobs, direction).cosines
+        self.squares -= np.square(cosines)
+        self.products -= cosines * np.einsum("i,i", direction, self.residual)
+        self.residual = self._residuals(self.residual[None])[0]
+        left = self.varying[self.varying != column]
+        if len(worn := left[self.squares[left] < _DOWNDATED]):
+            anew = self.matrix.by_blocks(
+                lambda part: np.column_stack(self._project(self._unit_columns(worn[part]))), self.n_jobs, len(worn)
+            )
+            self.products[worn], self.squares[worn] = anew.T
+        self.rounding_taken = max(self.rounding_taken, self.rounding[column])
+        independent = self.squares[left] > np.maximum(self.rounding[left], self.rounding_taken) ** 2
+        explained = np.square(self.residual).sum() < _COLLINEAR**2 or len(self.basis) >= len(self.matrix) - 2
+        self.varying = left[independent & (not explained)]
+
+    def _unit_columns(self, columns: Ints) -> Floats:
+        return unit_rows(self.matrix.block(columns))
+
+    def _residuals(self, block: Floats) -> Floats:
+        for _ in range(2):  # the second round removes what the first one's rounding left
+            block = block - np.einsum("ik,kj", np.einsum("ij,kj", block, self.basis), self.basis)
+        return block
+
+    def _project(self, block: Floats) -> tuple[Floats, Floats]:
+        residuals = self._residuals(block)
+        return np.einsum("ij,j", residuals, self.residual), np.einsum("ij,ij->i", residuals, residuals)
+
+    def _squared_cosines(self, products: Floats, squares: Floats) -> Floats:
+        return np.clip(ratio(np.square(products), squares * np.square(self.residual).sum()), 0, 1)
+
+
+class ConditionalInformation(MutualInformation, Search):
+    """The least information that a feature adds to any one of the features taken (Fleuret 2004)."""
+
+    def __init__(self, data: Dataset, n_jobs: int | None, bins: int | None = None) -> None:
+        super().__init__(data, n_jobs, bins)
+        self.codes = self.matrix.by_blocks(lambda part: self.prepare(self.matrix.block(part)).astype(np.uint8), n_jobs)
+        self.conditions: list[Condition] = []
+        self.least = self._information(self.unconditional)
+
+    def scores(self) -> Floats:
+        return self.least
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        conditions = self.conditions or [self.unconditional]
+        least: Floats = np.min([condition.information(prepared) for condition in conditions], axis=0)
+        return least
+
+    def take(self, column: int) -> None:
+        condition = Condition(self, self.codes[column].astype(np.float64))
+        added = self._information(condition)
+        self.least = np.minimum(self.least, added) if self.conditions else added
+        self.conditions.append(condition)
+        self.varying = self.varying[self.varying != column]
+
+    def _information(self, condition: Condition) -> Floats:
+        return self.matrix.by_blocks(
+            lambda part: condition.information(self.codes[part].astype(np.float64)), self.n_jobs
+        )
+
+
+SEARCHES: dict[str, type[Search]] = {"gram-schmidt": GramSchmidt, "cmi": ConditionalInformation}
