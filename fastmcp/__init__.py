@@ -17,6 +17,12 @@ from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Galindo, Occam
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
+from fastmcp.simulation.power import PowerScenario
+from fastmcp.simulation.runner import simulate
+from fastmcp.simulation.sample_size import sample_size
+from fastmcp.simulation.scenario import grid
+from fastmcp.simulation.selection import SelectionScenario
+from fastmcp.simulation.study import Study
 
 __all__ = [
     "MLP",
@@ -25,9 +31,12 @@ __all__ = [
     "KFold",
     "Occam",
     "Polynomial",
+    "PowerScenario",
     "Scores",
     "Selection",
+    "SelectionScenario",
     "Status",
+    "Study",
     "adjust",
     "anova",
     "brown_forsythe",
@@ -35,11 +44,14 @@ __all__ = [
     "compare_summary",
     "evaluate",
     "friedman",
+    "grid",
     "kruskal",
     "lilliefors",
     "polyfit",
+    "sample_size",
     "select",
     "select_model",
+    "simulate",
     "studentized_range",
     "train_mlp",
 ]

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from kernels import moments as moments
     from kernels import network as network
     from kernels import network_training as network_training
+    from kernels import noise as noise
     from kernels import normal_maximum as normal_maximum
     from kernels import normal_range as normal_range
     from kernels import panels as panels
     from kernels import polynomial as polynomial
     from kernels import polynomial_splits as polynomial_splits
+    from kernels import power as power
     from kernels import quasi_newton as quasi_newton
     from kernels import ranks as ranks
     from kernels import signatures as signatures

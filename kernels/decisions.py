@@ -53,7 +53,7 @@ def new_block(sizes: Array) -> Block:
 
 
 @inline
-def _flag(mask: Lanes, flags: Array) -> Lanes:
+def flag(mask: Lanes, flags: Array) -> Lanes:
     return where(mask, full(flags, 1), 0)
 
 
@@ -69,7 +69,7 @@ def prepare(block: Block) -> Lanes:
     for i in range(k):
         for j in range(i + 1, k):
             t[pair] = statistic = (means[i] - means[j]) * block.precisions[pair]
-            rises[pair] = rise = _flag(statistic > 0, rises)
+            rises[pair] = rise = flag(statistic > 0, rises)
             ranks[i] += rise
             ranks[j] -= rise
             pair += 1
@@ -88,7 +88,7 @@ def _holm(t: Array, limits: Array, rejected: Array) -> None:
     while True:
         earlier, counts = counts, full(rejected, 0)
         for pair in range(len(t)):
-            rejected[pair] = _flag(abs(t[pair]) >= limit, rejected)
+            rejected[pair] = flag(abs(t[pair]) >= limit, rejected)
             counts += rejected[pair]
         if not any_lane(counts != earlier):
             return
@@ -111,9 +111,9 @@ def _step_down(block: Block, limits: Array, kramer: bool) -> None:
         for high in range(low + 1, k):
             width, limit = ordered[high] - ordered[low], limits[high - low - 1]
             if kramer:
-                alike = _flag(width * width < limit * limit * (inverse_sizes[low] + inverse_sizes[high]), ranks)
+                alike = flag(width * width < limit * limit * (inverse_sizes[low] + inverse_sizes[high]), ranks)
             else:
-                alike = _flag(width < limit, ranks)
+                alike = flag(width < limit, ranks)
             furthest = max(furthest, alike * high)
         reach_of_rank[low] = max(furthest, full(ranks, low))
     for i in range(k):
@@ -122,7 +122,7 @@ def _step_down(block: Block, limits: Array, kramer: bool) -> None:
     pair = 0
     for i in range(k):
         for j in range(i + 1, k):
-            rejected[pair] = _flag((ranks[j] > reach[i]) | (ranks[i] > reach[j]), rejected)
+            rejected[pair] = flag((ranks[j] > reach[i]) | (ranks[i] > reach[j]), rejected)
             pair += 1
 
 
@@ -131,12 +131,12 @@ def decide(block: Block, f: Lanes, kind: int, limits: Array) -> None:
     """Fill `block.rejected` for one procedure."""
     t, rejected = view(block.t, TABLES), view(block.rejected, TABLES)
     if kind == SYMMETRIC:
-        limit, passed = limits[0, 0], _flag(f >= limits[1, 0], rejected)
+        limit, passed = limits[0, 0], flag(f >= limits[1, 0], rejected)
         for pair in range(len(t)):
             rejected[pair] = where(abs(t[pair]) >= limit, passed, 0)
     elif kind == BOUNDED:
         for pair in range(len(t)):
-            rejected[pair] = _flag((t[pair] <= limits[0, pair]) | (t[pair] >= limits[1, pair]), rejected)
+            rejected[pair] = flag((t[pair] <= limits[0, pair]) | (t[pair] >= limits[1, pair]), rejected)
     elif kind == HOLM:
         _holm(t, limits[0], rejected)
     else:
@@ -169,7 +169,7 @@ def decide_tables(
                 block.means[i, table] = ((anchors[i] - anchors[0]) + (shifts[i] - shifts[0])) * factor
         f, doubt = prepare(block), full(rejected, 0)
         for i in range(k):
-            doubt |= _flag(~(abs(view(block.means, TABLES)[i]) < furthest), rejected)
+            doubt |= flag(~(abs(view(block.means, TABLES)[i]) < furthest), rejected)
         decide(block, f, kinds[0], limits[0])
         for pair in range(len(t)):
             view(strict, TABLES)[pair] = rejected[pair]
@@ -177,7 +177,7 @@ def decide_tables(
         for pair in range(len(t)):
             doubt |= view(strict, TABLES)[pair] ^ rejected[pair]
             if kinds[0] >= RANGES:
-                doubt |= _flag(abs(t[pair]) < 1e-9, rejected)
+                doubt |= flag(abs(t[pair]) < 1e-9, rejected)
         for table in range(min(TABLES, len(sds) - first)):
             close[first + table], matrix, pair = lane(doubt, table) != 0, reject[first + table], 0
             for i in range(k):

@@ -52,7 +52,11 @@ class Procedure(ABC):
         if "name" in vars(cls):
             PROCEDURES[cls.name] = cls
 
+    def check(self, layout: Layout) -> None:  # noqa: B027
+        """Raise unless the procedure applies to the layout's design."""
+
     def summarise(self, layout: Layout, n_jobs: int | None) -> Summary:
+        self.check(layout)
         return summarise(layout, n_jobs)
 
     def omnibus(self, summary: Summary) -> TestResult:

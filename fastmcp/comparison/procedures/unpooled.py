@@ -11,16 +11,15 @@ from fastmcp.comparison.layout import Layout
 from fastmcp.comparison.omnibus import TestResult, rank_test, require_own_variances, welch_test
 from fastmcp.comparison.procedures.base import Procedure, pairs_of
 from fastmcp.comparison.procedures.pairwise import Holm, Tukey
-from fastmcp.comparison.summary import Summary, norm, ratio, summarise, summarise_ranks
+from fastmcp.comparison.summary import Summary, norm, ratio, summarise_ranks
 
 
 class GamesHowell(Tukey):
     name, title, pooled = "games-howell", "Games-Howell", False
     controls = "Controls the familywise error rate, approximately, under unequal variances."
 
-    def summarise(self, layout: Layout, n_jobs: int | None) -> Summary:
+    def check(self, layout: Layout) -> None:
         require_own_variances(layout, self.name)
-        return summarise(layout, n_jobs)
 
     def omnibus(self, summary: Summary) -> TestResult:
         return welch_test(summary)
@@ -85,14 +84,16 @@ class CorrectedT(Holm):
     name, title, pooled = "corrected-t", "Corrected resampled t tests with Holm's adjustment", False
     controls = "Controls the familywise error rate, approximately, allowing for the overlap of training sets."
 
-    def summarise(self, layout: Layout, n_jobs: int | None) -> Summary:
+    def check(self, layout: Layout) -> None:
         if layout.test_to_train is None:
             raise ValueError(
                 "corrected-t needs the fold scores with their train and test sizes: pass the result of "
                 "fastmcp.evaluate, or fastmcp.Scores.from_table(scores, n_train=..., n_test=...)"
             )
-        cube, summary = layout.cube, summarise(layout, n_jobs)
-        errors = [corrected_error(cube - cube[:, [model]], layout.test_to_train) for model in range(summary.k)]
+
+    def summarise(self, layout: Layout, n_jobs: int | None) -> Summary:
+        summary, cube, overlap = super().summarise(layout, n_jobs), layout.cube, layout.test_to_train or 0.0
+        errors = [corrected_error(cube - cube[:, [model]], overlap) for model in range(summary.k)]
         summary = replace(summary, df=summary.sizes[:, :1] - 1)
         return PairedSummary(**vars(summary), pair_errors=np.stack(errors, axis=1))
 

@@ -1,0 +1,1 @@
+"""Monte Carlo studies of procedures and rules: scenarios, the runner and the store."""

@@ -1,0 +1,84 @@
+"""The smallest n that reaches a power."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastmcp import _checks, _seeds
+from fastmcp._results import Report, Result, Table
+from fastmcp.simulation.runner import simulate
+from fastmcp.simulation.scenario import Scenario
+from fastmcp.simulation.study import Study
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampleSize(Result):
+    """`n`, the `power` estimated there with its `mcse`, and the `study` of every n that was tried."""
+
+    n: Any
+    power: float
+    mcse: float
+    study: Study
+    _goal: str
+
+    def _table(self) -> Table:
+        return self.study._table()
+
+    def _report(self) -> Report:
+        return [f"n = {self.n} is the smallest that reaches {self._goal}: {self.power:.4f} ({self.mcse:.1g})."]
+
+
+def sample_size(
+    scenario: Scenario,
+    power: float = 0.8,
+    *,
+    measure: str = "per_pair",
+    method: str | None = None,
+    replicates: int = 100_000,
+    max_n: int = 100_000,
+    rng: _seeds.Seed = None,
+    n_jobs: int | None = None,
+    executor: Any = None,
+) -> SampleSize:
+    """Search by doubling and bisection, from the scenario's own n, for the smallest at which `measure` >= `power`.
+
+    `method` names the method or rule; by default all of the scenario's must reach the power. Unequal sizes keep
+    their proportions. The estimates are Monte Carlo ones, so an n whose power is within their error of the goal
+    can fall on either side.
+
+    >>> import fastmcp as fm
+    >>> fm.sample_size(fm.PowerScenario(means=[0, 1], n=5, methods=["t"]), power=0.8, rng=0).n
+    17
+    """
+    goal, most, seed = _checks.level("power", power), _checks.count("max_n", max_n, 2), _seeds.key_of(rng)
+    column = scenario.measures.index(_checks.one_of("measure", measure, scenario.measures))
+    names = scenario._rows if method is None else (_checks.one_of(scenario.row_heading, method, scenario._rows),)
+    rows, start = [scenario._rows.index(name) for name in names], np.asarray(scenario._given()["n"])
+    studies: dict[int, Study] = {}
+
+    def estimate(smallest: int) -> tuple[float, float]:
+        if smallest not in studies:
+            try:
+                resized = replace(scenario, n=(-(-start * smallest // start.min())).tolist())  # type: ignore[type-var]
+            except ValueError:
+                if smallest > start.min():
+                    raise
+                return 0.0, 0.0  # too few for the procedure
+            studies[smallest] = simulate(resized, replicates, rng=seed, n_jobs=n_jobs, executor=executor)
+        values, errors = (part[column, rows] for part in studies[smallest]._tallies[0].measures())
+        if np.isnan(values).any():
+            raise ValueError(f"{measure} is undefined in this scenario, which has nothing to find")
+        return float(values.min()), float(errors[values.argmin()])
+
+    low, high = 0, min(int(start.min()), most)
+    while estimate(high)[0] < goal:
+        if high == most:
+            raise ValueError(f"{measure} is only {estimate(high)[0]:.3g} at max_n = {most:,}")
+        low, high = high, min(2 * high, most)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if estimate(middle)[0] < goal else (low, middle)
+    tried = [studies[n] for n in sorted(studies)]
+    study = Study(tuple(each.scenarios[0] for each in tried), seed, tuple(each._tallies[0] for each in tried))
+    return SampleSize(studies[high].scenarios[0]._given()["n"], *estimate(high), study, f"{measure} >= {goal:g}")

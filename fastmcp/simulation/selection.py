@@ -1,0 +1,217 @@
+"""How often selection rules find the true model, and what their mistakes cost."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Floats, Ints
+from fastmcp._seeds import Purpose
+from fastmcp.models.data import REGRESSION, Dataset, Splits
+from fastmcp.models.family import Family, Keys, Status
+from fastmcp.models.polynomial import Polynomial
+from fastmcp.selection.evaluation import Experiment, LossLike
+from fastmcp.selection.evidence import Evidence
+from fastmcp.selection.resampling import KFold
+from fastmcp.selection.rules import Rule, name_of, read_rule
+from fastmcp.simulation.errors import ErrorLaw, ErrorsLike
+from fastmcp.simulation.regression import Regression
+from fastmcp.simulation.scenario import Scenario, blaming, by_name, user_rng
+from fastmcp.simulation.tally import Tally
+
+MOST_POINTS = 10**7
+_NO_CHOICE = -1
+
+
+class Replicate(NamedTuple):
+    """`select_model(family, X, y, rule, rng=rng)`, with the scenario's options, repeats what the study did."""
+
+    X: Any
+    y: Any
+    rng: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionScenario(Scenario):
+    """Each replicate draws `n` points, scores the family, lets every rule choose, and refits each choice.
+
+    Parameters
+    ----------
+    truth, x_range, sd, errors
+        y = truth(x) + sd * error, with x uniform on (low, high), or on a list of such ranges for several inputs.
+        `truth` is a function of an array of points, or a polynomial's ascending coefficients. `errors` is as in
+        `PowerScenario`. The excess risk is the mean squared distance of the refitted model from the truth.
+    generator, test_size, lowest_risk
+        In place of those, a function of (rng, n) that returns X and y. The excess risk is then the mean squared
+        error, or the error rate, on `test_size` fresh points, less `lowest_risk`.
+    rules
+        A sequence of what `select` takes as a rule, or a mapping from names.
+    true_choice
+        The label of the right model. Without it, `correct`, `under` and `over` are NaN.
+    cv, loss, task
+        As in `evaluate`.
+
+    >>> import fastmcp as fm
+    >>> cubic = fm.SelectionScenario(
+    ...     truth=[0, -0.25, -0.5, 0.4], x_range=(-1, 3), n=160, sd=0.3, family=fm.Polynomial(), true_choice=3
+    ... )
+    >>> print(f"{fm.simulate(cubic, replicates=2000, rng=0).to_frame().correct[0]:.1f}")
+    0.9
+    """
+
+    kind, row_heading, item_heading = "selection", "rule", "choice"
+    measures, sampled_measure = ("correct", "under", "over", "failed_fits", "excess_risk"), "excess_risk"
+
+    n: int
+    family: Family
+    truth: Any = None
+    x_range: Any = (-1.0, 1.0)
+    sd: float = 1.0
+    errors: ErrorsLike = "normal"
+    generator: Callable[[np.random.Generator, int], tuple[Any, Any]] | None = None
+    test_size: int = 2000
+    lowest_risk: float = 0.0
+    rules: Any = ("occam",)
+    true_choice: Hashable = None
+    cv: Any = None
+    loss: LossLike = None
+    task: str | None = None
+    _regression: Regression | None = field(init=False, repr=False, compare=False)
+    _experiment: Experiment = field(init=False, repr=False, compare=False)
+    _rules: dict[str, Rule] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if (self.truth is None) == (self.generator is None):
+            raise ValueError("give either truth or generator")
+        rules = by_name("rules", self.rules, lambda rule: name_of(read_rule(rule)))
+        regression = (
+            None if self.generator else Regression.read(self.truth, self.x_range, self.sd, ErrorLaw.read(self.errors))
+        )
+        vars(self).update(
+            n=_checks.count("n", self.n, 2, MOST_POINTS),
+            test_size=_checks.count("test_size", self.test_size, 2, MOST_POINTS),
+            lowest_risk=_checks.non_negative("lowest_risk", self.lowest_risk),
+            _rules={name: read_rule(rule) for name, rule in rules.items()},
+            _regression=regression,
+        )
+        self._rehearse()
+        if self.true_choice is not None and self.true_choice not in self.family.labels:
+            raise ValueError(f"true_choice {self.true_choice!r} is not among the family's {self.family.labels}")
+
+    def _rehearse(self) -> None:
+        """Set up the experiment on one data set, so that an impossible one is refused before any work."""
+        X, y, key = self._replay(0, 0)
+        experiment = Experiment.plan(self.family, y, self.cv, self.loss, REGRESSION if self._regression else self.task)
+        data = self.family.read(X, y, experiment.task)
+        splits = experiment.cv.splits(data, key)
+        self.family.check(data, int(splits.train_sizes.min()))
+        vars(self).update(_experiment=experiment, _fitted_rows=int(splits.train_sizes.sum()))
+
+    @property
+    def _rows(self) -> tuple[str, ...]:
+        return tuple(self._rules)
+
+    @property
+    def _items(self) -> tuple[Hashable, ...]:
+        return self.family.labels
+
+    def _given(self) -> dict[str, Any]:
+        return super()._given() | {"rules": list(self._rules.items())}
+
+    def _conditions(self) -> dict[str, Any]:
+        if self._regression is None:
+            return {"generator": getattr(self.generator, "__name__", "generator"), "n": self.n}
+        return {"n": self.n, **self._regression.conditions()}
+
+    def _settings(self) -> dict[str, Any]:
+        return {"family": type(self.family).__name__}
+
+    def _seconds_each(self) -> float:
+        per_row = 4e-10 if isinstance(self.family, Polynomial) else 5e-6
+        return (0.0 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+
+    @cached_property
+    def _stacks(self) -> bool:
+        """Whether a block's data sets can lie end to end, and go through the kernels as one."""
+        cv = self._experiment.cv
+        return self._regression is not None and isinstance(cv, KFold) and cv == KFold(cv.folds, cv.repeats)
+
+    def _replay(self, key: int, replicate: int) -> Replicate:
+        if self._regression:
+            X, y = self._regression.draw(key, range(replicate, replicate + 1), self.n)
+            return Replicate(X[:, 0] if X.shape[1] == 1 else X, y, _seeds.child(key, replicate))
+        assert self.generator
+        X, y = self.generator(user_rng(key, replicate), self.n)
+        return Replicate(X, y, _seeds.child(key, replicate))
+
+    def _run(self, key: int, replicates: range) -> Tally:
+        if self._regression and self._stacks:
+            choices, risks, failed = self._run_stacked(self._regression, key, replicates)
+        else:
+            choices, risks, failed = map(np.concatenate, zip(*(self._run_one(key, r) for r in replicates), strict=True))
+        labels, chosen = self.family.labels, choices != _NO_CHOICE
+        right = np.nan if self.true_choice is None else labels.index(self.true_choice)
+        verdicts = np.array([choices == right, chosen & (choices < right), choices > right]) * (1 + 0 * right)
+        risks = np.where(np.isnan(risks), np.inf, risks)
+        values = np.stack([*verdicts, np.broadcast_to(failed[:, None], risks.shape), risks], axis=1)
+        return Tally.of(values, (choices[:, :, None] == np.arange(len(labels))).sum(axis=0), risks)
+
+    def _run_stacked(self, regression: Regression, key: int, replicates: range) -> tuple[Ints, Floats, Floats]:
+        """Choices and risks (replicates, rules), and each replicate's share of fits that did not go well."""
+        experiment, keys = (
+            self._experiment,
+            _seeds.child(key, np.arange(replicates.start, replicates.stop, dtype=np.uint64)),
+        )
+        X, y = regression.draw(key, replicates, self.n)
+        data = self.family.read(
+            np.concatenate([X, regression.nodes]), np.concatenate([y, regression.truth_at_nodes]), REGRESSION
+        )
+        splits = experiment.cv.stacked_splits(self.n, _seeds.child(keys, Purpose.SPLITS))
+        values, status = experiment.score_splits(data, splits, keys, 1)
+        choices = self._choose(Evidence(experiment.scores(values[0], status[0], splits), values, status))
+        return choices, self._refit_risks(regression, data, keys, choices), (status != Status.OK).mean(axis=(1, 2, 3))
+
+    def _refit_risks(self, regression: Regression, data: Dataset, keys: Keys, choices: Ints) -> Floats:
+        """The nodes of the integral follow the data sets, and are every refit's test rows."""
+        risks, keys = np.full(choices.shape, np.inf), _seeds.child(keys, Purpose.REFIT)
+        nodes = np.arange(len(keys) * self.n, len(data.y))
+        for model in np.unique(choices[choices != _NO_CHOICE]):
+            picked = choices == model
+            sets = np.flatnonzero(picked.any(axis=1))
+            whole = Splits.of(sets[:, None] * self.n + np.arange(self.n), np.tile(nodes, (len(sets), 1)))
+            distances = regression.distance(self.family.fit_and_predict(int(model), data, whole, keys[sets]))
+            risks[sets] = np.where(picked[sets], distances[:, None], risks[sets])
+        return risks
+
+    def _run_one(self, key: int, replicate: int) -> tuple[Ints, Floats, Floats]:
+        with blaming(replicate):
+            X, y, own_key = self._replay(key, replicate)
+            data = self.family.read(X, y, self._experiment.task)
+            scores = self._experiment.score(data, own_key, 1)
+            choices, risk_of = self._choose(scores._evidence()), self._risk_function(own_key)
+            refit_key, risks = _seeds.child(own_key, Purpose.REFIT), np.full(choices.shape, np.inf)
+            for model in np.unique(choices[choices != _NO_CHOICE]):
+                risks[choices == model] = risk_of(self.family.fit(int(model), data, refit_key, 1))
+        return choices, risks, np.array([(scores.status != Status.OK).mean()])
+
+    def _risk_function(self, own_key: int) -> Callable[[Any], Any]:
+        if regression := self._regression:
+            return lambda model: regression.distance(model.predict(regression.nodes))
+        assert self.generator
+        X, y = self.generator(user_rng(own_key, 0), self.test_size)
+        if self._experiment.task == REGRESSION:
+            return lambda model: np.square(model.predict(X) - np.ravel(y)).mean() - self.lowest_risk
+        return lambda model: np.mean(model.predict(X) != np.ravel(y)) - self.lowest_risk
+
+    def _choose(self, evidence: Evidence) -> Ints:
+        """(tables, rules). As in `select`, a model that failed on some split is left out."""
+        if len(evidence.labels) > 1 and not np.isnan(evidence.means).any():
+            return np.column_stack([rule.choose(evidence) for rule in self._rules.values()])
+        choices = np.full((len(evidence.values), len(self._rules)), _NO_CHOICE)
+        for row, scores in zip(choices, evidence.each(), strict=True):
+            if len(sound := np.flatnonzero(~np.isnan(scores.means))):
+                row[:] = sound[self._choose(scores._of_models(sound)._evidence())[0] if len(sound) > 1 else 0]
+        return choices

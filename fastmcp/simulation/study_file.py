@@ -1,0 +1,60 @@
+"""Reads a study from a TOML file. docs/studies.md describes the format."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fastmcp import _checks
+from fastmcp.models.family import Family
+from fastmcp.selection.resampling import KFold
+from fastmcp.selection.rules import RULES
+from fastmcp.simulation.scenario import SCENARIOS, Scenario, grid
+
+VERSION = 1
+_OPTIONS = {"replicates": "replicates", "target_mcse": "target_mcse", "seed": "rng"}  # as `simulate` names them
+
+
+def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, Any]]:
+    """The scenarios, and the keyword arguments for `simulate`."""
+    try:
+        study = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        for key in study:
+            _checks.one_of("key", key, ["version", "scenario", *_OPTIONS, "fixed", "vary"])
+        if study.get("version", VERSION) != VERSION:
+            raise ValueError(f"it has version {study['version']!r}, and this release reads version {VERSION}")
+        kind = _checks.lookup("scenario", study.get("scenario"), SCENARIOS)
+        values = _values(study.get("fixed", {}), study.get("vary", {}))
+        return grid(kind, **values), {option: study[key] for key, option in _OPTIONS.items() if key in study}
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: a TOML file must be saved as UTF-8") from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _values(fixed: Any, varied: Any) -> dict[str, list[Any]]:
+    if not (isinstance(fixed, dict) and isinstance(varied, dict)):
+        raise ValueError("fixed and vary must be tables: write [fixed] and [vary] on lines of their own")
+    for name, values in varied.items():
+        if name in fixed or not isinstance(values, list):
+            raise ValueError(f"{name} under [vary] must be a list of values, and must not be under [fixed] too")
+    lists = {name: [value] for name, value in fixed.items()} | varied
+    return {name: [_built(name, value) for value in values] for name, values in lists.items()}
+
+
+def _built(name: str, value: Any) -> Any:
+    """Tables stand for the objects that TOML cannot spell."""
+    if name == "family":
+        return _from_table("family", value, {kind.__name__.lower(): kind for kind in Family.__subclasses__()})
+    if name == "cv":
+        return KFold(**value)
+    if name == "rules" and isinstance(value, dict):
+        return {label: _from_table("rule", rule, RULES) for label, rule in value.items()}
+    if name == "rules" and isinstance(value, list):
+        return [_from_table("rule", rule, RULES) for rule in value]
+    return value
+
+
+def _from_table(what: str, value: Any, kinds: dict[str, Any]) -> Any:
+    options = dict(value) if isinstance(value, dict) else {"name": value}
+    return _checks.lookup(what, options.pop("name", None), kinds)(**options)
