@@ -1,7 +1,8 @@
 """What all plots share: axes, colours, text that stays text, and the choice of plot for a result."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,17 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from fastmcp._results import Result, printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, RED, GREEN, PINK, ORANGE, SKY = PALETTE = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+BLUE, RED, *_ = _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 GREY = "#8C8C8C"
-MARKERS = "os^Dv"
 
 _MOST_TICKS, _ROWS_AN_INCH = 30, 7
 _LONGEST_TEXT, _WIDEST_AXIS = 60, 40  # in characters
+
+
+def styles() -> Iterator[dict[str, Any]]:
+    """A colour and a marker for each series. No pair comes twice in the first 35."""
+    pairs = zip(itertools.cycle(_COLOURS), itertools.cycle("os^Dv"))
+    return ({"color": colour, "marker": marker} for colour, marker in pairs)
 
 
 def height_for(rows: int) -> float:
@@ -59,7 +65,7 @@ def name_positions(ax: Axes, side: str, labels: Iterable[object]) -> None:
         ax.tick_params(axis="y", labelsize="x-small" if len(texts) > _MOST_TICKS / 2 else "medium")
         return
     ax.set_xlim(-0.5, len(texts) - 0.5)
-    if len(texts) * max(map(len, texts)) > _WIDEST_AXIS:
+    if len(texts) * (1 + max(map(len, texts))) > _WIDEST_AXIS:
         for text in ax.get_xticklabels():
             text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
 

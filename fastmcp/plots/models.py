@@ -1,6 +1,5 @@
 """A fitted model over its data."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from fastmcp.models.data import CLASSIFICATION, REGRESSION, holds_labels, input_
 from fastmcp.models.family import Model
 from fastmcp.models.mlp import Networks
 from fastmcp.models.polynomial import PolynomialFit
-from fastmcp.plots._canvas import BLUE, MARKERS, PALETTE, RED, axes, draw, legend, literal, name_positions, require_one
+from fastmcp.plots._canvas import BLUE, RED, axes, draw, legend, literal, name_positions, require_one, styles
 
 _GRID = 300
 
@@ -70,13 +69,13 @@ def _indices(predicted: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]
 def _boundary(ax: Axes, grid: Any, regions: NDArray[Any], inputs: Floats, classes: Floats) -> list[Any]:
     """Returns each class's points."""
     clouds = []
-    for label, colour, marker in zip(np.unique(classes), itertools.cycle(PALETTE), itertools.cycle(MARKERS)):
+    for label, style in zip(np.unique(classes), styles(), strict=False):
         region = 1.0 * (regions == label)
         if region.any():
-            ax.contourf(*grid, region, levels=[0.5, 1.5], colors=[colour], alpha=0.12)
+            ax.contourf(*grid, region, levels=[0.5, 1.5], colors=[style["color"]], alpha=0.12)
         if np.ptp(region):
             ax.contour(*grid, region, levels=[0.5], colors="0.25", linewidths=1)
-        clouds += ax.plot(*inputs[classes == label].T, marker, color=colour, markersize=3.5, markeredgewidth=0)
+        clouds += ax.plot(*inputs[classes == label].T, linestyle="", markersize=3.5, markeredgewidth=0, **style)
     return clouds
 
 

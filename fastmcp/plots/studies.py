@@ -1,0 +1,126 @@
+"""The estimates of a Monte Carlo study, with their errors."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from fastmcp import _checks
+from fastmcp.plots._canvas import GREY, axes, draw, legend, literal, name_positions, styles
+from fastmcp.simulation.sample_size import SampleSize
+from fastmcp.simulation.study import Study
+
+_Z = 1.96  # bands and bars are 95% Monte Carlo intervals
+_DASHES: tuple[Any, ...] = "-", "--", ":", "-."
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+
+
+def main_measures(study: Study) -> list[str]:
+    """How often the study's methods find the truth and how often they err, as far as it defines those."""
+    frame = study.to_frame()
+    defined = [name for name in frame if f"{name}_mcse" in frame and frame[name].notna().any()]
+    usual = [name for name in ("per_pair", "power", "correct", "fwer", "fdr", "excess_risk_q50") if name in defined]
+    return usual[:2] or defined[:1]
+
+
+def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, x: str | None = None) -> Axes:
+    """One measure against the condition `x`: a colour for each method or rule, and a dash for each other setting.
+
+    By default `x` is the condition with the most values, and the measure is the study's power, if it has any.
+    """
+    frame = study.to_frame()
+    measures = [name for name in frame if f"{name}_mcse" in frame]
+    measure = _checks.one_of("measure", measure or main_measures(study)[0], measures)
+    headings = [heading for heading, _, _ in study._each()]
+    x, others = _axes_of(headings, x)
+    settings = [", ".join(f"{name} = {heading.get(name)}" for name in others) for heading in headings]
+    places = [heading.get(x) for heading in headings]
+    is_numeric = x != "scenario" and all(type(place) in (int, float) for place in places)
+    dashes = dict(zip(dict.fromkeys(settings), _DASHES, strict=False))
+    if len(set(settings)) > len(dashes) or not is_numeric:
+        return _side_by_side(axes(ax), study, frame, measure, [x, *others])
+    ax, entries = axes(ax), {}
+    frame["x"], frame["setting"] = np.array(places)[frame["scenario"]], np.array(settings)[frame["scenario"]]
+    for (name, rows), style in zip(frame.groupby(_row_names(study), sort=False), styles(), strict=False):
+        for setting, line in rows.sort_values("x").groupby("setting"):
+            at, value, reach = line["x"], line[measure], _Z * line[f"{measure}_mcse"]
+            ax.fill_between(at, value - reach, value + reach, color=style["color"], alpha=0.2, linewidth=0)
+            ax.plot(at, value, linestyle=dashes[setting], markersize=4, **style)
+        entries[name] = Line2D([], [], markersize=4, **style)
+    entries |= {setting: Line2D([], [], color=GREY, linestyle=dash) for setting, dash in dashes.items() if setting}
+    ax.set_xlabel(literal(x))
+    legend(ax, entries, **_BESIDE)
+    return _finished(ax, frame, measure)
+
+
+def _axes_of(headings: list[dict[str, Any]], x: str | None) -> tuple[str, list[str]]:
+    """The condition along the axis, and the others that it takes to tell the scenarios apart."""
+    names = [name for name in dict.fromkeys(itertools.chain(*headings)) if name not in ("scenario", "replicates")]
+
+    def distinct(*some: str) -> int:
+        return len({tuple(heading.get(name) for name in some) for heading in headings})
+
+    def merit(name: str) -> tuple[bool, bool, int, bool]:
+        return distinct(name) > 1, type(headings[0].get(name)) in (int, float), distinct(name), name == "n"
+
+    taken = [_checks.one_of("x", x, names) if x else max(names, key=merit) if len(headings) > 1 else "scenario"]
+    for name in [*names, "scenario"]:
+        if distinct(*taken, name) > distinct(*taken):
+            taken.append(name)
+    return taken[0], taken[1:]
+
+
+def _row_names(study: Study) -> Any:
+    return np.array([name for scenario in study.scenarios for name in scenario._rows], object)
+
+
+def _side_by_side(ax: Axes, study: Study, frame: Any, measure: str, conditions: list[str]) -> Axes:
+    """For scenarios that lie along no axis."""
+    by_name, entries = frame.groupby(_row_names(study), sort=False), {}
+    alone = len(study.scenarios) == 1
+    for number, ((name, rows), style) in enumerate(zip(by_name, styles(), strict=False)):
+        at = [number] if alone else rows["scenario"] + 0.6 * ((number + 0.5) / len(by_name) - 0.5)
+        entries[name] = ax.errorbar(at, rows[measure], _Z * rows[f"{measure}_mcse"], linestyle="", **style)
+    places = [", ".join(str(heading.get(name)) for name in conditions) for heading, _, _ in study._each()]
+    name_positions(ax, "x", entries if alone else places)
+    if not alone:
+        ax.set_xlabel(literal(", ".join(conditions)))
+        legend(ax, entries, **_BESIDE)
+    return _finished(ax, frame, measure)
+
+
+def _finished(ax: Axes, frame: Any, measure: str) -> Axes:
+    if measure in ("fwer", "fdr") and "alpha" in frame and frame["alpha"].nunique() == 1:
+        ax.axhline(frame["alpha"].max(), color="black", linewidth=0.8, zorder=0)
+    ax.set_ylabel(f"{measure} (95% intervals)")
+    return ax
+
+
+def choices(study: Study, ax: Axes | None = None, *, scenario: int = 0) -> Axes:
+    """How often each rule chooses each model, in one scenario."""
+    position = _checks.count("scenario", scenario, 0, len(study.scenarios) - 1)
+    chosen, (rates, errors) = study.scenarios[position], study._tallies[position].rates()
+    ax, width, entries = axes(ax), 0.8 / len(rates), {}
+    for row, (name, style) in enumerate(zip(chosen._rows, styles(), strict=False)):
+        at = np.arange(rates.shape[1]) - 0.4 + (row + 0.5) * width
+        entries[name] = ax.bar(at, rates[row], width, yerr=_Z * errors[row], color=style["color"], ecolor="0.25")
+    name_positions(ax, "x", chosen._items)
+    ax.set(xlabel=chosen.item_heading, ylabel="share of the replicates")
+    legend(ax, entries, title=chosen.row_heading)
+    return ax
+
+
+@draw.register
+def _study(result: Study, ax: Axes | None = None) -> Axes:
+    one_selection = len(result.scenarios) == 1 and result.scenarios[0].kind == "selection"
+    return choices(result, ax) if one_selection else curves(result, ax)
+
+
+@draw.register
+def _sample_size(result: SampleSize, ax: Axes | None = None) -> Axes:
+    ax = curves(result.study, ax, measure=result._goal.split()[0], x="n")
+    ax.axhline(result.power, color=GREY, linewidth=0.8, zorder=0)
+    ax.set_title(f"n = {result.n} reaches {result._goal}")
+    return ax
