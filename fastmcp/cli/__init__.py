@@ -8,10 +8,17 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fastmcp.cli import compare, demo, select, warmup
+from fastmcp.cli import compare, demo, screen, select, simulate, warmup
 from fastmcp.cli.output import note
 
-_COMMANDS = {"demo": demo, "select": select, "compare": compare, "warmup": warmup}
+_COMMANDS = {
+    "demo": demo,
+    "select": select,
+    "compare": compare,
+    "screen": screen,
+    "simulate": simulate,
+    "warmup": warmup,
+}
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
 

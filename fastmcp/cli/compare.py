@@ -93,7 +93,7 @@ def _long(
     labelled = {"group": group} | ({"block": block} if block else {})
     read = [(value, sheet.numbers(value)), *((column, sheet.labels(column)) for column in labelled.values())]
     data = dict(zip(["value", *labelled], sheet.complete_rows(read), strict=True))
-    if lost := set(group.cells) - set(data["group"]) - {""}:
+    if lost := set(read[1][1]) - set(data["group"]) - {None}:
         note(f"left out the groups that have no values: {listed(sorted(lost))}")
     if block and options.omit_missing:
         sizes = Counter(data["block"])

@@ -121,8 +121,13 @@ def _find_header(rows: list[Row], wanted: Sequence[str]) -> int:
     def width(at: int) -> int:
         return len(rows[at].filled)
 
+    def is_under_names(at: int) -> bool:
+        """Then it is data, even if it holds a label that the user took for a column."""
+        return _holds_numbers(rows[at]) and any(width(above) >= max(2, width(at) - 1) for above in range(at))
+
     names = set(map(folded, wanted))
-    if naming := [at for at, row in enumerate(rows) if names and names <= set(map(folded, row.cells))]:
+    naming = [at for at, row in enumerate(rows) if names and names <= set(map(folded, row.cells))]
+    if naming := [at for at in naming if not is_under_names(at)]:
         return max(naming, key=width)
     start = next((at for at in range(len(rows) - 1) if _both_data(rows[at], rows[at + 1])), len(rows))
     above = [at for at in range(start) if width(at) > 1]

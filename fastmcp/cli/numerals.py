@@ -2,6 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmcp._checks import Floats
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "?"})
 MARKS = ".", ","
@@ -32,6 +37,22 @@ def parse(cell: str, mark: str) -> float | None:
     digits = match["digits"].replace(match["grouping"], "") if match["grouping"] else match["digits"]
     value = float(match["sign"] + digits.replace(mark, ".")) / (100 if match["percent"] else 1)
     return value if math.isfinite(value) else None
+
+
+def parse_plain(cells: Sequence[str], mark: str | None) -> Floats | None:
+    """Several times faster than `parse`, for the usual column: no gaps, no grouping, and no doubt of the mark."""
+    text = "\n".join(cells)
+    if mark is None:
+        mark = "," if "," in text else "."
+        if mark in text and not re.search(rf"[{mark}](?!\d{{3}}\b)|\b0[{mark}]", text):
+            return None
+    if "_" in text or ("," if mark == "." else ".") in text:
+        return None
+    try:
+        values = np.array(text.replace(mark, ".").split("\n"), np.float64)
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 def is_number(cell: str) -> bool:

@@ -53,7 +53,7 @@ def add_plot(parser: ArgumentParser, what: str) -> None:
 
 
 def add_seed_and_threads(parser: ArgumentParser, seed: int | None = 0) -> None:
-    default = "the file's" if seed is None else seed
+    default = "the file's, or 0" if seed is None else seed
     parser.add_argument("--seed", type=whole_number, default=seed, metavar="N", help=f"(default: {default})")
     parser.add_argument("--threads", type=_thread_count, metavar="N", help="(default: all cores)")
 
@@ -69,6 +69,7 @@ def add_table(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file").add_argument
     add("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
     add("--omit-missing", action="store_true", help="leave out missing values instead of stopping")
+    add("--spellings", choices=["merge", "keep"], help="what to do with labels such as Ill, ILL and ill.")
     add("--skip", type=whole_numbers, default=[], metavar="LINES", help="lines to leave out, such as 2 or 1-3,40")
     add("--header", type=whole_number, metavar="LINE", help="the line of the column names (default: found)")
     add("--sep", type=_separator, metavar="CHAR", help="what separates cells (default: comma, semicolon or tab)")

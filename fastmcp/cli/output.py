@@ -1,5 +1,7 @@
 """Results go to stdout, and everything else to stderr."""
 
+import csv
+import io
 import json
 import math
 import sys
@@ -36,6 +38,20 @@ def show(options: Namespace, report: object, fields: Mapping[str, Any]) -> None:
 
 def records(table: Table) -> list[dict[str, Any]]:
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+
+def as_csv(table: Table) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe first. NaN is an empty cell."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
+        return "" if value != value else value
+
+    text = io.StringIO()
+    rows = [list(table), *zip(*table.values(), strict=True)]
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue()
 
 
 def omnibus_fields(test: TestResult) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import fastmcp as fm
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import omnibus_fields, panels, show
-from fastmcp.cli.sheet import listed, read_inputs_and_target
+from fastmcp.cli.sheet import heading, listed, read_inputs_and_target
 from fastmcp.comparison.procedures import PROCEDURES
 from fastmcp.models.family import Family
 from fastmcp.models.polynomial import PolynomialFit
@@ -56,8 +56,7 @@ def run(options: Namespace) -> None:
         raise ValueError(f"a polynomial takes one input; pick one of {listed(list(X))} with --x, or give --family mlp")
     choices = shared.given(options, "rule", "method", "alpha", "loss", "task")
     pick = fm.select_model(family, X, y, cv=cv, rng=options.seed, n_jobs=options.threads, **choices)
-    report = f"{y.name!r} from {listed(list(X))}, {len(y):,} rows\n{pick}"
-    show(options, report, {"y": y.name, "x": list(X), "rows": len(y), **selection_fields(pick)})
+    show(options, f"{heading(X, y)}\n{pick}", {"y": y.name, "x": list(X), "rows": len(y), **selection_fields(pick)})
     if options.plot:
         with panels(options.plot, 2) as axes:
             draw(pick, X, y, *axes)

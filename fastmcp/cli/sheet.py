@@ -1,5 +1,6 @@
 """A file's columns, by name, as numbers or labels. Every message gives the line, the cause and the cure."""
 
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastmcp._checks import Flags, Floats
 from fastmcp.cli.grid import folded, read_grid
-from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse
+from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse, parse_plain
 from fastmcp.cli.output import note
 
 _MOST_LISTED, _LEAST_COUNTED = 12, 5
@@ -42,11 +43,17 @@ def of_numbers(columns: list[Column]) -> list[Column]:
     return kept
 
 
+def _gist(label: str) -> str:
+    """What "Ill", "ILL" and "ill." have in common, or "1" and "1.0"."""
+    return re.sub(r"\.0*$", "", folded(label))
+
+
 class Sheet:
     def __init__(self, options: Namespace, *wanted: str | None) -> None:
         names, rows, self._separator = read_grid(options, [name for name in wanted if name is not None])
         self._decimal: str | None = options.decimal
         self._omit_missing: bool = options.omit_missing
+        self._spellings: str | None = options.spellings
         self._lines = [row.line for row in rows]
         self._columns = list(map(Column, names, zip(*(row.cells for row in rows), strict=True)))
         self._ignored = {column.name for name in options.ignore for column in self._named(name)}
@@ -74,13 +81,8 @@ class Sheet:
 
     def numbers(self, column: Column, cure: str = "") -> Floats:
         """NaN where a value is missing. `cure` is one more thing to try if a cell is no number."""
-        if self._decimal == "." or (self._decimal is None and self._separator == ","):
-            try:  # the usual file, several times faster than cell by cell
-                values = np.array(column.cells, np.float64)
-                if np.isfinite(values).all() and "_" not in "".join(column.cells):
-                    return values
-            except ValueError:
-                pass
+        if (plain := parse_plain(column.cells, self._decimal)) is not None:
+            return plain
         readings = self._readings(column)
         sound = {mark: np.array(values, np.float64) for mark, values in readings.items() if None not in values}
         if not sound:
@@ -110,13 +112,16 @@ class Sheet:
 
     def labels(self, column: Column) -> NDArray[Any]:
         """The text as it is; None where a cell is empty."""
-        distinct = list(dict.fromkeys(filter(None, column.cells)))
-        spellings = Counter(map(folded, distinct))
-        if alike := [label for label in distinct if spellings[folded(label)] > 1]:
-            note(f"column {column.name!r} has {listed(alike)}, which count as different labels")
-        if marks := [label for label in distinct if label.lower() in MISSING]:
+        commonest: dict[str, str] = {}
+        read_as = {}
+        for label, _ in Counter(filter(None, column.cells)).most_common():
+            read_as[label] = usual = label if self._spellings == "keep" else commonest.setdefault(_gist(label), label)
+            if usual != label and self._spellings is None:
+                place = self._place(column, column.cells.index(label))
+                raise ValueError(f"{place} may stand for {usual!r}; give --spellings merge or --spellings keep")
+        if marks := [label for label in read_as if label.lower() in MISSING]:
             note(f"column {column.name!r} has {listed(marks)}, read as a label; only an empty cell is a missing one")
-        return np.array([cell or None for cell in column.cells], object)
+        return np.array([read_as.get(cell) for cell in column.cells], object)
 
     def present(self, column: Column, values: NDArray[Any]) -> Flags:
         """Which of the column's leading `values` are there. Without --omit-missing, all must be."""
@@ -157,3 +162,9 @@ def read_inputs_and_target(options: Namespace) -> tuple[Any, Any]:
     read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, ", give --task classification"))]
     y, *X = sheet.complete_rows(read + [(c, sheet.numbers(c, ", --ignore the column")) for c in inputs])
     return pd.DataFrame(np.column_stack(X), columns=[c.name for c in inputs]), pd.Series(y, name=target.name)
+
+
+def heading(X: Any, y: Any) -> str:
+    """What was read. A stray class shows here."""
+    classes = "" if y.dtype.kind == "f" else f", with the classes {listed(list(y.unique()))}"
+    return f"{y.name!r} from {listed(list(X))}: {len(y):,} rows{classes}"

@@ -107,6 +107,7 @@ def test_a_label_cannot_steer_the_terminal(fastmcp):
         ("compare t.csv --plot absent/c.png", "existing folder"),
         ("compare t.csv --encoding klingon", "unknown --encoding"),
         ("select t.csv --y z", "no column 'z'; the columns are 'a', 'b', 'c'"),
+        ("screen t.csv --y x", "no column 'x'"),
         ("select t.csv --y a", "too few points for degree 10"),
         ("select t.csv --y a --x a", "both --x and --y"),
         ("select t.csv --y c", "give --family mlp"),

@@ -122,10 +122,12 @@ def test_labels_are_not_taken_for_numbers_missing_values_or_totals(fastmcp):
     assert "'NA', read as a label" in outcome.err
 
 
-def test_labels_that_differ_in_case_are_pointed_out(fastmcp):
-    outcome = fastmcp("compare", "t.csv", "--json", table="g,v\nAA,1\nAA,3\nAa,5\n")
-    assert means(outcome) == {"AA": 2, "Aa": 5}
-    assert "count as different labels" in outcome.err
+@pytest.mark.parametrize("other", ["Aa", "AA."])
+def test_labels_that_are_nearly_the_same_need_a_decision(fastmcp, other):
+    message = fastmcp("compare", "t.csv", table=f"g,v\n{other},5\nAA,1\nAA,3\nb,7\n").error
+    assert f"{other!r} in line 2, column 'g', may stand for 'AA'; give --spellings" in message
+    assert means(fastmcp("compare", "t.csv", "--json", "--spellings", "keep")) == {other: 5, "AA": 2, "b": 7}
+    assert means(fastmcp("compare", "t.csv", "--json", "--spellings", "merge")) == {"AA": 3, "b": 7}
 
 
 def test_a_last_row_without_its_value_is_no_footnote(fastmcp):
