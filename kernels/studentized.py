@@ -44,9 +44,14 @@ def _log_weight_at_one(df: float) -> float:
     return math.log(df / math.pi) / 2 - (1 / 12 - x * (1 / 360 - x * (1 / 1260 - x / 1680))) / half
 
 
-@inline
+@helper
 def _log_law(table: Array, power: float, r: float) -> float:
     return evaluate(table, r) + (power * math.log(min(r, END)) if power else 0.0)
+
+
+@helper
+def _slope_of_law(table: Array, power: float, r: float) -> float:
+    return (_log_law(table, power, r) - _log_law(table, power, r * (1 - 1e-7))) / 1e-7
 
 
 @inline
@@ -62,8 +67,7 @@ def _log_mean(table: Array, form: Form, q: float, df: float, scratch: Array) -> 
     """log E[F(q S)] and its derivative in log q."""
     power, median, sharpness, falls = form
     if df >= KNOWN_VARIANCE_DF:
-        value = _log_law(table, power, q)
-        return value, (value - _log_law(table, power, q * (1 - 1e-7))) / 1e-7
+        return _log_law(table, power, q), _slope_of_law(table, power, q)
     # The step resolves the peak, the skew of the weight at small df, and the bend of F.
     step = 1 / math.sqrt(3.3 * (df + power) + 50 + sharpness)
     centre, log_q, buffer = _rough_mode(q, df, power, median, falls), math.log(q), view(scratch, WIDTH)
@@ -90,7 +94,9 @@ def _log_mean(table: Array, form: Form, q: float, df: float, scratch: Array) -> 
         elif direction > 0 and left_edge > peak - _NEGLIGIBLE:
             block = direction = -1
         else:
-            return peak + math.log(total * step) + _log_weight_at_one(df), df * moment / total
+            # By parts, the slope is the mean of df (s^2 - 1), which drowns in rounding at large df.
+            slope = df * moment / total if df < 1e8 else _slope_of_law(table, power, q)
+            return peak + math.log(total * step) + _log_weight_at_one(df), slope
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 SIZES = 4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 30, 50, 100, 300, 1000
-PROBITS = np.linspace(-3.75, 3.75, 31)
+PROBITS = np.linspace(-3.75, 3.75, 151)  # fine enough for the kinks at n = 4 and 5
 SAMPLES, AT_ONCE = 2_000_000, 2000
 
 rng = np.random.default_rng(1967)

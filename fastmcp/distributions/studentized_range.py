@@ -196,10 +196,10 @@ def _by_k(method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike,
     _checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
     _checks.require("df", df, df >= 1, "at least 1")
     shape = np.broadcast_shapes(x.shape, k.shape, df.shape)
-    x, df = np.broadcast_to(x, shape).reshape(-1), np.broadcast_to(df, shape).reshape(-1)
+    x, df = np.broadcast_to(x, shape).ravel(), np.broadcast_to(df, shape).ravel()
     if k.size == 1:
         return method(range_law(int(k.item())), x, df, *options).reshape(shape)[()]
-    k, out = np.broadcast_to(k, shape).reshape(-1), np.empty(len(x))
+    k, out = np.broadcast_to(k, shape).ravel(), np.empty(len(x))
     order = np.argsort(k, kind="stable")
     values, starts = np.unique(k[order], return_index=True)
     for value, where in zip(values, np.split(order, starts)[1:], strict=True):

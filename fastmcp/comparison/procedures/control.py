@@ -31,6 +31,7 @@ def _by_sizes(summary: Summary, control: int, two_sided: bool, apply: Callable[[
 
 def _tail(summary: Summary, control: int, two_sided: bool, t: Floats) -> Floats:
     df = np.broadcast_to(summary.df, t.shape)
+    t = np.where((t == 0) & (summary.sd == 0), -np.inf, t)  # equal constants have p = 1 on one side too
     return _by_sizes(
         summary, control, two_sided, lambda law, at: law.sf(*flat_pair(t[at], df[at])).reshape(t[at].shape)
     )
@@ -97,7 +98,7 @@ class Dunnett(Procedure):
 class ComparisonsWithTheBest(Procedure):
     """Hsu's constrained intervals for each mean less the best of the others (Hsu 1996, section 4.1).
 
-    A group's test and interval stand at its pair with the best sample mean.
+    A group's test and interval stand at its pair with the best sample mean, the first of them if several tie.
     """
 
     name, title, tests_all_pairs = "mcb", "Hsu's comparisons with the best", False

@@ -1,0 +1,36 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastmcp as fm
+from fastmcp.kernels import jit
+
+
+def test_fingerprint_follows_imports_and_nothing_else(tmp_path):
+    sources = {"top": "from . import (\n    middle,\n)", "middle": "from .leaf import f", "leaf": "", "apart": ""}
+    for name, source in sources.items():
+        (tmp_path / f"{name}.py").write_text(source)
+    before = jit.fingerprint(tmp_path / "top.py")
+    (tmp_path / "apart.py").write_text("x = 1")
+    assert jit.fingerprint(tmp_path / "top.py") == before
+    (tmp_path / "leaf.py").write_text("x = 1")
+    assert jit.fingerprint(tmp_path / "top.py") != before
+
+
+def scores(n_jobs=2):
+    x = np.linspace(-1, 1, 60)
+    return fm.evaluate(fm.MLP([1, 3], restarts=3, max_iter=20), x, np.sin(3 * x), rng=1, n_jobs=n_jobs).values
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
+def test_same_bits_after_a_fork_from_two_threads_and_on_one():
+    expected = scores()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        forked = pool.apply_async(scores).get(timeout=120)
+    with ThreadPoolExecutor(2) as threads:
+        at_once = list(threads.map(scores, [2, 2]))
+    for values in forked, *at_once, scores(1):
+        np.testing.assert_array_equal(values, expected)

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from numba import njit
+from scipy import stats
+
+from fastmcp import _seeds
+from fastmcp.kernels import power, streams
+from fastmcp.simulation.errors import ErrorLaw
+
+# The published outputs of the authors' reference code.
+SPLITMIX64_FROM_1234567 = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]
+XOSHIRO256PP_FROM_1_2_3_4 = [41943041, 58720359, 3588806011781223, 3591011842654386, 9228616714210784205]
+
+
+@njit
+def outputs(state, count):
+    stream, found = (state[0], state[1], state[2], state[3]), np.empty(count, np.uint64)
+    for i in range(count):
+        found[i], stream = streams.next_bits(stream)
+    return found
+
+
+def test_known_answers():
+    assert [_seeds.child(1234567, i) for i in range(4)] == SPLITMIX64_FROM_1234567
+    assert outputs(np.arange(1, 5, dtype=np.uint64), 5).tolist() == XOSHIRO256PP_FROM_1_2_3_4
+
+
+def test_kernel_and_python_derive_the_same_keys():
+    keys = np.array([0, 7, 2**64 - 1], np.uint64)
+    expected = [[_seeds.child(int(key), _seeds.Purpose.TRAINING, i) for i in range(5)] for key in keys]
+    assert _seeds.children(keys, _seeds.Purpose.TRAINING, 5).tolist() == expected
+    assert _seeds.child(keys, 1, 4).tolist() == [row[4] for row in expected]
+
+
+def test_every_order_is_equally_likely():
+    @njit
+    def codes(count):
+        found = np.empty(count, np.int64)
+        for key in range(count):
+            deck = np.arange(4)
+            streams.shuffle(deck, streams.open_stream(np.uint64(key)))
+            found[key] = deck[0] * 16 + deck[1] * 4 + deck[2]
+        return found
+
+    counts = np.unique(codes(240_000), return_counts=True)[1]
+    assert len(counts) == 24
+    assert stats.chisquare(counts).pvalue > 1e-3
+
+
+def standardised(law):
+    return lambda x: law.cdf(x * law.std() + law.mean())
+
+
+@pytest.mark.parametrize(
+    ("errors", "cdf"),
+    [
+        ("normal", stats.norm.cdf),
+        ("exponential", standardised(stats.expon())),
+        ("uniform", standardised(stats.uniform())),
+        ({"law": "t", "df": 3}, standardised(stats.t(3))),
+        ({"law": "lognormal", "sigma": 0.7}, standardised(stats.lognorm(0.7))),
+        ("contaminated", lambda x: 0.9 * stats.norm.cdf(x * 1.8**0.5) + 0.1 * stats.norm.cdf(x * 1.8**0.5 / 3)),
+    ],
+)
+def test_errors_follow_their_law_independently(errors, cdf):
+    drawn = ErrorLaw.read(errors).draw(1, range(40_001), 0, 5)
+    assert stats.kstest(drawn.ravel(), cdf).pvalue > 1e-3
+    neighbours = np.c_[drawn[:-1], drawn[1:]]
+    for values in neighbours, np.abs(neighbours):
+        assert np.abs(stats.spearmanr(values).statistic - np.eye(10)).max() < 4.5 / 200
+
+
+@pytest.mark.parametrize("df", [1, 2, 3, 290, 10**6])
+def test_chi_square(df):
+    drawn = np.empty((100_000, 2))
+    power.draw_sufficient(np.ones(1), df, 5, 0, drawn)
+    assert stats.kstest(df * drawn[:, 1] ** 2, stats.chi2(df).cdf).pvalue > 1e-3

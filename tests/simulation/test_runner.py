@@ -1,0 +1,141 @@
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import fastmcp as fm
+
+POWER = fm.PowerScenario([0, 0, 0.5, 1], 40, errors="exponential", methods=("t", "snk"))
+ORDER = fm.SelectionScenario(truth=[0, 1, 0, 1], n=40, sd=0.2, family=fm.Polynomial(), true_choice=3)
+
+
+def assert_same(study, expected):
+    assert_frame_equal(study.to_frame(), expected.to_frame(), check_exact=True)
+    assert_frame_equal(study.breakdown(), expected.breakdown(), check_exact=True)
+
+
+@pytest.mark.parametrize(("scenario", "replicates"), [(POWER, 700_001), (ORDER, 4001)])
+def test_same_bits_however_the_work_is_shared(scenario, replicates, tmp_path):
+    def run(**options):
+        return fm.simulate(scenario, replicates, rng=7, **options)
+
+    expected = run(n_jobs=1)
+    for options in {"n_jobs": 3}, {"chunk_size": 1}, {"chunk_size": replicates // 3}, {"chunk_size": 10**9}:
+        assert_same(run(**options), expected)
+    with ThreadPoolExecutor(2) as threads:
+        assert_same(run(executor=threads), expected)
+    assert sum(run(shard=(i, 3), store=tmp_path).replicates[0] for i in (2, 0, 1)) == replicates
+    assert_same(run(store=tmp_path), expected)
+    assert_same(pickle.loads(pickle.dumps(expected)), expected)
+
+
+def test_processes():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+        study = fm.simulate([POWER, ORDER], 600, rng=7, executor=processes)
+    assert_same(study, fm.simulate([POWER, ORDER], 600, rng=7))
+
+
+def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    expected = fm.simulate(POWER, 3_000_000, rng=7)
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        victim, chunks_at_kill = min(client.run(os.getpid).values()), []
+
+        def kill_mid_run():
+            deadline = time.monotonic() + 120
+            while not any(tmp_path.glob("*/*.npz")) and time.monotonic() < deadline:
+                time.sleep(0.002)
+            os.kill(victim, signal.SIGKILL)
+            chunks_at_kill.append(len(list(tmp_path.glob("*/*.npz"))))
+
+        killer = threading.Thread(target=kill_mid_run)
+        killer.start()
+        study = fm.simulate(POWER, 3_000_000, rng=7, executor=client, store=tmp_path, chunk_size=1)
+        killer.join()
+    assert 0 < chunks_at_kill[0] < len(list(tmp_path.glob("*/*.npz")))
+    assert_same(study, expected)
+
+
+def test_a_scenario_does_not_depend_on_the_grid_around_it():
+    alone, among = (fm.simulate(fm.grid(POWER, n=sizes), 2000, rng=1).to_frame() for sizes in ([9], [4, 9, 20]))
+    assert among[among.n == 9].drop(columns="scenario").to_numpy().tolist() == alone.to_numpy()[:, 1:].tolist()
+    assert not fm.simulate(fm.grid(POWER, n=9), 2000, rng=2).to_frame().equals(alone)
+
+
+def test_running_to_a_target():
+    study = fm.simulate([POWER, fm.PowerScenario([0, 0], 5)], target_mcse=0.002, rng=0)
+    largest = study.to_frame().filter(like="_mcse").max(axis=1).groupby(study.to_frame().scenario).max()
+    assert ((largest > 0.0017) & (largest <= 0.002)).all()
+    assert_same(fm.simulate(POWER, target_mcse=0.002, rng=0, chunk_size=10**6), fm.simulate(POWER, study.replicates[0], rng=0))
+    assert fm.simulate(POWER, 500, target_mcse={"fwer": 1e-4}, rng=0).replicates == (500,)
+
+
+def test_memory_does_not_grow_with_the_replicates():
+    def peak(replicates):
+        tracemalloc.start()
+        fm.simulate(fm.PowerScenario([0, 0, 1], 9), replicates, rng=0, n_jobs=1)
+        traced = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return traced
+
+    peak(1)
+    assert peak(2 * 10**7) < peak(2 * 10**5) + 100_000
+
+
+def picky(table):
+    if table[0, 0] > 2.5:
+        raise KeyError("too large")
+    return np.zeros((2, 2), bool)
+
+
+def picky_rule(scores):
+    return scores.labels[int(scores.means[2] > 0.27) * 99]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_users_exception_names_the_scenario_and_replicate(tmp_path, n_jobs):
+    scenarios = fm.grid(fm.PowerScenario([0, 0], 3), methods=["t", picky])
+    plain = fm.simulate(scenarios[0], 1, rng=0)
+    culprit = next(i for i in range(2000) if plain.replay(i)[0, 0] > 2.5)
+    with pytest.raises(RuntimeError, match=rf"scenario 1 \(means.*replicate {culprit} raised KeyError") as caught:
+        fm.simulate(scenarios, culprit + 1, rng=0, store=tmp_path, n_jobs=n_jobs)
+    assert isinstance(caught.value.__cause__, KeyError)
+    assert len(list(tmp_path.glob("*/*.npz"))) == 1 + culprit // scenarios[1]._block_size()
+
+
+def test_an_exception_inside_a_batch_is_traced_to_its_replicate():
+    with pytest.raises(RuntimeError, match=r"scenario 0 .*replicate \d+ raised IndexError") as caught:
+        fm.simulate(fm.grid(ORDER, rules=picky_rule), 500, rng=0, n_jobs=1)
+    X, y, key = fm.simulate(ORDER, 1, rng=0).replay(int(str(caught.value).split("replicate ")[1].split()[0]))
+    assert fm.evaluate(ORDER.family, X, y, rng=key).means[2] > 0.27
+
+
+def test_progress_is_silent_off_a_terminal(capsys):
+    assert "per_pair" in str(fm.simulate(POWER, 10**6, rng=0))
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"replicates": None}, "give replicates"),
+        ({"replicates": 10**15}, "past the limit"),
+        ({"shard": (3, 3)}, "from 0 to 2"),
+        ({"shard": (0, 2), "rng": None}, "give rng"),
+        ({"target_mcse": {"power": 0.01}}, "valid names are fwer"),
+        ({"executor": "dask"}, "executor must be"),
+        ({"scenarios": [POWER, {}]}, "scenario 1 must be"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(ValueError, match=message):
+        fm.simulate(**{"scenarios": POWER, "replicates": 10, "rng": 0} | options)

@@ -1,0 +1,151 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastmcp as fm
+from fastmcp.simulation.chunks import Job
+from fastmcp.simulation.study_file import read_study
+
+ROOT = Path(__file__).parents[2]
+SOURCE = "fm.PowerScenario([0, 0, 1], 100, errors='t', methods=['t', 'snk'])"
+POWER = eval(SOURCE)
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The chunks that are run, and not read."""
+    chunks, run = [], Job.run
+    monkeypatch.setattr(Job, "run", lambda job, chunk: chunks.append(chunk) or run(job, chunk))
+    return chunks
+
+
+def frame(replicates=50_000, scenario=POWER, rng=1, **options):
+    return fm.simulate(scenario, replicates, rng=rng, **options).to_frame()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_resuming_after_a_signal(tmp_path, computed, stop):
+    expected = frame(10**6)
+    every_chunk = len(computed)
+    script = f"import fastmcp as fm; fm.simulate({SOURCE}, 10**10, rng=1, store={str(tmp_path)!r})"
+    default_sigint = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    with subprocess.Popen([sys.executable, "-c", default_sigint + script], cwd=ROOT, stderr=subprocess.DEVNULL) as child:
+        while len(list(tmp_path.glob("*/*.npz"))) < 5 and child.poll() is None:
+            time.sleep(0.005)
+        child.send_signal(stop)
+    computed.clear()
+    assert frame(10**6, store=tmp_path).equals(expected)
+    assert len(computed) <= every_chunk - 5
+
+
+def test_resuming_after_a_full_disk(tmp_path, monkeypatch):
+    def fill_up(_):
+        if len(list(tmp_path.glob("*/*.npz"))) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fill_up)
+        with pytest.raises(OSError, match="No space"):
+            frame(store=tmp_path)
+    assert sorted(file.suffix for file in tmp_path.glob("*/*")) == [".json", ".npz", ".npz"]
+    assert frame(store=tmp_path).equals(frame())
+
+
+def test_more_replicates_and_scenarios_extend_a_store(tmp_path, computed):
+    both = [replace(POWER, n=5), POWER]
+    expected, _ = frame(90_000, both), frame(store=tmp_path)
+    computed.clear()
+    frame(90_000, store=tmp_path, rng=None)
+    assert 40_000 <= sum(map(len, computed)) <= 40_000 + POWER._block_size()
+    assert frame(90_000, both, store=tmp_path).equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rng": 2}, "another seed: 1 there and 2 here"),
+        ({"scenario": replace(POWER, n=7)}, "n is 100 there and 7 here"),
+        ({"scenario": replace(POWER, alpha=0.1)}, "alpha is 0.05 there and 0.1 here"),
+        ({"scenario": replace(POWER, methods=["t", "lsd"])}, "methods is .*snk.* there and .*lsd"),
+    ],
+)
+def test_a_different_study_is_refused(tmp_path, options, message):
+    frame(10, store=tmp_path)
+    with pytest.raises(ValueError, match=message):
+        frame(10, store=tmp_path, **options)
+
+
+def test_a_changed_function_is_refused(tmp_path):
+    def scenario(truth):
+        return fm.SelectionScenario(truth=truth, n=30, family=fm.Polynomial([1, 2]))
+
+    def power_of(exponent):
+        return lambda x: x**exponent
+
+    assert frame(5, scenario(power_of(2)), store=tmp_path).equals(frame(5, scenario(power_of(2)), store=tmp_path))
+    with pytest.raises(ValueError, match=r"truth\.exponent is 2 there and 3 here"):
+        frame(5, scenario(power_of(3)), store=tmp_path)
+    with pytest.raises(ValueError, match="the code of truth has changed"):
+        frame(5, scenario(lambda x: x * 2), store=tmp_path)
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "bit", "swapped"])
+def test_a_damaged_chunk_is_recomputed(tmp_path, computed, damage):
+    expected = frame(store=tmp_path)
+    file, other, *_ = sorted(tmp_path.glob("*/*.npz"))
+    content = file.read_bytes()
+    at = content.index(np.load(file)["products"].tobytes()[:16])
+    flipped = content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+    file.write_bytes({"empty": b"", "cut": content[:500], "bit": flipped, "swapped": other.read_bytes()}[damage])
+    computed.clear()
+    with pytest.warns(UserWarning, match="damaged, and is recomputed"):
+        assert frame(store=tmp_path).equals(expected)
+    assert len(computed) == 1
+
+
+def test_foreign_folders_and_later_versions_are_refused(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(ValueError, match="holds other files"):
+        frame(store=tmp_path)
+    (tmp_path / "study.json").write_text(json.dumps({"format": "fastmcp-study", "version": 2, "seed": 1}))
+    with pytest.raises(ValueError, match="version 2"):
+        frame(store=tmp_path)
+
+
+def test_version_1_still_opens_and_has_todays_draws(tmp_path, computed):
+    scenarios = [each for name in ("power", "selection") for each in read_study(ROOT / f"tests/data/{name}-v1.toml")[0]]
+    stored = frame(300, scenarios, store=shutil.copytree(ROOT / "tests/data/store-v1", tmp_path / "store"))
+    assert not computed
+    np.testing.assert_allclose(stored.select_dtypes(float), frame(300, scenarios).select_dtypes(float), rtol=1e-8)
+
+
+@pytest.mark.parametrize(("name", "count"), [("power", 8), ("selection", 4)])
+def test_the_examples_run(name, count):
+    scenarios, options = read_study(ROOT / f"examples/{name}.toml")
+    assert fm.simulate(scenarios, **options | {"replicates": 20}).replicates == (20,) * count
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('scenario = "power"\nreplicate = 5', "unknown key 'replicate'"),
+        ('scenario = "power"\n[fixed]\nmeans = [0, 1]\n[vary]\nn = [5, 0]', r"scenario 1 of the grid \(n=0\)"),
+        ('scenario = "power"\n[vary]\nn = 5', "must be a list"),
+        ("version = 2", "version 2"),
+        ("scenario = power", "line 1"),
+    ],
+)
+def test_bad_study_files(tmp_path, text, message):
+    (tmp_path / "study.toml").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_study(tmp_path / "study.toml")
