@@ -1,4 +1,7 @@
 import importlib.util
+import os
+import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -46,5 +49,19 @@ def race(benchmark):
         benchmark.extra_info.update(job=job, peer=peer_name, ours=mine, theirs=theirs, target=target, note="")
         print(f"\n{job}: {theirs / mine:.3g}x {peer_name} ({mine:.3g} s against {theirs:.3g} s)")
         return benchmark.extra_info
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def run_r():
+    """Run R code on one thread, and return the numbers that it prints."""
+    if not shutil.which("Rscript"):
+        pytest.skip("R is not installed")
+
+    def run(code):
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        done = subprocess.run(["Rscript", "-e", code], capture_output=True, text=True, env=environment, check=True)
+        return [float(number) for number in done.stdout.split()]
 
     return run

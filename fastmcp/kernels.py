@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 __path__ = [str(Path(__file__).resolve().parent.parent / "kernels")]
 
 if TYPE_CHECKING:
+    from kernels import column_moments as column_moments
     from kernels import decisions as decisions
     from kernels import elementary as elementary
+    from kernels import feature_signatures as feature_signatures
     from kernels import finite as finite
     from kernels import folds as folds
+    from kernels import information as information
     from kernels import jit as jit
     from kernels import lanes as lanes
     from kernels import moments as moments
@@ -22,8 +25,11 @@ if TYPE_CHECKING:
     from kernels import polynomial as polynomial
     from kernels import polynomial_splits as polynomial_splits
     from kernels import power as power
+    from kernels import probes as probes
     from kernels import quasi_newton as quasi_newton
+    from kernels import rank_sum as rank_sum
     from kernels import ranks as ranks
+    from kernels import relief as relief
     from kernels import signatures as signatures
     from kernels import streams as streams
     from kernels import studentized as studentized

@@ -26,7 +26,9 @@ def test_naive_twin_along_an_axis_with_ties_and_nan(rng, method):
     for column, found in zip(p.T, fm.adjust(p, method, axis=0, nan_policy="omit").T, strict=True):
         assert_allclose(found[~np.isnan(column)], naive(column[~np.isnan(column)], method), rtol=1e-12)
         assert np.isnan(found[np.isnan(column)]).all()
-    assert_allclose(fm.adjust([[0.01, 0.2], [0.03, 0.5]], method, axis=None).ravel(), naive([0.01, 0.2, 0.03, 0.5], method))
+    assert_allclose(
+        fm.adjust([[0.01, 0.2], [0.03, 0.5]], method, axis=None).ravel(), naive([0.01, 0.2, 0.03, 0.5], method)
+    )
 
 
 @pytest.mark.parametrize(("p", "message"), [([0.1, np.nan], r"pvalues\[1\] is NaN"), ([1.2], "between 0 and 1")])

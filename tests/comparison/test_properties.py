@@ -41,7 +41,10 @@ def test_relabelling(rng, options):
     groups, order = draw(rng), [3, 0, 4, 2, 1]
     groups["c"], groups["d"] = np.array([0.0, 1, 2]), np.array([-1.0, 1, 3, 2, 0])  # tied, and not the best
     options = {"control": "a"} | options if options["method"] == "dunnett" else options
-    plain, shuffled = fm.compare(groups, **options), fm.compare({"abcde"[i]: groups["abcde"[i]] for i in order}, **options)
+    plain, shuffled = (
+        fm.compare(groups, **options),
+        fm.compare({"abcde"[i]: groups["abcde"[i]] for i in order}, **options),
+    )
     assert_allclose(shuffled.pvalue, plain.pvalue[np.ix_(order, order)], rtol=1e-11)
 
 

@@ -7,7 +7,20 @@ from numpy.testing import assert_allclose
 import fastmcp as fm
 
 FIELDS = {"diff": "difference", "pvalue": "pvalue", "ci_low": "ci_low", "ci_high": "ci_high"}
-METHODS = "lsd bonferroni sidak holm scheffe tukey games-howell dunnett dunn snk duncan regwq".split()
+METHODS = [
+    "lsd",
+    "bonferroni",
+    "sidak",
+    "holm",
+    "scheffe",
+    "tukey",
+    "games-howell",
+    "dunnett",
+    "dunn",
+    "snk",
+    "duncan",
+    "regwq",
+]
 
 
 def close(expected):
@@ -52,7 +65,10 @@ def test_one_way_omnibus_tests(cases):
 def test_blocks(cases):
     for case in cases("blocked.json"):
         groups, results = dict(zip(case["treatments"], np.transpose(case["table"]), strict=True)), case["results"]
-        test, fields = fm.anova(groups, blocked=True), "F pvalue df_treatments df_error F_blocks pvalue_blocks".split()
+        test, fields = (
+            fm.anova(groups, blocked=True),
+            ["F", "pvalue", "df_treatments", "df_error", "F_blocks", "pvalue_blocks"],
+        )
         found = [test.statistic, test.pvalue, *test.df, test.blocks.statistic, test.blocks.pvalue]
         assert found == close([results["anova"][field] for field in fields])
         test = fm.friedman(groups)

@@ -38,6 +38,7 @@ def test_naive_twin(k, df):
 def test_two_means_are_students_t(df):
     q = np.geomspace(1e-8, 45, 300)
     t = stats.t(df) if df < 1e20 else stats.norm
+    t = stats.cauchy if df == 1 else t  # SciPy's t.sf keeps only eight digits near 0 there
     assert_allclose(law.sf(q, 2, df), 2 * t.sf(q / 2**0.5), rtol=1e-10)
     assert_allclose(law.pdf(np.r_[0, q], 2, df), 2**0.5 * t.pdf(np.r_[0, q] / 2**0.5), rtol=1e-10)
 

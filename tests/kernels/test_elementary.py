@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from fastmcp.kernels.lanes import WIDTH, view
 from numba import njit
 
 from fastmcp.kernels import elementary
-from fastmcp.kernels.lanes import WIDTH, view
 
 
 def on_lanes(function, x):

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from numba import njit
-from scipy import special
-
 from fastmcp.kernels.lanes import WIDTH, lane, view
 from fastmcp.kernels.network import BLOCK, POINTS, Samples, loss_and_gradient, new_layers
+from numba import njit
+from scipy import special
 
 
 def naive_loss(weights, X, Y, hidden, softmax):

@@ -5,7 +5,7 @@ from scipy import stats
 
 import fastmcp as fm
 
-POOLED = "t lsd tukey bonferroni sidak scheffe holm snk duncan regwq dunnett".split()
+POOLED = ["t", "lsd", "tukey", "bonferroni", "sidak", "scheffe", "holm", "snk", "duncan", "regwq", "dunnett"]
 MEASURES = list(fm.PowerScenario.measures)
 
 

@@ -75,7 +75,9 @@ def test_running_to_a_target():
     study = fm.simulate([POWER, fm.PowerScenario([0, 0], 5)], target_mcse=0.002, rng=0)
     largest = study.to_frame().filter(like="_mcse").max(axis=1).groupby(study.to_frame().scenario).max()
     assert ((largest > 0.0017) & (largest <= 0.002)).all()
-    assert_same(fm.simulate(POWER, target_mcse=0.002, rng=0, chunk_size=10**6), fm.simulate(POWER, study.replicates[0], rng=0))
+    assert_same(
+        fm.simulate(POWER, target_mcse=0.002, rng=0, chunk_size=10**6), fm.simulate(POWER, study.replicates[0], rng=0)
+    )
     assert fm.simulate(POWER, 500, target_mcse={"fwer": 1e-4}, rng=0).replicates == (500,)
 
 

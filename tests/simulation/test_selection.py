@@ -24,11 +24,18 @@ CUBIC = {"truth": cubic, "x_range": (-1, 3), "true_choice": 3}
 
 @pytest.mark.parametrize(
     ("n", "sd", "percents"),
-    [(40, 0.3, [56, 96, 94, 94]), (40, 1, [42, 58, 74, 74]), (160, 0.1, [95, 95, 88, 97]), (160, 0.3, [89, 89, 88, 98])],
+    [
+        (40, 0.3, [56, 96, 94, 94]),
+        (40, 1, [42, 58, 74, 74]),
+        (160, 0.1, [95, 95, 88, 97]),
+        (160, 0.3, [89, 89, 88, 98]),
+    ],
 )
 def test_how_often_each_rule_finds_the_cubic(n, sd, percents):
     rules = "galindo", "occam", "min", "noninferior"
-    frame = fm.simulate(fm.SelectionScenario(**CUBIC, n=n, sd=sd, family=fm.Polynomial(), rules=rules), 4000, rng=0).to_frame()
+    frame = fm.simulate(
+        fm.SelectionScenario(**CUBIC, n=n, sd=sd, family=fm.Polynomial(), rules=rules), 4000, rng=0
+    ).to_frame()
     expected = np.array(percents) / 100  # from 1000 data sets
     assert (abs(frame.correct - expected) < 4 * np.sqrt(frame.correct_mcse**2 + expected * (1 - expected) / 1000)).all()
     assert_allclose(frame.correct + frame.under + frame.over, 1)
@@ -47,7 +54,9 @@ def test_replayed_data_give_what_the_study_counted(design):
     study = fm.simulate(fm.SelectionScenario(**CUBIC, n=31, sd=0.8, rules=rules, **design), count, rng=5)
     options = {name: design.get(name) for name in ("cv", "loss")}
     replays = list(map(study.replay, range(count)))
-    picks = [[fm.select_model(design["family"], X, y, rule, rng=key, **options) for rule in rules] for X, y, key in replays]
+    picks = [
+        [fm.select_model(design["family"], X, y, rule, rng=key, **options) for rule in rules] for X, y, key in replays
+    ]
     choices, x = np.array([[pick.choice for pick in row] for row in picks]), np.linspace(-1, 3, 2001)
     risks = [[integrate.simpson((p.model.predict(x) - cubic(x)) ** 2, x=x) / 4 for p in row] for row in picks]
     frame = study.to_frame()
@@ -70,7 +79,9 @@ def test_a_generator_of_classes():
 
 def test_several_inputs():
     family = fm.MLP([2], restarts=3)
-    scenario = fm.SelectionScenario(truth=lambda X: X[:, 0] - X[:, 1], x_range=[(0, 1), (5, 7)], n=60, sd=0, family=family)
+    scenario = fm.SelectionScenario(
+        truth=lambda X: X[:, 0] - X[:, 1], x_range=[(0, 1), (5, 7)], n=60, sd=0, family=family
+    )
     assert fm.simulate(scenario, 2, rng=0).to_frame().excess_risk[0] < 1e-3
 
 

@@ -39,7 +39,9 @@ def test_resuming_after_a_signal(tmp_path, computed, stop):
     every_chunk = len(computed)
     script = f"import fastmcp as fm; fm.simulate({SOURCE}, 10**10, rng=1, store={str(tmp_path)!r})"
     default_sigint = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-    with subprocess.Popen([sys.executable, "-c", default_sigint + script], cwd=ROOT, stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", default_sigint + script], cwd=ROOT, stderr=subprocess.DEVNULL
+    ) as child:
         while len(list(tmp_path.glob("*/*.npz"))) < 5 and child.poll() is None:
             time.sleep(0.005)
         child.send_signal(stop)
