@@ -111,6 +111,12 @@ def holds_labels(y: Any) -> bool:
     )
 
 
+def class_indices(name: str, labels: NDArray[Any], classes: NDArray[Any]) -> Floats:
+    """The inverse of `Dataset.decoded`. `classes` is sorted."""
+    _checks.require(name, labels, np.isin(labels, classes), "one of the classes that were trained on")
+    return np.searchsorted(classes, labels).astype(np.float64)
+
+
 def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | None]:
     """The targets, and for classification the sorted classes that they index."""
     values = _checks.finite_floats("y", y) if task == REGRESSION else np.asarray(y)

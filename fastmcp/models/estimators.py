@@ -1,0 +1,137 @@
+"""Any scikit-learn estimators as a family."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Floats
+from fastmcp._columns import is_frame
+from fastmcp._threads import thread_count
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, Dataset, Splits, class_indices, input_names, read_targets
+from fastmcp.models.family import Family, Keys, Status, Statuses
+from fastmcp.models.mlp import mean_without_extremes
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+MOST_RESTARTS = 10**4
+_TASKS = {"regressor": REGRESSION, "classifier": CLASSIFICATION}
+
+
+def _sklearn(module: str) -> Any:
+    return _checks.optional_module(f"sklearn.{module}", "sklearn")
+
+
+@dataclass(frozen=True)
+class _Template:
+    """An estimator, and those of its random_state parameters that each fit sets."""
+
+    estimator: Any
+    seeded: tuple[str, ...]
+    restarts: int
+
+    @classmethod
+    def of(cls, estimator: Any, restarts: int) -> "_Template":
+        states = {name: value for name, value in estimator.get_params().items() if name.endswith("random_state")}
+        seeded = tuple(name for name, value in states.items() if value is None or restarts > 1)
+        return cls(estimator, seeded, restarts if seeded else 1)
+
+    def fit(self, data: Dataset, key: int, restart: int) -> Any:
+        model = _sklearn("base").clone(self.estimator)
+        model.set_params(**{name: _seeds.child(key, restart, i) >> 32 for i, name in enumerate(self.seeded)})
+        model.fit(data.X, data.decoded(data.y))
+        return model
+
+    def predictions(self, train: Dataset, test: Dataset, key: int) -> Floats | str:
+        """(restarts, test rows), with classes as indices; or what went wrong."""
+        try:
+            answers = [self.fit(train, key, restart).predict(test.X) for restart in range(self.restarts)]
+            table = np.reshape(answers, (self.restarts, len(test.y)))
+            if train.classes is None:
+                return _checks.finite_floats("the prediction", table)
+            return class_indices("the prediction", table, train.classes)
+        except Exception as error:  # an estimator may raise anything
+            return f"{type(error).__name__}: {error}"
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Estimators(Family):
+    """scikit-learn estimators or pipelines by label, simplest first. Needs the `sklearn` extra.
+
+    X reaches them as it is: frames, sparse matrices, text and NaN are theirs to handle. Each `random_state`
+    that is None is seeded from `rng`. With `restarts`, every one is, and a split's score is the mean over the
+    restarts without the lowest and the highest. `n_jobs` counts joblib's workers, as in scikit-learn.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> trees = fm.Estimators({depth: DecisionTreeRegressor(max_depth=depth) for depth in (1, 2, 4)})
+    >>> X = np.arange(4.0).repeat(10)[:, None]
+    >>> fm.select_model(trees, X, X[:, 0], cv=5, rng=0, n_jobs=1).choice
+    2
+    """
+
+    estimators: dict[Hashable, Any]
+    restarts: int
+
+    def __init__(self, estimators: Mapping[Hashable, Any], *, restarts: int = 1) -> None:
+        if not isinstance(estimators, Mapping) or not estimators:
+            raise ValueError(f"estimators must map at least one label to an estimator, but is {estimators!r}")
+        for label, estimator in estimators.items():
+            if isinstance(estimator, type) or not all(hasattr(estimator, a) for a in ("fit", "predict", "get_params")):
+                raise ValueError(f"estimators[{label!r}] must be an estimator that predicts, not {estimator!r}")
+            if _sklearn("utils").get_tags(estimator).input_tags.pairwise:
+                raise ValueError(f"estimators[{label!r}] takes a precomputed kernel, whose rows cannot be split alone")
+        vars(self).update(estimators=dict(estimators), restarts=_checks.count("restarts", restarts, most=MOST_RESTARTS))
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        return tuple(self.estimators)
+
+    def _tasks_by_label(self) -> dict[Hashable, str]:
+        kinds = {label: _sklearn("utils").get_tags(each).estimator_type for label, each in self.estimators.items()}
+        return {label: _TASKS[kind] for label, kind in kinds.items() if kind in _TASKS}
+
+    def usual_task(self) -> str | None:
+        return next(iter(self._tasks_by_label().values()), None)
+
+    def read(self, X: Any, y: Any, task: str) -> Dataset:
+        for label, own in self._tasks_by_label().items():
+            if own != task:
+                raise ValueError(f"estimators[{label!r}] is for {own}, but the task is {task}")
+        inputs = X if is_frame(X) or hasattr(X, "iloc") else X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        if not inputs.shape:
+            raise ValueError(f"X must have a row for each example, but is {X!r}")
+        return Dataset(inputs, *read_targets(y, inputs.shape[0], task), input_names(X))
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        """Only an estimator knows what it needs, and its failures are reported."""
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        templates = [_Template.of(estimator, self.restarts) for estimator in self.estimators.values()]
+        parallel, values = _sklearn("utils.parallel"), np.full((len(keys), len(templates)), np.nan)
+        sides = ((data.take(train), data.take(test)) for train, test in splits.pairs())
+        outcomes = parallel.Parallel(thread_count(n_jobs), return_as="generator")(
+            parallel.delayed(template.predictions)(train, test, int(key))
+            for (train, test), key in zip(sides, keys, strict=True)
+            for template in templates
+        )
+        faults: dict[Hashable, str] = {}
+        for (split, model), outcome in zip(np.ndindex(values.shape), outcomes, strict=True):
+            if isinstance(outcome, str):
+                faults.setdefault(self.labels[model], f"first on split {split}, with {outcome}")
+            else:
+                by_restart = loss.on_splits(data, splits.take(slice(split, split + 1)), outcome[None])[0]
+                values[split, model] = mean_without_extremes(by_restart) if len(by_restart) > 1 else by_restart[0]
+        for label, fault in faults.items():
+            warnings.warn(f"Model {label!r} failed, {fault}", stacklevel=5)
+        return values, np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Any:
+        return _Template.of(self.estimators[self.labels[model]], self.restarts).fit(data, key, 0)

@@ -1,0 +1,81 @@
+"""Several families as one."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._checks import Floats
+from fastmcp._columns import is_frame
+from fastmcp.models.data import Dataset, Splits
+from fastmcp.models.family import Family, Keys, Model, Statuses
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Families(Family):
+    """Families one after another, simplest first, on the same splits. A model's label is (name, its own label).
+
+    To cross a family with a hyperparameter, name a copy of it for each value.
+
+    >>> import fastmcp as fm
+    >>> fm.Families({"polynomial": fm.Polynomial([1, 2]), "rbf": fm.RBF([4])}).labels
+    (('polynomial', 1), ('polynomial', 2), ('rbf', 4))
+    >>> fm.Families({ridge: fm.Linear([1, 2], ridge=ridge) for ridge in (10, 1)}).labels
+    ((10, 1), (10, 2), (1, 1), (1, 2))
+    """
+
+    families: dict[Hashable, Family]
+
+    def __init__(self, families: Mapping[Hashable, Family]) -> None:
+        if not isinstance(families, Mapping) or not families:
+            raise ValueError(f"families must map at least one name to a family, but is {families!r}")
+        for name, family in families.items():
+            if not isinstance(family, Family):
+                raise ValueError(f"families[{name!r}] must be a family such as RBF(range(1, 11)), not {family!r}")
+        vars(self)["families"] = dict(families)
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        return tuple((name, label) for name, family in self.families.items() for label in family.labels)
+
+    def usual_task(self) -> str | None:
+        return next(filter(None, (family.usual_task() for family in self.families.values())), None)
+
+    def read(self, X: Any, y: Any, task: str) -> Dataset:
+        """If one family keeps a frame, so does the whole, and the others read it again."""
+        for name, family in self.families.items():
+            if task not in family.tasks:
+                raise ValueError(f"families[{name!r}] does not do {task}")
+        readings = [family.read(X, y, task) for family in self.families.values()]
+        return next((data for data in readings if is_frame(data.X)), readings[0])
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        for family in self.families.values():
+            family.check(_as_read_by(family, data), fewest_rows)
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        parts = [each.score(_as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
+        values, status = zip(*parts, strict=True)
+        return np.hstack(values), np.hstack(status)
+
+    def _locate(self, model: int) -> tuple[Family, int]:
+        return [(family, i) for family in self.families.values() for i in range(len(family.labels))][model]
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Model:
+        family, position = self._locate(model)
+        return family.fit(position, _as_read_by(family, data), key, n_jobs)
+
+    def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
+        family, position = self._locate(model)
+        return family.fit_and_predict(position, _as_read_by(family, data), splits, keys)
+
+
+def _as_read_by(family: Family, data: Dataset) -> Dataset:
+    return replace(data, X=family.read(data.X, data.decoded(data.y), data.task).X)

@@ -1,0 +1,181 @@
+"""Models that are linear in their weights, and the family of them by number of features."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks
+from fastmcp._checks import Floats, Ints
+from fastmcp._results import Report, Result, Table
+from fastmcp._threads import run_pieces
+from fastmcp.kernels import least_squares
+from fastmcp.models.data import Dataset, Splits, read_new_inputs
+from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+MOST_TERMS = 5000
+MOST_CLASSES = 1000
+
+
+class Solution(NamedTuple):
+    origin: Floats  # the first training row, from which the others are measured
+    weights: Floats  # (1 + terms, outputs)
+    leverages: Floats
+    rank: int
+
+    def at(self, basis: Floats) -> Floats:
+        outputs: Floats = self.weights[0] + (basis - self.origin) @ self.weights[1:]
+        return outputs
+
+
+def solve(basis: Floats, targets: Floats, ridge: float) -> Solution:
+    """Least squares with a constant, plus `ridge` times the sum of the other squared weights."""
+    basis, targets = np.ascontiguousarray(basis), np.ascontiguousarray(targets)
+    weights, leverages = np.empty((1 + basis.shape[1], targets.shape[1])), np.empty(len(basis))
+    rank = least_squares.fit(basis, targets, ridge, weights, leverages)
+    return Solution(basis[0].copy(), weights, leverages, rank)
+
+
+def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
+    """(rows, outputs): y itself, or an indicator for each class."""
+    return np.array(y[:, None] if classes is None else y[:, None] == np.arange(len(classes)), np.float64)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearFit(Result):
+    """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins."""
+
+    classes: NDArray[Any] | None
+    ridge: float
+    _solution: Solution
+    _inputs: int
+    _input_names: tuple[Hashable, ...] | None
+
+    @property
+    def coefficients(self) -> Floats:
+        """The constant and then the weights: (1 + terms,), or (1 + terms, classes)."""
+        origin, weights, *_ = self._solution
+        coefficients = np.vstack([weights[0] - origin @ weights[1:], weights[1:]])
+        return coefficients[:, 0] if self.classes is None else coefficients
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """(rows,): values, or classes."""
+        return self._answers(self._solution.at(self._basis(X)))
+
+    def _basis(self, X: Any) -> Floats:
+        return read_new_inputs(X, self._inputs, self._input_names)[:, : len(self._solution.origin)]
+
+    def _answers(self, outputs: Floats) -> NDArray[Any]:
+        return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
+
+    def _terms(self) -> list[Hashable]:
+        return list(self._input_names or (f"x{i}" for i in range(self._inputs)))[: len(self._solution.origin)]
+
+    def _table(self) -> Table:
+        names = ["coefficient"] if self.classes is None else [f"class {label}" for label in self.classes]
+        columns = self.coefficients.reshape(-1, len(names)).T
+        return {"term": ["constant", *self._terms()], **dict(zip(names, columns, strict=True))}
+
+    def _report(self) -> Report:
+        return [f"Linear model with ridge {self.ridge:g}", self._table()]
+
+
+class LeastSquaresFamily(Family):
+    """Models whose label is their number of terms, and whose kernel predicts the test rows of many splits."""
+
+    ridge: float
+
+    @abstractmethod
+    def _predict(self, data: Dataset, splits: Splits, keys: Keys, counts: Ints, out: Floats, ranks: Ints) -> None:
+        """Fill `out`, (splits, models, test rows), and `ranks`, (splits, models)."""
+
+    @abstractmethod
+    def _steps_a_row(self, data: Dataset) -> int:
+        """Roughly how many operations all the models spend on one row."""
+
+    def _predictions(self, data: Dataset, splits: Splits, keys: Keys, counts: Ints) -> tuple[Floats, Ints]:
+        out, ranks = np.empty((len(keys), len(counts), splits.test.shape[1])), np.empty((len(keys), len(counts)), int)
+        self._predict(data, splits, keys, counts, out, ranks)
+        return out, ranks
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        if data.classes is not None:
+            _checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
+
+    def _require_rows(self, needed: int, fewest_rows: int) -> None:
+        if fewest_rows < needed:
+            raise ValueError(
+                f"too few points for {self.labels[-1]} {self.complexity}: "
+                f"they need {needed}, but a training set has only {fewest_rows}"
+            )
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        counts = np.array(self.labels)
+        values, status = np.empty((len(keys), len(counts))), np.empty((len(keys), len(counts)), np.uint8)
+
+        def work(part: slice) -> None:
+            predictions, ranks = self._predictions(data, splits.take(part), keys[part], counts)
+            sound = np.isfinite(predictions).all(axis=2)
+            predictions[~sound] = 0.0
+            values[part] = np.where(sound, loss.on_splits(data, splits.take(part), predictions), np.nan)
+            status[part] = np.where(ranks > counts, Status.OK, Status.RANK_DEFICIENT)
+
+        rows = splits.train.shape[1] + splits.test.shape[1]
+        run_pieces(work, len(keys), 2e-10 * rows * self._steps_a_row(data), loss.threads(n_jobs))
+        return values, status
+
+    def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
+        return data.decoded(self._predictions(data, splits, keys, np.array([self.labels[model]]))[0][:, 0])
+
+
+@dataclass(frozen=True, init=False)
+class Linear(LeastSquaresFamily):
+    """Nested linear models, such as `Linear(range(1, 6))`: model m is a constant and the first m columns of X.
+
+    The columns must be ordered without looking at y. `ridge` adds that multiple of the sum of squared weights,
+    in X's own units, to the sum of squared errors. Classes are fitted by their indicators.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> X = np.random.default_rng(0).normal(size=(60, 5))
+    >>> fm.select_model(fm.Linear(range(6)), X, 1 + X[:, 0] - 2 * X[:, 1], rng=0).model.coefficients.round(9)
+    array([ 1.,  1., -2.])
+    """
+
+    complexity = "features"
+
+    features: tuple[int, ...]
+    ridge: float
+
+    def __init__(self, features: Iterable[int], *, ridge: float = 0.0) -> None:
+        vars(self)["features"] = ascending_sizes("features", features, 0, MOST_TERMS)
+        vars(self)["ridge"] = _checks.non_negative("ridge", ridge)
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        return self.features
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        super().check(data, fewest_rows)
+        if data.X.shape[1] < self.features[-1]:
+            raise ValueError(f"features goes up to {self.features[-1]}, but X has {data.X.shape[1]} columns")
+        self._require_rows(1 if self.ridge else self.features[-1] + 1, fewest_rows)
+
+    def _steps_a_row(self, data: Dataset) -> int:
+        return (self.features[-1] + 8) ** 2
+
+    def _predict(self, data: Dataset, splits: Splits, keys: Keys, counts: Ints, out: Floats, ranks: Ints) -> None:
+        inputs, targets = np.ascontiguousarray(data.X), targets_of(data.y, data.classes)
+        least_squares.predict_splits(inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> LinearFit:
+        solution = solve(data.X[:, : self.features[model]], targets_of(data.y, data.classes), self.ridge)
+        return LinearFit(data.classes, self.ridge, solution, data.X.shape[1], data.input_names)
