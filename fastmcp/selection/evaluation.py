@@ -10,12 +10,13 @@ from fastmcp import _checks, _seeds
 from fastmcp._checks import Floats
 from fastmcp._seeds import Purpose
 from fastmcp._threads import thread_count
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, holds_labels
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, class_indices, holds_labels
 from fastmcp.models.family import Family, Keys, Status, Statuses
 from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
-from fastmcp.selection.resampling import Design
+from fastmcp.selection.resampling import Design, LeaveOneOut
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.splitters import DesignLike, read_design
+from fastmcp.selection.virtual import virtual_loo
 
 LossLike = str | Callable[[Any, Any], float] | None
 
@@ -54,9 +55,30 @@ class Experiment:
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
+        if type(self.cv) is LeaveOneOut and self.cv.virtual:
+            return self._score_virtually(data, key, n_jobs)
         splits = self.cv.splits(data, _seeds.child(key, Purpose.SPLITS))
         values, status = self.score_splits(data, splits, np.array([key], np.uint64), n_jobs)
         return self.scores(values[0], status[0], splits)
+
+    def _score_virtually(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
+        if data.groups is not None:
+            raise ValueError("virtual leave-one-out leaves out single rows, so it cannot keep groups whole")
+        rows, labels = np.arange(len(data.y))[:, None], self.family.labels
+        self.family.check(data, len(rows) - 1)
+        predictions = np.full((len(rows), len(labels), 1), np.nan)
+        for model in range(len(labels)):
+            fit = self.family.fit(model, data, _seeds.child(key, Purpose.REFIT), n_jobs)
+            left_out = virtual_loo(fit, data.X, data.decoded(data.y))
+            if data.classes is None:
+                predictions[:, model, 0] = left_out
+            else:
+                known = np.isin(left_out, data.classes)
+                predictions[known, model, 0] = class_indices("the prediction", left_out[known], data.classes)
+        values = self.loss.on_splits(data, Splits.of(rows[:, :0], rows), np.nan_to_num(predictions))
+        failed = (np.isnan(predictions[:, :, 0]) | ~np.isfinite(values)).T[:, None]
+        values, status = np.where(failed, np.nan, values.T[:, None]), np.uint8(Status.FAILED) * failed
+        return Scores(labels, values, status, self.loss.name, False, len(rows) - 1.0, 1.0, self.family.complexity)
 
     def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:
         n_train, n_test = self.cv.training_rows(splits), int(splits.test_sizes.sum()) / len(splits.test)

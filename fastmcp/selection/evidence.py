@@ -24,6 +24,10 @@ _CAVEAT = (
 _ONE_SPLIT = "On a single split, choose with rule='min' and test with mcnemar."
 
 
+class TooLittleEvidence(ValueError):
+    """The scores are too few, or lack their design, for what was asked."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     design: "Scores"  # one of the tables; the others differ from it only in their values and statuses
@@ -47,10 +51,10 @@ class Evidence:
     def standard_error(self, by_split: Floats, kind: str) -> Floats:
         """Of the mean along the last axis: "naive", as if the splits were independent, or "corrected"."""
         if by_split.shape[-1] < 2:
-            raise ValueError(f"a standard error needs at least two splits, but there is one. {_ONE_SPLIT}")
+            raise TooLittleEvidence(f"a standard error needs at least two splits, but there is one. {_ONE_SPLIT}")
         overlap = 0.0 if kind == "naive" else self.test_to_train
         if overlap is None:
-            raise ValueError(
+            raise TooLittleEvidence(
                 "the corrected standard error needs the fold scores with their train and test sizes: pass the "
                 "result of fastmcp.evaluate, or fastmcp.Scores.from_table(scores, n_train=..., n_test=...)"
             )
@@ -99,7 +103,7 @@ class Evidence:
         by_fold = method == "corrected-t"
         cube = self.by_split if by_fold else self.replicates
         if min(cube.shape[1:]) < 2:
-            raise ValueError(
+            raise TooLittleEvidence(
                 f"{method} needs at least two models with two scores each, "
                 f"but there are {cube.shape[1]} with {cube.shape[2]}. {_ONE_SPLIT * (cube.shape[2] < 2)}".strip()
             )

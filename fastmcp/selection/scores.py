@@ -1,6 +1,6 @@
 """The score of every model on every split."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 from fastmcp import _checks
 from fastmcp._checks import Floats
 from fastmcp._results import Report, Result, Table, frozen, label_array
+from fastmcp.comparison.procedures.base import two_sided_critical
 from fastmcp.comparison.result import Comparison
 from fastmcp.models.family import Status, Statuses
+from fastmcp.selection import tables
 from fastmcp.selection.evidence import Evidence
 
 _TROUBLES = {
@@ -33,9 +35,91 @@ class Scores(Result):
     n_test: float | None = None
     _complexity: str = "model"
 
+    @classmethod
+    def from_table(
+        cls,
+        scores: Any,
+        *,
+        n_train: float | None = None,
+        n_test: float | None = None,
+        higher_is_better: bool | None = None,
+        repeats: int | None = None,
+        labels: Sequence[Hashable] | None = None,
+        value: Hashable = None,
+        model: Hashable = None,
+        split: Hashable | Sequence[Hashable] = None,
+    ) -> "Scores":
+        """Scores that were made elsewhere, on splits that all the models share, simplest model first.
+
+        Parameters
+        ----------
+        scores
+            An array shaped (models, splits) or (models, repeats, folds), a mapping or a frame with an entry for
+            each model, a long frame, or the cv_results_ of a scikit-learn search.
+        n_train, n_test
+            The mean rows on each side of a split, which the corrected tests need. Only their ratio counts.
+        higher_is_better
+            By default true for cv_results_, and false for the rest.
+        repeats
+            How many repeats a flat row of splits holds, one after another.
+        value, model, split
+            The columns of a long frame; `split` may be two, the repeat and the fold. For cv_results_ with
+            several metrics, `value` names one.
+
+        >>> import fastmcp as fm
+        >>> fm.Scores.from_table({"a": [3, 4, 5, 4], "b": [1, 2, 2, 3]}, n_train=75, n_test=25).means
+        array([4., 2.])
+        """
+        metrics, sizes = tables.search_metrics(scores), tables.read_sizes(n_train, n_test)
+        if metrics:
+            (names, values), repeats = tables.read_search(scores, value), 1 if repeats is None else repeats
+        elif (value, model, split) != (None, None, None):
+            names, values = tables.read_long(scores, value, model, split)
+        else:
+            names, values = tables.read_wide(scores)
+        names = names if labels is None else tuple(labels)
+        if not len(names) == len(set(names)) == len(values):
+            raise ValueError(f"labels must be {len(values)} different names, one for each model")
+        higher, values = (
+            bool(metrics if higher_is_better is None else higher_is_better),
+            tables.in_repeats(values, repeats),
+        )
+        status = np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
+        return cls(names, values, status, str(value or ("score" if higher else "error")), higher, *sizes)
+
     @property
     def means(self) -> Floats:
         return frozen(self._evidence().means.reshape(-1))
+
+    @property
+    def naive_se(self) -> Floats:
+        """The standard error of each mean, were the splits independent. They are not, so it is too small."""
+        return self._standard_error("naive")
+
+    @property
+    def corrected_se(self) -> Floats:
+        """Nadeau and Bengio's standard error of each mean, which allows for the overlap of the training sets."""
+        return self._standard_error("corrected")
+
+    def contenders(self, alpha: float = 0.05) -> tuple[Hashable, ...]:
+        """The models that one-sided corrected t tests do not show to be worse than the best.
+
+        Each test is at alpha / (models - 1), so the truly best model is among them with a probability of about
+        1 - alpha or more.
+        """
+        self._require_no_failures()
+        evidence, level = self._evidence(), _checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
+        errors = evidence.standard_error(evidence.by_split - evidence.of_best(evidence.by_split), "corrected")
+        reach = two_sided_critical(2 * min(level, 0.5), self.values[0].size - 1) * errors
+        return tuple(label_array(self.labels)[(evidence.errors - evidence.of_best(evidence.errors) <= reach)[0]])
+
+    def _standard_error(self, kind: str) -> Floats:
+        evidence = self._evidence()
+        return frozen(evidence.standard_error(evidence.by_split, kind).reshape(-1))
+
+    def _require_no_failures(self) -> None:
+        if failures := self._troubles(Status.FAILED):
+            raise ValueError(f"these scores cannot be compared. {' '.join(failures)}")
 
     def _evidence(self) -> Evidence:
         return Evidence(self, self.values[None], self.status[None])
@@ -59,8 +143,7 @@ class Scores(Result):
         return dict(zip(self.labels, self._evidence().replicates[0], strict=True))
 
     def _compare(self, method: str, alpha: float, blocked: bool, options: dict[str, Any]) -> Comparison:
-        if failures := self._troubles(Status.FAILED):
-            raise ValueError(f"these scores cannot be compared. {' '.join(failures)}")
+        self._require_no_failures()
         return replace(self._evidence().compare(method, alpha, blocked, **options), _batch_shape=())
 
     def _table(self) -> Table:
@@ -76,22 +159,7 @@ class Scores(Result):
         return f"{self.loss} ({direction} is better) on {repeats} x {folds} splits{sizes}"
 
     def _report(self) -> Report:
-        spread: Table = {"lowest": self.values.min(axis=(1, 2)), "highest": self.values.max(axis=(1, 2))}
+        spread = {"lowest": self.values.min(axis=(1, 2)), "highest": self.values.max(axis=(1, 2))}
+        if self.values[0].size > 1:
+            spread |= {"naive se": self.naive_se} | ({"corrected se": self.corrected_se} if self.n_train else {})
         return [self._heading(), {self._complexity: self.labels, "mean": self.means, **spread}, *self._troubles()]
-
-
-def scores_of_mapping(errors: Mapping[Hashable, Any], higher_is_better: bool) -> Scores:
-    """From each model's scores, shaped (repeats,) or (repeats, folds)."""
-    arrays = {label: _checks.finite_floats(f"scores[{label!r}]", values) for label, values in errors.items()}
-    if not arrays:
-        raise ValueError("scores holds no models")
-    first_label, first = next(iter(arrays.items()))
-    for label, values in arrays.items():
-        if values.shape != first.shape or values.ndim > 2 or not values.size:
-            raise ValueError(
-                "scores must hold one value for each model and split, but "
-                f"{first_label!r} has the shape {first.shape} and {label!r} has {values.shape}"
-            )
-    table = np.array(list(arrays.values())).reshape(len(arrays), len(np.atleast_1d(first)), -1)
-    loss = "score" if higher_is_better else "error"
-    return Scores(tuple(arrays), table, np.zeros(table.shape, np.uint8), loss, higher_is_better)

@@ -14,8 +14,19 @@ from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, name_of, read_rule
-from fastmcp.selection.scores import Scores, scores_of_mapping
+from fastmcp.selection.scores import Scores
 from fastmcp.selection.splitters import DesignLike
+
+
+def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool | None) -> Scores:
+    if isinstance(scores, Mapping):
+        return Scores.from_table(scores, higher_is_better=higher_is_better)
+    if not isinstance(scores, Scores):
+        raise ValueError(
+            f"scores must be Scores or a mapping from labels to errors, not a {type(scores).__name__}; "
+            "Scores.from_table reads other tables"
+        )
+    return scores if higher_is_better is None else replace(scores, higher_is_better=higher_is_better)
 
 
 def select(
@@ -45,13 +56,7 @@ def select(
     >>> fm.select(errors).choice
     'cubic'
     """
-    chooser = read_rule(rule, method, alpha)
-    if isinstance(scores, Mapping):
-        scores = scores_of_mapping(scores, bool(higher_is_better))
-    elif not isinstance(scores, Scores):
-        raise ValueError(f"scores must be Scores or a mapping from labels to errors, not a {type(scores).__name__}")
-    elif higher_is_better is not None:
-        scores = replace(scores, higher_is_better=higher_is_better)
+    chooser, scores = read_rule(rule, method, alpha), read_scores(scores, higher_is_better)
     sound, failures = ~np.isnan(scores.means), " ".join(scores._troubles(Status.FAILED))
     if not sound.any():
         raise ValueError(f"no model can be chosen. {failures}")

@@ -1,0 +1,110 @@
+"""Rules side by side, and inside scikit-learn's searches."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmcp._results import Labelled, Report, Result, Table, label_array
+from fastmcp.selection.evidence import TooLittleEvidence
+from fastmcp.selection.rules import RULES, Rule, RuleLike, name_of, read_rule
+from fastmcp.selection.scores import Scores
+from fastmcp.selection.selecting import read_scores, select
+from fastmcp.selection.tables import read_sizes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RuleChoices(Result):
+    """By rule. One that these scores cannot feed has the choice None, and its reason gives the remedy."""
+
+    choices: Mapping[Hashable, Any]
+    reasons: Mapping[Hashable, str]
+    scores: Scores
+
+    def _table(self) -> Table:
+        means, choices = dict(zip(self.scores.labels, self.scores.means, strict=True)), list(self.choices.values())
+        return {
+            "rule": list(self.choices),
+            "choice": label_array(choices),
+            "mean": [means.get(choice, np.nan) for choice in choices],
+            "reason": list(self.reasons.values()),
+        }
+
+    def _report(self) -> Report:
+        shown = {name: values for name, values in self._table().items() if name != "reason"}
+        return [self.scores._heading(), shown, *self.reasons.values()]
+
+
+def compare_rules(
+    scores: Scores | Mapping[Hashable, Any],
+    rules: Iterable[RuleLike] | Mapping[Hashable, RuleLike] | None = None,
+    *,
+    higher_is_better: bool | None = None,
+) -> RuleChoices:
+    """What each rule chooses from the same scores: all the named ones, a list, or a mapping from names to rules.
+
+    >>> import fastmcp as fm
+    >>> errors = {"line": [5.1, 5.3, 5.2], "cubic": [1.1, 1.3, 1.2], "quintic": [1.0, 1.3, 1.2]}
+    >>> fm.compare_rules(errors, ["occam", "min"]).choices
+    {'occam': 'cubic', 'min': 'quintic'}
+    """
+    table = read_scores(scores, higher_is_better)
+    if not isinstance(rules, Mapping):
+        listed = [
+            read_rule(rule) for rule in (RULES if rules is None else [rules] if isinstance(rules, str) else rules)
+        ]
+        rules = {name_of(rule): rule for rule in listed}
+        if len(rules) < len(listed):
+            raise ValueError("two of the rules share a name; give them as a mapping from names of your own")
+    choices, reasons = {}, {}
+    for name, rule in rules.items():
+        try:
+            pick = select(table, rule)
+            choices[name], reasons[name] = pick.choice, pick.reason
+        except TooLittleEvidence as lack:
+            choices[name], reasons[name] = None, f"The {name} rule cannot choose, because {lack}"
+    return RuleChoices(Labelled(choices), Labelled(reasons), table)
+
+
+@dataclass(frozen=True)
+class _Refit:
+    """A class, so that a search that holds it can be pickled."""
+
+    rule: Rule
+    complexity: Callable[[dict[str, Any]], Any] | None
+    options: dict[str, Any]
+
+    def __call__(self, results: Mapping[str, Any]) -> int:
+        scores, order = Scores.from_table(results, **self.options), list(range(len(results["params"])))
+        if self.complexity:
+            ranks = [self.complexity(params) for params in results["params"]]
+            order.sort(key=ranks.__getitem__)
+        return scores.labels.index(select(scores._of_models(order), self.rule).choice)
+
+
+def refit_rule(
+    rule: RuleLike = "occam",
+    *,
+    complexity: Callable[[dict[str, Any]], Any] | None = None,
+    value: str | None = None,
+    repeats: int | None = None,
+    n_train: float | None = None,
+    n_test: float | None = None,
+) -> Callable[[Mapping[str, Any]], int]:
+    """A `refit=` for GridSearchCV or RandomizedSearchCV that chooses the candidate by `rule`.
+
+    The candidates count as ordered from simple to complex, unless `complexity` maps their parameters to
+    something to sort by. The other options are those of `Scores.from_table`.
+
+    >>> import fastmcp as fm
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> search = GridSearchCV(DecisionTreeRegressor(), {"max_depth": [1, 2, 4]}, refit=fm.refit_rule("one-se"))
+    >>> search.fit([[0], [1], [2], [3]] * 10, [0, 1, 2, 3] * 10).best_params_
+    {'max_depth': 2}
+    """
+    read_sizes(n_train, n_test)  # now, and not after the whole search
+    return _Refit(
+        read_rule(rule), complexity, {"value": value, "repeats": repeats, "n_train": n_train, "n_test": n_test}
+    )

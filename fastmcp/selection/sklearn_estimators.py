@@ -1,0 +1,102 @@
+"""scikit-learn estimators that choose their own complexity. Importing this module imports scikit-learn."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks
+from fastmcp.models.data import CLASSIFICATION, REGRESSION
+from fastmcp.models.family import Family
+from fastmcp.models.mlp import MLP
+from fastmcp.selection.evaluation import LossLike
+from fastmcp.selection.rules import RuleLike
+from fastmcp.selection.selecting import select_model
+from fastmcp.selection.splitters import DesignLike
+
+if not TYPE_CHECKING:
+    _checks.optional_module("sklearn", "sklearn")  # names the extra, if it is missing
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+def _model_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(self.model_, method))
+
+
+class _Selecting(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[str]
+
+    def __init__(
+        self,
+        family: Family | None = None,
+        *,
+        rule: RuleLike = "occam",
+        cv: DesignLike = None,
+        loss: LossLike = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.family, self.rule, self.cv, self.loss = family, rule, cv, loss
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Evaluate the family, choose by the rule, and refit the choice on all the rows."""
+        classify, seed = self._task == CLASSIFICATION, self.random_state
+        X, y = validate_data(self, X, y, y_numeric=not classify, ensure_min_samples=2)
+        if classify:
+            check_classification_targets(y)
+            self.classes_ = np.unique(y)
+        pick = select_model(
+            MLP() if self.family is None else self.family,
+            X,
+            y,
+            self.rule,
+            cv=self.cv,
+            groups=groups,
+            loss=self.loss,
+            task=self._task,
+            rng=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
+            n_jobs=self.n_jobs,
+        )
+        self.selection_, self.choice_, self.model_ = pick, pick.choice, pick.model
+        return self
+
+    def _apply(self, method: str, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return np.asarray(getattr(self.model_, method)(validate_data(self, X, reset=False)))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._apply("predict", X)
+
+
+class SelectingRegressor(RegressorMixin, _Selecting):  # type: ignore[misc]
+    """`select_model` as a scikit-learn regressor on numeric inputs. The default family is `MLP()`.
+
+    After `fit` it has `choice_`, the refitted `model_`, and the whole `selection_`.
+
+    >>> import numpy as np
+    >>> from fastmcp import Polynomial
+    >>> X = np.linspace(-1, 3, 80)[:, None]
+    >>> SelectingRegressor(Polynomial(range(1, 7)), random_state=0).fit(X, X[:, 0] ** 3).choice_
+    3
+    """
+
+    _task = REGRESSION
+
+
+class SelectingClassifier(ClassifierMixin, _Selecting):  # type: ignore[misc]
+    """`SelectingRegressor` for classes. Once fitted, it has the probabilities or decision values of its model."""
+
+    _task = CLASSIFICATION
+
+    @_model_has("predict_proba")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        return self._apply("predict_proba", X)
+
+    @_model_has("decision_function")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        return self._apply("decision_function", X)

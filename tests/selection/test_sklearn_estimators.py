@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastmcp as fm
+from fastmcp.selection.sklearn_estimators import SelectingClassifier, SelectingRegressor
+
+SMALL = {"family": fm.MLP([1, 2], restarts=3), "cv": fm.KFold(2, 3), "n_jobs": 1}
+
+
+@parametrize_with_checks([SelectingRegressor(**SMALL), SelectingClassifier(**SMALL)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_fit_is_select_model(cubic):
+    X, y = cubic[0][:, None], cubic[1]
+    ours = SelectingRegressor(fm.RBF(), rule="one-se", cv=5, random_state=3).fit(X, y)
+    pick = fm.select_model(fm.RBF(), X, y, "one-se", cv=5, rng=3)
+    assert (ours.choice_, ours.selection_.reason) == (pick.choice, pick.reason)
+    assert np.array_equal(ours.predict(X), pick.model.predict(X))
+
+
+def test_probabilities_come_from_a_model_that_has_them(blobs):
+    family = fm.Estimators({C: LogisticRegression(C=C) for C in (1e-4, 1)})
+    ours = SelectingClassifier(family, cv=3, random_state=0, n_jobs=1).fit(*blobs)
+    np.testing.assert_allclose(ours.predict_proba(blobs[0]), LogisticRegression().fit(*blobs).predict_proba(blobs[0]))
+    assert not hasattr(SelectingClassifier(fm.RBF([3])).fit(*blobs), "predict_proba")
+
+
+def test_the_extra_is_named_when_scikit_learn_is_missing():
+    code = "import fastmcp.selection.sklearn_estimators"
+    script = f"import sys; sys.modules['sklearn'] = None; import fastmcp; print('imported'); {code}"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "imported\n"
+    assert "install fastmcp-stats with its 'sklearn' extra" in run.stderr
