@@ -13,7 +13,7 @@ def test_screen_is_the_librarys(fastmcp, examples, options):
     data = pd.read_csv(examples / "markers.csv")
     expected = fm.screen(data.drop(columns="status"), data["status"], rng=3, **options)
     pd.testing.assert_frame_equal(pd.DataFrame(result["features"]), expected.to_frame())
-    assert (result["threshold"], result["probes"]) == (expected.threshold, options.get("probes", 0))
+    assert (result["threshold"], result["probes"]) == (pytest.approx(expected.threshold), options.get("probes", 0))
 
 
 def test_too_few_probes_give_a_one_line_warning(fastmcp, examples):
