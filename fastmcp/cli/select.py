@@ -9,6 +9,7 @@ from fastmcp.cli.output import omnibus_fields, panels, show
 from fastmcp.cli.sheet import heading, listed, read_inputs_and_target
 from fastmcp.comparison.procedures import PROCEDURES
 from fastmcp.models.family import Family
+from fastmcp.models.linear import LinearFit
 from fastmcp.models.polynomial import PolynomialFit
 from fastmcp.selection.losses import LOSSES
 from fastmcp.selection.rules import RULES
@@ -17,14 +18,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 EXAMPLE = "fastmcp select curve.csv --y force --family polynomial --plot fit.png"
-_FAMILIES: dict[str, Any] = {"polynomial": fm.Polynomial, "mlp": fm.MLP}
+_FAMILIES: dict[str, Any] = {"polynomial": fm.Polynomial, "mlp": fm.MLP, "rbf": fm.RBF, "linear": fm.Linear}
 
 
 def add_options(parser: ArgumentParser) -> None:
     add, methods = parser.add_argument, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs]
     shared.add_target(parser)
     add("--family", choices=_FAMILIES, default="polynomial", help="(default: polynomial)")
-    add("--sizes", type=shared.whole_numbers, metavar="LIST", help="the degrees or units to try (default: 1-10)")
+    add("--sizes", type=shared.whole_numbers, metavar="LIST", help="degrees, units, centres or inputs (default: 1-10)")
     add("--restarts", type=int, metavar="N", help="for mlp: trainings on each split (default: 10)")
     add("--decay", type=float, metavar="D", help="for mlp: weight decay (default: 0)")
     add("--loss", choices=LOSSES, metavar="NAME", help="%(choices)s (default: rmse, or error for classes)")
@@ -38,23 +39,24 @@ def add_options(parser: ArgumentParser) -> None:
     shared.add_plot(parser, "the errors and the fit")
 
 
-def _family(options: Namespace) -> Family:
+def _family(options: Namespace, inputs: int) -> Family:
     training = shared.given(options, "restarts", "decay")
     if training and options.family != "mlp":
         raise ValueError(f"--{next(iter(training))} applies to --family mlp, not to {options.family}")
-    family: Family = _FAMILIES[options.family](options.sizes or range(1, 11), **training)
+    sizes = options.sizes or range(1, 1 + (min(10, inputs) if options.family == "linear" else 10))
+    family: Family = _FAMILIES[options.family](sizes, **training)
     return family
 
 
 def run(options: Namespace) -> None:
-    family, cv = _family(options), fm.KFold(**shared.given(options, "folds", "repeats"))
+    cv = fm.KFold(**shared.given(options, "folds", "repeats"))
     options.task = options.task or (options.loss and LOSSES[options.loss].task)
     X, y = read_inputs_and_target(options)
     if options.family == "polynomial" and y.dtype.kind != "f":
         raise ValueError(f"column {y.name!r} holds classes, which a polynomial cannot predict; give --family mlp")
     if options.family == "polynomial" and X.shape[1] > 1:
         raise ValueError(f"a polynomial takes one input; pick one of {listed(list(X))} with --x, or give --family mlp")
-    choices = shared.given(options, "rule", "method", "alpha", "loss", "task")
+    family, choices = _family(options, X.shape[1]), shared.given(options, "rule", "method", "alpha", "loss", "task")
     pick = fm.select_model(family, X, y, cv=cv, rng=options.seed, n_jobs=options.threads, **choices)
     show(options, f"{heading(X, y)}\n{pick}", {"y": y.name, "x": list(X), "rows": len(y), **selection_fields(pick)})
     if options.plot:
@@ -70,7 +72,7 @@ def selection_fields(pick: fm.Selection) -> dict[str, Any]:
         "loss": pick.scores.loss,
         "models": [{"model": m, "mean": mean, "not_different": pick.groups.get(m, ())} for m, mean in models],
         "omnibus": pick.comparison and omnibus_fields(pick.comparison.omnibus),
-        "coefficients": pick.model.coefficients if isinstance(pick.model, PolynomialFit) else None,
+        "coefficients": pick.model.coefficients if type(pick.model) in (PolynomialFit, LinearFit) else None,
     }
 
 

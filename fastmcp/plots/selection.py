@@ -4,7 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from fastmcp.plots._canvas import BLUE, GREY, RED, axes, draw, legend, literal, name_positions
+from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions
+from fastmcp.selection.applying import RuleChoices
+from fastmcp.selection.error_bars import ErrorRate
+from fastmcp.selection.nested import NestedScores
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import name_of
 from fastmcp.selection.scores import Scores
@@ -40,4 +43,31 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     direction = " (higher is better)" if scores.higher_is_better else ""
     ax.set(xlabel=literal(scores._complexity), ylabel=literal(scores.loss) + direction)
     legend(ax, entries)
+    return ax
+
+
+@draw.register
+def _rules(result: RuleChoices, ax: Axes | None = None) -> Axes:
+    ax = errors(result.scores, ax)
+    for at, (label, mean) in enumerate(zip(result.scores.labels, result.scores.means, strict=True)):
+        if rules := [literal(rule) for rule, choice in result.choices.items() if choice == label]:
+            ax.annotate("\n".join(rules), (at, mean), xytext=(0, 14), textcoords="offset points", ha="center", c=RED)
+    return ax
+
+
+@draw.register
+def _nested(result: NestedScores, ax: Axes | None = None) -> Axes:
+    ax = dots(axes(ax), result.choices, result.scores.values, result.scores.loss)
+    (inner,) = ax.plot(result.inner_errors, "o", color=GREY, markerfacecolor="white")
+    mean = ax.axhline(result.error, color=BLUE, linewidth=0.8)
+    ax.set_xlabel("the choice in each outer split")
+    legend(ax, {"outer test rows": ax.lines[-3], "their mean": mean, "inner estimate": inner})
+    return ax
+
+
+@draw.register
+def _error_rate(result: ErrorRate, ax: Axes | None = None) -> Axes:
+    at = range(np.size(result.rate))
+    ax = dots(axes(ax), at, result.rate, f"error rate, with its {100 * (1 - result.alpha):g}% interval")
+    ax.vlines(at, np.ravel(result.ci_low), np.ravel(result.ci_high), colors=BLUE)
     return ax

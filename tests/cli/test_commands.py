@@ -36,6 +36,20 @@ def test_select_is_the_librarys_select_model(fastmcp, examples):
     np.testing.assert_allclose(result["coefficients"], pick.model.coefficients)
 
 
+@pytest.mark.parametrize(
+    ("name", "family", "rule"), [("rbf", fm.RBF(range(1, 11)), "one-se"), ("linear", fm.Linear([1, 2]), "noninferior")]
+)
+def test_select_offers_the_other_families_and_rules(fastmcp, examples, name, family, rule):
+    flags = f"--y status --x m02 m06 --family {name} --rule {rule} --json --plot fit.svg"
+    result, data = (
+        fastmcp("select", examples / "markers.csv", *flags.split()).json,
+        pd.read_csv(examples / "markers.csv"),
+    )
+    pick = fm.select_model(family, data[["m02", "m06"]], data["status"], rule, rng=0)
+    assert result["reason"] == pick.reason
+    np.testing.assert_allclose([model["mean"] for model in result["models"]], pick.scores.means)
+
+
 def test_select_on_published_data(fastmcp, reference):
     assert fastmcp("select", reference("mcycle.csv"), "--y", "accel", "--json").json["choice"] >= 3
     flags = "--y yc --family mlp --sizes 1-4 --repeats 5 --json --plot fit.png"

@@ -47,3 +47,16 @@ def test_more_inputs_give_predicted_against_observed(rng):
     np.testing.assert_array_equal(nets.plot().lines[0].get_ydata(), nets.loss)
     counts = plots.fit(fm.train_mlp(X, classes, 2, rng=0), X, classes).images[0].get_array()
     np.testing.assert_array_equal(counts, np.diag([np.sum(classes == "common"), np.sum(classes == "rare")]))
+
+
+def test_assessments_show_their_numbers(rng):
+    x = np.linspace(-1, 1, 60)
+    y, family = x**2 + rng.normal(0, 0.1, 60), fm.Polynomial([1, 2, 3])
+    rules = fm.compare_rules(fm.evaluate(family, x, y, rng=0), ["occam"])
+    assert [(mark.get_text(), mark.xy[0]) for mark in rules.plot().texts] == [("occam", 1)]
+    nested = fm.nested_cv(family, x, y, rng=0)
+    assert np.mean(nested.plot().lines[0].get_ydata()) == pytest.approx(nested.error)
+    rate = fm.error_rate(3, 50)
+    assert list(rate.plot().collections[0].get_segments()[0][:, 1]) == [rate.ci_low, rate.ci_high]
+    linear = fm.select_model(fm.Linear([1]), x, y, rng=0).model
+    np.testing.assert_array_equal(linear.plot().lines[0].get_ydata(), linear.coefficients)
