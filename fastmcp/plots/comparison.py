@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from fastmcp._checks import Floats
 from fastmcp.comparison.contrasts import Contrasts
 from fastmcp.comparison.omnibus import TestResult
+from fastmcp.comparison.paired import PairedTests
 from fastmcp.comparison.procedures.control import ComparisonsWithTheBest
-from fastmcp.comparison.procedures.unpooled import OnRanks
+from fastmcp.comparison.procedures.unpooled import CorrectedT, OnRanks
 from fastmcp.comparison.result import Comparison
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, literal, name_positions, require_one
 
@@ -59,13 +60,14 @@ def letters(result: Comparison, ax: Axes | None = None) -> Axes:
     """The means, from the largest down, with their standard errors. Groups that share a letter do not differ."""
     order = _descending(result)
     ax, means, errors = axes(ax), result.means[order], result._procedure.mean_errors(result._summary)[0, order]
-    ax.errorbar(range(len(order)), means, errors, fmt="o", color=BLUE, capsize=3)
-    for at, (group, top) in enumerate(zip(order, means + errors, strict=True)):
+    paired = isinstance(result._procedure, CorrectedT | PairedTests)  # these know the errors of differences only
+    ax.errorbar(range(len(order)), means, None if paired else errors, fmt="o", color=BLUE, capsize=3)
+    for at, (group, top) in enumerate(zip(order, means if paired else means + errors, strict=True)):
         text = result.letters[result.labels[group]]
         ax.annotate(text, (at, top), xytext=(0, 4), textcoords="offset points", ha="center", fontweight="bold")
     name_positions(ax, "x", [result.labels[group] for group in order])
     ax.margins(y=0.12)
-    ax.set(ylabel=f"{_quantity(result)} ± standard error", title=_title(result))
+    ax.set(ylabel=_quantity(result) + ("" if paired else " ± standard error"), title=_title(result))
     return ax
 
 

@@ -26,9 +26,10 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     (cloud,) = ax.plot(spread.ravel(), repeats.ravel(), ".", color=GREY, alpha=0.35, markersize=4, linestyle="")
     (line,) = ax.plot(at, means, "o-", color="0.25", markerfacecolor="white", linewidth=1)
     entries = {"resamples": cloud, "mean": line}
-    if isinstance(result, Selection):
+    if isinstance(result, Selection) and result.comparison:
         tied = [scores.labels.index(label) for label in next(iter(result.groups.values()))]
         (entries["not different from the best"],) = ax.plot(tied, means[tied], "o", color=BLUE)
+    if isinstance(result, Selection):
         chosen = [scores.labels.index(result.choice)]
         (ring,) = ax.plot(chosen, means[chosen], "o", color=RED, markersize=15, fillstyle="none", markeredgewidth=2)
         entries[f"chosen by {name_of(result._rule)}"] = ring

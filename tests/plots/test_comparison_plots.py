@@ -72,3 +72,10 @@ def test_what_cannot_be_drawn_is_refused(rng):
         plots.letters(fm.compare(GROUPS, "dunnett"))
     with pytest.raises(ValueError, match=r"batch shaped \(2,\)"):
         fm.compare(rng.normal(size=(2, 3, 4))).plot()
+
+
+def test_paired_tests_have_letters_but_no_error_bars(written):
+    truth = np.arange(40) % 2
+    ax = fm.pairwise_mcnemar(truth, {"right": truth, "wrong": 1 - truth}).plot()
+    assert {"a", "b", "mean"} <= set(written(ax))
+    assert not ax.collections
