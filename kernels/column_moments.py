@@ -1,7 +1,7 @@
 """Group moments of every column of a matrix, in one pass over it as it lies in memory.
 
-`out` is (columns, 3, groups), as in `moments.py`. `rows` lists the rows group by group, and `ends` where each
-group ends. `cross` is each column's product with `weights`, which sum to 0 and follow the order of `rows`.
+`out` is (columns, 3, groups), as in `moments.py`. `rows` lists the rows that count, `groups` and `weights` go with
+them, and `sizes` counts the groups. `cross` is each column's product with `weights`, which sum to 0.
 Where one pass would lose digits, or meets a value that is not finite, ROOT_SS is NaN.
 """
 
@@ -10,9 +10,10 @@ import math
 import numpy as np
 
 from .feature_signatures import Rows1
-from .jit import helper, inline, kernel, reduction
+from .jit import helper, inline, kernel
+from .lanes import WIDTH, full, lane, lane_numbers, view, where
 from .moments import ANCHOR, ROOT_SS, SHIFT
-from .signatures import Array, Floats1, Floats2, Ints1, OutFloats1, OutFloats3, Singles2
+from .signatures import Array, Floats1, Floats2, Floats3, Ints1, Lanes, OutFloats1, OutFloats2, OutFloats3, Singles2
 
 
 @inline
@@ -38,79 +39,89 @@ def _add_four_rows(values: Array, first: int, rows: Array, weights: Array, ancho
 
 
 @helper
-def _across_rows(values: Array, first: int, rows: Array, ends: Array, weights: Array, out: Array, cross: Array) -> None:
+def _across_rows(
+    values: Array, first: int, rows: Array, sizes: Array, weights: Array, out: Array, cross: Array
+) -> None:
+    """Here the rows come group by group."""
     anchors, sums = np.empty(len(out)), np.zeros((3, len(out)))
     four_rows, four_weights, start = np.empty(4, np.uint32), np.empty(4), 0
-    for group, end in enumerate(ends):
+    for group, size in enumerate(sizes):
         for j in range(len(out)):
             anchors[j], sums[0, j], sums[1, j] = values[rows[start], first + j], 0.0, 0.0
-        for at in range(start, end, 4):
+        for at in range(0, size, 4):
             for i in range(4):
-                position = at + i if at + i < end else start  # the anchor's own row adds nothing
+                position = start + at + i if at + i < size else start  # the anchor's own row adds nothing
                 four_rows[i], four_weights[i] = rows[position], weights[position]
             _add_four_rows(values, first, four_rows, four_weights, anchors, sums)
         for j in range(len(out)):
-            _store(anchors[j], sums[0, j], sums[1, j], end - start, out, j, group)
+            _store(anchors[j], sums[0, j], sums[1, j], size, out, j, group)
             cross[j] = sums[2, j]
-        start = end
+        start += size
 
 
 @inline
-def _gap(value: float, anchor: float) -> float:
-    # A function of its own, so that the reordering of sums cannot split it.
-    return value - anchor
-
-
-@reduction
-def _sums(values: Array, weights: Array, anchor: float) -> tuple[float, float, float]:
-    total = squares = cross = 0.0
-    for i in range(len(values)):
-        gap = _gap(values[i], anchor)
-        total += gap
-        squares += gap * gap
-        cross += gap * weights[i]
-    return total, squares, cross
+def _side_by_side(columns: Array, first: int, row: int, like: Array) -> Lanes:
+    """One row of the columns from `first`, a column in each lane. The last column fills any spare lanes."""
+    values = full(like, 0.0)
+    for i in range(WIDTH):
+        values = where(lane_numbers() == i, columns[np.uint64(min(first + i, len(columns) - 1)), row], values)
+    return values
 
 
 @helper
-def _down_columns(columns: Array, rows: Array, ends: Array, weights: Array, out: Array, cross: Array) -> None:
-    grouped = np.empty(len(rows))
-    for j in range(len(out)):
-        column, start = columns[j], 0
+def _down_columns(
+    columns: Array, rows: Array, groups: Array, sizes: Array, weights: Array, out: Array, cross: Array
+) -> None:
+    sums, anchor_rows = view(np.empty((len(sizes), 3, WIDTH)), WIDTH), np.empty(len(sizes), np.uint32)
+    for i in range(len(rows) - 1, -1, -1):
+        anchor_rows[groups[i]] = rows[i]
+    for first in range(0, len(out), WIDTH):
+        products = full(sums, 0.0)
+        for group, row in enumerate(anchor_rows):
+            sums[group, 0], sums[group, 1], sums[group, 2] = (
+                _side_by_side(columns, first, row, sums),
+                products,
+                products,
+            )
         for i in range(len(rows)):
-            grouped[i] = column[rows[i]]
-        for group, end in enumerate(ends):
-            total, squares, cross[j] = _sums(grouped[start:end], weights[start:end], grouped[start])
-            _store(grouped[start], total, squares, end - start, out, j, group)
-            start = end
+            own = np.uint64(groups[i])
+            gaps = _side_by_side(columns, first, rows[i], sums) - sums[own, 0]
+            sums[own, 1] += gaps
+            sums[own, 2] += gaps * gaps
+            products += gaps * weights[i]
+        for i in range(min(WIDTH, len(out) - first)):
+            cross[first + i] = lane(products, i)
+            for group, size in enumerate(sizes):
+                anchor, total, squares = lane(sums[group, 0], i), lane(sums[group, 1], i), lane(sums[group, 2], i)
+                _store(anchor, total, squares, size, out, first + i, group)
 
 
 @kernel
 def row_major_doubles(
-    values: Floats2, first: int, rows: Rows1, ends: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
+    values: Floats2, first: int, rows: Rows1, sizes: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
 ) -> None:
-    _across_rows(values, first, rows, ends, weights, out, cross)
+    _across_rows(values, first, rows, sizes, weights, out, cross)
 
 
 @kernel
 def row_major_singles(
-    values: Singles2, first: int, rows: Rows1, ends: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
+    values: Singles2, first: int, rows: Rows1, sizes: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
 ) -> None:
-    _across_rows(values, first, rows, ends, weights, out, cross)
+    _across_rows(values, first, rows, sizes, weights, out, cross)
 
 
 @kernel
 def column_major_doubles(
-    columns: Floats2, rows: Rows1, ends: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
+    columns: Floats2, rows: Rows1, groups: Ints1, sizes: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
 ) -> None:
-    _down_columns(columns, rows, ends, weights, out, cross)
+    _down_columns(columns, rows, groups, sizes, weights, out, cross)
 
 
 @kernel
 def column_major_singles(
-    columns: Singles2, rows: Rows1, ends: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
+    columns: Singles2, rows: Rows1, groups: Ints1, sizes: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
 ) -> None:
-    _down_columns(columns, rows, ends, weights, out, cross)
+    _down_columns(columns, rows, groups, sizes, weights, out, cross)
 
 
 @kernel
@@ -136,3 +147,18 @@ def compressed_columns(
         for group, size in enumerate(sizes):
             if out[j, ANCHOR, group]:
                 _store(0.0, out[j, SHIFT, group], out[j, ROOT_SS, group], size, out, j, group)
+
+
+@kernel
+def root_between(moments: Floats3, sizes: Ints1, out: OutFloats2) -> None:
+    """The root of each column's sum of squares between groups, (columns, 1): the counterpart of `moments.pool`."""
+    means, rows = np.empty(len(sizes)), sizes.sum()
+    for j in range(len(out)):
+        unit, grand_mean, total = 1e-300, 0.0, 0.0
+        for group, size in enumerate(sizes):
+            anchors = moments[j, ANCHOR, group] - moments[j, ANCHOR, 0]
+            means[group] = anchors + (moments[j, SHIFT, group] - moments[j, SHIFT, 0])
+            unit, grand_mean = max(unit, abs(means[group])), grand_mean + means[group] * (size / rows)
+        for group, size in enumerate(sizes):
+            total += size * ((means[group] - grand_mean) / unit) ** 2
+        out[j, 0] = unit * math.sqrt(total)

@@ -14,7 +14,7 @@ from fastmcp._columns import is_frame
 from fastmcp._threads import run_tasks
 from fastmcp.models.data import input_names, read_inputs
 
-_BLOCK_VALUES = 2**17  # a megabyte, which stays in cache
+_BLOCK_VALUES = 2**18  # two megabytes: still in cache, and enough to hide the cost of a call
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,16 @@
 """The means and spreads of all columns, by class, and their correlations with a target."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmcp._checks import Floats, Ints
 from fastmcp._threads import run_pieces
-from fastmcp.comparison.summary import Summary, norm, ratio
+from fastmcp.comparison.summary import norm, ratio
 from fastmcp.features.matrix import Matrix
-from fastmcp.kernels import column_moments
+from fastmcp.kernels import column_moments, lanes
 from fastmcp.kernels import moments as groupwise
 
 _ROW_MAJOR = {np.dtype("f8"): column_moments.row_major_doubles, np.dtype("f4"): column_moments.row_major_singles}
@@ -17,7 +18,7 @@ _COLUMN_MAJOR = {
     np.dtype("f8"): column_moments.column_major_doubles,
     np.dtype("f4"): column_moments.column_major_singles,
 }
-_ROW_STRETCH = 2048  # columns: a shorter stretch of a row ends before the prefetcher gets going
+_ROW_STRETCH = 4096  # columns: a shorter stretch of a row ends before the prefetcher gets going
 
 
 class Grouping:
@@ -27,7 +28,19 @@ class Grouping:
         self.groups = groups
         self.sizes = np.bincount(groups)
         self.ends = self.sizes.cumsum()
-        self.order = np.argsort(groups, kind="stable")
+
+    @cached_property
+    def order(self) -> Ints:
+        return np.argsort(self.groups, kind="stable")
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """The analysis of variance of each column, in roots of sums of squares, so that any units will do."""
+
+    between: Floats  # (columns,)
+    within: Floats
+    by_class: Floats  # (columns, classes)
 
 
 @dataclass(frozen=True)
@@ -57,20 +70,18 @@ def varying_columns(matrix: Matrix, n_jobs: int | None) -> Ints:
     return np.flatnonzero(whole_columns(matrix, n_jobs).lengths)
 
 
-def summarise_columns(matrix: Matrix, classes: Grouping, n_jobs: int | None) -> Summary:
-    """Each column as one table of a batch."""
-    moments, root_ss = _measure(matrix, classes, None, n_jobs)[0], np.empty((matrix.features, 1))
-    groupwise.pool(moments, root_ss)
-    df = np.full((1, 1), float(len(matrix) - len(classes.sizes)))
-    means = moments[:, groupwise.ANCHOR] + moments[:, groupwise.SHIFT]
-    return Summary(classes.sizes[None].astype(np.float64), means, moments, root_ss / np.sqrt(df), df)
+def class_spreads(matrix: Matrix, classes: Grouping, n_jobs: int | None) -> Spreads:
+    moments, (between, within) = _measure(matrix, classes, None, n_jobs)[0], np.empty((2, matrix.features, 1))
+    column_moments.root_between(moments, classes.sizes, between)
+    groupwise.pool(moments, within)
+    return Spreads(between[:, 0], within[:, 0], moments[:, groupwise.ROOT_SS])
 
 
 def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:
     weights = np.zeros(len(matrix)) if direction is None else direction
     moments, cross = np.empty((matrix.features, 3, len(grouping.ends))), np.empty(matrix.features)
     _one_pass(matrix, grouping, weights, moments, cross, n_jobs)
-    doubtful = np.flatnonzero(np.isnan(moments[:, groupwise.ROOT_SS]).any(1))
+    doubtful = np.flatnonzero(np.isnan(np.einsum("ij->i", moments[:, groupwise.ROOT_SS])))
 
     def with_care(part: slice) -> Floats:
         block = matrix.block(doubtful[part])
@@ -88,25 +99,27 @@ def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_job
 def _one_pass(
     matrix: Matrix, grouping: Grouping, weights: Floats, moments: Floats, cross: Floats, n_jobs: int | None
 ) -> None:
-    values, ends, ordered = matrix.values, grouping.ends, weights[grouping.order]
-    rows = matrix.stored_rows(grouping.order).astype(np.uint32)
+    values, groups, sizes = matrix.values, grouping.groups, grouping.sizes
+    in_turn = np.arange(len(matrix), dtype=np.uint32)
+    rows = matrix.stored_rows(in_turn).astype(np.uint32)
 
     def row_major(part: slice) -> None:
-        _ROW_MAJOR[values.dtype](values, part.start, rows, ends, ordered, moments[part], cross[part])
+        order = grouping.order
+        _ROW_MAJOR[values.dtype](values, part.start, rows[order], sizes, weights[order], moments[part], cross[part])
 
     def column_major(part: slice) -> None:
-        _COLUMN_MAJOR[values.dtype](values.T[part], rows, ends, ordered, moments[part], cross[part])
+        _COLUMN_MAJOR[values.dtype](values.T[part], rows, groups, sizes, weights, moments[part], cross[part])
 
     def converted(part: slice) -> Any:
-        order = grouping.order.astype(np.uint32)
-        column_moments.column_major_doubles(matrix.block(part), order, ends, ordered, moments[part], cross[part])
+        block = matrix.block(part)
+        column_moments.column_major_doubles(block, in_turn, groups, sizes, weights, moments[part], cross[part])
         return cross[part]
 
     if matrix.sparse:
         stored = values.data.astype(np.float64), values.indices.astype(np.int64), values.indptr.astype(np.int64)
-        column_moments.compressed_columns(*stored, grouping.groups, grouping.sizes, weights, moments, cross)
+        column_moments.compressed_columns(*stored, groups, sizes, weights, moments, cross)
     elif values.dtype in _COLUMN_MAJOR and values.flags.f_contiguous:
-        run_pieces(column_major, matrix.features, 1e-9 * len(rows), n_jobs)
+        run_pieces(column_major, matrix.features, 5e-10 * len(rows), n_jobs, lanes.WIDTH)
     elif values.dtype in _ROW_MAJOR and values.flags.c_contiguous:
         run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, _ROW_STRETCH)
     else:

@@ -12,11 +12,11 @@ from fastmcp._checks import Floats, Ints
 from fastmcp.comparison.summary import norm
 from fastmcp.features.matrix import Matrix
 from fastmcp.kernels import probes as kernel
-from fastmcp.models.family import Keys
 
 KINDS = "permuted", "gaussian"
 MOST_PROBES = 10**8
 _FEWEST_BY_DEFAULT = 1000
+_VALUES, _START, _ROUNDS = range(3)  # the streams under the key
 _TIE = 1e-6  # scores this close, relatively, are equal but for rounding, even from float32 data
 
 
@@ -43,15 +43,11 @@ class Probes:
         return cls(count, kind, _seeds.child(_seeds.key_of(rng), _seeds.Purpose.PROBES))
 
     def afresh(self, step: int) -> "Probes":
-        return replace(self, key=_seeds.child(self.key, 2, step))
-
-    def keys(self, part: slice) -> Keys:
-        keys: Keys = _seeds.child(_seeds.child(self.key, 0), np.arange(part.start, part.stop, dtype=np.uint64))
-        return keys
+        return replace(self, key=_seeds.child(self.key, _ROUNDS, step))
 
     def sources(self, part: slice, columns: Ints) -> Ints:
         """The column that each probe imitates. All of `columns` get equal shares, from a random start."""
-        start = _seeds.child(self.key, 1) % len(columns)
+        start = _seeds.child(self.key, _START) % len(columns)
         return columns[(np.arange(part.start, part.stop) * len(columns) + start) // self.count]
 
     def draw(self, matrix: Matrix, part: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:
@@ -59,9 +55,9 @@ class Probes:
         distinct, positions = np.unique(sources, return_inverse=True)
         originals, out = matrix.block(distinct), np.empty((len(sources), len(matrix)))
         if self.kind == "permuted":
-            kernel.permuted(prepare(originals), positions, self.keys(part), out)
+            kernel.permuted(prepare(originals), positions, _seeds.child(self.key, _VALUES), part.start, out)
             return out
-        kernel.gaussian(self.keys(part), out)
+        kernel.gaussian(_seeds.child(self.key, _VALUES), part.start, out)
         means = originals.mean(1, keepdims=True)
         out *= (norm(originals - means) / math.sqrt(len(matrix) - 1))[positions]
         out += means[positions]

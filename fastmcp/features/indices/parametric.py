@@ -9,11 +9,10 @@ from scipy import special
 from fastmcp import _checks
 from fastmcp._checks import Floats
 from fastmcp.comparison.omnibus import f_tail
-from fastmcp.comparison.summary import Summary, ratio
+from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import Matrix
-from fastmcp.features.moments import summarise_columns, unit_rows, whole_columns
-from fastmcp.kernels.moments import ROOT_SS
+from fastmcp.features.moments import Spreads, class_spreads, unit_rows, whole_columns
 from fastmcp.models.data import CLASSIFICATION, Dataset
 
 
@@ -48,41 +47,44 @@ class ClassMoments(Index):
 
     tasks, has_test = (CLASSIFICATION,), True
 
-    @abstractmethod
-    def of_summary(self, summary: Summary, columns: Any) -> Floats:
-        """The scores, as (columns, 1)."""
+    @property
+    def df(self) -> tuple[int, int]:
+        """Between the classes and within them."""
+        return len(self.classes.sizes) - 1, len(self.matrix) - len(self.classes.sizes)
 
-    def tail(self, summary: Summary) -> Floats:
-        return f_tail(_f_ratio(summary), summary.k - 1, summary.df)
+    @abstractmethod
+    def of_spreads(self, spreads: Spreads, columns: Any) -> Floats: ...
+
+    def f_ratio(self, spreads: Spreads) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.square(ratio(spreads.between, spreads.within)) * (self.df[1] / self.df[0])
+
+    def tail(self, spreads: Spreads) -> Floats:
+        return f_tail(self.f_ratio(spreads), self.df[0], np.array([float(self.df[1])]))
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
-        return self.of_summary(summarise_columns(Matrix(prepared.T), self.classes, 1), columns)[:, 0]
+        return self.of_spreads(class_spreads(Matrix(prepared.T), self.classes, 1), columns)
 
     def scores(self) -> Floats:
-        return self.of_summary(summarise_columns(self.matrix, self.classes, self.n_jobs), slice(None))[:, 0]
+        return self.of_spreads(class_spreads(self.matrix, self.classes, self.n_jobs), slice(None))
 
     def test(self) -> tuple[Floats, Floats]:
-        summary = summarise_columns(self.matrix, self.classes, self.n_jobs)
-        return self.of_summary(summary, slice(None))[:, 0], self.tail(summary)[:, 0]
-
-
-def _f_ratio(summary: Summary) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.square(ratio(summary.root_between(), summary.sd)) / (summary.k - 1)
+        spreads = class_spreads(self.matrix, self.classes, self.n_jobs)
+        return self.of_spreads(spreads, slice(None)), self.tail(spreads)
 
 
 class Anova(ClassMoments):
     """The mean square between classes over that within them."""
 
-    def of_summary(self, summary: Summary, columns: Any) -> Floats:
-        return _f_ratio(summary)
+    def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
+        return self.f_ratio(spreads)
 
 
 class Fisher(ClassMoments):
     """The variance between classes over that within them."""
 
-    def of_summary(self, summary: Summary, columns: Any) -> Floats:
-        return _f_ratio(summary) * ((summary.k - 1) / summary.df)
+    def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
+        return self.f_ratio(spreads) * (self.df[0] / self.df[1])
 
 
 class Student(ClassMoments):
@@ -90,8 +92,8 @@ class Student(ClassMoments):
 
     many_classes = False
 
-    def of_summary(self, summary: Summary, columns: Any) -> Floats:
-        return ratio(summary.root_between(), summary.sd)
+    def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
+        return ratio(spreads.between, spreads.within / np.sqrt(self.df[1]))
 
 
 class Normal(ClassMoments):
@@ -103,14 +105,13 @@ class Normal(ClassMoments):
         super().__init__(data, n_jobs)
         self.sd = None if sd is None else _known_sd(sd, self.matrix.features)
 
-    def of_summary(self, summary: Summary, columns: Any) -> Floats:
-        between = summary.root_between()
+    def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
         if self.sd is not None:
-            return ratio(between, self.sd[columns, None])
-        return ratio(between, np.hypot(between, summary.root_within()) / np.sqrt(summary.df + 1))
+            return ratio(spreads.between, self.sd[columns])
+        return ratio(spreads.between, np.hypot(spreads.between, spreads.within) / np.sqrt(sum(self.df)))
 
-    def tail(self, summary: Summary) -> Floats:
-        tail: Floats = 2 * special.ndtr(-self.of_summary(summary, slice(None)))
+    def tail(self, spreads: Spreads) -> Floats:
+        tail: Floats = 2 * special.ndtr(-self.of_spreads(spreads, slice(None)))
         return tail
 
 
@@ -127,6 +128,7 @@ class SignalToNoise(ClassMoments):
 
     many_classes, has_test = False, False
 
-    def of_summary(self, summary: Summary, columns: Any) -> Floats:
-        spreads = summary.moments[:, ROOT_SS] / np.sqrt(np.maximum(summary.sizes - 1, 1))
-        return ratio(np.abs(summary.centred_means()[:, 1:]), spreads.sum(1, keepdims=True))
+    def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
+        sizes = self.classes.sizes
+        first, second = (spreads.by_class / np.sqrt(np.maximum(sizes - 1, 1))).T
+        return ratio(spreads.between * np.sqrt((1 / sizes).sum()), first + second)
