@@ -60,7 +60,7 @@ def _across_rows(
 
 
 @inline
-def _side_by_side(columns: Array, first: int, row: int, like: Array) -> Lanes:
+def _side_by_side(columns: Array, first: int, row: int | np.uint32, like: Array) -> Lanes:
     """One row of the columns from `first`, a column in each lane. The last column fills any spare lanes."""
     values = full(like, 0.0)
     for i in range(WIDTH):

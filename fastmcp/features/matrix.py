@@ -69,14 +69,26 @@ class Matrix:
             )
         return block
 
+    def blocks(self, columns: int | None = None) -> list[slice]:
+        """Slices that cover the features, or that many columns of their length. They do not depend on n_jobs."""
+        return slices(self.features if columns is None else columns, max(8, _BLOCK_VALUES // len(self)))
+
     def by_blocks(self, work: Callable[[slice], Any], n_jobs: int | None, columns: int | None = None) -> NDArray[Any]:
-        """Join the results of `work` on slices that cover the features, or that many columns of their length."""
-        parts = slices(self.features if columns is None else columns, max(8, _BLOCK_VALUES // len(self)))
+        """Join the results of `work` on the blocks."""
+        parts = self.blocks(columns)
         return np.concatenate(run_tasks(work, parts, n_jobs)) if parts else np.empty(0)
 
 
 def slices(items: int, length: int) -> list[slice]:
     return [slice(start, min(start + length, items)) for start in range(0, items, length)]
+
+
+def ascending_order(block: Floats) -> Ints:
+    """Each row's argsort. Indicators and counts get a radix sort, since their many ties slow quicksort down."""
+    with np.errstate(invalid="ignore"):
+        if (block[0].astype(np.int16) == block[0]).all() and ((whole := block.astype(np.int16)) == block).all():
+            return np.argsort(whole, kind="stable")
+    return np.argsort(block)
 
 
 def _dense(X: Any) -> NDArray[Any]:

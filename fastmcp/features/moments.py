@@ -1,5 +1,6 @@
 """The means and spreads of all columns, by class, and their correlations with a target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from fastmcp._checks import Floats, Ints
-from fastmcp._threads import run_pieces
+from fastmcp._threads import run_pieces, run_tasks
 from fastmcp.comparison.summary import norm, ratio
 from fastmcp.features.matrix import Matrix
 from fastmcp.kernels import column_moments, lanes
 from fastmcp.kernels import moments as groupwise
 
-_ROW_MAJOR = {np.dtype("f8"): column_moments.row_major_doubles, np.dtype("f4"): column_moments.row_major_singles}
-_COLUMN_MAJOR = {
+_ROW_MAJOR: dict[Any, Callable[..., None]] = {
+    np.dtype("f8"): column_moments.row_major_doubles,
+    np.dtype("f4"): column_moments.row_major_singles,
+}
+_COLUMN_MAJOR: dict[Any, Callable[..., None]] = {
     np.dtype("f8"): column_moments.column_major_doubles,
     np.dtype("f4"): column_moments.column_major_singles,
 }
@@ -110,10 +114,9 @@ def _one_pass(
     def column_major(part: slice) -> None:
         _COLUMN_MAJOR[values.dtype](values.T[part], rows, groups, sizes, weights, moments[part], cross[part])
 
-    def converted(part: slice) -> Any:
+    def converted(part: slice) -> None:
         block = matrix.block(part)
         column_moments.column_major_doubles(block, in_turn, groups, sizes, weights, moments[part], cross[part])
-        return cross[part]
 
     if matrix.sparse:
         stored = values.data.astype(np.float64), values.indices.astype(np.int64), values.indptr.astype(np.int64)
@@ -123,4 +126,4 @@ def _one_pass(
     elif values.dtype in _ROW_MAJOR and values.flags.c_contiguous:
         run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, _ROW_STRETCH)
     else:
-        matrix.by_blocks(converted, n_jobs)
+        run_tasks(converted, matrix.blocks(), n_jobs)

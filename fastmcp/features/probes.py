@@ -48,7 +48,8 @@ class Probes:
     def sources(self, part: slice, columns: Ints) -> Ints:
         """The column that each probe imitates. All of `columns` get equal shares, from a random start."""
         start = _seeds.child(self.key, _START) % len(columns)
-        return columns[(np.arange(part.start, part.stop) * len(columns) + start) // self.count]
+        places: Ints = (np.arange(part.start, part.stop) * len(columns) + start) // self.count
+        return columns[places]
 
     def draw(self, matrix: Matrix, part: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:
         """A probe in each row, after `prepare`, which must not depend on the order of a row's values."""
@@ -70,4 +71,5 @@ def probe_pvalues(scores: Floats, ascending: Floats) -> Floats:
     quartiles = ascending[[len(ascending) // 4, 3 * len(ascending) // 4]]
     typical = np.abs(quartiles[np.isfinite(quartiles)]).max(initial=0)
     bar = scores * (1 - _TIE * np.sign(scores)) - _TIE**2 * typical
-    return (1 + len(ascending) - np.searchsorted(ascending, bar)) / (1 + len(ascending))
+    as_high: Ints = len(ascending) - np.searchsorted(ascending, bar)
+    return (1 + as_high) / (1 + len(ascending))

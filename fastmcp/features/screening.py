@@ -78,13 +78,13 @@ def relevance(
         An array, a pandas or polars frame, or (but for Relief) a SciPy sparse matrix.
     index
         For two classes "s2n", "auc", "z", "t" or "wilcoxon"; for any classes "anova" (their default) or
-        "fisher"; for two classes or regression "pearson" (its default); for any target "mi", "relief", or a
-        function of (X, y) that returns the scores.
+        "fisher"; for two classes or regression "pearson" (its default); for any target "mi", "mi-knn",
+        "relief", or a function of (X, y) that returns the scores.
     task
         "classification" or "regression". By default the index settles it. Failing that, y holds classes if it is
         not numeric, or repeats at most 20 whole numbers.
     **options
-        `sd`, the known standard deviations for "z"; `bins` for "mi"; `neighbors` (10) for "relief".
+        `sd`, the known standard deviations for "z"; `bins` for "mi"; `neighbors` for "relief" (10) and "mi-knn" (3).
 
     >>> import fastmcp as fm
     >>> fm.relevance([[1, 5], [2, 7], [3, 6], [5, 7], [6, 5], [7, 6]], list("aaabbb"), index="s2n")
@@ -124,8 +124,8 @@ def screen(
         distracter (Bonferroni).
     probes, probe
         How many random probes give the p-values, and their kind: "permuted" columns (the default) or "gaussian".
-        With neither, the index's own test gives them. "s2n", "mi", "relief" and functions have none, and take
-        2 x features / level probes, but at least 1000.
+        With neither, the index's own test gives them. An index that has none, such as "s2n" or a function,
+        takes 2 x features / level probes, but at least 1000.
 
     >>> import numpy as np
     >>> import fastmcp as fm

@@ -1,12 +1,15 @@
 """The two ways to grow a subset: each scores the candidates, and probes, given the features taken so far."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
 from fastmcp.comparison.summary import ratio
+from fastmcp.features.indices import INDICES, IndexLike, Recipe
 from fastmcp.features.indices.base import Index
 from fastmcp.features.indices.information import Condition, MutualInformation
 from fastmcp.features.indices.parametric import cosine_tail
@@ -142,3 +145,10 @@ class ConditionalInformation(MutualInformation, Search):
 
 
 SEARCHES: dict[str, type[Search]] = {"gram-schmidt": GramSchmidt, "cmi": ConditionalInformation}
+
+
+def ranking_recipe(index: IndexLike, options: Mapping[str, Any], task: str) -> Recipe:
+    """An index or a search: whatever puts features in order."""
+    if isinstance(index, str):
+        return Recipe(index, _checks.lookup("index", index, {**INDICES, **SEARCHES}), {}).given(options)
+    return Recipe.of(index, options, task)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastmcp import _checks
 from fastmcp.features.indices.base import Index
 from fastmcp.features.indices.custom import Custom
-from fastmcp.features.indices.information import MutualInformation
+from fastmcp.features.indices.information import MutualInformation, NeighbourInformation
 from fastmcp.features.indices.parametric import Anova, Fisher, Normal, Pearson, SignalToNoise, Student
 from fastmcp.features.indices.ranked import AreaUnderCurve, Wilcoxon
 from fastmcp.features.indices.relief import Relief
@@ -24,6 +24,7 @@ INDICES: dict[str, type[Index]] = {
     "s2n": SignalToNoise,
     "fisher": Fisher,
     "mi": MutualInformation,
+    "mi-knn": NeighbourInformation,
     "relief": Relief,
     "auc": AreaUnderCurve,
     "z": Normal,
@@ -75,8 +76,9 @@ class Recipe:
         rows, classes = len(data.y), 0 if data.classes is None else len(data.classes)
         if rows < 3:
             raise ValueError(f"too few rows to score features: it takes 3, but X has {rows}")
-        if classes == rows:
-            raise ValueError(f"{self.name!r} compares classes, but no two values of y are equal")
+        measured = data.classes is not None and data.classes.dtype.kind == "f" and (data.classes % 1).any()
+        if classes == rows or (measured and 2 * classes > rows):
+            raise ValueError(f"{self.name!r} compares classes, but y has {classes} different values in {rows} rows")
         if classes > 2 and not self.kind.many_classes:
             raise ValueError(f"{self.name!r} is for two classes, but y holds {classes}")
         if (data.y == data.y[0]).all():
@@ -84,6 +86,17 @@ class Recipe:
 
     def on(self, data: Dataset, n_jobs: int | None) -> Index:
         return self.kind(data, n_jobs, **self.options)
+
+    def on_rows(self, data: Dataset, rows: NDArray[Any], n_jobs: int | None) -> Index:
+        """On a resample, which may repeat rows or miss a class."""
+        part = data.take(rows if self.kind.takes_repeated_rows else np.unique(rows))
+        if part.classes is not None and not np.bincount(part.y.astype(np.intp), minlength=len(part.classes)).all():
+            part = Dataset(part.X, *read_targets(part.decoded(part.y), len(part.y), CLASSIFICATION))
+        return self.on(part, n_jobs)
+
+    def threads(self, n_jobs: int | None) -> int | None:
+        """For resamples side by side. A user's function need not be thread-safe."""
+        return 1 if self.kind is Custom else n_jobs
 
     def _task_of(self, y: Any) -> str:
         if len(self.kind.tasks) == 1:

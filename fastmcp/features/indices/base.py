@@ -52,6 +52,10 @@ class Index(ABC):
             lambda part: self.score_block(self.prepare(self.matrix.block(part)), part), self.n_jobs
         )
 
+    def order(self, length: int) -> Ints:
+        """The columns of the best features, best first. Ties go to the earlier column."""
+        return np.argsort(-self.scores(), kind="stable")[:length]
+
     def test(self) -> tuple[Floats, Floats]:
         """Scores and p-values, if `has_test`."""
         raise NotImplementedError

@@ -31,7 +31,7 @@ class Custom(Index):
             return self._call(prepared)
         whole, places = self.matrix.block(self.varying), np.searchsorted(self.varying, columns)
         whole[places] = prepared
-        return self._call(whole)[places]
+        return np.asarray(self._call(whole)[places])
 
     def probe_scores(self, probes: Probes) -> Floats:
         return super().probe_scores(probes) if self._univariate else self.probe_scores_in_context(probes)

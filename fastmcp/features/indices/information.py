@@ -1,4 +1,4 @@
-"""Mutual information, from tables of counts."""
+"""Mutual information, from tables of counts or from nearest neighbours."""
 
 import math
 from typing import Any
@@ -10,10 +10,13 @@ from scipy import special
 from fastmcp import _checks
 from fastmcp._checks import Floats
 from fastmcp.features.indices.base import Index
+from fastmcp.features.matrix import ascending_order
+from fastmcp.features.moments import unit_rows
 from fastmcp.kernels import information
 from fastmcp.models.data import Dataset
 
 MOST_LEVELS = 256
+_BETWEEN_CLASSES = 4.0  # farther than any two values of a unit vector
 
 
 class MutualInformation(Index):
@@ -36,7 +39,7 @@ class MutualInformation(Index):
 
     def prepare(self, block: Floats) -> Floats:
         codes = np.empty_like(block)
-        information.discretise(block, np.argsort(block), self.levels, self.bins, codes)
+        information.discretise(block, ascending_order(block), self.levels, self.bins, codes)
         return codes
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
@@ -62,4 +65,28 @@ class Condition:
     def _concentration(self, codes: Floats, groups: NDArray[np.uint32]) -> Floats:
         out = np.empty(len(codes))
         information.concentration(codes, self.levels, groups, self.n_log_n, out)
+        return out
+
+
+class NeighbourInformation(Index):
+    """In nats, without bins: Kraskov, Stoegbauer and Grassberger's estimate (2004), or for classes Ross's (2014)."""
+
+    options, takes_repeated_rows = ("neighbors",), False
+
+    def __init__(self, data: Dataset, n_jobs: int | None, neighbors: int = 3) -> None:
+        super().__init__(data, n_jobs)
+        others = self.classes.sizes[self.classes.groups] - 1
+        ascending = np.argsort(data.y, kind="stable")
+        self.rows = ascending[others[ascending] > 0]  # a class of one row has no neighbour
+        self.neighbours = np.minimum(others[self.rows], min(_checks.count("neighbors", neighbors), len(others)))
+        self.target = (unit_rows(data.y) if data.classes is None else data.y * _BETWEEN_CLASSES)[self.rows]
+        self.digammas = special.digamma(np.arange(len(self.rows) + 1.0))
+
+    def prepare(self, block: Floats) -> Floats:
+        return unit_rows(block)
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        values, out = prepared.take(self.rows, 1), np.empty(len(prepared))
+        order = np.argsort(values, kind="stable")
+        information.neighbour_information(values, order, self.target, self.neighbours, self.digammas, out)
         return out

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import special
 
 from fastmcp._checks import Floats
-from fastmcp.comparison.layout import midranks
 from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
+from fastmcp.features.matrix import ascending_order
 from fastmcp.kernels import rank_sum
+from fastmcp.kernels.ranks import midranks
 from fastmcp.models.data import CLASSIFICATION, Dataset
 
 MOST_ENUMERATED = 1250  # rows times the smaller class; counting takes about the square of this
@@ -27,16 +28,19 @@ class Wilcoxon(Index):
 
     def prepare(self, block: Floats) -> Floats:
         """Ranks about their mean. They are multiples of 1/2, so their sums are exact in any order."""
-        ranks = midranks(block)
+        ranks = np.empty_like(block)
+        midranks(block, ascending_order(block), ranks)
         ranks -= (self.rows + 1) / 2
         return ranks
 
     def distances(self, ranks: Floats) -> Floats:
-        return np.abs(np.einsum("ij,j", ranks, self.members), dtype=np.float64)
+        sums: Floats = np.einsum("ij,j", ranks, self.members)
+        return np.abs(sums)
 
     def errors(self, ranks: Floats) -> Floats:
         share = self.size * (self.rows - self.size) / (self.rows * (self.rows - 1))
-        return np.sqrt(share * np.einsum("ij,ij->i", ranks, ranks), dtype=np.float64)
+        squares: Floats = np.einsum("ij,ij->i", ranks, ranks)
+        return np.sqrt(share * squares)
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
         return ratio(self.distances(prepared), self.errors(prepared))

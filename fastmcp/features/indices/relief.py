@@ -38,7 +38,7 @@ class Relief(Index):
 
     def prepare(self, block: Floats) -> Floats:
         """Scaled to run from 0 to 1."""
-        scaled = block - block.min(-1, keepdims=True)
+        scaled: Floats = block - block.min(-1, keepdims=True)
         ranges = scaled.max(-1, keepdims=True)
         scaled /= np.where(ranges > 0, ranges, 1.0)
         return scaled
@@ -60,9 +60,8 @@ class Relief(Index):
     def _levels(self) -> Unsigned:
         """All features on the kernel's grid, with the rows class by class."""
         levels = np.empty((-(-len(self.matrix) // relief.TILE), self.matrix.features, relief.TILE), np.uint32)
-        self.matrix.by_blocks(
-            lambda part: self._place(self.prepare(self.matrix.block(part)), part, levels) or [], self.n_jobs
-        )
+        for part in self.matrix.blocks():
+            self._place(self.prepare(self.matrix.block(part)), part, levels)
         return levels
 
     def _place(self, scaled: Floats, columns: Any, levels: Unsigned) -> None:

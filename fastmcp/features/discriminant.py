@@ -1,0 +1,70 @@
+"""A classifier that needs no tuning and takes more features than rows, for judging subsets of features."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._checks import Floats, Ints
+from fastmcp.comparison.summary import norm, ratio
+from fastmcp.models.data import CLASSIFICATION, Dataset, Splits, read_new_inputs
+from fastmcp.models.family import Family, Keys, Statuses
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+_LEAST_SPREAD = 1e-8  # within classes, as a share of the whole: a feature that separates them gets a finite weight
+
+
+@dataclass(frozen=True, eq=False)
+class DiscriminantFit:
+    classes: NDArray[Any]
+    _centre: Floats
+    _scale: Floats
+    _weights: Floats  # (inputs, classes)
+    _intercepts: Floats
+
+    def predict(self, X: Any, /) -> NDArray[Any]:
+        return self.classes[self._likeliest(read_new_inputs(X, len(self._centre), None))]
+
+    def _likeliest(self, inputs: Floats) -> Ints:
+        outputs = np.einsum("ij,jk", (inputs - self._centre) / self._scale, self._weights) + self._intercepts
+        return np.asarray(outputs.argmax(1))
+
+
+@dataclass(frozen=True)
+class Discriminant(Family):
+    """Linear discriminants with a diagonal covariance."""
+
+    tasks = (CLASSIFICATION,)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return ("discriminant",)
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        """Any rows will do."""
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        predictions = [
+            self.fit(0, data.take(train), 0, 1)._likeliest(data.X[padded_test])
+            for (train, _), padded_test in zip(splits.pairs(), splits.test, strict=True)
+        ]
+        values = loss.on_splits(data, splits, np.array(predictions, np.float64)[:, None])
+        return values, np.zeros(values.shape, np.uint8)
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> DiscriminantFit:
+        assert data.classes is not None
+        centre = data.X[0] + (data.X - data.X[0]).mean(0)
+        lengths = norm((data.X - centre).T)[:, 0]
+        scale = np.where(lengths > 0, lengths, 1.0)
+        inputs, members = (data.X - centre) / scale, data.y[:, None] == np.arange(len(data.classes))
+        sizes = members.sum(0)
+        means = ratio(np.einsum("ij,ik", inputs, members), sizes)
+        within = np.maximum(np.square(inputs - means.T[data.y.astype(np.intp)]).sum(0), _LEAST_SPREAD)
+        weights = means * (max(len(inputs) - np.count_nonzero(sizes), 1) / within)[:, None]
+        with np.errstate(divide="ignore"):  # a class without rows is never predicted
+            return DiscriminantFit(data.classes, centre, scale, weights, np.log(sizes) - (weights * means).sum(0) / 2)

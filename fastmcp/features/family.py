@@ -1,0 +1,155 @@
+"""Models on more and more features, as a family."""
+
+import itertools
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from fastmcp._checks import Floats, Ints
+from fastmcp._columns import is_frame
+from fastmcp._results import frozen
+from fastmcp._threads import run_tasks
+from fastmcp.features.discriminant import Discriminant
+from fastmcp.features.indices import IndexLike, IndexOptions, Recipe
+from fastmcp.features.matrix import Matrix
+from fastmcp.features.moments import varying_columns
+from fastmcp.features.searches import ranking_recipe
+from fastmcp.models.data import REGRESSION, Dataset, Splits
+from fastmcp.models.estimators import Estimators
+from fastmcp.models.family import Family, Keys, Model, Status, Statuses, ascending_sizes
+from fastmcp.models.linear import Linear
+
+if TYPE_CHECKING:
+    from fastmcp.selection.losses import Loss
+
+MOST_FEATURES = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class SubsetModel:
+    """`model` was fitted on the `columns` of X, best first. `predict` takes all the columns."""
+
+    columns: Ints
+    model: Model
+    _labels: tuple[Hashable, ...]
+
+    @property
+    def features(self) -> tuple[Hashable, ...]:
+        """The names of the columns."""
+        return tuple(self._labels[column] for column in self.columns)
+
+    def predict(self, X: Any, /) -> Any:
+        by_name = is_frame(X) and set(self._labels) <= set(X.columns)
+        matrix = Matrix.read(X[list(self._labels)] if by_name and tuple(X.columns) != self._labels else X)
+        if matrix.features != len(self._labels):
+            raise ValueError(f"X has {matrix.features} features, but the model was fitted on {len(self._labels)}")
+        return self.model.predict(matrix.block(self.columns).T)
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class TopFeatures(Family):
+    """A model on the best few features, for each of `sizes`. Every training set ranks the features for itself.
+
+    Parameters
+    ----------
+    index
+        An index of `relevance`, with its options, or a method of `forward_select`.
+    model
+        A scikit-learn estimator, or a family, whose models are then tried at every size and labelled
+        (size, label). By default least squares or, for classes, linear discriminants with a diagonal covariance.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> X = np.random.default_rng(0).normal(size=(120, 200))
+    >>> y = 3 * X[:, 4] + 2 * X[:, 9] + X[:, 0]
+    >>> pick = fm.select_model(fm.TopFeatures([1, 2, 4, 8], "gram-schmidt"), X[:, 1:], y, rng=0)
+    >>> print(pick.choice, pick.model.columns)
+    2 [3 8]
+    """
+
+    complexity = "features"
+
+    sizes: tuple[int, ...]
+    index: IndexLike
+    model: Family | None
+    options: Mapping[str, Any]
+
+    def __init__(
+        self, sizes: Iterable[int], index: IndexLike = None, *, model: Any = None, **options: Unpack[IndexOptions]
+    ) -> None:
+        family = model if isinstance(model, Family | None) else Estimators({"model": model})
+        sizes = ascending_sizes("sizes", sizes, 1, MOST_FEATURES)
+        vars(self).update(sizes=sizes, index=index, model=family, options=options)
+        tasks = self._recipe(REGRESSION).kind.tasks
+        vars(self)["tasks"] = tuple(task for task in tasks if family is None or task in family.tasks)
+        if len(self._variants) > 1:
+            vars(self)["complexity"] = Family.complexity
+
+    @property
+    def _variants(self) -> tuple[Hashable, ...]:
+        """The labels of the models at each size."""
+        return (None,) if self.model is None else self.model.labels
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        return tuple(itertools.product(self.sizes, self._variants)) if len(self._variants) > 1 else self.sizes
+
+    def usual_task(self) -> str | None:
+        return super().usual_task() or (None if self.model is None else self.model.usual_task())
+
+    def read(self, X: Any, y: Any, task: str) -> Dataset:
+        data = self._recipe(task).read(X, y, task)
+        varying_columns(data.X, None)  # finds NaN before any model is fitted
+        return data
+
+    def check(self, data: Dataset, fewest_rows: int) -> None:
+        if self.sizes[-1] > data.X.features:
+            raise ValueError(f"sizes go up to {self.sizes[-1]}, but X has only {data.X.features} features")
+        if fewest_rows <= max(2, 0 if data.classes is None else len(data.classes)):
+            raise ValueError(f"too few rows to rank features: a training set has only {fewest_rows}")
+        for size in (self.sizes[0], self.sizes[-1]):
+            subset = _on_columns(data, np.arange(size))
+            self._family(subset).check(subset, fewest_rows)
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        recipe = self._recipe(data.task)
+
+        def rank(split: int) -> Ints:
+            return recipe.on_rows(data, splits.rows(split)[0], 1).order(self.sizes[-1])
+
+        values = np.empty((len(keys), len(self.sizes), len(self._variants)))
+        status = np.empty(values.shape, np.uint8)
+        for split, order in enumerate(run_tasks(rank, range(len(keys)), recipe.threads(n_jobs))):
+            alone, best = slice(split, split + 1), _on_columns(data, order)
+            for at, size in enumerate(self.sizes):
+                subset = replace(best, X=np.ascontiguousarray(best.X[:, :size]))
+                values[alone, at], status[alone, at] = self._family(subset).score(
+                    subset, splits.take(alone), loss, keys[alone], 1
+                )
+                if len(order) < size:  # a search ran out of independent features
+                    status[split, at] = np.maximum(status[split, at], Status.RANK_DEFICIENT)
+        return values.reshape(len(keys), -1), status.reshape(len(keys), -1)
+
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetModel:
+        at, inner = divmod(model, len(self._variants))
+        columns = self._recipe(data.task).on_rows(data, np.arange(len(data.y)), n_jobs).order(self.sizes[at])
+        subset = _on_columns(data, columns)
+        return SubsetModel(frozen(columns), self._family(subset).fit(inner, subset, key, n_jobs), data.X.labels)
+
+    def _family(self, subset: Dataset) -> Family:
+        if self.model is not None:
+            return self.model
+        return Linear([subset.X.shape[1]]) if subset.classes is None else Discriminant()
+
+    def _recipe(self, task: str) -> Recipe:
+        return ranking_recipe(self.index, self.options, task)
+
+
+def _on_columns(data: Dataset, columns: Ints) -> Dataset:
+    if not len(columns):
+        raise ValueError("every feature is constant on the training rows")
+    return replace(data, X=np.ascontiguousarray(data.X.block(columns).T), input_names=None)

@@ -1,0 +1,95 @@
+"""Screening and forward selection as a scikit-learn transformer. Importing this module imports scikit-learn."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastmcp import _checks
+from fastmcp._checks import Flags
+from fastmcp.features.forward import forward_select
+from fastmcp.features.indices import IndexLike
+from fastmcp.features.screening import relevance, screen
+from fastmcp.features.searches import SEARCHES
+
+_checks.optional_module("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator  # noqa: E402
+from sklearn.feature_selection import SelectorMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+
+class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keeps what `screen` selects or, given `k`, the k best features. Needs the `sklearn` extra.
+
+    `index` may also be a method of `forward_select`, whose alpha is then `fwer`. `random_state` is their `rng`,
+    and the other parameters are theirs. After `fit`, `scores_` holds each feature's score (for a search, that of
+    its step, or 0), and `result_` the function's result, which is None for the k best by an index.
+
+    >>> import numpy as np
+    >>> from fastmcp.features.selector import FeatureSelector
+    >>> X = np.random.default_rng(0).normal(size=(200, 20))
+    >>> FeatureSelector("t", fwer=0.01).fit(X, X[:, 3] + X[:, 7] > 0).get_feature_names_out().tolist()
+    ['x3', 'x7']
+    """
+
+    def __init__(
+        self,
+        index: IndexLike = None,
+        *,
+        k: int | None = None,
+        fdr: float | None = None,
+        fwer: float | None = None,
+        probes: int | None = None,
+        probe: str | None = None,
+        task: str | None = None,
+        sd: Any = None,
+        bins: int | None = None,
+        neighbors: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.index, self.k, self.fdr, self.fwer, self.probes, self.probe = index, k, fdr, fwer, probes, probe
+        self.task, self.sd, self.bins, self.neighbors = task, sd, bins, neighbors
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
+        if self.k is not None and (clashing := self._given("fdr", "fwer", "probes", "probe")):
+            raise ValueError(f"give k or {next(iter(clashing))}, not both")
+        k = None if self.k is None else _checks.count("k", self.k, most=X.shape[1])
+        common = self._given("task", "sd", "bins", "neighbors", "n_jobs")
+        chance = {**self._given("probes", "probe"), "rng": self.random_state}
+        self.result_: Any = None
+        if isinstance(self.index, str) and self.index in SEARCHES:
+            kept = self._search(X, y, self.index, k, common | chance)
+        elif k:
+            self.scores_ = relevance(X, y, self.index, **common)
+            kept = np.argsort(-self.scores_, kind="stable")[:k]
+        else:
+            self.result_ = screen(X, y, self.index, fdr=self.fdr, fwer=self.fwer, **common, **chance)
+            self.scores_, kept = self.result_.score, self.result_.selected
+        self.support_ = np.zeros(X.shape[1], bool)
+        self.support_[kept] = True
+        return self
+
+    def _search(self, X: Any, y: Any, method: str, k: int | None, options: dict[str, Any]) -> Any:
+        if foreign := self._given("fdr", "sd", "neighbors"):
+            raise ValueError(f"{method!r} takes no {next(iter(foreign))}")
+        level: dict[str, Any] = {} if self.fwer is None else {"alpha": self.fwer}
+        self.result_ = found = forward_select(X, y, method, max_features=k, **level, **options)
+        self.scores_ = np.zeros(X.shape[1])
+        self.scores_[found.order] = found.score
+        return found.order if k else found.selected
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _get_support_mask(self) -> Flags:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required, tags.input_tags.sparse = True, self.index != "relief"
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,135 @@
+"""How much the scores, and the ranking, owe to particular rows."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp import _checks, _seeds
+from fastmcp._checks import Floats, Ints
+from fastmcp._results import Report, Result, Table, label_array
+from fastmcp._threads import run_tasks, thread_count
+from fastmcp.comparison.layout import midranks
+from fastmcp.features.indices import IndexLike, IndexOptions, Recipe, read_problem
+from fastmcp.features.matrix import slices
+from fastmcp.models.data import Dataset
+from fastmcp.selection.resampling import Bootstrap
+
+_WAVE = 32  # resamples whose scores are held at once
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(Result):
+    """The arrays are shaped (features,). Ranks count from 1, and ties share their mean rank."""
+
+    features: tuple[Hashable, ...]  # names, or column numbers
+    score: Floats  # on all the rows
+    bias: Floats  # score - bias is the corrected estimate
+    se: Floats
+    lowest: Floats  # the lowest score on any resample
+    rank: Floats
+    worst_rank: Floats
+    frequency: Floats  # the share of resamples that rank the feature among the `top`
+    influential_row: Ints | None  # for the jackknife: the row without which the score is lowest
+    agreement: float  # of the resamples' top sets (Nogueira, Sechidis and Brown 2018): 1 if equal, 0 by chance
+    index: str
+    method: str
+    top: int
+
+    def _table(self) -> Table:
+        names = ["score", "bias", "se", "lowest", "rank", "worst_rank", "frequency", "influential_row"]
+        columns = {name: column for name in names if (column := getattr(self, name)) is not None}
+        return {"feature": label_array(self.features), **columns}
+
+    def _report(self) -> Report:
+        best = np.argsort(self.rank, kind="stable")[: self.top]
+        heading = f"{self.index}, by the {self.method}: agreement {self.agreement:.3g} on the top {self.top}"
+        return [heading, {name: np.asarray(column)[best] for name, column in self._table().items()}]
+
+
+def stability(
+    X: Any,
+    y: Any,
+    index: IndexLike = None,
+    *,
+    method: str = "bootstrap",
+    resamples: int | None = None,
+    top: int | None = None,
+    task: str | None = None,
+    rng: _seeds.Seed = None,
+    n_jobs: int | None = None,
+    **options: Unpack[IndexOptions],
+) -> Stability:
+    """Score and rank the features again on resamples of the rows. The other arguments are those of `relevance`.
+
+    Parameters
+    ----------
+    method, resamples
+        "bootstrap" draws `resamples` (200) samples with replacement, class by class. "jackknife" leaves out each
+        row in turn, and so names the row that makes a feature.
+    top
+        The size of the set whose stability is measured: by default 10, or half the features if that is less.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> X, y = np.random.default_rng(0).normal(size=(2, 30, 40))
+    >>> X[17, 5] = y[17, 0] = 20
+    >>> found = fm.stability(X, y[:, 0], "pearson", method="jackknife")
+    >>> print(f"{found.score[5]:.2f}, but {found.lowest[5]:.2f} without row {found.influential_row[5]}")
+    0.96, but 0.29 without row 17
+    """
+    jackknife = _checks.one_of("method", method, ("bootstrap", "jackknife")) == "jackknife"
+    recipe, data = read_problem(X, y, index, task, options)
+    features, threads = data.X.features, thread_count(n_jobs)
+    top = _checks.count("top", min(10, max(1, features // 2)) if top is None else top, most=features)
+    count, rows_of = _jackknife(data, resamples) if jackknife else _bootstrap(data, resamples, rng)
+    score = recipe.on(data, threads).scores()
+
+    totals, squares, worst_rank, in_top = np.zeros((4, features))
+    lowest, culprit = np.full(features, np.inf), np.zeros(features, np.int64)
+    for number, again in enumerate(_rescored(recipe, data, count, rows_of, threads)):
+        rank = midranks(-again)
+        worst_rank, in_top = np.maximum(worst_rank, rank), in_top + (rank <= top)
+        culprit[again < lowest], lowest = number, np.minimum(lowest, again)
+        with np.errstate(invalid="ignore", over="ignore"):  # a feature that separates the classes scores infinity
+            change = np.where(again == score, 0.0, again - score)
+            totals, squares = totals + change, squares + change * change
+    with np.errstate(invalid="ignore", over="ignore"):
+        shift = totals / count
+        spread = np.where(np.isinf(squares), np.inf, np.maximum(squares - totals * shift, 0))
+    bias = shift * (count - 1) if jackknife else shift
+    se = np.sqrt(spread * (count - 1) / count if jackknife else spread / (count - 1))
+    ranking = midranks(-score), worst_rank, in_top / count, culprit if jackknife else None
+    agreement = _agreement(in_top / count, count)
+    return Stability(data.X.labels, score, bias, se, lowest, *ranking, agreement, recipe.name, method, top)
+
+
+def _jackknife(data: Dataset, resamples: int | None) -> tuple[int, Callable[[int], NDArray[Any]]]:
+    if resamples is not None:
+        raise ValueError("resamples is for the bootstrap; the jackknife has one for each row")
+    if len(data.y) < 4 or (data.classes is not None and np.bincount(data.y.astype(np.intp)).min() < 2):
+        raise ValueError("the jackknife needs at least 4 rows, and 2 in every class")
+    return len(data.y), lambda row: np.delete(np.arange(len(data.y)), row)
+
+
+def _bootstrap(data: Dataset, resamples: int | None, rng: _seeds.Seed) -> tuple[int, Callable[[int], NDArray[Any]]]:
+    count = _checks.count("resamples", 200 if resamples is None else resamples, 2)
+    splits = Bootstrap(count).splits(data, _seeds.child(_seeds.key_of(rng), _seeds.Purpose.SPLITS))
+    return count, lambda number: splits.rows(number)[0]
+
+
+def _rescored(
+    recipe: Recipe, data: Dataset, count: int, rows_of: Callable[[int], NDArray[Any]], n_jobs: int
+) -> Iterator[Floats]:
+    def work(number: int) -> Floats:
+        return recipe.on_rows(data, rows_of(number), 1).scores()
+
+    for wave in slices(count, _WAVE):
+        yield from run_tasks(work, range(count)[wave], recipe.threads(n_jobs))
+
+
+def _agreement(frequency: Floats, count: int) -> float:
+    by_chance = frequency.mean() * (1 - frequency.mean())
+    return float(1 - (frequency * (1 - frequency)).mean() * count / (count - 1) / by_chance) if by_chance else 1.0

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastmcp as fm
+
+
+def study(replicates, **conditions):
+    scenario = fm.ScreeningScenario(**{"n": 30, "features": 40, "relevant": 8, "effect": 1.5, "fdr": 0.1} | conditions)
+    return fm.simulate(scenario, replicates=replicates, rng=0, n_jobs=1).to_frame().set_index("method")
+
+
+def test_the_rates_of_the_t_test_are_those_of_theory():
+    frame = study(1000, methods={"bh": "t", "bonferroni": {"index": "t", "fwer": 0.1}})
+    bh, bonferroni = frame.loc["bh"], frame.loc["bonferroni"]
+    assert bh.fdr == pytest.approx(0.1 * 32 / 40, abs=3.5 * bh.fdr_mcse)
+    assert bonferroni.fwer == pytest.approx(1 - (1 - 0.1 / 40) ** 32, abs=3.5 * bonferroni.fwer_mcse)
+    assert bonferroni.fpr == pytest.approx(0.1 / 40, abs=3.5 * bonferroni.fpr_mcse)
+    power = stats.nct.sf(stats.t.isf(0.05 / 40, 28), 28, 1.5 * np.sqrt(7.5))
+    assert bonferroni.power == pytest.approx(power, abs=3.5 * bonferroni.power_mcse)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5])
+def test_tests_and_probes_hold_the_false_discovery_rate(correlation):
+    drawn = [{"index": "t", "probes": 400}, {"index": "pearson", "probe": "gaussian"}, "s2n", "mi"]
+    frame = study(200, correlation=correlation, methods=["wilcoxon", "z", *drawn])
+    assert (frame.fdr <= 0.1 + 2 * frame.fdr_mcse).all()
+    assert (frame.power > 0.4).all()
+
+
+def test_reliefs_probes_hold_the_false_discovery_rate():
+    relief = study(60, features=20, relevant=4, effect=2, fdr=0.2, methods=[{"index": "relief", "probes": 100}]).iloc[0]
+    assert relief.fdr <= 0.2 + 2 * relief.fdr_mcse
+    assert relief.power > 0.8
+
+
+def test_a_generator_supplies_the_data():
+    def square(rng, n):
+        X = rng.normal(size=(n, 5))
+        return X, X[:, 0] ** 2
+
+    frame = study(20, n=100, features=5, relevant=1, generator=square, methods=["mi", "pearson"])
+    assert frame.power["mi"] == 1 > frame.power["pearson"]
+    with pytest.raises(ValueError, match="gave 5 features, not 40"):
+        study(1, generator=square, methods=["mi"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"relevant": 41}, "relevant is 41"),
+        ({"correlation": 1}, "under 1"),
+        ({"methods": ["gini"]}, "unknown index"),
+        ({"methods": [{"rng": 1}]}, "cannot set rng"),
+        ({"n": 10**9}, "past the limit"),
+    ],
+)
+def test_an_impossible_study_is_refused(changes, message):
+    with pytest.raises(ValueError, match=message):
+        study(1, **changes)
