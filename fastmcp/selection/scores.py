@@ -1,5 +1,6 @@
 """The score of every model on every split."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from fastmcp._results import Report, Result, Table, frozen, label_array
 from fastmcp.comparison.procedures.base import two_sided_critical
 from fastmcp.comparison.result import Comparison
 from fastmcp.models.family import Status, Statuses
-from fastmcp.selection import tables
+from fastmcp.selection import storage, tables
 from fastmcp.selection.evidence import Evidence
 
 _TROUBLES = {
@@ -86,6 +87,15 @@ class Scores(Result):
         )
         status = np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
         return cls(names, values, status, str(value or ("score" if higher else "error")), higher, *sizes)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Scores":
+        """Read what `save` wrote."""
+        return cls(*storage.read(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that keeps every bit. Labels must be text, numbers, None or tuples of them."""
+        storage.write(self, path)
 
     @property
     def means(self) -> Floats:

@@ -1,0 +1,86 @@
+"""The file format of score tables: one JSON object, which docs/selection.md describes."""
+
+import json
+import math
+import os
+from collections.abc import Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastmcp import _checks
+from fastmcp.models.family import Status
+from fastmcp.selection.tables import read_sizes
+
+if TYPE_CHECKING:
+    from fastmcp.selection.scores import Scores
+
+FORMAT, VERSION = "fastmcp-scores", 1
+
+
+def _stored_label(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return [_stored_label(part) for part in label]
+    label = label.item() if isinstance(label, np.number | np.bool_) else label
+    if label is None or isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label)):
+        return label
+    raise ValueError(f"the label {label!r} cannot be saved; use text, finite numbers, None or tuples of them")
+
+
+def _read_label(stored: Any) -> Hashable:
+    return tuple(map(_read_label, stored)) if isinstance(stored, list) else stored
+
+
+def write(scores: "Scores", path: str | os.PathLike[str]) -> None:
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "labels": _stored_label(scores.labels),
+        "complexity": scores._complexity,
+        "loss": scores.loss,
+        "higher_is_better": bool(scores.higher_is_better),
+        "n_train": scores.n_train,
+        "n_test": scores.n_test,
+        "values": np.where(np.isnan(scores.values), np.array(None), scores.values).tolist(),
+        "status": scores.status.tolist(),
+    }
+    Path(path).write_text(json.dumps(record, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
+    """The fields of Scores, in order."""
+    try:
+        return _fields(json.loads(Path(path).read_text(encoding="utf-8")))
+    except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} cannot be read as scores: {cause}") from None
+
+
+def _fields(record: Any) -> tuple[Any, ...]:
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise ValueError(f"its format is not {FORMAT!r}")
+    if record["version"] != VERSION:
+        raise ValueError(f"it has version {record['version']!r}, and this release reads version {VERSION}")
+    for name, kind in {"labels": list, "complexity": str, "loss": str, "higher_is_better": bool}.items():
+        if not isinstance(record[name], kind):
+            raise ValueError(f"{name} must be a {kind.__name__}, not {record[name]!r}")
+    labels = tuple(map(_read_label, record["labels"]))
+    values, status = _checks.floats("values", record["values"]), _checks.floats("status", record["status"])
+    if values.ndim != 3 or not values.size or status.shape != values.shape:
+        raise ValueError("values and status must both be shaped (models, repeats, folds)")
+    if not len(labels) == len(set(labels)) == len(values):
+        raise ValueError(f"labels must be {len(values)} different names")
+    _checks.require("status", status, np.isin(status, list(Status)), "a Status")
+    sound = np.where(status == Status.FAILED, np.isnan(values), np.isfinite(values))
+    _checks.require("values", values, sound, "null where a fit failed, and finite elsewhere")
+    sizes = read_sizes(record["n_train"], record["n_test"])
+    return (
+        labels,
+        values,
+        status.astype(np.uint8),
+        record["loss"],
+        record["higher_is_better"],
+        *sizes,
+        record["complexity"],
+    )
