@@ -26,6 +26,15 @@ def _sklearn(module: str) -> Any:
     return _checks.optional_module(f"sklearn.{module}", "sklearn")
 
 
+def _with_row_indexing(X: Any) -> Any:
+    if is_frame(X) or hasattr(X, "iloc"):
+        return X
+    if hasattr(X, "tocsr"):
+        return X.tocsr()
+    is_text = isinstance(X, list | tuple) and X and isinstance(X[0], str)
+    return np.asarray(X, object if is_text else None)  # an array of text would pad every row to the longest
+
+
 @dataclass(frozen=True)
 class _Template:
     """An estimator, and those of its random_state parameters that each fit sets."""
@@ -103,7 +112,7 @@ class Estimators(Family):
         for label, own in self._tasks_by_label().items():
             if own != task:
                 raise ValueError(f"estimators[{label!r}] is for {own}, but the task is {task}")
-        inputs = X if is_frame(X) or hasattr(X, "iloc") else X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        inputs = _with_row_indexing(X)
         if not inputs.shape:
             raise ValueError(f"X must have a row for each example, but is {X!r}")
         return Dataset(inputs, *read_targets(y, inputs.shape[0], task), input_names(X))

@@ -15,12 +15,12 @@ from fastmcp._threads import run_pieces
 from fastmcp.kernels import least_squares
 from fastmcp.models.data import Dataset, Splits, read_new_inputs
 from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
+from fastmcp.models.network_trainer import MOST_CLASSES
 
 if TYPE_CHECKING:
     from fastmcp.selection.losses import Loss
 
 MOST_TERMS = 5000
-MOST_CLASSES = 1000
 
 
 class Solution(NamedTuple):

@@ -37,7 +37,7 @@ class NestedScores(Result):
 
     def _table(self) -> Table:
         repeat, fold = np.indices(self.scores.values.shape[1:]).reshape(2, -1)
-        errors = {"inner_error": self.inner_errors, "error": self.scores.values.ravel()}
+        errors = {"error": self.scores.values.ravel(), "inner_error": self.inner_errors}
         return {"repeat": repeat, "fold": fold, "choice": label_array(self.choices), **errors}
 
     def _report(self) -> Report:
