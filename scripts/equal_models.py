@@ -1,4 +1,4 @@
-"""How often each test declares two equally good models different, at alpha = 0.1. Prints a table of docs/assessment.md.
+"""How often each test declares two equally good models different. Prints a table of docs/assessment.md.
 
 y depends alike on two inputs, and each model sees one of them, so their true errors are equal.
 """
@@ -35,6 +35,7 @@ def rejection_rates(family, effect, data_sets):
 
 
 if __name__ == "__main__":
-    lines = rejection_rates(fm.Polynomial([1]), lambda X: X, 2000)
-    networks = rejection_rates(fm.MLP([3]), lambda X: np.sqrt(2) * np.sin(2 * X), 1000)
-    print(tabulate({"Test": TESTS, "Two lines": lines, "Two networks": networks}, "keys", "github"))
+    table = {"Test": TESTS, "Two lines": rejection_rates(fm.Polynomial([1]), lambda X: X, 2000)}
+    for name, decay in {"Two networks": 0.0, "With decay 0.3": 0.3}.items():
+        table[name] = rejection_rates(fm.MLP([3], decay=decay), lambda X: np.sqrt(2) * np.sin(2 * X), 1000)
+    print(tabulate(table, "keys", "github"))
