@@ -45,6 +45,19 @@ def test_anova(race, order, layout):
     )
 
 
+def test_anova_scores(race):
+    X, y = two_classes(2000, 20_000)
+    record = race(
+        "ANOVA scores alone, 2000 x 20,000, row-major",
+        lambda: fm.relevance(X, y, "anova", n_jobs=1),
+        "scikit-learn",
+        lambda: f_classif(X, y),
+        target=10,
+        rounds=5,
+    )
+    record["note"] = "the peer also computes p-values"
+
+
 def numpy_probe_pvalues(X, y, probes):
     """Standardised once, shuffled in place a block at a time, and scored by one product."""
     rng = np.random.default_rng(0)

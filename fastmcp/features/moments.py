@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
 from fastmcp._threads import run_pieces, run_tasks
 from fastmcp.comparison.summary import norm, ratio
@@ -91,6 +92,9 @@ def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_job
         block = matrix.block(doubtful[part])
         careful = np.empty((len(block), *moments.shape[1:]))
         groupwise.group_moments(block.take(grouping.order, 1), grouping.ends, careful)
+        if not _checks.all_finite(careful):
+            column = doubtful[part][np.isfinite(careful).all(axis=(1, 2)).argmin()]
+            raise ValueError(f"column {matrix.labels[column]!r} of X spreads wider than a float64 can hold; rescale it")
         if direction is not None:
             cross[doubtful[part]] = ((block - block[:, :1] - careful[:, groupwise.SHIFT]) * direction).sum(1)
         return careful

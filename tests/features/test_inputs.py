@@ -137,6 +137,10 @@ def test_missing_values_are_located(data, index, value, word):
         ({"X": np.ones((45, 0))}, "not be empty"),
         ({"X": np.ones((45, 2), complex)}, "real numbers"),
         ({"X": pd.DataFrame({"town": ["Cadiz"] * 45})}, "town"),
+        *[
+            ({"X": np.c_[[1e308, -1e308, 0] * 15], "index": i}, "wider than a float64")
+            for i in ("pearson", "relief", "mi-knn")
+        ],
         ({"X": [[1], [2]], "y": [0, 1]}, "too few rows"),
         ({"X": sparse.eye(45), "index": "relief"}, "dense"),
         ({"index": "gini"}, "valid names are pearson"),

@@ -11,7 +11,7 @@ from fastmcp import _checks
 from fastmcp._checks import Floats
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order
-from fastmcp.features.moments import unit_rows
+from fastmcp.features.moments import unit_rows, varying_columns
 from fastmcp.kernels import information
 from fastmcp.models.data import Dataset
 
@@ -75,6 +75,7 @@ class NeighbourInformation(Index):
 
     def __init__(self, data: Dataset, n_jobs: int | None, neighbors: int = 3) -> None:
         super().__init__(data, n_jobs)
+        varying_columns(self.matrix, n_jobs)  # refuses a spread that cannot be scaled
         others = self.classes.sizes[self.classes.groups] - 1
         ascending = np.argsort(data.y, kind="stable")
         self.rows = ascending[others[ascending] > 0]  # a class of one row has no neighbour

@@ -10,7 +10,7 @@ from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order
 from fastmcp.kernels import rank_sum
-from fastmcp.kernels.ranks import midranks
+from fastmcp.kernels import ranks as ranking
 from fastmcp.models.data import CLASSIFICATION, Dataset
 
 MOST_ENUMERATED = 1250  # rows times the smaller class; counting takes about the square of this
@@ -29,7 +29,7 @@ class Wilcoxon(Index):
     def prepare(self, block: Floats) -> Floats:
         """Ranks about their mean. They are multiples of 1/2, so their sums are exact in any order."""
         ranks = np.empty_like(block)
-        midranks(block, ascending_order(block), ranks)
+        ranking.midranks(block, ascending_order(block), ranks)
         ranks -= (self.rows + 1) / 2
         return ranks
 

@@ -44,9 +44,11 @@ class Relief(Index):
         return scaled
 
     def scores(self) -> Floats:
+        scores, varying = np.full(self.matrix.features, _LOWEST), self.varying
         pairs = self._pairs(self._levels, self.n_jobs)
         sums = self.matrix.by_blocks(lambda part: self._sum(self.prepare(self.matrix.block(part)), *pairs), self.n_jobs)
-        return np.where(self._levels.any(axis=(0, 2)), sums, _LOWEST)
+        scores[varying] = sums[varying]
+        return scores
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
         levels = self._levels.copy()
