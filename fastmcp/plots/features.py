@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from fastmcp._checks import Flags, Floats
 from fastmcp.features.forward import ForwardSelection
 from fastmcp.features.screening import Screening
-from fastmcp.plots._canvas import BLUE, GREY, RED, axes, draw, legend, literal, name_positions
+from fastmcp.features.sensitivity import Stability
+from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions
 
 _MOST_NAMED = 30
 
@@ -36,6 +37,16 @@ def _forward(result: ForwardSelection, ax: Axes | None = None) -> Axes:
     _, entries = _ranked(ax, [result.features[i] for i in result.order], result.score, result.selected[result.order])
     ax.set_ylabel(f"{result.method} score at its step")
     legend(ax, entries)
+    return ax
+
+
+@draw.register
+def _stability(result: Stability, ax: Axes | None = None) -> Axes:
+    best = np.argsort(result.rank, kind="stable")[: min(result.top, _MOST_NAMED)]
+    ax = dots(axes(ax), [result.features[i] for i in best], result.score[best], result.index)
+    bars = ax.errorbar(range(len(best)), result.score[best], result.se[best], fmt="o", color=BLUE, capsize=3)
+    (lowest,) = ax.plot(result.lowest[best], "v", color=RED)
+    legend(ax, {"score ± standard error": bars, f"lowest in the {result.method}": lowest})
     return ax
 
 

@@ -24,7 +24,8 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """
     model = model.best() if isinstance(model, Networks) else model
     inputs, target = read_inputs(X), literal(getattr(y, "name", None) or "y")
-    names = input_names(X) or ((getattr(X, "name", None) or "x",) if inputs.shape[1] == 1 else ("input 0", "input 1"))
+    unnamed = [getattr(X, "name", None) or "x"] if inputs.shape[1] == 1 else ["input 0", "input 1"]
+    names = input_names(X) or unnamed
     of_classes = holds_labels(y) or getattr(model, "classes", getattr(model, "classes_", None)) is not None
     values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
 

@@ -21,8 +21,9 @@ def main_measures(study: Study) -> list[str]:
     """How often the study's methods find the truth and how often they err, as far as it defines those."""
     frame = study.to_frame()
     defined = [name for name in frame if f"{name}_mcse" in frame and frame[name].notna().any()]
-    usual = [name for name in ("per_pair", "power", "correct", "fwer", "fdr", "excess_risk_q50") if name in defined]
-    return usual[:2] or defined[:1]
+    finding = [name for name in defined if name in ("per_pair", "power", "correct")]
+    erring = [name for name in defined if name in ("fwer", "fdr", "excess_risk_q50")]
+    return finding[:1] + erring[:1] or defined[:1]
 
 
 def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, x: str | None = None) -> Axes:

@@ -17,3 +17,12 @@ def test_few_features_are_named_from_the_best_down(rng, written):
     X = pd.DataFrame(rng.normal(size=(80, 3)), columns=["_noise", "$b$", "a"])
     for result in fm.screen(X, 2 * X["a"] + X["$b$"]), fm.forward_select(X, 2 * X["a"] + X["$b$"], rng=0):
         assert written(result.plot())[:2] == ["a", "$b$"]
+
+
+def test_stability_shows_how_far_a_score_can_fall(rng):
+    X, y = rng.normal(size=(30, 4)), rng.normal(size=30)
+    X[0, 2] = y[0] = 30
+    result = fm.stability(X, y)
+    ax = result.plot()
+    assert ax.get_xticklabels()[0].get_text() == "2"
+    assert ax.lines[-1].get_ydata()[0] == result.lowest[2] < result.score[2] / 2
