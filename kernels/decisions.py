@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, inline, kernel
-from .lanes import any_lane, full, lane, view, where
+from .lanes import any_lane, full, lane, lane_max, flags_below, view, where, with_lane
 from .moments import ANCHOR, SHIFT
 from .signatures import Array, Floats1, Floats2, Floats3, Ints1, Lanes, OutFlags1, OutFlags3
 
@@ -26,13 +26,16 @@ KRAMER_RANGES = 4  # the same, with limits on the t of its two ends
 
 
 class Block(NamedTuple):
-    """Fill `means`, call `prepare`, then `decide` for each procedure. The last axis runs over the tables."""
+    """Fill `means`, call `prepare`, then `decide` for each procedure.
+
+    The last axis runs over the tables: in their order in the float arrays, and by `flag_lane` in the int16 ones.
+    """
 
     means: Array  # (groups, TABLES), in pooled standard deviations
     sizes: Array  # (groups,)
     precisions: Array  # (pairs,): 1 / sqrt(1 / n_i + 1 / n_j)
-    t: Array  # (pairs, TABLES)
-    rises: Array  # (pairs, TABLES): 1 where the pair's first mean is the larger
+    magnitudes: Array  # (pairs, TABLES): |t|
+    rises: Array  # (pairs, TABLES): 1 where t > 0
     ranks: Array  # (groups, TABLES)
     ordered: Array  # (2, groups, TABLES): the means in ascending order, and their 1 / n
     reach: Array  # (2, groups, TABLES): the last rank alike to each rank, and to each group
@@ -53,92 +56,100 @@ def new_block(sizes: Array) -> Block:
 
 
 @inline
-def flag(mask: Lanes, flags: Array) -> Lanes:
-    return where(mask, full(flags, 1), 0)
+def flag_lane(table: int) -> int:
+    """Where `flags_below` puts a table."""
+    return table % (TABLES // 4) * 4 + table // (TABLES // 4)
 
 
-@helper
-def prepare(block: Block) -> Lanes:
-    """Work out what the procedures share. Returns the F statistic."""
-    means, t = view(block.means, TABLES), view(block.t, TABLES)
+@inline
+def prepare(block: Block, kinds: Array) -> Lanes:
+    """Work out what procedures of these kinds share. Returns the F statistic."""
+    means, magnitudes = view(block.means, TABLES), view(block.magnitudes, TABLES)
     rises, ranks = view(block.rises, TABLES), view(block.ranks, TABLES)
-    k, pair, grand_mean, total_size = len(means), 0, full(means, 0.0), 0.0
+    k, pair, total, total_size = len(means), 0, full(means, 0.0), 0.0
     for i in range(k):
         ranks[i] = full(ranks, i)
-        grand_mean, total_size = grand_mean + block.sizes[i] * means[i], total_size + block.sizes[i]
+        total, total_size = total + block.sizes[i] * means[i], total_size + block.sizes[i]
     for i in range(k):
         for j in range(i + 1, k):
-            t[pair] = statistic = (means[i] - means[j]) * block.precisions[pair]
-            rises[pair] = rise = flag(statistic > 0, rises)
-            ranks[i] += rise
-            ranks[j] -= rise
-            pair += 1
-    between, grand_mean = full(means, 0.0), grand_mean / total_size
+            t = (means[i] - means[j]) * block.precisions[pair]
+            magnitudes[np.uint64(pair)], rise = abs(t), flags_below(0.0, t)
+            rises[np.uint64(pair)], ranks[i], ranks[j], pair = rise, ranks[i] + rise, ranks[j] - rise, pair + 1
+    between, grand_mean = full(means, 0.0), total * (1 / total_size)
     for i in range(k):
         between += block.sizes[i] * (means[i] - grand_mean) * (means[i] - grand_mean)
-        for table in range(TABLES):
-            block.ordered[0, np.uint64(block.ranks[i, table]), table] = block.means[i, table]
-    return between / (k - 1)
+    for kind in kinds:
+        if kind >= RANGES:
+            for i in range(k):
+                for table in range(TABLES):
+                    block.ordered[0, np.uint16(block.ranks[i, flag_lane(table)]), table] = block.means[i, table]
+            break
+    return between * (1 / (k - 1))
 
 
-@helper
-def _holm(t: Array, limits: Array, rejected: Array) -> None:
+@inline
+def _holm(magnitudes: Array, limits: Array, rejected: Array) -> None:
     """Lower each table's limit to the one that its rejections so far earn, until no more follow."""
-    counts, limit = full(rejected, 0), full(t, limits[0])
+    counts, limit = full(rejected, 0), full(magnitudes, limits[0])
     while True:
         earlier, counts = counts, full(rejected, 0)
-        for pair in range(len(t)):
-            rejected[pair] = flag(abs(t[pair]) >= limit, rejected)
+        for pair in range(len(rejected)):
+            rejected[pair] = 1 - flags_below(magnitudes[pair], limit)
             counts += rejected[pair]
         if not any_lane(counts != earlier):
             return
-        for count in range(1, len(t)):
-            limit = where(counts == count, limits[count], limit)
+        for table in range(TABLES):
+            limit = with_lane(limit, table, limits[min(lane(counts, flag_lane(table)), len(limits) - 1)])
 
 
-@helper
+@inline
 def _step_down(block: Block, limits: Array, kramer: bool) -> None:
     """A pair differs unless some range around it is not significant."""
     ordered, inverse_sizes = view(block.ordered[0], TABLES), view(block.ordered[1], TABLES)
     ranks, rejected = view(block.ranks, TABLES), view(block.rejected, TABLES)
     reach_of_rank, reach = view(block.reach[0], TABLES), view(block.reach[1], TABLES)
     k, furthest = len(ordered), full(ranks, 0)
-    if kramer:
-        for i in range(k):
-            for table in range(TABLES):
-                block.ordered[1, np.uint64(block.ranks[i, table]), table] = 1 / block.sizes[i]
-    for low in range(k):
-        for high in range(low + 1, k):
-            width, limit = ordered[high] - ordered[low], limits[high - low - 1]
-            if kramer:
-                alike = flag(width * width < limit * limit * (inverse_sizes[low] + inverse_sizes[high]), ranks)
-            else:
-                alike = flag(width < limit, ranks)
-            furthest = max(furthest, alike * high)
-        reach_of_rank[low] = max(furthest, full(ranks, low))
-    for i in range(k):
+    for i in range(k if kramer else 0):
         for table in range(TABLES):
-            block.reach[1, i, table] = block.reach[0, np.uint64(block.ranks[i, table]), table]
+            block.ordered[1, np.uint16(block.ranks[i, flag_lane(table)]), table] = 1 / block.sizes[i]
+    for low in range(k):
+        furthest = max(furthest, full(ranks, low))
+        # Ranges that every table already reaches past need no test.
+        for high in range(-lane_max(-furthest) + 1, k):
+            width, limit = ordered[np.uint64(high)] - ordered[low], limits[np.uint64(high - low - 1)]
+            if kramer:
+                alike = flags_below(width * width, limit * limit * (inverse_sizes[low] + inverse_sizes[high]))
+            else:
+                alike = flags_below(width, limit)
+            furthest = max(furthest, alike * high)
+        reach_of_rank[low] = furthest
+    for i in range(k):
+        own_rank, own_reach = ranks[i], full(ranks, 0)
+        for rank in range(k):
+            own_reach |= where(own_rank == rank, reach_of_rank[rank], 0)
+        reach[i] = own_reach
     pair = 0
     for i in range(k):
         for j in range(i + 1, k):
-            rejected[pair] = flag((ranks[j] > reach[i]) | (ranks[i] > reach[j]), rejected)
-            pair += 1
+            rejected[np.uint64(pair)], pair = min(max(max(ranks[j] - reach[i], ranks[i] - reach[j]), 0), 1), pair + 1
 
 
-@helper
+@inline
 def decide(block: Block, f: Lanes, kind: int, limits: Array) -> None:
     """Fill `block.rejected` for one procedure."""
-    t, rejected = view(block.t, TABLES), view(block.rejected, TABLES)
+    magnitudes, rejected = view(block.magnitudes, TABLES), view(block.rejected, TABLES)
     if kind == SYMMETRIC:
-        limit, passed = limits[0, 0], flag(f >= limits[1, 0], rejected)
-        for pair in range(len(t)):
-            rejected[pair] = where(abs(t[pair]) >= limit, passed, 0)
+        limit, passed = limits[0, 0], 1 - flags_below(f, limits[1, 0])
+        for pair in range(len(rejected)):
+            rejected[pair] = ~flags_below(magnitudes[pair], limit) & passed
     elif kind == BOUNDED:
-        for pair in range(len(t)):
-            rejected[pair] = flag((t[pair] <= limits[0, pair]) | (t[pair] >= limits[1, pair]), rejected)
+        for pair in range(len(rejected)):
+            size, below, above = magnitudes[pair], limits[0, pair], limits[1, pair]
+            if_rising = flags_below(below, size) & flags_below(size, above)
+            if_falling = flags_below(below, -size) & flags_below(-size, above)
+            rejected[pair] = 1 - where(view(block.rises, TABLES)[pair] > 0, if_rising, if_falling)
     elif kind == HOLM:
-        _holm(t, limits[0], rejected)
+        _holm(magnitudes, limits[0], rejected)
     else:
         _step_down(block, limits[0], kind == KRAMER_RANGES)
 
@@ -160,28 +171,30 @@ def decide_tables(
     deviations apart, or if a step-down test meets tied means.
     """
     block, k = new_block(sizes), len(sizes)
-    t, rejected, strict = view(block.t, TABLES), view(block.rejected, TABLES), np.empty_like(block.rejected)
+    magnitudes, rejected = view(block.magnitudes, TABLES), view(block.rejected, TABLES)
+    votes = np.empty((len(rejected), TABLES), np.int16)
     for first in range(0, len(sds), TABLES):
         for table in range(TABLES):
             row = min(first + table, len(sds) - 1)
-            anchors, shifts, factor = moments[row, ANCHOR], moments[row, SHIFT], 1 / sds[row, 0]
+            anchor, shift, factor = moments[row, ANCHOR, 0], moments[row, SHIFT, 0], 1 / sds[row, 0]
             for i in range(k):
-                block.means[i, table] = ((anchors[i] - anchors[0]) + (shifts[i] - shifts[0])) * factor
-        f, doubt = prepare(block), full(rejected, 0)
+                block.means[i, table] = ((moments[row, ANCHOR, i] - anchor) + (moments[row, SHIFT, i] - shift)) * factor
+        f, doubt = prepare(block, kinds), full(rejected, 0)
         for i in range(k):
-            doubt |= flag(~(abs(view(block.means, TABLES)[i]) < furthest), rejected)
-        decide(block, f, kinds[0], limits[0])
-        for pair in range(len(t)):
-            view(strict, TABLES)[pair] = rejected[pair]
-        decide(block, f, kinds[1], limits[1])
-        for pair in range(len(t)):
-            doubt |= view(strict, TABLES)[pair] ^ rejected[pair]
-            if kinds[0] >= RANGES:
-                doubt |= flag(abs(t[pair]) < 1e-9, rejected)
+            doubt |= 1 - flags_below(abs(view(block.means, TABLES)[i]), furthest)
+        for vote in range(len(kinds)):
+            decide(block, f, kinds[vote], limits[vote])
+            for pair in range(len(rejected)):
+                if vote:
+                    doubt |= view(votes, TABLES)[pair] ^ rejected[pair]
+                elif kinds[0] >= RANGES:
+                    doubt |= flags_below(magnitudes[pair], 1e-9)
+                view(votes, TABLES)[pair] = rejected[pair]
         for table in range(min(TABLES, len(sds) - first)):
-            close[first + table], matrix, pair = lane(doubt, table) != 0, reject[first + table], 0
+            row, slot, pair = np.uint64(first + table), np.uint64(flag_lane(table)), 0
+            close[row] = lane(doubt, slot) != 0
             for i in range(k):
-                matrix[i, i] = False
+                reject[row, i, i] = False
                 for j in range(i + 1, k):
-                    matrix[i, j] = matrix[j, i] = strict[pair, table] != 0
+                    reject[row, i, j] = reject[row, j, i] = votes[np.uint64(pair), slot] != 0
                     pair += 1

@@ -4,19 +4,22 @@ import numpy as np
 
 from .jit import inline, kernel
 from .signatures import Array, Ints1, Keys1, OutInts1, OutRows2
-from .streams import child, open_stream, shuffle
+from .streams import Stream, child, next_below, open_stream
 
 
 @inline
-def _join_others(hands: Array, sizes: Array, fold: int, train: Array) -> int:
-    train[-1], filled = hands[0 if fold else 1, 0], 0
-    for other in range(len(hands)):
-        if other != fold:
-            free = train[filled:]
-            for i in range(sizes[other]):
-                free[i] = hands[other, i]
-            filled += sizes[other]
-    return filled
+def _copy(source: Array, count: int, target: Array) -> None:
+    for i in range(count):
+        target[i] = source[i]
+
+
+@inline
+def _draw(deck: Array, count: int, hand: Array, stream: Stream) -> Stream:
+    """Move `count` random cards to the hand. The others stay at the front of the deck."""
+    for i in range(count):
+        other, stream = next_below(stream, len(deck) - i)
+        hand[i], deck[other] = deck[other], deck[np.uint64(len(deck) - 1 - i)]
+    return stream
 
 
 @kernel
@@ -30,7 +33,7 @@ def deal(
     test: OutRows2,
     test_sizes: OutInts1,
 ) -> None:
-    """For each repeat, shuffle the rows within their strata and deal them to the folds like cards.
+    """For each repeat, give every fold the share of each stratum that dealing the rows in turn would give it.
 
     `by_stratum` lists the rows, stratum by stratum, and `ends` where each stratum ends. Each key splits its
     own data set, and the data sets lie end to end.
@@ -43,11 +46,25 @@ def deal(
             deck[i] = by_stratum[i] + data_set * size
         stream, start = open_stream(child(keys[data_set], np.uint64(repeat))), 0
         for end in ends:
-            stream, start = shuffle(deck[start:end], stream), end
-        hands, sizes = test[first : first + folds], test_sizes[first : first + folds]
-        for fold in range(folds):
-            hands[fold, -1], sizes[fold] = deck[fold], (size - fold + folds - 1) // folds
-            for i in range(sizes[fold]):
-                hands[fold, i] = deck[np.uint64(fold + i * folds)]
-        for fold in range(folds):
-            train_sizes[first + fold] = _join_others(hands, sizes, fold, train[first + fold])
+            left = end
+            for fold in range(folds):
+                held = (start - fold + folds - 1) // folds
+                total = test_sizes[first + fold] = (end - fold + folds - 1) // folds
+                if fold < folds - 1:
+                    stream = _draw(deck[start:left], total - held, test[first + fold][held:], stream)
+                else:  # the last fold takes what is left, which halves the draws for two folds
+                    _copy(deck[start:], total - held, test[first + fold][held:])
+                left -= total - held
+            start = end
+        for split in range(first, first + folds):
+            filled = 0
+            for other in range(first, first + folds):
+                if other != split:
+                    _copy(test[other], test_sizes[other], train[split][filled:])
+                    filled += test_sizes[other]
+            train_sizes[split] = filled
+            # The sizes differ by at most one, so padding is at most one entry.
+            if filled < train.shape[1]:
+                train[split, filled] = train[split, 0]
+            if test_sizes[split] < test.shape[1]:
+                test[split, test_sizes[split]] = test[split, 0]

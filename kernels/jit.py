@@ -52,8 +52,12 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
-    """A helper that is always inlined, so that its lanes stay in registers."""
-    return _part(function, forceinline=True)
+    """A helper that is always inlined, so that its lanes stay in registers.
+
+    It counts no references, which would cost an atomic operation for each slice, so it can neither allocate nor
+    return an array.
+    """
+    return _part(function, forceinline=True, _nrt=False)
 
 
 def reduction(function: Callable[P, R]) -> Callable[P, R]:
@@ -62,8 +66,8 @@ def reduction(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _part(function: Callable[P, R], **options: Any) -> Callable[P, R]:
-    # Numba lets a callee inherit its caller's fastmath unless the callee states its own.
-    options = {**_OPTIONS, "fastmath": False, "no_cpython_wrapper": True, **options}
+    # Numba lets a callee inherit its caller's options unless the callee states its own.
+    options = {**_OPTIONS, "fastmath": False, "_nrt": True, "no_cpython_wrapper": True, **options}
     return typing.cast(Callable[P, R], numba.njit(**options)(function))
 
 

@@ -82,7 +82,7 @@ def _define(functions: list[Any], arity: int, emit: Callable[..., Any], gives_ma
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, lanes.dtype, *(_spread(context, builder, *pair, lanes) for pair in pairs))
 
-    mixed = [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]
+    mixed = [(LanesType, LanesType), (LanesType, types.Any), (types.Any, LanesType)]
     for function in functions:
         infer_global(function)(Typing)
         for operands in mixed if arity == 2 else [(LanesType,)]:
@@ -153,7 +153,8 @@ def view(_: Any, array: Any, width: Any) -> Any:
             itemsize=builder.mul(itemsize, itemsize.type(lanes.width)),
             meminfo=source.meminfo,
         )
-        context.nrt.incref(builder, result, target._getvalue())
+        if context.enable_nrt:
+            context.nrt.incref(builder, result, target._getvalue())
         return target._getvalue()
 
     return result(array, width), emit
@@ -177,6 +178,24 @@ def lane_numbers(_: Any) -> Any:
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """The number in one lane."""
     return vector.dtype(vector, types.intp), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@_primitive
+def with_lane(_: Any, vector: Any, index: Any, value: Any) -> Any:
+    """The vector with one lane replaced."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.insert_element(values[0], values[2], values[1])
+
+    return vector(vector, types.intp, vector.dtype), emit
+
+
+@_primitive
+def join(_: Any, low: Any, high: Any) -> Any:
+    """Two vectors as one of twice the width."""
+    lanes = LanesType(low.dtype, 2 * low.width)
+    order = ir.Constant(ir.VectorType(cgutils.int32_t, lanes.width), list(range(lanes.width)))
+    return lanes(low, high), lambda _, builder, __, args: builder.shuffle_vector(*args, order)
 
 
 @_primitive
@@ -229,11 +248,39 @@ def fold(_: Any, total: Any, wide: Any, factor: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         result, operands = values[0], (values[1], _spread(context, builder, values[2], factor, wide))
         for start in range(0, wide.width, total.width):
-            parts = (_shuffle(builder, operand, range(start, start + total.width)) for operand in operands)
-            result = _call(builder, "fmuladd", result.type, *parts, result)
+            left, right = (_shuffle(builder, operand, range(start, start + total.width)) for operand in operands)
+            if isinstance(total.dtype, types.Float):
+                result = _call(builder, "fmuladd", result.type, left, right, result)
+            else:
+                result = builder.add(result, builder.mul(left, right))
         return result
 
     return total(total, wide, factor), emit
+
+
+@_primitive
+def flags_below(_: Any, left: Any, right: Any) -> Any:
+    """left < right on float64 lanes, as int16 0 or 1, where lane i of quarter q lands in lane 4 i + q.
+
+    Each flag stays within its 64 bits, which takes a third of the time of packing them in order.
+    """
+    wide = _common(left, right)
+    lanes, quarter = LanesType(types.int16, wide.width), wide.width // 4
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        sides = [_spread(context, builder, *side, wide) for side in zip(values, (left, right), strict=True)]
+        quarters, flag_type = [], ir.VectorType(ir.IntType(16), wide.width)
+        for start in range(0, wide.width, quarter):
+            mask = builder.fcmp_ordered("<", *(_shuffle(builder, s, range(start, start + quarter)) for s in sides))
+            quarters.append(builder.bitcast(builder.sext(mask, ir.VectorType(ir.IntType(64), quarter)), flag_type))
+        flags = ir.Constant(flag_type, None)
+        for q, words in enumerate(quarters):
+            flags = builder.or_(
+                flags, builder.and_(words, ir.Constant(flag_type, [int(q == i % 4) for i in range(wide.width)]))
+            )
+        return flags
+
+    return lanes(left, right), emit
 
 
 @_primitive

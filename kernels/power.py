@@ -5,22 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .decisions import TABLES, Block, decide, flag, new_block, prepare
+from .decisions import TABLES, Block, decide, flag_lane, new_block, prepare
 from .jit import helper, inline, kernel
-from .lanes import WIDTH, convert, full, lane, sqrt, view
-from .noise import fill, fill_normal, replicate_streams
+from .lanes import WIDTH, convert, fold, full, lane, lane_sum, sqrt, view, where, with_lane
+from .noise import fill, fill_uniform, make_normal, new_buffer, replicate_streams
 from .signatures import Array, Floats1, Floats3, Ints1, Key, Lanes, OutFloats2, OutFloats3
 from .variates import chi_square
 
 SUFFICIENT = -1  # in place of a law: normal errors of one variance, drawn as means and a sum of squares
-MOST_REPLICATES = TABLES * 2**14  # of one call, so that int16 tallies cannot overflow
+MOST_REPLICATES = 2**18  # of one call, so that the int16 tallies cannot overflow
 
-ERRORS, MEANS, VARIANCE = range(16, 19)  # the parts of a replicate, which have streams of their own
+ERRORS, MEANS, BLOCK_EFFECTS = range(16, 19)  # the parts of a replicate, which have streams of their own
 FWER, ANY_PAIR, ALL_PAIRS, TYPE3, FDR, FOUND = range(6)  # the first four are 0 or 1
+
+_HALF = TABLES // 2  # sums are kept in fewer lanes, so that they all stay in the first-level cache
 
 
 class Design(NamedTuple):
-    means: Array
     sizes: Array
     sds: Array
     blocked: bool
@@ -37,15 +38,15 @@ class Totals(NamedTuple):
     rejections: Array  # (methods, pairs)
 
 
-@inline
-def _draw_sufficient(design: Design, key: int, first: int, mean_errors: Array) -> Lanes:
-    fill_normal(replicate_streams(key, first, MEANS), mean_errors)
-    for group in range(len(mean_errors)):
-        mean_errors[group] *= design.sds[group] / math.sqrt(design.sizes[group])
-    return design.sds[0] * sqrt(chi_square(design.df, replicate_streams(key, first, VARIANCE))[0] * (1 / design.df))
-
-
 @helper
+def _draw_sufficient(groups: int, df: float, key: int, first: int, rows: Array, pairs: Array) -> Lanes:
+    """A standard normal for each group's mean in `rows`, and the pooled standard deviation."""
+    stream = fill_uniform(replicate_streams(key, first, MEANS), rows)
+    make_normal(pairs)
+    return sqrt(chi_square(df, rows[groups], stream) * (1 / df))
+
+
+@inline
 def _summarise(design: Design, errors: Array, mean_errors: Array) -> Lanes:
     """The mean error of each group, and the pooled standard deviation."""
     start, squares, k = 0, full(errors, 0.0), len(mean_errors)
@@ -58,7 +59,7 @@ def _summarise(design: Design, errors: Array, mean_errors: Array) -> Lanes:
         squares += (own_squares - total * total * (1 / len(sample))) * (sd * sd)
         start += len(sample)
     if design.blocked:
-        n = len(errors) // k
+        n = start // k
         for block in range(n):
             effect = full(errors, 0.0)
             for group in range(k):
@@ -74,16 +75,15 @@ def _measure(block: Block, truth: Array, method: int, findable: int, totals: Tot
     counted, rejections = totals.events[0, len(totals.rejections)], totals.rejections[method]
     false = found = wrong = full(rejected, 0)
     for pair in range(len(rejected)):
-        rejections[pair] += rejected[pair] & counted
+        rejection = rejected[pair] & counted
+        rejections[pair] = fold(rejections[pair], rejection, 1)
         if truth[pair] == 0:
-            false += rejected[pair]
+            false += rejection
         else:
-            found += rejected[pair]
-            wrong |= rejected[pair] & (rises[pair] ^ int(truth[pair] > 0))
-    false, found = false * counted, found * counted
+            found += rejection
+            wrong |= rejection & (~rises[pair] if truth[pair] > 0 else rises[pair])
     totals.events[FWER, method], totals.events[ANY_PAIR, method] = min(false, 1), min(found, 1)
-    totals.events[ALL_PAIRS, method] = flag(found == findable, rejected) & counted
-    totals.events[TYPE3, method] = wrong & counted
+    totals.events[ALL_PAIRS, method], totals.events[TYPE3, method] = where(found == findable, counted, 0), wrong
     totals.amounts[0, method] = convert(false, np.float64) / convert(max(false + found, 1), np.float64)
     totals.amounts[1, method] = convert(found, np.float64)
 
@@ -94,15 +94,7 @@ def _add_products(values: Array, products: Array) -> None:
         for a in range(values.shape[1]):
             left = values[measure, a]
             for b in range(a + 1):
-                products[measure, a, b] += left * values[measure, b]
-
-
-@inline
-def _total(vector: Lanes) -> float:
-    total = 0.0
-    for table in range(TABLES):
-        total += lane(vector, table)
-    return total
+                products[measure, a, b] = fold(products[measure, a, b], left, values[measure, b])
 
 
 @helper
@@ -111,9 +103,9 @@ def _new_totals(methods: int, pairs: int) -> Totals:
     return Totals(
         view(np.zeros((4, rows, TABLES), np.int16), TABLES),
         view(np.zeros((2, rows, TABLES)), TABLES),
-        view(np.zeros((4, rows, rows, TABLES), np.int16), TABLES),
-        view(np.zeros((2, rows, rows, TABLES)), TABLES),
-        view(np.zeros((methods, pairs, TABLES), np.int16), TABLES),
+        view(np.zeros((4, rows, rows, _HALF), np.int16), _HALF),
+        view(np.zeros((2, rows, rows, WIDTH)), WIDTH),
+        view(np.zeros((methods, pairs, _HALF), np.int16), _HALF),
     )
 
 
@@ -136,27 +128,34 @@ def tally(
     products: OutFloats3,
     rejections: OutFloats2,
 ) -> None:
-    """Sum over `count` replicates: the products of every two methods' measures, and each pair's rejections."""
-    design, block, methods = Design(means, sizes, sds, blocked, df), new_block(sizes), len(kinds)
+    """Sum over `count` replicates: the products of every two methods' measures, and each pair's rejections.
+
+    `means` and `sds` are in units of the largest standard deviation.
+    """
+    design, block, methods = Design(sizes, sds, blocked, df), new_block(sizes), len(kinds)
     totals, k = _new_totals(methods, len(truth)), len(means)
-    errors = view(np.empty((0 if law == SUFFICIENT else int(sizes.sum()), WIDTH)), WIDTH)
-    mean_errors, scaled = view(np.empty((k, WIDTH)), WIDTH), view(block.means.reshape(k, -1, WIDTH), WIDTH)
-    numbers = view(np.arange(TABLES).astype(np.int16).reshape(1, TABLES), TABLES)
+    buffer, pairs = new_buffer(k + 1 if law == SUFFICIENT else int(sizes.sum()))
+    errors, mean_errors, standard_errors = view(buffer, WIDTH), view(np.empty((k, WIDTH)), WIDTH), np.sqrt(1 / sizes)
+    scaled, numbers = view(block.means.reshape(k, -1, WIDTH), WIDTH), full(totals.events, 0)
+    for table in range(TABLES):
+        numbers = with_lane(numbers, flag_lane(table), np.int16(table))
     for start in range(0, count, TABLES):
         for part in range(TABLES // WIDTH):
             replicate = first + start + part * WIDTH
             if law == SUFFICIENT:
-                precision = 1 / _draw_sufficient(design, key, replicate, mean_errors)
+                precision = 1 / _draw_sufficient(k, df, key, replicate, errors, pairs)
+                for group in range(k):
+                    scaled[group, part] = (means[group] + standard_errors[group] * errors[group]) * precision
             else:
-                fill(law, parameters, replicate_streams(key, replicate, ERRORS), errors)
+                fill(law, parameters, replicate_streams(key, replicate, ERRORS), errors, pairs)
                 precision = 1 / _summarise(design, errors, mean_errors)
-            for group in range(k):
-                scaled[group, part] = (means[group] + mean_errors[group]) * precision
-        counted = flag(numbers[0] < min(count - start, TABLES), numbers)
+                for group in range(k):
+                    scaled[group, part] = (means[group] + mean_errors[group]) * precision
+        counted = where(numbers < min(count - start, TABLES), full(numbers, 1), 0)
         for measure in range(4):
             totals.events[measure, methods] = counted
         totals.amounts[0, methods] = totals.amounts[1, methods] = convert(counted, np.float64)
-        f = prepare(block)
+        f = prepare(block, kinds)
         for method in range(methods):
             decide(block, f, kinds[method], limits[method])
             _measure(block, truth, method, findable[method], totals)
@@ -166,22 +165,22 @@ def tally(
         for a in range(methods + 1):
             for b in range(a + 1):
                 if measure < FDR:
-                    total = _total(totals.event_products[measure, a, b])
+                    total = lane_sum(convert(totals.event_products[measure, a, b], np.float64))
                 else:
-                    total = _total(totals.amount_products[measure - FDR, a, b])
+                    total = lane_sum(totals.amount_products[measure - FDR, a, b])
                 products[measure, a, b] = products[measure, b, a] = total
     for method in range(methods):
         for pair in range(len(truth)):
-            rejections[method, pair] = _total(totals.rejections[method, pair])
+            rejections[method, pair] = lane_sum(convert(totals.rejections[method, pair], np.float64))
 
 
 @kernel
-def draw_sufficient(sizes: Floats1, df: float, key: Key, first: int, out: OutFloats2) -> None:
-    """What `tally` draws under SUFFICIENT for unit variance: each replicate's mean errors, then its pooled sd."""
-    k = len(sizes)
-    design, drawn = Design(sizes, sizes, np.ones(k), False, df), view(np.empty((k + 1, WIDTH)), WIDTH)
+def draw_sufficient(df: float, key: Key, first: int, out: OutFloats2) -> None:
+    """What `tally` draws under SUFFICIENT: for each replicate a standard normal for each group, then the pooled sd."""
+    k = out.shape[1] - 1
+    buffer, pairs = new_buffer(k + 1)
     for start in range(0, len(out), WIDTH):
-        drawn[k] = _draw_sufficient(design, key, first + start, drawn[:k])
+        view(buffer, WIDTH)[k] = _draw_sufficient(k, df, key, first + start, view(buffer, WIDTH), pairs)
         for slot in range(min(WIDTH, len(out) - start)):
             for i in range(k + 1):
-                out[start + slot, i] = lane(drawn[i], slot)
+                out[start + slot, i] = buffer[i, slot]

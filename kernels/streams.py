@@ -56,10 +56,17 @@ def next_bits(stream: Stream) -> tuple[Lanes, Stream]:
 
 
 @inline
+def next_below(stream: Stream, limit: int) -> tuple[np.uint64, Stream]:
+    """A whole number under `limit` < 2^32, from a scalar stream: the top of the product of `limit` and 64 bits."""
+    (bits, stream), half, factor = next_bits(stream), np.uint64(32), np.uint64(limit)
+    carry = ((bits & np.uint64(0xFFFFFFFF)) * factor) >> half
+    return ((bits >> half) * factor + carry) >> half, stream
+
+
+@inline
 def shuffle(values: Array, stream: Stream) -> Stream:
-    """Fisher and Yates' shuffle in place, from a scalar stream."""
+    """Fisher and Yates' shuffle in place."""
     for last in range(len(values) - 1, 0, -1):
-        bits, stream = next_bits(stream)
-        other = np.uint64(np.int64(np.int64(bits >> np.uint64(11)) * 2.0**-53 * (last + 1)))
+        other, stream = next_below(stream, last + 1)
         values[last], values[other] = values[other], values[last]
     return stream

@@ -30,22 +30,24 @@ def normal_pair(stream: Stream) -> tuple[Lanes, Lanes, Stream]:
 
 
 @inline
-def chi_square(df: float, stream: Stream) -> tuple[Lanes, Stream]:
-    """Chi-square on df >= 1, by Marsaglia and Tsang's rejection method.
+def chi_square(df: float, z: Lanes, stream: Stream) -> Lanes:
+    """Chi-square on df >= 1, by Marsaglia and Tsang's rejection method, starting from the normal `z`.
 
-    All lanes draw until the last is accepted, so what follows on the stream depends on the other lanes.
+    All lanes draw until the last is accepted, so the stream is of no further use.
     """
-    z, _, stream = normal_pair(stream)
     if df < 2:
-        return z * z, stream
+        return z * z
     scale = df / 2 - 1 / 3
-    draw = full(z, 0.0)
+    spread, draw = 1 / math.sqrt(9 * scale), full(z, 0.0)
     while True:
-        root = 1 + z * (1 / math.sqrt(9 * scale))
-        cube = root * root * root
+        step = z * spread
+        cube = (1 + step) * (1 + step) * (1 + step)
         height, stream = uniform(stream)
-        accepted = (cube > 1e-300) & (log(height) < z * z * 0.5 + scale * (1 - cube + log(cube)))
+        # A bound on the log of the chance to accept, which at large df nearly always spares the logarithms.
+        accepted = (step > -0.5) & (height < 1 - 1.5 * scale * (step * step) * (step * step))
+        if any_lane(~accepted):
+            accepted |= (cube > 1e-300) & (log(height) < z * z * 0.5 + scale * (1 - cube + log(cube)))
         draw = where(accepted & (draw == 0), 2 * scale * cube, draw)
         if not any_lane(draw == 0):
-            return draw, stream
+            return draw
         z, _, stream = normal_pair(stream)

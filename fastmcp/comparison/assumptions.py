@@ -70,7 +70,7 @@ def _lilliefors_tail(distances: Floats, n: float) -> Floats:
     """The quantiles of sqrt(n) D are nearly linear in 1 / sqrt(n), and in the probit of their level."""
     table = _null_quantiles()
     quantiles = _along_line(-(n**-0.5), -(table[1:, 0] ** -0.5), table[1:, 1:], stride=3)
-    probits = _along_line(np.sqrt(n) * distances, quantiles, table[0, 1:], stride=4)
+    probits = _along_line(np.sqrt(n) * distances, quantiles, table[0, 1:], stride=20)
     return np.where(distances > 0, special.ndtr(-probits), 1.0)
 
 

@@ -12,7 +12,6 @@ from fastmcp.kernels import decisions, power
 from fastmcp.simulation.errors import NORMAL, ErrorLaw
 
 MOST_OBSERVATIONS = 10**7  # in one table
-_BLOCK_EFFECTS = power.VARIANCE + 1  # a further part of a replicate
 
 
 @dataclass(frozen=True)
@@ -61,15 +60,15 @@ class Tables:
             errors = self._given_sufficient(errors, key, replicates)
         values = np.repeat(self.means, counts) + np.repeat(self.sds, counts) * errors
         if self.blocked:
-            values += np.tile(self.block_sd * NORMAL.draw(key, replicates, _BLOCK_EFFECTS, counts[0]), len(counts))
+            values += np.tile(self.block_sd * NORMAL.draw(key, replicates, power.BLOCK_EFFECTS, counts[0]), len(counts))
         return self.layout(values)
 
     def _given_sufficient(self, errors: Floats, key: int, replicates: range) -> Floats:
         """Give normal errors the means and the sum of squares that the kernel drew. The law stays the same."""
         counts, drawn = self.sizes.astype(int), np.empty((len(replicates), len(self.sizes) + 1))
-        power.draw_sufficient(self.sizes, self.df, key, replicates.start, drawn)
+        power.draw_sufficient(self.df, key, replicates.start, drawn)
         residuals = errors - np.repeat(np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts, counts, 1)
-        kept = np.repeat(drawn[:, :-1], counts, axis=1)
+        kept = np.repeat(drawn[:, :-1] / np.sqrt(counts), counts, axis=1)
         if self.blocked:
             by_block = np.tile(self.layout(residuals).cube.mean(axis=1), len(counts))
             kept, residuals = kept + by_block, residuals - by_block

@@ -73,5 +73,5 @@ def test_errors_follow_their_law_independently(errors, cdf):
 @pytest.mark.parametrize("df", [1, 2, 3, 290, 10**6])
 def test_chi_square(df):
     drawn = np.empty((100_000, 2))
-    power.draw_sufficient(np.ones(1), df, 5, 0, drawn)
+    power.draw_sufficient(df, 5, 0, drawn)
     assert stats.kstest(df * drawn[:, 1] ** 2, stats.chi2(df).cdf).pvalue > 1e-3
