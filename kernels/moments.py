@@ -9,26 +9,31 @@ import math
 
 import numpy as np
 
-from .jit import helper, inline, kernel, reduction
-from .signatures import Array, Floats2, Floats3, Ints1, OutFloats2, OutFloats3
+from .jit import helper, inline, kernel
+from .lanes import full, lane_sum, view, where, with_lane
+from .signatures import Array, Floats2, Floats3, Ints1, Lanes, OutFloats2, OutFloats3
 
 ANCHOR, SHIFT, ROOT_SS = range(3)  # ROOT_SS: the root of the sum of squares about the mean
-
-
-@reduction
-def _sums(values: Array, anchor: float) -> tuple[float, float]:
-    total = squares = 0.0
-    for i in range(len(values)):
-        gap = _gap(values[i], anchor)
-        total += gap
-        squares += gap * gap
-    return total, squares
+_AT_ONCE = 4
 
 
 @inline
-def _gap(value: float, anchor: float) -> float:
-    # A function of its own, so that the reordering of sums cannot split it.
-    return value - anchor
+def _load(values: Array, start: int, vector: Lanes) -> Lanes:
+    for slot in range(_AT_ONCE):  # LLVM makes one load of these
+        vector = with_lane(vector, slot, values[np.uint64(start + slot)])
+    return vector
+
+
+@inline
+def _sums(values: Array, start: int, end: int, numbers: Lanes) -> tuple[float, float]:
+    """The sum and the sum of squares of at least four values, about the first. `numbers` is 0, 1, 2, 3."""
+    anchor, spare = values[np.uint64(start)], (end - start) % _AT_ONCE
+    total = where(numbers < spare, _load(values, start, numbers) - anchor, 0.0)
+    squares = total * total
+    for step in range((end - start) // _AT_ONCE):
+        gap = _load(values, start + spare + step * _AT_ONCE, numbers) - anchor
+        total, squares = total + gap, squares + gap * gap
+    return lane_sum(total), lane_sum(squares)
 
 
 @helper
@@ -49,24 +54,37 @@ def _careful_moments(values: Array) -> tuple[float, float, float]:
     return anchor, total / count * reach, math.sqrt(squares) * reach
 
 
+@inline
+def _table_moments(values: Array, ends: Array, numbers: Lanes, out: Array) -> bool:
+    start, finite = 0, True
+    for group in range(len(ends)):
+        end = ends[group]
+        total, squares = _sums(values, start, end, numbers) if end - start >= _AT_ONCE else (0.0, 0.0)
+        anchor, shift = values[np.uint64(start)], total / (end - start)
+        about_mean = squares - total * shift
+        # One pass is enough if the anchor is near the mean and nothing left the range of a float.
+        if 1e-280 < squares < 1e280 and squares < 32 * about_mean:
+            root_ss = math.sqrt(about_mean)
+        else:
+            anchor, shift, root_ss = _careful_moments(values[start:end])
+            for value in values[start:end]:
+                finite &= math.isfinite(value)
+        out[ANCHOR, group], out[SHIFT, group], out[ROOT_SS, group], start = anchor, shift, root_ss, end
+    return finite
+
+
 @kernel
-def group_moments(values: Floats2, ends: Ints1, out: OutFloats3) -> None:
-    """Each row of `values` holds a table's groups end to end. `out` is (tables, 3, groups)."""
+def group_moments(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
+    """Each row of `values` holds a table's groups end to end. `out` is (tables, 3, groups).
+
+    Returns whether all values were finite, which spares a large batch a second trip through memory.
+    """
+    numbers, finite = full(view(np.empty((1, _AT_ONCE)), _AT_ONCE), 0.0), True
+    for slot in range(_AT_ONCE):
+        numbers = with_lane(numbers, slot, float(slot))
     for table in range(len(values)):
-        start = 0
-        for group, end in enumerate(ends):
-            sample = values[table][start:end]
-            anchor = sample[0]
-            total, squares = _sums(sample, anchor)
-            shift = total / len(sample)
-            about_mean = squares - total * shift
-            # One pass is enough if the anchor is near the mean and nothing left the range of a float.
-            if 1e-280 < squares < 1e280 and squares < 32 * about_mean:
-                root_ss = math.sqrt(about_mean)
-            else:
-                anchor, shift, root_ss = _careful_moments(sample)
-            out[table, ANCHOR, group], out[table, SHIFT, group], out[table, ROOT_SS, group] = (anchor, shift, root_ss)
-            start = end
+        finite &= _table_moments(values[table], ends, numbers, out[table])
+    return finite
 
 
 @kernel
@@ -93,5 +111,5 @@ def pool(moments: Floats3, out: OutFloats2) -> None:
         for root_ss in moments[table, ROOT_SS]:
             unit = max(unit, root_ss)
         for root_ss in moments[table, ROOT_SS]:
-            total += (root_ss / unit) ** 2
+            total += (root_ss * (1 / unit)) ** 2
         out[table, 0] = unit * math.sqrt(total)

@@ -20,7 +20,7 @@ _LEAST_RATIO = 1e-5  # of successive monic squared norms on [-1, 1]; under it a 
 # What is kept for each training point. The two latest polynomials take turns in the last two places.
 _X, _Y, _EVEN, _ODD = range(4)
 # What is kept for each degree.
-_SLOPE, _OFFSET, _SHARE, _TEST_TOTAL = range(4)
+_SLOPE, _OFFSET, _SHARE, _FITTED_SS, _TEST_TOTAL = range(5)
 
 
 @inline
@@ -40,8 +40,8 @@ def _sizes(sizes: Array, splits: Lanes, vector: Lanes) -> Lanes:
 
 
 @inline
-def _train(points: Array, size: Lanes, terms: Array) -> Lanes:
-    """Find the recurrence, and each polynomial's share of y. Returns the likely error of the fitted values."""
+def _train(points: Array, size: Lanes, terms: Array) -> tuple[Lanes, Lanes]:
+    """Find the recurrence, and each polynomial's share of y. Returns the fit's likely error, and y's reach."""
     moment = projection = x_reach = y_reach = position = zero = full(size, 0.0)
     for i in range(len(points)):
         present, position = where(position < size, 1.0, 0.0), position + 1  # padding has p_0 = 0, so adds nothing
@@ -53,6 +53,7 @@ def _train(points: Array, size: Lanes, terms: Array) -> Lanes:
     for degree in range(highest + 1):
         offset = -slope * moment / norm
         terms[degree, _SLOPE], terms[degree, _OFFSET], terms[degree, _SHARE] = slope, offset, projection / norm
+        terms[degree, _FITTED_SS] = terms[degree, _SHARE] * projection
         if degree == highest:
             break
         earlier_norm, norm, moment, projection = norm, zero, zero, zero
@@ -70,7 +71,7 @@ def _train(points: Array, size: Lanes, terms: Array) -> Lanes:
         last = points[i, _EVEN + (highest & 1)]
         with_one, with_x = with_one + last, with_x + last * points[i, _X]
     cosine = (abs(with_one) + abs(with_x) / x_reach * (highest > 1)) / sqrt(size * norm)
-    return where(sound, (cosine + 2.0**-52) * y_reach, np.inf)
+    return where(sound, (cosine + 2.0**-52) * y_reach, np.inf), y_reach
 
 
 @inline
@@ -101,13 +102,14 @@ def cross_validate(
 ) -> None:
     """The test `loss` of each of the ascending `degrees`, shaped (splits, degrees)."""
     points = view(np.empty((train.shape[1], 4, WIDTH)), WIDTH)
-    terms, zero = view(np.empty((degrees[-1] + 1, 4, WIDTH)), WIDTH), full(points, 0.0)
+    terms, zero = view(np.empty((degrees[-1] + 1, 5, WIDTH)), WIDTH), full(points, 0.0)
     for first in range(0, len(out), WIDTH):
         splits = min(lane_numbers() + first, len(out) - 1)
         x_origin, y_origin = _at(x, train, splits, 0, zero), _at(y, train, splits, 0, zero)
         for i in range(len(points)):
             points[i, _X], points[i, _Y] = _at(x, train, splits, i, x_origin), _at(y, train, splits, i, y_origin)
-        uncertainty = _train(points, _sizes(train_sizes, splits, zero), terms)
+        train_size = _sizes(train_sizes, splits, zero)
+        uncertainty, y_reach = _train(points, train_size, terms)
         for degree in range(len(terms)):
             terms[degree, _TEST_TOTAL] = zero
         size = _sizes(test_sizes, splits, zero)
@@ -120,7 +122,9 @@ def cross_validate(
         for model in range(len(degrees)):
             mean = terms[degrees[model], _TEST_TOTAL] / size
             error = mean if loss == MAE else sqrt(mean)
-            sound &= (uncertainty < _TOLERANCE * error) & (error < np.inf)
+            # A wild extrapolation is the top term, magnified, and is only as accurate as that term's share.
+            scale = where(error < 4 * y_reach, error, sqrt(terms[degrees[model], _FITTED_SS] / train_size))
+            sound &= (uncertainty < _TOLERANCE * scale) & (error < np.inf)
             for slot in range(WIDTH):
                 out[lane(splits, slot), model] = lane(mean if loss == MSE else error, slot)
         for slot in range(WIDTH):

@@ -83,6 +83,7 @@ def brown_forsythe(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     """
     layout = read_layout(data, **options)
     require_own_variances(layout, "the Brown-Forsythe test")
+    layout.require_finite()
     shifted = [values - np.nanmin(values, axis=1, keepdims=True) for values in layout.groups()]
     distances = [np.abs(values - np.nanmedian(values, axis=1, keepdims=True)) for values in shifted]
     summary = summarise(layout.holding(np.concatenate(distances, axis=1)))

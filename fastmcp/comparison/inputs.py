@@ -1,4 +1,4 @@
-"""From the forms in which users hold groups to a validated Layout."""
+"""From the forms in which users hold groups to a Layout. Its values are checked as they are summarised."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
 from fastmcp._columns import column, factorise, is_frame
-from fastmcp.comparison.layout import Layout
+from fastmcp.comparison.layout import Layout, bad_value
 
 MOST_GROUPS = 5000
 MOST_CELLS = 10**9  # of the data, and of one (..., groups, groups) result
@@ -48,7 +48,8 @@ def read_layout(
     layout = _from_mapping(data, least_groups) if isinstance(data, Mapping) else _from_array(data, least_groups)
     if blocked:
         layout = _in_blocks(layout)
-    layout = _without_missing(layout, omit)
+    if omit:
+        layout = _without_missing(layout)
     _require_replication(layout)
     return layout
 
@@ -61,11 +62,6 @@ def check_size(batch_shape: tuple[int, ...], groups: int, observations: int = 0,
         raise ValueError(f"data holds no tables: its batch has the shape {batch_shape}")
     _checks.count("tables x groups x groups", math.prod(batch_shape) * groups**2, most=MOST_CELLS)
     _checks.count("the number of values", math.prod(batch_shape) * observations, least=0, most=MOST_CELLS)
-
-
-def in_table(batch_shape: tuple[int, ...], table: int) -> str:
-    """Words that place an error in a batch."""
-    return f" of table {[int(i) for i in np.unravel_index(table, batch_shape)]}" if batch_shape else ""
 
 
 def _from_array(data: Any, least_groups: int) -> Layout:
@@ -112,7 +108,7 @@ def _from_long(
     bad = np.isinf(values) if omit else ~np.isfinite(values)
     if bad.any():
         row = int(bad.argmax())
-        raise _bad_value(values[row], f"group {labels[codes[row]]!r} in row {row}")
+        raise bad_value(values[row], f"group {labels[codes[row]]!r} in row {row}")
     if block is None:
         by_group = np.split(values[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
         return dict(zip(labels, by_group, strict=True))
@@ -142,23 +138,12 @@ def _in_blocks(layout: Layout) -> Layout:
     return replace(layout, blocked=True)
 
 
-def _bad_value(value: float, place: str) -> ValueError:
-    if np.isnan(value):
-        return ValueError(f"{place} is NaN; pass nan_policy='omit' to leave such values out")
-    return ValueError(f"{place} is infinite")
-
-
-def _without_missing(layout: Layout, omit: bool) -> Layout:
-    """Refuse what is not finite, or count what is left. In blocks, a missing value takes its block along."""
+def _without_missing(layout: Layout) -> Layout:
+    """Count the values that are left. In blocks, a missing value takes its block along."""
     if _checks.all_finite(layout.values):
         return layout
-    bad = np.isinf(layout.values) if omit else ~np.isfinite(layout.values)
-    starts = np.r_[0, layout.ends[:-1]]
-    if bad.any():
-        table, position = divmod(int(bad.argmax()), bad.shape[1])
-        group = np.searchsorted(layout.ends, position, side="right")
-        place = f"value {position - starts[group]} of group {layout.labels[group]!r}"
-        raise _bad_value(layout.values[table, position], place + in_table(layout.batch_shape, table))
+    layout, starts = replace(layout, omits=True), np.r_[0, layout.ends[:-1]]
+    layout.require_finite()
     if layout.blocked:
         layout = layout.holding(np.where(np.isnan(layout.cube).any(axis=1, keepdims=True), np.nan, layout.cube))
     return replace(layout, sizes=np.add.reduceat(~np.isnan(layout.values), starts, axis=1, dtype=np.float64))
@@ -167,7 +152,7 @@ def _without_missing(layout: Layout, omit: bool) -> Layout:
 def require_sizes(layout: Layout, least: int, reason: str) -> None:
     if layout.sizes.min() < least:
         table, group = divmod(int(layout.sizes.argmin()), len(layout.labels))
-        place = in_table(layout.batch_shape, table) if len(layout.sizes) > 1 else ""
+        place = layout.in_table(table) if len(layout.sizes) > 1 else ""
         raise ValueError(f"group {layout.labels[group]!r}{place} {reason}")
 
 
@@ -175,5 +160,5 @@ def _require_replication(layout: Layout) -> None:
     require_sizes(layout, 1, "is empty once NaN is left out")
     largest = layout.sizes.max(axis=1)
     if largest.min() < 2:
-        place = in_table(layout.batch_shape, int(largest.argmin())) if len(largest) > 1 else ""
+        place = layout.in_table(int(largest.argmin())) if len(largest) > 1 else ""
         raise ValueError(f"every group{place} has one value, which leaves no error degrees of freedom")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
 from fastmcp.kernels import ranks
 
@@ -12,12 +13,13 @@ from fastmcp.kernels import ranks
 @dataclass(frozen=True)
 class Layout:
     labels: tuple[Hashable, ...]
-    values: Floats  # (tables, observations): the groups end to end; NaN where a value is omitted
+    values: Floats  # (tables, observations): the groups end to end
     ends: Ints  # (groups,): where each group ends
     sizes: Floats  # (1 or tables, groups): the values that count
     batch_shape: tuple[int, ...] = ()
     blocked: bool = False
     test_to_train: float | None = None  # for resampled scores: the ratio of the two sets' sizes
+    omits: bool = False  # whether NaN marks an omitted value; if not, whoever first reads the values refuses it
 
     @classmethod
     def of_cube(
@@ -45,11 +47,32 @@ class Layout:
     def holding(self, values: Floats) -> "Layout":
         return replace(self, values=np.ascontiguousarray(values).reshape(self.values.shape))
 
+    def in_table(self, table: int) -> str:
+        """Words that place an error in a batch."""
+        return f" of table {[int(i) for i in np.unravel_index(table, self.batch_shape)]}" if self.batch_shape else ""
+
+    def require_finite(self) -> None:
+        if _checks.all_finite(self.values):
+            return
+        bad = np.isinf(self.values) if self.omits else ~np.isfinite(self.values)
+        if bad.any():
+            table, position = divmod(int(bad.argmax()), bad.shape[1])
+            group = np.searchsorted(self.ends, position, side="right")
+            place = f"value {position - np.r_[0, self.ends][group]} of group {self.labels[group]!r}"
+            raise bad_value(self.values[table, position], place + self.in_table(table))
+
     def ranked(self) -> "Layout":
         """Ranks within each block, or over the whole table."""
+        self.require_finite()
         if self.blocked:
             return self.holding(midranks(self.cube.swapaxes(1, 2)).swapaxes(1, 2))
         return self.holding(midranks(self.values))
+
+
+def bad_value(value: float, place: str) -> ValueError:
+    if np.isnan(value):
+        return ValueError(f"{place} is NaN; pass nan_policy='omit' to leave such values out")
+    return ValueError(f"{place} is infinite")
 
 
 def midranks(values: Floats) -> Floats:

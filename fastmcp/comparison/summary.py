@@ -74,7 +74,8 @@ def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
     moments, means, root_ss = np.empty((tables, 3, k)), np.empty((tables, k)), np.empty((tables, 1))
 
     def work(part: slice) -> None:
-        kernel.group_moments(layout.values[part], layout.ends, moments[part])
+        if not kernel.group_moments(layout.values[part], layout.ends, moments[part]) and not layout.omits:
+            layout.require_finite()
         np.add(moments[part, kernel.ANCHOR], moments[part, kernel.SHIFT], out=means[part])
         if layout.blocked:
             aligned = layout.cube[part] - layout.cube[part, :1]

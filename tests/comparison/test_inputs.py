@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -84,3 +86,15 @@ def long(**changes):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("position", range(7))
+def test_every_function_refuses_a_value_that_is_not_finite(bad, position):
+    data = np.arange(21.0).reshape(3, 7) ** 2
+    data[1, position] = bad
+    calls = [fm.anova, fm.kruskal, fm.friedman, fm.lilliefors, fm.brown_forsythe]
+    calls += [functools.partial(fm.compare, method=method) for method in ("tukey", "dunn", "games-howell")]
+    for call in *calls, functools.partial(fm.compare, blocked=True):
+        with pytest.raises(ValueError, match=f"value {position} of group 1 is"):
+            call(data)
