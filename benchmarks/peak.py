@@ -3,9 +3,8 @@
 import time
 
 import numpy as np
-from numba import njit
-
 from fastmcp.kernels.lanes import view
+from numba import njit
 
 _CHAINS, _STEPS = 12, 200_000
 

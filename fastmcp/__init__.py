@@ -1,22 +1,38 @@
 """Fast, exact multiple comparison procedures, model selection and feature screening."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from fastmcp.comparison.adjustment import adjust
 from fastmcp.comparison.assumptions import brown_forsythe, lilliefors
 from fastmcp.comparison.compare import compare, compare_summary
+from fastmcp.comparison.mcnemar import mcnemar, pairwise_mcnemar
 from fastmcp.comparison.omnibus import anova, friedman, kruskal
 from fastmcp.comparison.result import Comparison
 from fastmcp.distributions.studentized_range import studentized_range
-from fastmcp.features import *  # noqa: F403
+from fastmcp.features.family import TopFeatures
+from fastmcp.features.forward import forward_select
+from fastmcp.features.scenario import ScreeningScenario
+from fastmcp.features.screening import relevance, screen
+from fastmcp.features.sensitivity import stability
+from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import Status
+from fastmcp.models.joined import Families
+from fastmcp.models.linear import Linear
 from fastmcp.models.mlp import MLP, train_mlp
 from fastmcp.models.polynomial import Polynomial, polyfit
+from fastmcp.models.rbf import RBF
+from fastmcp.selection.applying import compare_rules, refit_rule
+from fastmcp.selection.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.selection.evaluation import evaluate
-from fastmcp.selection.exports import *  # noqa: F403
-from fastmcp.selection.resampling import KFold
+from fastmcp.selection.five_by_two import five_by_two
+from fastmcp.selection.nested import nested_cv
+from fastmcp.selection.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.selection.result import Selection
-from fastmcp.selection.rules import Galindo, Occam
+from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
+from fastmcp.selection.virtual import virtual_loo
 from fastmcp.simulation.power import PowerScenario
 from fastmcp.simulation.runner import simulate
 from fastmcp.simulation.sample_size import sample_size
@@ -24,34 +40,78 @@ from fastmcp.simulation.scenario import grid
 from fastmcp.simulation.selection import SelectionScenario
 from fastmcp.simulation.study import Study
 
+# These inherit from scikit-learn's classes, which are optional and slow to import. So `import *` leaves them out.
+if TYPE_CHECKING:
+    from fastmcp.features.selector import FeatureSelector as FeatureSelector
+    from fastmcp.selection.sklearn_estimators import SelectingClassifier as SelectingClassifier
+    from fastmcp.selection.sklearn_estimators import SelectingRegressor as SelectingRegressor
+else:
+    _ON_DEMAND = {
+        "FeatureSelector": "fastmcp.features.selector",
+        "SelectingClassifier": "fastmcp.selection.sklearn_estimators",
+        "SelectingRegressor": "fastmcp.selection.sklearn_estimators",
+    }
+
+    def __getattr__(name: str) -> type:
+        if name not in _ON_DEMAND:
+            raise AttributeError(f"module 'fastmcp' has no attribute {name!r}")
+        return getattr(importlib.import_module(_ON_DEMAND[name]), name)
+
+
 __all__ = [
     "MLP",
+    "RBF",
+    "APriori",
+    "Bootstrap",
     "Comparison",
+    "Estimators",
+    "Families",
     "Galindo",
+    "Holdout",
     "KFold",
+    "LeaveOneOut",
+    "Linear",
+    "NonInferior",
     "Occam",
+    "OneStandardError",
     "Polynomial",
     "PowerScenario",
     "Scores",
+    "ScreeningScenario",
     "Selection",
     "SelectionScenario",
     "Status",
     "Study",
+    "TopFeatures",
     "adjust",
     "anova",
     "brown_forsythe",
     "compare",
+    "compare_rules",
     "compare_summary",
+    "error_rate",
     "evaluate",
+    "five_by_two",
+    "forward_select",
     "friedman",
     "grid",
     "kruskal",
     "lilliefors",
+    "mcnemar",
+    "nested_cv",
+    "pairwise_mcnemar",
     "polyfit",
+    "refit_rule",
+    "relevance",
+    "required_test_size",
+    "required_validation_size",
     "sample_size",
+    "screen",
     "select",
     "select_model",
     "simulate",
+    "stability",
     "studentized_range",
     "train_mlp",
+    "virtual_loo",
 ]

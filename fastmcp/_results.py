@@ -21,7 +21,7 @@ _MOST_PRINTED_ROWS = 200
 def frozen(array: A) -> A:
     """The same array, made read-only. Give it only arrays that the caller does not hold."""
     if isinstance(array, np.ndarray):
-        array.flags.writeable = False
+        array.setflags(write=False)
     return array
 
 
@@ -47,7 +47,8 @@ class Result(ABC):
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            frozen(value)
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: frozen(value) for name, value in state.items()})

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kernels import information as information
     from kernels import jit as jit
     from kernels import lanes as lanes
+    from kernels import least_squares as least_squares
     from kernels import moments as moments
     from kernels import network as network
     from kernels import network_training as network_training
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from kernels import power as power
     from kernels import probes as probes
     from kernels import quasi_newton as quasi_newton
+    from kernels import radial as radial
     from kernels import rank_sum as rank_sum
     from kernels import ranks as ranks
     from kernels import relief as relief

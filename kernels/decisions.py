@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, inline, kernel
-from .lanes import any_lane, full, lane, lane_max, flags_below, view, where, with_lane
+from .lanes import any_lane, flags_below, full, lane, lane_max, view, where, with_lane
 from .moments import ANCHOR, SHIFT
-from .signatures import Array, Floats1, Floats2, Floats3, Ints1, Lanes, OutFlags1, OutFlags3
+from .signatures import Array, Floats1, Floats2, Floats3, Ints1, Lanes, OutFlags1, OutFlags2, Rows1
 
 TABLES = 32
 MOST_GROUPS = 256  # so that a count of pairs fits an int16
@@ -154,6 +154,12 @@ def decide(block: Block, f: Lanes, kind: int, limits: Array) -> None:
         _step_down(block, limits[0], kind == KRAMER_RANGES)
 
 
+@inline
+def _unpack(votes: Array, slot: int, pair_of_cell: Array, cells: Array) -> None:
+    for cell in range(len(cells)):
+        cells[cell] = votes[pair_of_cell[cell], np.uint64(slot)] != 0
+
+
 @kernel
 def decide_tables(
     moments: Floats3,
@@ -162,17 +168,19 @@ def decide_tables(
     furthest: float,
     kinds: Ints1,
     limits: Floats3,
-    reject: OutFlags3,
+    pair_of_cell: Rows1,
+    reject: OutFlags2,
     close: OutFlags1,
 ) -> None:
     """Decide under two sets of limits, a shade strict and a shade lax.
 
     A table is `close`, and is left to the p-values, if they disagree, if its means are over `furthest` standard
-    deviations apart, or if a step-down test meets tied means.
+    deviations apart, or if a step-down test meets tied means. `reject` holds flat matrices, and `pair_of_cell` the
+    pair in each of their cells: on the diagonal, one past the last.
     """
     block, k = new_block(sizes), len(sizes)
     magnitudes, rejected = view(block.magnitudes, TABLES), view(block.rejected, TABLES)
-    votes = np.empty((len(rejected), TABLES), np.int16)
+    votes = np.zeros((len(rejected) + 1, TABLES), np.int16)
     for first in range(0, len(sds), TABLES):
         for table in range(TABLES):
             row = min(first + table, len(sds) - 1)
@@ -191,10 +199,5 @@ def decide_tables(
                     doubt |= flags_below(magnitudes[pair], 1e-9)
                 view(votes, TABLES)[pair] = rejected[pair]
         for table in range(min(TABLES, len(sds) - first)):
-            row, slot, pair = np.uint64(first + table), np.uint64(flag_lane(table)), 0
-            close[row] = lane(doubt, slot) != 0
-            for i in range(k):
-                reject[row, i, i] = False
-                for j in range(i + 1, k):
-                    reject[row, i, j] = reject[row, j, i] = votes[np.uint64(pair), slot] != 0
-                    pair += 1
+            close[first + table] = lane(doubt, flag_lane(table)) != 0
+            _unpack(votes, flag_lane(table), pair_of_cell, reject[first + table])

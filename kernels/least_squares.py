@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from .jit import helper, kernel, reduction
-from .polynomial import ROUNDING
+from .polynomial import ROUNDING, dot
 from .signatures import Array, Floats2, Ints1, OutFloats1, OutFloats2, OutFloats3, OutInts2, Rows2
 
 _DEPENDENT = 1e-11  # a column that keeps less of its length is taken to depend on the earlier ones
@@ -18,16 +18,8 @@ _CANCELLED = 0.1  # a column that keeps less is projected again, which is enough
 
 
 @reduction
-def _inner(left: Array, right: Array, rows: int) -> float:
-    total = 0.0
-    for i in range(rows):
-        total += left[i] * right[i]
-    return total
-
-
-@reduction
 def _take_off(direction: Array, line: Array, rows: int, length: int) -> None:
-    share = _inner(direction, line, rows)
+    share = dot(direction, line, rows)
     for i in range(length):
         line[i] -= share * direction[i]
 
@@ -36,11 +28,11 @@ def _take_off(direction: Array, line: Array, rows: int, length: int) -> None:
 def _orthonormalise(work: Array, term: int, rows: int, length: int) -> bool:
     """Whether line `term` adds a direction. If not, it becomes 0."""
     line = work[term]
-    first = kept = math.sqrt(_inner(line, line, rows))
+    first = kept = math.sqrt(dot(line, line, rows))
     for _ in range(2):
         for earlier in range(term):
             _take_off(work[earlier], line, rows, length)
-        before, kept = kept, math.sqrt(_inner(line, line, rows))
+        before, kept = kept, math.sqrt(dot(line, line, rows))
         if kept >= _CANCELLED * before:
             break
     factor = 1 / kept if kept > _DEPENDENT * first else 0.0

@@ -38,7 +38,7 @@ def _new_basis(terms: int, points: int) -> Basis:
 
 
 @reduction
-def _dot(left: Array, right: Array, points: int) -> float:
+def dot(left: Array, right: Array, points: int) -> float:
     total = 0.0
     for i in range(points):
         total += left[i] * right[i]
@@ -50,7 +50,7 @@ def _project_out(basis: Basis, terms: int, vector: Array, points: int, shares: A
     """Modified Gram-Schmidt against the first `terms` orthonormal vectors."""
     for term in range(terms):
         direction = basis.orthonormal[term]
-        share = shares[term] = _dot(direction, vector, points)
+        share = shares[term] = dot(direction, vector, points)
         for i in range(points):
             vector[i] -= share * direction[i]
 
@@ -74,7 +74,7 @@ def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array) -> in
             vector[i] = column[i] * inverse_scale
             column[i] = vector[i] * (x[i] - node)
         _project_out(basis, term, vector, points, basis.triangle[term])
-        length = basis.triangle[term, term] = math.sqrt(_dot(vector, vector, points))
+        length = basis.triangle[term, term] = math.sqrt(dot(vector, vector, points))
         for i in range(points):
             vector[i] *= 1 / length
     return int(newton.shape[1])

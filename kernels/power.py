@@ -1,13 +1,12 @@
 """Draws, tests and tallies replicates of a one-way or blocked layout, in memory that does not grow with them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .decisions import TABLES, Block, decide, flag_lane, new_block, prepare
 from .jit import helper, inline, kernel
-from .lanes import WIDTH, convert, fold, full, lane, lane_sum, sqrt, view, where, with_lane
+from .lanes import WIDTH, convert, fold, full, lane_sum, sqrt, view, where, with_lane
 from .noise import fill, fill_uniform, make_normal, new_buffer, replicate_streams
 from .signatures import Array, Floats1, Floats3, Ints1, Key, Lanes, OutFloats2, OutFloats3
 from .variates import chi_square

@@ -37,6 +37,7 @@ OutInts1: TypeAlias = Annotated[NDArray[np.int64], _writes(types.int64, 1)]
 OutInts2: TypeAlias = Annotated[NDArray[np.int64], _writes(types.int64, 2)]
 
 # Row numbers are unsigned, which spares every access Numba's test for a negative index.
+Rows1: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 1)]
 Rows2: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 2)]
 OutRows2: TypeAlias = Annotated[NDArray[np.uint32], _writes(types.uint32, 2)]
 

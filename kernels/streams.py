@@ -61,12 +61,3 @@ def next_below(stream: Stream, limit: int) -> tuple[np.uint64, Stream]:
     (bits, stream), half, factor = next_bits(stream), np.uint64(32), np.uint64(limit)
     carry = ((bits & np.uint64(0xFFFFFFFF)) * factor) >> half
     return ((bits >> half) * factor + carry) >> half, stream
-
-
-@inline
-def shuffle(values: Array, stream: Stream) -> Stream:
-    """Fisher and Yates' shuffle in place."""
-    for last in range(len(values) - 1, 0, -1):
-        other, stream = next_below(stream, last + 1)
-        values[last], values[other] = values[other], values[last]
-    return stream

@@ -11,13 +11,15 @@ import numpy as np
 
 from .elementary import exp, exp_remainder
 from .jit import helper, inline, kernel
-from .lanes import WIDTH, convert, lane, lane_max, lane_numbers, lane_sum, view
+from .lanes import lane_max, lane_sum, view
 from .panels import END, evaluate
 from .signatures import Array, Floats1, Floats2, OutFloats1
 
 KNOWN_VARIANCE_DF = 1e22  # from here on, S = 1 to rounding
 _NEGLIGIBLE = 32.0  # terms this far under the peak, in logarithms, end the walk
 _LOG_END = math.log(END)
+_NODES = 32  # in one step of the walk; at moderate df the first step is the only one
+_OFFSET, _R, _LOG_TERM = range(3)  # the rows of the scratch array
 
 
 class Form(NamedTuple):
@@ -55,54 +57,60 @@ def _slope_of_law(table: Array, power: float, r: float) -> float:
 
 
 @inline
-def _rough_mode(q: float, df: float, power: float, median: float, falls: bool) -> float:
-    """u near the integrand's mode, if F rises as r^power up to `median` and then `falls` like a range's tail."""
+def _rough_mode(q: float, df: float, form: Form) -> float:
+    """u near the integrand's mode, if F rises as r^power up to the median, and then falls like a range's tail."""
+    power, median, _, falls = form
     if falls and q > median:
-        return math.log(math.hypot(math.sqrt(2 * df), median) / math.hypot(math.sqrt(2 * df), q))
-    return max(0.0, math.log((df + power) / (df + power * min(q / median, 1.0) ** 2)) / 2)
+        return math.log(math.sqrt((2 * df + median * median) / (2 * df / q / q + 1)) / q) if q < 1e300 else -math.log(q)
+    return math.log((df + power) / (df + power * min(q / median, 1.0) ** 2)) / 2
+
+
+@helper
+def _new_scratch() -> Array:
+    scratch = np.empty((3, _NODES))
+    for node in range(_NODES):
+        scratch[_OFFSET, node] = node - (_NODES - 1) / 2
+    return scratch
 
 
 @helper
 def _log_mean(table: Array, form: Form, q: float, df: float, scratch: Array) -> tuple[float, float]:
     """log E[F(q S)] and its derivative in log q."""
-    power, median, sharpness, falls = form
     if df >= KNOWN_VARIANCE_DF:
-        return _log_law(table, power, q), _slope_of_law(table, power, q)
+        return _log_law(table, form.power, q), _slope_of_law(table, form.power, q)
     # The step resolves the peak, the skew of the weight at small df, and the bend of F.
-    step = 1 / math.sqrt(3.3 * (df + power) + 50 + sharpness)
-    centre, log_q, buffer = _rough_mode(q, df, power, median, falls), math.log(q), view(scratch, WIDTH)
-    offsets = convert(lane_numbers(), np.float64) - (WIDTH - 1) / 2
+    step = 1 / math.sqrt(3.3 * (df + form.power) + 50 + form.sharpness)
+    centre, log_q, buffer = _rough_mode(q, df, form), math.log(q) if form.power else 0.0, view(scratch, _NODES)
     peak, total, moment, block, direction, left_edge = -math.inf, 0.0, 0.0, 0, 1, 0.0
     while True:
-        u = centre + (offsets + block * WIDTH) * step
+        u = centre + (buffer[_OFFSET] + block * _NODES) * step
         s = exp(u)
-        buffer[0] = q * s
-        for node in range(WIDTH):
-            scratch[1, node] = evaluate(table, scratch[0, node])
-        log_terms = buffer[1] + power * min(u + log_q, _LOG_END) - df / 2 * exp_remainder(2 * u, s * s)
-        highest = lane_max(log_terms)
+        buffer[_R] = q * s
+        buffer[_LOG_TERM] = form.power * min(u + log_q, _LOG_END) - df / 2 * exp_remainder(2 * u, s * s)
+        for node in range(_NODES):
+            scratch[_LOG_TERM, node] += evaluate(table, scratch[_R, node])
+        highest = lane_max(buffer[_LOG_TERM])
         if highest > peak:
-            shrink = math.exp(peak - highest)
+            shrink = math.exp(peak - highest) if total else 0.0
             peak, total, moment = highest, total * shrink, moment * shrink
-        terms = exp(log_terms - peak)
-        total += lane_sum(terms)
-        moment += lane_sum(terms * (s * s - 1))
+        terms = exp(buffer[_LOG_TERM] - peak)
+        total, moment = total + lane_sum(terms), moment + lane_sum(terms * (s * s - 1))
         if block == 0:
-            left_edge = lane(log_terms, 0)
-        if lane(log_terms, WIDTH - 1 if direction > 0 else 0) > peak - _NEGLIGIBLE:
+            left_edge = scratch[_LOG_TERM, 0]
+        if scratch[_LOG_TERM, _NODES - 1 if direction > 0 else 0] > peak - _NEGLIGIBLE:
             block += direction
         elif direction > 0 and left_edge > peak - _NEGLIGIBLE:
             block = direction = -1
         else:
             # By parts, the slope is the mean of df (s^2 - 1), which drowns in rounding at large df.
-            slope = df * moment / total if df < 1e8 else _slope_of_law(table, power, q)
+            slope = df * moment / total if df < 1e8 else _slope_of_law(table, form.power, q)
             return peak + math.log(total * step) + _log_weight_at_one(df), slope
 
 
 @kernel
 def log_means(table: Floats2, shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1) -> None:
     """log E[F(q S)] for positive, finite q."""
-    scratch, form = np.empty((2, WIDTH)), _form(shape)
+    scratch, form = _new_scratch(), _form(shape)
     for index in range(len(q)):
         out[index] = _log_mean(table, form, q[index], df[index], scratch)[0]
 
@@ -112,7 +120,7 @@ def log_smaller_tails(
     lower: Floats2, lower_shape: Floats1, upper: Floats2, upper_shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
 ) -> None:
     """The log of the upper tail where q is past the median, and of the lower tail elsewhere."""
-    scratch, rising, falling = np.empty((2, WIDTH)), _form(lower_shape), _form(upper_shape)
+    scratch, rising, falling = _new_scratch(), _form(lower_shape), _form(upper_shape)
     for index in range(len(q)):
         if not 0 < q[index] < math.inf:
             out[index] = -math.inf
@@ -125,7 +133,7 @@ def log_smaller_tails(
 @kernel
 def solve(table: Floats2, shape: Floats1, log_p: Floats1, df: Floats1, out: OutFloats1) -> None:
     """The q at which log E[F(q S)] is `log_p`, for monotone F: Newton's method in log q, with a bracket."""
-    scratch, form = np.empty((2, WIDTH)), _form(shape)
+    scratch, form = _new_scratch(), _form(shape)
     for index in range(len(log_p)):
         low, high = -745.0, 709.7
         x = min(math.log(_first_guess(form, log_p[index], df[index])), high)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmcp._checks import Flags, Floats, Ints
 from fastmcp._threads import run_pieces
-from fastmcp.comparison.procedures.base import Limits, Procedure
+from fastmcp.comparison.procedures.base import Limits, Procedure, pairs_of
 from fastmcp.comparison.summary import Summary
 from fastmcp.kernels import decisions
 
@@ -26,14 +26,16 @@ def decide(procedure: Procedure, summary: Summary, alpha: float, n_jobs: int | N
     if strict is None or lax is None:
         return None
     (kinds, limits), sizes = stack_limits([strict, lax]), summary.sizes[0]
-    reject, close = np.empty((tables, k, k), bool), np.empty(tables, bool)
+    reject, close = np.empty((tables, k * k), bool), np.empty(tables, bool)
+    (first, second), furthest = pairs_of(k), _FURTHEST / np.sqrt(sizes.max())
+    pair_of_cell = np.full((k, k), len(first), np.uint32)
+    pair_of_cell[first, second] = pair_of_cell[second, first] = np.arange(len(first))
 
     def work(part: slice) -> None:
-        some = summary.take(part)
-        furthest = _FURTHEST / np.sqrt(sizes.max())
-        decisions.decide_tables(some.moments, some.sd, sizes, furthest, kinds, limits, reject[part], close[part])
+        some, cells = summary.take(part), pair_of_cell.ravel()
+        decisions.decide_tables(some.moments, some.sd, sizes, furthest, kinds, limits, cells, reject[part], close[part])
         if close[part].any():
-            reject[part][close[part]] = procedure.pvalue(some.take(close[part])) <= alpha
+            reject[part][close[part]] = (procedure.pvalue(some.take(close[part])) <= alpha).reshape(-1, k * k)
 
-    run_pieces(work, tables, 2e-9 * k * k, n_jobs, multiple=decisions.TABLES)
-    return reject
+    run_pieces(work, tables, 1e-9 * k * k, n_jobs, multiple=decisions.TABLES)
+    return reject.reshape(tables, k, k)

@@ -73,6 +73,10 @@ class Splits(NamedTuple):
         return cls(train, np.full(len(train), train.shape[1]), test, np.full(len(test), test.shape[1]))
 
 
+def mean_size(sizes: Ints) -> float:
+    return float(sum(sizes.tolist()) / len(sizes))  # NumPy's own mean would take a tenth of a small `evaluate`
+
+
 def _padded(lists: Sequence[NDArray[Any]]) -> tuple[NDArray[np.uint32], Ints]:
     sizes = np.array([len(rows) for rows in lists], np.int64)
     padded = np.empty((len(lists), sizes.max()), np.uint32)

@@ -181,7 +181,7 @@ class Polynomial(Family):
     ) -> tuple[Floats, Statuses]:
         x, y, degrees = data.X.reshape(-1), np.ascontiguousarray(data.y), np.array(self.degrees)
         values = np.empty((len(keys), len(degrees)))
-        status, doubtful = np.zeros(values.shape, np.uint8), np.ones(len(values), bool)
+        status, doubtful = np.zeros(values.shape, np.uint8), np.empty(len(values), bool)
 
         def by_recurrence(part: slice) -> None:
             fused = _FUSED_LOSSES[loss.name]
@@ -196,6 +196,8 @@ class Polynomial(Family):
         points = splits.train.shape[1] + splits.test.shape[1]
         if loss.built_in:
             run_pieces(by_recurrence, len(values), 2e-10 * points * (self.degrees[-1] + 4), n_jobs, lanes.WIDTH)
+        else:
+            doubtful[:] = True
         if len(redo := doubtful.nonzero()[0]):
             run_pieces(with_care, len(redo), _careful_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
         return values, status

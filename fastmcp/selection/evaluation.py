@@ -10,7 +10,16 @@ from fastmcp import _checks, _seeds
 from fastmcp._checks import Floats
 from fastmcp._seeds import Purpose
 from fastmcp._threads import thread_count
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, class_indices, holds_labels
+from fastmcp.models.data import (
+    CLASSIFICATION,
+    REGRESSION,
+    TASKS,
+    Dataset,
+    Splits,
+    class_indices,
+    holds_labels,
+    mean_size,
+)
 from fastmcp.models.family import Family, Keys, Status, Statuses
 from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
 from fastmcp.selection.resampling import Design, LeaveOneOut
@@ -45,7 +54,7 @@ class Experiment:
 
     def score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
-        self.family.check(data, int(splits.train_sizes.min()))
+        self.family.check(data, min(splits.train_sizes.tolist()))
         split_keys = _seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
         values, status = self.family.score(data, splits, self.loss, split_keys.reshape(-1), n_jobs)
         if not _checks.all_finite(values):
@@ -81,7 +90,7 @@ class Experiment:
         return Scores(labels, values, status, self.loss.name, False, len(rows) - 1.0, 1.0, self.family.complexity)
 
     def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:
-        n_train, n_test = self.cv.training_rows(splits), int(splits.test_sizes.sum()) / len(splits.test)
+        n_train, n_test = self.cv.training_rows(splits), mean_size(splits.test_sizes)
         return Scores(
             self.family.labels, values, status, self.loss.name, False, n_train, n_test, self.family.complexity
         )

@@ -9,7 +9,7 @@ import numpy as np
 from fastmcp import _checks
 from fastmcp._checks import Ints
 from fastmcp.kernels import folds
-from fastmcp.models.data import Dataset, Splits
+from fastmcp.models.data import Dataset, Splits, mean_size
 from fastmcp.models.family import Keys
 
 MOST_SPLIT_ROWS = 10**9  # splits times rows
@@ -114,7 +114,7 @@ class KFold(UnitDesign):
         return self._deal(np.arange(rows), np.array([rows]), keys)
 
     def training_rows(self, splits: Splits) -> float:
-        return int(splits.train_sizes.sum()) / len(splits.train)
+        return mean_size(splits.train_sizes)
 
     def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
         rows, count = len(by_stratum), len(keys) * self.repeats * self.folds

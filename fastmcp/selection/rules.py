@@ -9,9 +9,10 @@ import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Flags, Floats, Ints
+from fastmcp.comparison.layout import Layout
 from fastmcp.comparison.procedures import PROCEDURES
 from fastmcp.comparison.procedures.base import two_sided_critical
-from fastmcp.comparison.summary import norm
+from fastmcp.comparison.summary import summarise
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.scores import Scores
 
@@ -105,7 +106,7 @@ class Occam(Galindo):
 
     def _qualifies(self, evidence: Evidence) -> Any:
         _, models, count = evidence.replicates.shape
-        errors = norm(evidence.replicates - evidence.means[:, :, None])[:, :, 0] / np.sqrt(count * (count - 1))
+        errors = summarise(Layout.of_cube(evidence.replicates)).own_errors()
         critical = two_sided_critical(2 * self.alpha / (models * (models - 1)), count - 1)
         gaps = evidence.errors - evidence.of_best(evidence.errors)
         return (gaps < critical * np.hypot(errors, evidence.of_best(errors))) | (gaps == 0)

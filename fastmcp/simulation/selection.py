@@ -130,8 +130,8 @@ class SelectionScenario(Scenario):
         return {"family": type(self.family).__name__}
 
     def _seconds_each(self) -> float:
-        per_row = 4e-10 if isinstance(self.family, Polynomial) else 5e-6
-        return (0.0 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+        per_row = 3e-10 if isinstance(self.family, Polynomial) else 5e-6
+        return (1e-5 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
 
     @cached_property
     def _stacks(self) -> bool:

@@ -3,6 +3,7 @@ import pytest
 from numba import njit
 from scipy import stats
 
+import fastmcp as fm
 from fastmcp import _seeds
 from fastmcp.kernels import power, streams
 from fastmcp.simulation.errors import ErrorLaw
@@ -32,18 +33,10 @@ def test_kernel_and_python_derive_the_same_keys():
     assert _seeds.child(keys, 1, 4).tolist() == [row[4] for row in expected]
 
 
-def test_every_order_is_equally_likely():
-    @njit
-    def codes(count):
-        found = np.empty(count, np.int64)
-        for key in range(count):
-            deck = np.arange(4)
-            streams.shuffle(deck, streams.open_stream(np.uint64(key)))
-            found[key] = deck[0] * 16 + deck[1] * 4 + deck[2]
-        return found
-
-    counts = np.unique(codes(240_000), return_counts=True)[1]
-    assert len(counts) == 24
+def test_every_split_is_equally_likely():
+    test = fm.KFold(3, 90_000).stacked_splits(6, np.zeros(1, np.uint64)).test
+    counts = np.unique((2**test).sum(axis=1).reshape(-1, 3) @ [1, 64, 4096], return_counts=True)[1]
+    assert len(counts) == 90  # 6! / (2! 2! 2!)
     assert stats.chisquare(counts).pvalue > 1e-3
 
 
