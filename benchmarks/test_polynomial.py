@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import fastmcp as fm
+from benchmarks import jobs
 
 
 @pytest.fixture
@@ -22,10 +25,5 @@ def test_evaluate(race, job):
 
 
 def test_selection_replicate(race, job):
-    cubic = {"truth": [0, -0.25, -0.5, 0.4], "x_range": (-1, 3), "sd": 0.28, "true_choice": 3}
-    scenario = fm.SelectionScenario(**cubic, n=160, family=fm.Polynomial(), rules=("occam", "galindo", "min"))
-
-    def ours():
-        fm.simulate(scenario, 1024, rng=0, n_jobs=1)
-
+    ours = partial(jobs.selection(1024), 1)
     race("a whole selection replicate", ours, "NumPy, scoring alone", job[2], target=30, units=(1024, 10), rounds=30)

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from kernels import column_moments as column_moments
     from kernels import decisions as decisions
     from kernels import elementary as elementary
-    from kernels import feature_signatures as feature_signatures
     from kernels import finite as finite
     from kernels import folds as folds
     from kernels import information as information

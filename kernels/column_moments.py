@@ -9,11 +9,22 @@ import math
 
 import numpy as np
 
-from .feature_signatures import Rows1
 from .jit import helper, inline, kernel
 from .lanes import WIDTH, full, lane, lane_numbers, view, where
 from .moments import ANCHOR, ROOT_SS, SHIFT
-from .signatures import Array, Floats1, Floats2, Floats3, Ints1, Lanes, OutFloats1, OutFloats2, OutFloats3, Singles2
+from .signatures import (
+    Array,
+    Floats1,
+    Floats2,
+    Floats3,
+    Ints1,
+    Lanes,
+    OutFloats1,
+    OutFloats2,
+    OutFloats3,
+    Rows1,
+    Singles2,
+)
 
 
 @inline

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from .feature_signatures import Rows1
 from .jit import inline, kernel
-from .signatures import Array, Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2
+from .signatures import Array, Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2, Rows1
 
 
 @kernel

@@ -33,12 +33,12 @@ def _new_cloud(inputs: int, points: int) -> Cloud:
     return Cloud(lines[:inputs], lines[inputs], lines[inputs + 1])
 
 
-@inline
+@helper
 def _blocks(line: Array) -> Lanes:
     return view(line.reshape(-1, WIDTH), WIDTH)
 
 
-@inline
+@helper
 def _point_blocks(cloud: Cloud) -> Lanes:
     return view(cloud.points.reshape(len(cloud.points), -1, WIDTH), WIDTH)
 

@@ -6,10 +6,9 @@ features, and equal distances are equal. `levels` is (tiles, features, TILE), wi
 
 import numpy as np
 
-from .feature_signatures import Levels3
 from .jit import helper, inline, kernel
 from .lanes import WIDTH, full, lane, view
-from .signatures import Array, Floats2, Ints1, OutFloats1, OutRows2, Rows2
+from .signatures import Array, Floats2, Ints1, Levels3, OutFloats1, OutRows2, Rows2
 
 GRID = 720720 * 23  # under 2^24, and divisible by 1 to 16, so that evenly spaced values stay evenly spaced
 TILE = 16

@@ -30,6 +30,7 @@ OutFloats2: TypeAlias = Annotated[NDArray[np.float64], _writes(types.float64, 2)
 OutFloats3: TypeAlias = Annotated[NDArray[np.float64], _writes(types.float64, 3)]
 
 Singles2: TypeAlias = Annotated[NDArray[np.float32], _reads(types.float32, 2)]
+Levels3: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 3)]
 
 Ints1: TypeAlias = Annotated[NDArray[np.int64], _reads(types.int64, 1)]
 Ints2: TypeAlias = Annotated[NDArray[np.int64], _reads(types.int64, 2)]
@@ -41,12 +42,8 @@ Rows1: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 1)]
 Rows2: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 2)]
 OutRows2: TypeAlias = Annotated[NDArray[np.uint32], _writes(types.uint32, 2)]
 
-Flags1: TypeAlias = Annotated[NDArray[np.bool_], _reads(types.boolean, 1)]
-Flags2: TypeAlias = Annotated[NDArray[np.bool_], _reads(types.boolean, 2)]
-Flags3: TypeAlias = Annotated[NDArray[np.bool_], _reads(types.boolean, 3)]
 OutFlags1: TypeAlias = Annotated[NDArray[np.bool_], _writes(types.boolean, 1)]
 OutFlags2: TypeAlias = Annotated[NDArray[np.bool_], _writes(types.boolean, 2)]
-OutFlags3: TypeAlias = Annotated[NDArray[np.bool_], _writes(types.boolean, 3)]
 
 # In helpers, which take their types from the caller: any array, and a SIMD vector of `lanes.py`.
 Array: TypeAlias = NDArray[Any]

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .jit import inline, kernel
-from .signatures import Array, Keys1, Lanes, OutKeys2
+from .signatures import Keys1, Lanes, OutKeys2
 
 Stream: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 

@@ -26,7 +26,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     its step, or 0), and `result_` the function's result, which is None for the k best by an index.
 
     >>> import numpy as np
-    >>> from fastmcp.features.selector import FeatureSelector
+    >>> from fastmcp import FeatureSelector
     >>> X = np.random.default_rng(0).normal(size=(200, 20))
     >>> FeatureSelector("t", fwer=0.01).fit(X, X[:, 3] + X[:, 7] > 0).get_feature_names_out().tolist()
     ['x3', 'x7']

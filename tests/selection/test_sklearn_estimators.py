@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastmcp as fm
-from fastmcp.selection.sklearn_estimators import SelectingClassifier, SelectingRegressor
+from fastmcp import SelectingClassifier, SelectingRegressor
 
 SMALL = {"family": fm.MLP([1, 2], restarts=3), "cv": fm.KFold(2, 3), "n_jobs": 1}
 

@@ -1,0 +1,105 @@
+"""Run every benchmark, and write the tables and the chart of docs/performance.md.
+
+Arguments go to pytest. With any, as in `-k power`, the results are printed and the page is left alone.
+"""
+
+import json
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from tabulate import tabulate
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
+
+def duration(seconds):
+    scale, unit = next(pair for pair in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")] if seconds >= pair[0])
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def times(ratio):
+    return f"{float(f'{ratio:.3g}'):,g}x"
+
+
+def speed_up(record):
+    return record["theirs"] / record["ours"]
+
+
+def race_row(record):
+    target = record["target"]
+    verdict = "" if target is None else times(target) + (", **missed**" if speed_up(record) < target else "")
+    timings = {"fastmcp": duration(record["ours"]), "Against": record["peer"], "Its time": duration(record["theirs"])}
+    return {
+        "Job": record["job"],
+        **timings,
+        "Ratio": times(speed_up(record)),
+        "Target": verdict,
+        "Note": record["note"],
+    }
+
+
+def growth_row(record):
+    factors = {"Time": speed_up(record), "Memory": record["memory"], "The job's complexity": record["target"]}
+    return {"Job": record["job"], "Ten times the": record["peer"]} | {name: times(x) for name, x in factors.items()}
+
+
+def peak_row(record):
+    rates = {"GFLOP/s": f"{record['rate'] / 1e9:.1f}", "Peak": f"{record['peak'] / 1e9:.0f}"}
+    return {"Kernel": record["job"], **rates, "Share": f"{record['rate'] / record['peak']:.0%}"}
+
+
+def sections(run, records):
+    def table(name, row):
+        rows = [row(record) for record in records if record["table"] == name]
+        filled = [
+            {heading: cell for heading, cell in row.items() if any(each[heading] for each in rows)} for row in rows
+        ]
+        return tabulate(filled, "keys", "github", disable_numparse=True)
+
+    cpu = run["machine_info"]["cpu"]
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scipy", "scikit-learn"))
+    widest = next((flag for flag in ("avx512f", "avx2", "asimd") if flag in cpu.get("flags", [])), "no wide vectors")
+    hardware = f"{cpu['count']} cores of an {cpu['brand_raw']} ({widest}), Python {platform.python_version()}"
+    remarks = [record["note"] for record in records if record["table"] == "remarks"]
+    return {
+        "machine": f"Measured on {hardware}, {libraries}.",
+        "peers": table("peers", race_row),
+        "cores": table("cores", race_row),
+        "growth": "\n\n".join([table("growth", growth_row), *remarks]),
+        "peak": table("peak", peak_row),
+    }
+
+
+def chart(records):
+    shown = sorted((record for record in records if record["table"] == "peers"), key=speed_up)
+    figure = Figure(figsize=(10, 0.3 * len(shown) + 1), layout="constrained")
+    ax, labels = figure.subplots(), [f"{record['job']} / {record['peer']}".replace("`", "") for record in shown]
+    bars = ax.barh(labels, [speed_up(record) - 1 for record in shown], left=1, color="#7fb2d9")
+    ax.bar_label(bars, [times(speed_up(record)) for record in shown], padding=6, fontsize=8)
+    ax.plot([record["target"] or float("nan") for record in shown], labels, "k|", label="target")
+    ax.set(xscale="log", xlim=(0.04, 1e6), ylim=(-1, len(shown)), xlabel="times as fast as the peer")
+    ax.tick_params(labelsize=8)
+    ax.legend(loc="lower right")
+    figure.savefig(DOCS / "performance.png", dpi=100)
+
+
+with tempfile.TemporaryDirectory() as folder:
+    results = Path(folder) / "results.json"
+    options = ["-q", "-rs", "-s", "--benchmark-quiet", f"--benchmark-json={results}", *sys.argv[1:]]
+    subprocess.run([sys.executable, "-m", "pytest", "benchmarks", "--ignore", __file__, *options], check=True)
+    run = json.loads(results.read_text())
+records = [{"table": "peers"} | benchmark["extra_info"] for benchmark in run["benchmarks"]]
+if sys.argv[1:]:
+    print(*sections(run, records).values(), sep="\n\n")
+else:
+    page = (DOCS / "performance.md").read_text("utf-8")
+    for name, text in sections(run, records).items():
+        page = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{text}\n\n", page)
+    (DOCS / "performance.md").write_text(page, "utf-8")
+    chart(records)
