@@ -2,7 +2,7 @@ PYTHON ?= python3
 RELEASE_PYTHONS ?= 3.11 3.13
 BIN := .venv/bin
 
-.PHONY: demo test lint bench installs lowest
+.PHONY: demo test lint bench portable installs lowest
 
 demo: .venv/.has-plot
 	$(BIN)/python -m fastmcp demo
@@ -17,6 +17,10 @@ lint: .venv/.has-test .venv/.has-lint
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks
+
+portable: .venv/.has-test
+	NUMBA_CPU_NAME=generic $(MAKE) test
+	NUMBA_BOUNDSCHECK=1 $(MAKE) test
 
 # Before a release. Each takes several minutes; the git URL installs the last commit.
 installs: .venv/.has-release

@@ -5,10 +5,11 @@ import tempfile
 
 import pytest
 
-SELECT = (
-    "import numpy as np, fastmcp as fm; x = np.linspace(-1, 3, 160); y = x**3 + np.random.default_rng(0).normal(size=160); "
-    "assert fm.select_model(fm.Polynomial(), x, y, rng=0).choice"
-)
+SELECT = """
+import numpy as np, fastmcp as fm
+x = np.linspace(-1, 3, 160)
+assert fm.select_model(fm.Polynomial(), x, x**3 + np.random.default_rng(0).normal(size=160), rng=0).choice
+"""
 
 
 def python(code, **environment):

@@ -49,7 +49,7 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         grid = np.meshgrid(*np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _GRID).T)
         regions = predict(np.column_stack([side.ravel() for side in grid])).reshape(_GRID, _GRID)
         legend(ax, dict(zip(_plain(classes), _boundary(ax, grid, regions, inputs, values), strict=True)), title=target)
-        ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+        ax.set(xlabel=literal(names[0]), ylabel=literal(names[-1]))
     else:
         _confusion(ax, values.astype(np.intp), predict(inputs), _plain(classes))
         ax.set(xlabel=f"predicted {target}", ylabel=f"observed {target}")

@@ -66,7 +66,8 @@ def select(
     applied = chooser if sound.sum() > 1 else Minimum()
     position = int(applied.choose(evidence)[0])
     choice = evidence.labels[position]
-    named = f"{choice} {scores._complexity}" if scores._complexity.endswith("s") else f"{scores._complexity} {choice}"
+    noun = scores._complexity  # such as "degree", or the plural "hidden units"
+    named = f"{choice} {noun[:-1] if choice == 1 else noun}" if noun.endswith("s") else f"{noun} {choice}"
     reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(evidence, position)}."
     return Selection(choice, reason, scores, chooser, evidence)
 

@@ -130,7 +130,7 @@ class PowerScenario(Scenario):
     @cached_property
     def _limits(self) -> tuple[Ints, Floats] | None:
         """The critical values, if they settle every method and the kernel can draw the errors."""
-        if self._tables.law.sampler or any(map(callable, self._methods.values())):
+        if self._tables.law.sampler or any(callable(each) or not each.pooled for each in self._methods.values()):
             return None
         limits = [method.limits(self._design, self.alpha) for method in self._methods.values()]
         return None if any(each is None for each in limits) else stack_limits(limits)

@@ -23,7 +23,9 @@ def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, 
             _checks.one_of("key", key, ["version", "scenario", *_OPTIONS, "fixed", "vary"])
         if study.get("version", VERSION) != VERSION:
             raise ValueError(f"it has version {study['version']!r}, and this release reads version {VERSION}")
-        kind = _checks.lookup("scenario", study.get("scenario"), SCENARIOS)
+        if "scenario" not in study:
+            raise ValueError('it lacks a line such as scenario = "power", above [fixed] and [vary]')
+        kind = _checks.lookup("scenario", study["scenario"], SCENARIOS)
         values = _values(study.get("fixed", {}), study.get("vary", {}))
         return grid(kind, **values), {option: study[key] for key, option in _OPTIONS.items() if key in study}
     except UnicodeDecodeError:

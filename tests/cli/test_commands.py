@@ -51,7 +51,9 @@ def test_select_offers_the_other_families_and_rules(fastmcp, examples, name, fam
 
 
 def test_select_on_published_data(fastmcp, reference):
-    assert fastmcp("select", reference("mcycle.csv"), "--y", "accel", "--json").json["choice"] >= 3
+    pick = fm.select_model(fm.Polynomial(), *np.loadtxt(reference("mcycle.csv"), delimiter=",", skiprows=1).T, rng=0)
+    result = fastmcp("select", reference("mcycle.csv"), "--y", "accel", "--json").json
+    assert (result["choice"], [model["mean"] for model in result["models"]]) == (pick.choice, list(pick.scores.means))
     flags = "--y yc --family mlp --sizes 1-4 --repeats 5 --json --plot fit.png"
     result = fastmcp("select", reference("synth_tr.csv"), *flags.split()).json
     assert result["loss"] == "error"

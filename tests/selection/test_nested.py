@@ -31,10 +31,10 @@ def test_features_and_a_hyperparameter_as_in_scikit_learn(rng):
 def test_pure_noise_gives_chance_where_the_winner_is_optimistic(rng):
     family = fm.Families({ridge: fm.Linear(range(1, 21), ridge=ridge) for ridge in (100, 0.01)})
     runs = [
-        fm.nested_cv(family, rng.normal(size=(50, 20)), np.arange(50) % 2, "min", cv=5, rng=rng) for _ in range(150)
+        fm.nested_cv(family, rng.normal(size=(50, 20)), np.arange(50) % 2, "min", cv=5, rng=rng) for _ in range(1500)
     ]
     errors, inner = np.array([(run.error, run.inner_errors.mean()) for run in runs]).T
-    assert abs(errors.mean() - 0.5) < 3 * errors.std() / np.sqrt(150)
+    assert abs(errors.mean() - 0.5) < 3 * errors.std() / np.sqrt(1500)
     assert inner.mean() < 0.4
 
 

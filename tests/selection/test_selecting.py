@@ -66,7 +66,9 @@ def test_mcycle(reference):
     pick = fm.select_model(fm.Polynomial(range(1, 11)), frame.times, frame.accel, rng=0)
     peer = np.polynomial.Polynomial.fit(frame.times, frame.accel, pick.choice)
     np.testing.assert_allclose(pick.model.predict(frame.times), peer(frame.times), atol=1e-8)
-    assert pick.scores.means[pick.choice - 1] < 0.9 * pick.scores.means[0]
+    # Degrees 1 and 2 are far off here, but a few wild splits can hide that from any one run.
+    choices = [fm.select_model(fm.Polynomial(), frame.times, frame.accel, rng=seed).choice for seed in range(100)]
+    assert np.mean(np.array(choices) >= 3) > 0.9
 
 
 def test_ripleys_synthetic_problem(reference):

@@ -123,5 +123,4 @@ class Holm(Procedure):
 
     def limits(self, design: Summary, alpha: float) -> Limits | None:
         remaining = np.arange(math.comb(design.k, 2), 0, -1)
-        critical = two_sided_critical(alpha / remaining, design.df)
-        return Limits.of(decisions.HOLM, design.k, critical) if self.pooled else None
+        return Limits.of(decisions.HOLM, design.k, two_sided_critical(alpha / remaining, design.df))

@@ -97,6 +97,9 @@ class CorrectedT(Holm):
         summary = replace(summary, df=summary.sizes[:, :1] - 1)
         return PairedSummary(**vars(summary), pair_errors=np.stack(errors, axis=1))
 
+    def limits(self, design: Summary, alpha: float) -> None:
+        return None
+
     def pair_errors(self, summary: Summary) -> Floats:
         assert isinstance(summary, PairedSummary)
         return summary.pair_errors

@@ -1,0 +1,70 @@
+"""Run the studies of docs/findings.md, and rewrite its tables. Takes a few minutes.
+
+python scripts/findings.py
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+import fastmcp as fm
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "findings.md"
+POOLED = ["t", "lsd", "duncan", "snk", "regwq", "holm", "tukey", "sidak", "bonferroni", "scheffe", "dunnett"]
+OTHERS = ["games-howell", "dunn", "nemenyi", "mcb"]
+RULES = ["occam", "galindo", "min", "one-se", "a-priori", "noninferior"]
+GROUPS = 3, 6, 10, 20
+
+
+def percents(designs, measure):
+    """A row for each method and a column for each design. Both sets of methods see the same draws."""
+    columns = {}
+    for name, design in designs.items():
+        scenarios = fm.grid(fm.PowerScenario(**{"n": 12} | design), methods=[POOLED, OTHERS])
+        columns[name] = 100 * fm.simulate(scenarios, 40_000, rng=0).to_frame().set_index("method")[measure]
+    return pd.DataFrame(columns)
+
+
+def halves(k, first, second):
+    return np.where(np.arange(k) < (k + 1) // 2, first, second)
+
+
+def procedures():
+    equal = {f"equal, k = {k}": {"means": np.zeros(k)} for k in GROUPS}
+    pairs = {f"pairs, k = {k}": {"means": 10.0 * (np.arange(k) // 2)} for k in GROUPS}
+    shifted = {f"k = {k}": {"means": halves(k, 0, 1.5)} for k in GROUPS}
+    troubles = {
+        "spread": lambda k: {"sd": halves(k, 1, 3)},
+        "small and spread": lambda k: {"sd": halves(k, 1, 3), "n": halves(k, 18, 6)},
+        "skewed": lambda k: {"errors": "lognormal"},
+    }
+
+    def troubled(shift):
+        designs = [(name, k, extra(k)) for name, extra in troubles.items() for k in (3, 20)]
+        return {f"{name}, k = {k}": {"means": halves(k, 0, shift)} | extra for name, k, extra in designs}
+
+    return {
+        "error rates": percents(equal | pairs, "fwer"),
+        "power": percents(shifted, "per_pair"),
+        "troubled error rates": percents(troubled(0), "fwer"),
+        "troubled power": percents(troubled(1.5), "per_pair"),
+    }
+
+
+def rules():
+    cubic = {"truth": [0, -0.25, -0.5, 0.4], "x_range": (-1, 3), "true_choice": 3, "family": fm.Polynomial()}
+    scenarios = fm.grid(fm.SelectionScenario(**cubic, n=40, rules=RULES), n=[40, 160], sd=[0.1, 0.3, 1, 2])
+    frame = fm.simulate(scenarios, 40_000, rng=0).to_frame()
+    frame["n, sd"] = [f"{n}, {sd:g}" for n, sd in zip(frame.n, frame.sd, strict=True)]
+    table = frame.pivot_table(["correct", "under"], "n, sd", "rule", sort=False)
+    return {"correct": 100 * table["correct"], "under": 100 * table["under"]}
+
+
+text = PAGE.read_text("utf-8")
+for name, table in (procedures() | rules()).items():
+    rendered = tabulate(table, "keys", "github", floatfmt=".1f")
+    text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{rendered}\n\n", text)
+PAGE.write_text(text, "utf-8")
