@@ -77,10 +77,17 @@ def _read(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
     columns = of_numbers(columns)
     if len(columns) < 2:
         raise ValueError("a wide table needs two columns of numbers; for a long table give --value and --group")
+    if len(codes := list(filter(_looks_like_codes, columns))) == 1:
+        note(f"column {codes[0].name!r} is read as a group; if it names the groups, give --value and --group")
     if blocked:
         values = sheet.complete_rows([(column, sheet.numbers(column)) for column in columns])
         return {column.name: each for column, each in zip(columns, values, strict=True)}, {"blocked": True}
     return {column.name: _one_group(sheet, column) for column in columns}, {}
+
+
+def _looks_like_codes(column: Column) -> bool:
+    counts = Counter(column.cells)
+    return len(counts) > 1 and min(counts.values()) > 1 and all(map(str.isdigit, counts))
 
 
 def _long(
@@ -106,7 +113,7 @@ def _long(
 def _one_group(sheet: Sheet, column: Column) -> Floats:
     """Empty cells at the foot of a column are no missing values: the group is smaller than the others."""
     size = max((row + 1 for row, cell in enumerate(column.cells) if cell), default=len(column.cells))
-    values = sheet.numbers(column, ", --ignore the column")[:size]
+    values = sheet.numbers(column, ", --ignore the column, name it with --group")[:size]
     present = sheet.present(column, values)
     if not present.all():
         note(f"left out {np.count_nonzero(~present):,} of the {size:,} rows of {column.name!r} as missing")

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import webencodings
 
-from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse
+from fastmcp.cli.numerals import MISSING, is_number
 from fastmcp.cli.output import note
+from fastmcp.cli.summaries import summary_rows
 
 MOST_BYTES = 500 * 10**6
 _TOP_ROWS, _TOP_CHARACTERS = 100, 10**6  # where the separator and the column names are sought
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
-_INDEX_NAME = re.compile(r"(Unnamed: 0)?")  # pandas gives that name to an index that it has read back
+_INDEX_NAME = re.compile(r"(Unnamed: 0(\.\d+)*)?")  # pandas gives such a name to an index that it has read back
 
 
 class Row(NamedTuple):
@@ -68,7 +68,7 @@ def _read_text(file: str, encoding: str) -> str:
     if data is None or len(data) > MOST_BYTES:
         raise ValueError(f"the file is past the limit of {MOST_BYTES // 10**6} MB; pass arrays to the library instead")
     try:
-        text: str = webencodings.decode(data, encoding, errors="strict")[0]
+        text = _decoded(data, encoding)
     except LookupError:
         raise ValueError(f"unknown --encoding {encoding!r}; try a name such as windows-1252 or shift_jis") from None
     except UnicodeDecodeError as error:
@@ -81,8 +81,17 @@ def _read_text(file: str, encoding: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _decoded(data: bytes, encoding: str) -> str:
+    """By the names that browsers know, and failing those by Python's, such as latin-1 and cp850."""
+    if webencodings.lookup(encoding) is None:
+        return data.decode(encoding).removeprefix("\ufeff")
+    return str(webencodings.decode(data, encoding, errors="strict")[0])
+
+
 def _split(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
     """The rows that hold anything, without padding and with each run of white space as one plain space."""
+    if separator != " ":  # the strict reader would refuse padding after a closing quotation mark
+        text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|\Z)', '"', text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
@@ -165,22 +174,12 @@ def _without_footer(rows: list[Row]) -> list[Row]:
     if 0 < end < len(rows):
         note(f"left out the text under the table, from line {rows[end].line}")
         rows = rows[:end]
-    if len(rows) > 2 and _is_total(rows[-1], rows[:-1]):
-        note(f"left out line {rows[-1].line}, which sums up the rows above it")
-        return rows[:-1]
-    return rows
-
-
-def _is_total(last: Row, rows: list[Row]) -> bool:
-    """Whether it is called a total or a mean, and is one."""
-    if not _TOTAL.fullmatch(last.filled[0]) or any(last.filled[0] in row.cells for row in rows):
-        return False
-    for (column, cell), mark in itertools.product(enumerate(last.cells), MARKS):
-        cells = [row.cells[column] for row in rows if column < len(row.cells) and is_number(row.cells[column])]
-        total, stated = sum(parse(each, mark) or 0 for each in cells), parse(cell, mark)
-        if cells and stated and min(abs(total - stated), abs(total / len(cells) - stated)) <= 0.01 * abs(stated):
-            return True
-    return False
+    summaries, doubtful = summary_rows([row.cells for row in rows])
+    for row in rows[len(rows) - summaries :]:
+        note(f"left out line {row.line}, which sums up the rows above it")
+    for row in rows[len(rows) - doubtful :]:
+        note(f"line {row.line} is called {row.filled[0]!r}, but is read as data; if it is none, --skip {row.line}")
+    return rows[: len(rows) - summaries]
 
 
 def _lacks_index_name(header: Row, body: list[Row], separator: str, text: str) -> bool:
@@ -198,10 +197,14 @@ def _could_name_a_row(cell: str) -> bool:
 
 def _rectangle(names: list[str], body: list[Row], separator: str) -> Grid:
     """Without a leading index and empty unnamed columns, and with short rows filled up."""
-    firsts = [row.cells[0] for row in body]
-    indexed = bool(_INDEX_NAME.fullmatch(names[0])) and all(map(_could_name_a_row, firsts))
-    if indexed and any(firsts):
-        note("left out the unnamed first column, as row names")
+    indexed = 0
+    while indexed < len(names) and _INDEX_NAME.fullmatch(names[indexed]) and (names[indexed] or not indexed):
+        cells = [row.cells[indexed] for row in body if indexed < len(row.cells)]
+        if not all(map(_could_name_a_row, cells)):
+            break
+        indexed += 1
+        if any(cells):
+            note(f"left out the unnamed column {indexed}, as row names")
     kept = [column for column in range(indexed, len(names)) if names[column]]
     nameless = [column for column in range(indexed, len(names)) if not names[column]]
     for row in body:

@@ -13,9 +13,9 @@ EXAMPLE = "fastmcp screen markers.csv --y status --index t --probes 10000 --fdr 
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add, indices = parser.add_argument, [name for name in INDICES if name != "z"]  # it needs known deviations
+    add = parser.add_argument
     shared.add_target(parser)
-    add("--index", choices=indices, metavar="NAME", help="%(choices)s (default: anova for classes, else pearson)")
+    add("--index", choices=INDICES, metavar="NAME", help="%(choices)s (default: anova for classes, else pearson)")
     level = parser.add_mutually_exclusive_group().add_argument
     level("--fdr", type=float, metavar="Q", help="the false discovery rate (default: 0.05)")
     level("--fwer", type=float, metavar="A", help="or the chance of selecting any distracter")

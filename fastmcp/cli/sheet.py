@@ -38,7 +38,8 @@ def of_numbers(columns: list[Column]) -> list[Column]:
         note(f"left out the columns that hold no numbers: {listed(text)}")
     kept = [column for column in columns if not column.is_text]
     for column in kept if len(kept) > 1 else []:
-        if len(column.cells) >= _LEAST_COUNTED and all(cell == str(n) for n, cell in enumerate(column.cells, 1)):
+        counted = enumerate(column.cells, int(column.cells[0] != "0"))
+        if len(column.cells) >= _LEAST_COUNTED and all(cell == str(n) for n, cell in counted):
             note(f"column {column.name!r} seems to number the rows; if it is no measurement, --ignore it")
     return kept
 
@@ -91,6 +92,7 @@ class Sheet:
             raise ValueError(
                 f"{self._place(column, row)} {fault}; correct it{cure}, or leave it out with --skip {self._lines[row]}"
             )
+        self._require_one_unit(column, next(iter(sound.values())))
         if len(sound) == 1 or np.array_equal(sound["."], sound[","], equal_nan=True):
             return next(iter(sound.values()))
         if len(self._marks_in_use) == 1:
@@ -101,13 +103,24 @@ class Sheet:
         either = f"{sound['.'][row]:.15g} or {sound[','][row]:.15g}"
         raise ValueError(f"{self._place(column, row)} could be {either}; give --decimal . or --decimal ,")
 
+    def _require_one_unit(self, column: Column, values: Floats) -> None:
+        """Among percentages, a bare 7 could be 7% or 700%."""
+        in_percent = np.array([cell.endswith(("%", "\N{FULLWIDTH PERCENT SIGN}")) for cell in column.cells])
+        if in_percent.any() and (bare := ~in_percent & (np.abs(values) > 0)).any():
+            row = int(bare.argmax())
+            raise ValueError(
+                f"{self._place(column, row)} lacks the % of line {self._lines[in_percent.argmax()]}; "
+                f"write them alike, or leave it out with --skip {self._lines[row]}"
+            )
+
     def _readings(self, column: Column) -> dict[str, list[float | None]]:
         return {mark: [parse(cell, mark) for cell in column.cells] for mark in self._decimal or MARKS}
 
     @cached_property
     def _marks_in_use(self) -> list[str]:
-        """The decimal marks that some column of numbers can only be read with."""
-        sound = ([mark for mark, values in self._readings(c).items() if None not in values] for c in self._columns)
+        """The decimal marks that some column of numbers can only be read with. An ignored one may hold dates."""
+        columns = [column for column in self._columns if column.name not in self._ignored]
+        sound = ([mark for mark, values in self._readings(c).items() if None not in values] for c in columns)
         return list({marks[0] for marks in sound if len(marks) == 1})
 
     def labels(self, column: Column) -> NDArray[Any]:

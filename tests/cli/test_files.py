@@ -43,11 +43,19 @@ SAME = {
     "R's write.csv": f'"",{HEADER}\n' + "".join(f'"r{n}",{row}\n' for n, row in enumerate(ROWS)),
     "R's write.table": f"{HEADER}\n" + "".join(f'"{n}",{row}\n' for n, row in enumerate(ROWS)),
     "totals": f",{HEADER}\n" + "".join(f",{row}\n" for row in ROWS) + "Total,1172.25,3900\n",
+    "several summaries": f",{HEADER}\n"
+    + "".join(f"r{n},{row}\n" for n, row in enumerate(ROWS))
+    + "Total,1172.25,3900\nMean,390.75,1300\nSD,1397.3,10.9\nn,3,3\n",
+    "pandas' margins": f",{HEADER}\n" + "".join(f"r{n},{row}\n" for n, row in enumerate(ROWS)) + "All,390.75,1300\n",
+    "pandas' index, three times": f",Unnamed: 0.1,Unnamed: 0,{HEADER}\n"
+    + "".join(f"{n},{n},{n},{row}\n" for n, row in enumerate(ROWS)),
+    "padding around quotes": f' "Größe" , "dose €" \n{BODY}',
     "remarks": f"{HEADER},remarks\n{ROWS[0]},wet\n{ROWS[1]},\n{ROWS[2]}\n",
 }
 
 CURED = {
     "windows-1252": (CLEAN.encode("cp1252"), "line 1 is not utf-8", ["--encoding", "windows-1252"]),
+    "a name of Python's": (f"{CLEAN}\nç\n".encode("cp858"), "line 1 is not utf-8", ["--encoding", "cp858"]),
     "bars": (CLEAN.replace(",", "|"), "one column", ["--sep", "|"]),
     "units": (f"{HEADER}\nmm,mg\n{BODY}", "lines 1 and 2 could both be", ["--skip", "2"]),
     "spreadsheet error": (CLEAN + "#DIV/0!,2\n", "'#DIV/0!' in line 5, column 'Größe'", ["--skip", "5"]),
@@ -89,6 +97,7 @@ def test_the_option_that_the_message_names_cures_it(fastmcp, table, cause, cure)
         (",a,b\n0.5,1,2\n0.7,3,4\n", "'0.5' in column 1, which has no name"),
         ('v,g\n1,a\n2,"a\n3,b\n4,b\n', "line 3 has an unmatched quotation mark"),
         ("a;b\n1,5;2\n2,5;3\n3.5;4\n", "'3.5' in line 4, column 'a', has another decimal mark"),
+        ("a,b\n5%,2\n0,3\n7,4\n", "'7' in line 4, column 'a', lacks the % of line 2"),
         ("a,b\n1_0,2\n3,4\n", "'1_0' in line 2"),
         ("a,b\n10²,2\n3,4\n", "'10²' in line 2"),
         (b"PK\x03\x04\x14\x00\x00\x00", "save it as CSV"),
@@ -105,6 +114,26 @@ def test_a_mark_before_three_digits_needs_evidence(fastmcp):
     assert means(fastmcp("compare", "t.csv", "--json", table=table.replace("7", "7,5")))["a"] == 1851
     for other in table.replace("7", "7.5"), table.replace(";", ","):
         assert means(fastmcp("compare", "t.csv", "--json", table=other))["a"] == pytest.approx(1.851)
+
+
+def test_an_ignored_column_is_no_evidence_of_the_mark(fastmcp):
+    table = "day;a;b\n01.02;1.234;5\n02.02;2.468;7\n"
+    assert "give --decimal" in fastmcp("compare", "t.csv", "--ignore", "day", table=table).error
+
+
+def test_a_row_that_is_only_named_like_a_summary_is_data(fastmcp):
+    table = "rule,a,b\nx,1,2\ny,3,6\nmin,8,7\n"
+    assert means(fastmcp("compare", "t.csv", "--json", "--block", "rule", table=table)) == {"a": 4, "b": 5}
+    assert means(fastmcp("compare", "t.csv", "--json", "--block", "rule", table=table + "Mean,4,5\n"))["a"] == 4
+    outcome = fastmcp("compare", "t.csv", "--json", "--block", "rule", table=table + "Mean,8,9\n")
+    assert means(outcome) == {"a": 5, "b": 6}
+    assert "line 5 is called 'Mean', but is read as data" in outcome.err
+
+
+def test_columns_that_may_be_no_measurements_are_pointed_out(fastmcp):
+    assert "'g' is read as a group" in fastmcp("compare", "t.csv", table="g,v\n1,1.5\n1,2.5\n2,4\n2,7\n").err
+    table = "index,a,b\n0,1,2\n1,2,3\n2,3,5\n3,4,4\n4,1,1\n"
+    assert "'index' seems to number the rows" in fastmcp("compare", "t.csv", table=table).err
 
 
 def test_numbers_are_names_only_on_evidence(fastmcp):
