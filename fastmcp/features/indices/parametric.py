@@ -8,11 +8,11 @@ from scipy import special
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
-from fastmcp.comparison.omnibus import f_tail
 from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import Spreads, class_spreads, unit_rows, whole_columns
+from fastmcp.features.tails import shared_f_tail
 from fastmcp.models.data import CLASSIFICATION, Dataset
 
 
@@ -38,8 +38,8 @@ class Pearson(Index):
 
 def cosine_tail(cosines: Any, dimensions: int) -> Floats:
     """The chance that a Gaussian vector has a larger |cosine| with a given one: cos^2 is Beta(1/2, (v - 1)/2)."""
-    df = np.full(1, dimensions - 1.0)
-    return f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
+    df = dimensions - 1
+    return shared_f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
 
 
 class ClassMoments(Index):
@@ -60,7 +60,7 @@ class ClassMoments(Index):
             return np.square(ratio(spreads.between, spreads.within)) * (self.df[1] / self.df[0])
 
     def tail(self, spreads: Spreads) -> Floats:
-        return f_tail(self.f_ratio(spreads), self.df[0], np.array([float(self.df[1])]))
+        return shared_f_tail(self.f_ratio(spreads), *self.df)
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
         return self.of_spreads(class_spreads(Matrix(prepared.T), self.classes, 1), columns)
