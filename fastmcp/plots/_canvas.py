@@ -77,6 +77,12 @@ def dots(ax: Axes, labels: Sequence[object] | Any, values: Any, quantity: str) -
     return ax
 
 
+def require_kind(result: object, *kinds: type) -> None:
+    if not isinstance(result, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise ValueError(f"this plot takes a {wanted} result, not a {type(result).__name__}")
+
+
 def require_one(shape: tuple[int, ...], what: str) -> None:
     if shape:
         raise ValueError(f"a plot shows one {what}, but this is a batch shaped {shape}")

@@ -12,7 +12,7 @@ from fastmcp.comparison.paired import PairedTests
 from fastmcp.comparison.procedures.control import ComparisonsWithTheBest
 from fastmcp.comparison.procedures.unpooled import CorrectedT, OnRanks
 from fastmcp.comparison.result import Comparison
-from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, literal, name_positions, require_one
+from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, literal, name_positions, require_kind, require_one
 
 _MINUS = "\N{MINUS SIGN}"
 
@@ -20,6 +20,7 @@ _MINUS = "\N{MINUS SIGN}"
 @draw.register(Contrasts)
 def intervals(result: Comparison | Contrasts, ax: Axes | None = None) -> Axes:
     """The interval of each tested difference or contrast. One that has no bound runs to the edge."""
+    require_kind(result, Comparison, Contrasts)
     table: Any
     if isinstance(result, Contrasts):
         require_one(result.pvalue.shape[:-1], "table")
@@ -108,6 +109,7 @@ def _one_critical_difference(by_pair: Floats) -> float:
 
 
 def _descending(result: Comparison) -> Any:
+    require_kind(result, Comparison)
     require_one(result._batch_shape, "table")
     if not result._procedure.tests_all_pairs:
         raise ValueError(f"{result.method} does not test all pairs; plots.intervals shows its result")

@@ -10,7 +10,7 @@ from fastmcp._checks import Flags, Floats
 from fastmcp.features.forward import ForwardSelection
 from fastmcp.features.screening import Screening
 from fastmcp.features.sensitivity import Stability
-from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions
+from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
 
 _MOST_NAMED = 30
 
@@ -18,6 +18,7 @@ _MOST_NAMED = 30
 @draw.register(Screening)
 def relevance(result: Screening, ax: Axes | None = None) -> Axes:
     """The scores from the highest down, what as many probes would score at each rank, and the threshold."""
+    require_kind(result, Screening)
     ax, order = axes(ax), np.argsort(-result.score, kind="stable")
     at, entries = _ranked(ax, [result.features[i] for i in order], result.score[order], result.selected[order])
     if len(null := result.probe_quantiles):
@@ -33,9 +34,10 @@ def relevance(result: Screening, ax: Axes | None = None) -> Axes:
 
 @draw.register
 def _forward(result: ForwardSelection, ax: Axes | None = None) -> Axes:
-    ax = axes(ax)
-    _, entries = _ranked(ax, [result.features[i] for i in result.order], result.score, result.selected[result.order])
-    ax.set_ylabel(f"{result.method} score at its step")
+    """Up to the stop, and past it as far as the features can still be named."""
+    ax, order = axes(ax), result.order[: max(_MOST_NAMED, result.selected.sum() + 1)]
+    _, entries = _ranked(ax, [result.features[i] for i in order], result.score[: len(order)], result.selected[order])
+    ax.set(xlabel="step" if len(order) > _MOST_NAMED else "", ylabel=f"{result.method} score at its step")
     legend(ax, entries)
     return ax
 

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from fastmcp._checks import Floats
 from fastmcp._columns import is_frame
+from fastmcp.features.family import SubsetModel
 from fastmcp.models.data import CLASSIFICATION, REGRESSION, holds_labels, input_names, read_inputs, read_targets
 from fastmcp.models.family import Model
+from fastmcp.models.linear import LinearFit
 from fastmcp.models.mlp import Networks
 from fastmcp.models.polynomial import PolynomialFit
 from fastmcp.plots._canvas import BLUE, RED, axes, draw, legend, literal, name_positions, require_one, styles
@@ -22,11 +24,16 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 
     `model` is anything with `predict`, such as the `.model` of `select_model`.
     """
+    if not hasattr(model, "predict"):
+        raise ValueError(f"model must have predict, as a selection's .model has, but is a {type(model).__name__}")
+    if isinstance(model, PolynomialFit):
+        require_one(np.shape(model.rank), "fit")
     model = model.best() if isinstance(model, Networks) else model
     inputs, target = read_inputs(X), literal(getattr(y, "name", None) or "y")
     unnamed = [getattr(X, "name", None) or "x"] if inputs.shape[1] == 1 else ["input 0", "input 1"]
     names = input_names(X) or unnamed
-    of_classes = holds_labels(y) or getattr(model, "classes", getattr(model, "classes_", None)) is not None
+    inner = model.model if isinstance(model, SubsetModel) else model
+    of_classes = holds_labels(y) or getattr(inner, "classes", getattr(inner, "classes_", None)) is not None
     values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
 
     def predict(points: Floats) -> NDArray[Any]:
@@ -94,5 +101,18 @@ def _confusion(ax: Axes, observed: NDArray[Any], predicted: NDArray[Any], classe
 
 @draw.register
 def _polynomial(result: PolynomialFit, ax: Axes | None = None) -> Axes:
-    require_one(np.shape(result.rank), "fit")
     return fit(result, result._x[0], result._y[0], ax)
+
+
+@draw.register
+def _linear(result: LinearFit, ax: Axes | None = None) -> Axes:
+    """The coefficients, with a series for each class."""
+    ax, series = axes(ax), dict(result._table())
+    terms, entries = series.pop("term"), {}
+    for (name, values), style in zip(series.items(), styles(), strict=False):
+        (entries[name],) = ax.plot(values, linestyle="", **style)
+    name_positions(ax, "x", terms)
+    ax.set(xlabel="term", ylabel="coefficient")
+    if result.classes is not None:
+        legend(ax, entries)
+    return ax

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
-from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions
+from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
 from fastmcp.selection.applying import RuleChoices
 from fastmcp.selection.error_bars import ErrorRate
 from fastmcp.selection.nested import NestedScores
@@ -19,6 +19,7 @@ _WIDEST_LINEAR_RATIO = 20  # past it, one wild model would flatten all the other
 @draw.register(Selection)
 def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     """Each model's mean score over those of its repeats; of a selection, also the best's group and the choice."""
+    require_kind(result, Scores, Selection)
     scores = result.scores if isinstance(result, Selection) else result
     ax, means, repeats = axes(ax), scores.means, scores._evidence().replicates[0]
     at = np.arange(len(means))

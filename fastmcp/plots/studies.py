@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fastmcp import _checks
-from fastmcp.plots._canvas import GREY, axes, draw, legend, literal, name_positions, styles
+from fastmcp.plots._canvas import GREY, axes, draw, legend, literal, name_positions, require_kind, styles
 from fastmcp.simulation.sample_size import SampleSize
 from fastmcp.simulation.study import Study
 
@@ -31,6 +31,7 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
 
     By default `x` is the condition with the most values, and the measure is the study's power, if it has any.
     """
+    require_kind(study, Study)
     frame = study.to_frame()
     measures = [name for name in frame if f"{name}_mcse" in frame]
     measure = _checks.one_of("measure", measure or main_measures(study)[0], measures)
@@ -101,6 +102,7 @@ def _finished(ax: Axes, frame: Any, measure: str) -> Axes:
 
 def choices(study: Study, ax: Axes | None = None, *, scenario: int = 0) -> Axes:
     """How often each rule chooses each model, in one scenario."""
+    require_kind(study, Study)
     position = _checks.count("scenario", scenario, 0, len(study.scenarios) - 1)
     chosen, (rates, errors) = study.scenarios[position], study._tallies[position].rates()
     ax, width, entries = axes(ax), 0.8 / len(rates), {}

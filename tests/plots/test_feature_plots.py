@@ -26,3 +26,9 @@ def test_stability_shows_how_far_a_score_can_fall(rng):
     ax = result.plot()
     assert ax.get_xticklabels()[0].get_text() == "2"
     assert ax.lines[-1].get_ydata()[0] == result.lowest[2] < result.score[2] / 2
+
+
+def test_a_forward_selection_among_many_names_its_features(rng, written):
+    X = pd.DataFrame(rng.normal(size=(80, 100))).add_prefix("gene ")
+    y = 3 * X["gene 7"] + X["gene 90"] + rng.normal(0, 0.1, 80)
+    assert written(fm.forward_select(X, y).plot())[:2] == ["gene 7", "gene 90"]

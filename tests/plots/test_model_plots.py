@@ -60,3 +60,21 @@ def test_assessments_show_their_numbers(rng):
     assert list(rate.plot().collections[0].get_segments()[0][:, 1]) == [rate.ci_low, rate.ci_high]
     linear = fm.select_model(fm.Linear([1]), x, y, rng=0).model
     np.testing.assert_array_equal(linear.plot().lines[0].get_ydata(), linear.coefficients)
+
+
+def test_numbered_classes_of_a_subset_model_get_a_boundary(rng):
+    X = rng.normal(size=(40, 2))
+    y = (X[:, 1] > 0).astype(int)
+    ax = plots.fit(fm.select_model(fm.TopFeatures([1]), X, y, cv=2, rng=0).model, X, y)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1"]
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_a_result_of_another_kind_is_named(name):
+    with pytest.raises(ValueError, match="ErrorRate"):
+        getattr(plots, name)(fm.error_rate(1, 9), *([[1], [1]] if name == "fit" else []))
+
+
+def test_every_class_has_its_coefficients_drawn(rng):
+    model = fm.select_model(fm.Linear([2]), rng.normal(size=(30, 2)), list("abc") * 10, cv=2, rng=0).model
+    np.testing.assert_array_equal([line.get_ydata() for line in model.plot().lines], model.coefficients.T)
