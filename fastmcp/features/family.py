@@ -41,8 +41,10 @@ class SubsetModel:
         return tuple(self._labels[column] for column in self.columns)
 
     def predict(self, X: Any, /) -> Any:
-        by_name = is_frame(X) and set(self._labels) <= set(X.columns)
-        matrix = Matrix.read(X[list(self._labels)] if by_name and tuple(X.columns) != self._labels else X)
+        shared = set(self._labels) & set(X.columns) if is_frame(X) else set()
+        if shared and (lacking := [label for label in self._labels if label not in shared]):
+            raise ValueError(f"X lacks the column {lacking[0]!r}, which the model was fitted on")
+        matrix = Matrix.read(X[list(self._labels)] if shared and tuple(X.columns) != self._labels else X)
         if matrix.features != len(self._labels):
             raise ValueError(f"X has {matrix.features} features, but the model was fitted on {len(self._labels)}")
         return self.model.predict(matrix.block(self.columns).T)
@@ -84,6 +86,8 @@ class TopFeatures(Family):
         vars(self).update(sizes=sizes, index=index, model=family, options=options)
         tasks = self._recipe(REGRESSION).kind.tasks
         vars(self)["tasks"] = tuple(task for task in tasks if family is None or task in family.tasks)
+        if not self.tasks:
+            raise ValueError(f"{index!r} compares classes, which the model {type(family).__name__} cannot predict")
         if len(self._variants) > 1:
             vars(self)["complexity"] = Family.complexity
 

@@ -53,6 +53,10 @@ class Matrix:
             return replace(self, values=self.values[rows])
         return replace(self, kept=self.stored_rows(rows))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """For a user's splitter. Without it, NumPy would index rows of rows without end."""
+        return np.array(self.block(slice(None)).T, dtype)
+
     def stored_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
         return rows if self.kept is None else self.kept[rows]
 
@@ -94,6 +98,8 @@ def ascending_order(block: Floats) -> Ints:
 def _dense(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
         return _checks.floats("X", X)
+    if is_frame(X) and hasattr(X, "schema") and any(kind.is_temporal() for kind in X.dtypes):
+        return read_inputs(X)  # which refuses dates; polars would pass them on as counts of days
     try:
         values = np.asarray(X)
     except (TypeError, ValueError):

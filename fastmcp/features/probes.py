@@ -32,6 +32,11 @@ class Probes:
     def plan(cls, count: int | None, kind: str | None, rng: _seeds.Seed, tests: int, level: float) -> "Probes":
         """By default, twice as many as one lone discovery takes."""
         needed = math.ceil(tests / level) - 1
+        if count is None and 2 * needed > MOST_PROBES:
+            raise ValueError(
+                f"the level {level:g} among {tests:,} features takes {2 * needed:,} probes, past the limit of "
+                f"{MOST_PROBES:,}; give fewer probes, a higher level, or an index with a test"
+            )
         count = _checks.count("probes", max(2 * needed, _FEWEST_BY_DEFAULT) if count is None else count, 1, MOST_PROBES)
         kind = _checks.one_of("probe", KINDS[0] if kind is None else kind, KINDS)
         if count < needed:

@@ -1,5 +1,6 @@
 """Screening and forward selection as a scikit-learn transformer. Importing this module imports scikit-learn."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +69,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         else:
             self.result_ = screen(X, y, self.index, fdr=self.fdr, fwer=self.fwer, **common, **chance)
             self.scores_, kept = self.result_.score, self.result_.selected
+        if self.result_ is not None and hasattr(self, "feature_names_in_"):
+            self.result_ = replace(self.result_, features=tuple(self.feature_names_in_))
         self.support_ = np.zeros(X.shape[1], bool)
         self.support_[kept] = True
         return self

@@ -47,12 +47,13 @@ class Families(Family):
         return next(filter(None, (family.usual_task() for family in self.families.values())), None)
 
     def read(self, X: Any, y: Any, task: str) -> Dataset:
-        """If one family keeps a frame, so does the whole, and the others read it again."""
+        """X is kept in a form that each family can read again: a frame with its names, or else a matrix."""
         for name, family in self.families.items():
             if task not in family.tasks:
                 raise ValueError(f"families[{name!r}] does not do {task}")
         readings = [family.read(X, y, task) for family in self.families.values()]
-        return next((data for data in readings if is_frame(data.X)), readings[0])
+        data = next((each for each in readings if hasattr(each.X, "shape")), readings[0])
+        return replace(data, X=X) if is_frame(X) else data
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         for family in self.families.values():

@@ -160,3 +160,10 @@ def test_missing_values_are_located(data, index, value, word):
 def test_bad_input_names_its_cause(data, changes, message):
     with pytest.raises(ValueError, match=message):
         fm.screen(**dict(zip("Xy", data, strict=True)) | changes)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_dates_are_no_features(frame):
+    X = frame({"x": [1.0, 3, 2, 4], "day": np.arange(4).astype("datetime64[D]")})
+    with pytest.raises(ValueError, match=r"X\['day'\] must be an array of real numbers"):
+        fm.relevance(X, [0, 0, 1, 1])

@@ -116,3 +116,8 @@ def test_the_result_is_frozen_picklable_and_prints(data):
     assert list(found.to_frame()) == ["feature", "score", "pvalue", "qvalue", "selected"]
     with pytest.raises(ValueError, match="read-only"):
         found.score[0] = 0
+
+
+def test_a_level_that_takes_too_many_probes_is_named_as_the_cause(data):
+    with pytest.raises(ValueError, match="the level 1e-09 among"):
+        fm.screen(*data, "s2n", fdr=1e-9)

@@ -41,3 +41,9 @@ def test_a_pipeline_keeps_the_names(rng, options):
 def test_clashing_parameters_are_refused(rng, options, message):
     with pytest.raises(ValueError, match=message):
         FeatureSelector(**options).fit(rng.normal(size=(10, 3)), np.arange(10) % 2)
+
+
+@pytest.mark.parametrize("index", ["pearson", "gram-schmidt"])
+def test_its_result_names_the_features(rng, index):
+    X = pd.DataFrame(rng.normal(size=(30, 3)), columns=list("abc"))
+    assert FeatureSelector(index).fit(X, X.b).result_.features == ("a", "b", "c")

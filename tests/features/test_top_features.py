@@ -95,3 +95,37 @@ def test_bad_input_names_its_cause(rng):
         fm.TopFeatures([1], "gini")
     with pytest.raises(ValueError, match="does not do regression"):
         fm.evaluate(fm.TopFeatures([1], "t"), X, X[:, 0], loss="rmse")
+
+
+@pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame])
+def test_it_joins_other_families_in_any_order(rng, convert):
+    X, y = convert(rng.normal(size=(30, 4))), rng.normal(size=30)
+    parts = {"top": fm.TopFeatures([1]), "linear": fm.Linear([2]), "ridge": fm.Estimators({"ridge": Ridge()})}
+    alone = {name: fm.evaluate(part, X, y, cv=3, rng=0, n_jobs=1).means[0] for name, part in parts.items()}
+    for names in list(parts), list(parts)[::-1]:
+        joined = fm.evaluate(fm.Families({name: parts[name] for name in names}), X, y, cv=3, rng=0, n_jobs=1)
+        assert joined.means == pytest.approx([alone[name] for name in names])
+
+
+def test_a_joined_model_knows_its_columns_by_name(rng):
+    X = pd.DataFrame(rng.normal(size=(30, 3)), columns=list("abc"))
+    family = fm.Families({"linear": fm.Linear([1]), "top": fm.TopFeatures([1])})
+    model = fm.select_model(family, X, X.c, cv=3, rng=0).model
+    assert model.features == ("c",)
+    np.testing.assert_allclose(model.predict(X[list("cba")]), X.c)
+    with pytest.raises(ValueError, match="lacks the column 'a'"):
+        model.predict(X[list("cba")].rename(columns={"a": "A"}))
+
+
+def test_a_users_splitter_can_read_the_inputs(rng):
+    class BySign:
+        def split(self, X, y, groups):
+            yield np.asarray(X)[:, 0] > 0, np.asarray(X)[:, 0] <= 0
+
+    X = rng.normal(size=(30, 3))
+    assert fm.evaluate(fm.TopFeatures([1]), X, X[:, 1], cv=BySign()).n_train == (X[:, 0] > 0).sum()
+
+
+def test_an_index_for_classes_needs_a_classifier():
+    with pytest.raises(ValueError, match="'t' compares classes, which the model Polynomial cannot"):
+        fm.TopFeatures([1], "t", model=fm.Polynomial([1]))
