@@ -37,6 +37,8 @@ def _mistakes(y: Any, predictions: Mapping[str, Any]) -> Floats:
         own_labels, own_codes = factorise(name, predicted)
         if len(labels) > 1 and numbers.keys().isdisjoint(own_labels):
             raise ValueError(f"{name} holds none of y's classes: it has {own_labels[0]!r}, and y has {labels[0]!r}")
+        if strays := [v for v in own_labels if isinstance(v, float) and v % 1 and v not in numbers]:
+            raise ValueError(f"{name} must hold classes, not probabilities or measurements, but has {strays[0]!r}")
         wrong.append(np.array([numbers.get(label, -1) for label in own_labels])[own_codes] != codes)
     return np.array(wrong, np.float64)
 
@@ -92,6 +94,8 @@ def pairwise_mcnemar(
     if not (is_frame(predictions) or isinstance(predictions, Mapping)):
         raise ValueError(f"predictions must be a mapping or a frame, not a {type(predictions).__name__}")
     labels = list(getattr(predictions, "columns", predictions))
+    if len(labels) < 2:
+        raise ValueError(f"predictions must hold at least two classifiers, not {len(labels)}")
     check_size((), k := len(labels))
     wrong = _mistakes(y, {f"predictions[{label!r}]": column(predictions, label) for label in labels})
     only, (first, second) = wrong @ (1 - wrong).T, pairs_of(k)

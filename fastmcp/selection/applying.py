@@ -51,9 +51,9 @@ def compare_rules(
     """
     table = read_scores(scores, higher_is_better)
     if not isinstance(rules, Mapping):
-        listed = [
-            read_rule(rule) for rule in (RULES if rules is None else [rules] if isinstance(rules, str) else rules)
-        ]
+        given: Any = RULES if rules is None else rules
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        listed = [read_rule(rule) for rule in (given if several else [given])]
         rules = {name_of(rule): rule for rule in listed}
         if len(rules) < len(listed):
             raise ValueError("two of the rules share a name; give them as a mapping from names of your own")

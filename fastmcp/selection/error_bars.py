@@ -46,7 +46,10 @@ def error_rate(errors: ArrayLike, n: ArrayLike, *, alpha: float = 0.05) -> Error
         *(_checks.finite_floats(*a) for a in [("errors", errors), ("n", n)]),
     )
     _checks.require("n", rows, (rows >= 1) & (rows % 1 == 0), "a whole number of at least 1")
-    wrong, rows = np.broadcast_arrays(wrong, rows)
+    try:
+        wrong, rows = np.broadcast_arrays(wrong, rows)
+    except ValueError:
+        raise ValueError(f"errors and n do not broadcast: errors is {wrong.shape} and n is {rows.shape}") from None
     _checks.require("errors", wrong, (wrong >= 0) & (wrong <= rows) & (wrong % 1 == 0), "a count from 0 to n")
     right = rows - wrong
     low = np.where(wrong, special.betaincinv(np.maximum(wrong, 1), right + 1, alpha / 2), 0.0)

@@ -66,6 +66,8 @@ def read_long(frame: Any, value: Hashable, model: Hashable, split: Hashable | Se
 
 def read_wide(table: Any) -> Labelled:
     """A mapping or a frame with an entry for each model, or an array whose first axis is the models."""
+    if hasattr(table, "cv_results_"):
+        raise ValueError(f"scores must be a table, not a {type(table).__name__}; give its cv_results_")
     if not (is_frame(table) or isinstance(table, Mapping)):
         values = _checks.finite_floats("scores", table)
         if values.ndim not in (2, 3) or not values.size:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, class_indices, read_inputs, read_targets
+from fastmcp.models.data import CLASSIFICATION, REGRESSION, class_indices, read_inputs, read_new_inputs, read_targets
 from fastmcp.models.linear import LinearFit, solve, targets_of
 from fastmcp.models.mlp import Networks
 from fastmcp.models.polynomial import PolynomialFit
@@ -48,7 +48,7 @@ def virtual_loo(model: Any, X: Any, y: Any) -> NDArray[Any]:
         return _sklearn_linear(model, X, y)
     if kind == "SVC":
         _checks.optional_module("sklearn.utils.validation", "sklearn").check_is_fitted(model)
-        inputs = read_inputs(X)
+        inputs = read_new_inputs(X, model.shape_fit_[1], tuple(getattr(model, "feature_names_in_", ())))
         classes = _read_y(y, len(inputs), model.classes_)
         labels: NDArray[Any] = model.classes_[svc_left_out(model, inputs, classes)]
         return labels
@@ -74,11 +74,12 @@ def _polynomial(fit: PolynomialFit, X: Any, y: Any) -> Floats:
 
 
 def _sklearn_linear(model: Any, X: Any, y: Any) -> Floats:
-    fitted = np.reshape(model.predict(X), (-1, 1))
+    fitted = model.predict(X)
     if model.positive or not model.fit_intercept:
         raise ValueError("virtual leave-one-out needs fit_intercept=True and positive=False")
     inputs, ridge = read_inputs(X), float(np.ravel(getattr(model, "alpha", 0.0))[0])
-    return _least_squares(inputs, _read_y(y, len(inputs), None)[:, None], ridge, fitted)[:, 0]
+    targets = _read_y(y, len(inputs), None)[:, None]
+    return _least_squares(inputs, targets, ridge, fitted.reshape(-1, 1)).reshape(fitted.shape)
 
 
 def _least_squares(basis: Floats, targets: Floats, ridge: float, fitted: Floats) -> Floats:

@@ -29,7 +29,12 @@ def _decisions(svc: Any, inputs: Floats, classes: Floats) -> dict[tuple[int, int
     support, count = svc.support_, len(svc.classes_)
     _checks.count("the number of support vectors", len(support), most=MOST_SUPPORT_VECTORS)
     owner = np.arange(count).repeat(svc.n_support_)
-    if inputs.shape != svc.shape_fit_ or (classes[support] != owner).any():
+    kept = svc.support_vectors_  # none for a precomputed or callable kernel
+    if (
+        inputs.shape != svc.shape_fit_
+        or (classes[support] != owner).any()
+        or (kept.size and not np.allclose(inputs[support], kept, rtol=1e-6, atol=0))
+    ):
         raise ValueError("X and y must be the rows that the SVC was fitted on")
     gram, sign = _kernel(svc, inputs), -1 if count == 2 else 1  # scikit-learn flips the signs for two classes
     duals, decisions = sign * svc.dual_coef_, {}

@@ -42,3 +42,8 @@ def test_the_validation_size_gives_its_power(models, alpha, rng):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_shapes_that_do_not_fit_are_named():
+    with pytest.raises(ValueError, match=r"errors is \(2,\) and n is \(3,\)"):
+        fm.error_rate([1, 2], [3, 4, 5])

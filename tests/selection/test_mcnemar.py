@@ -69,3 +69,10 @@ def test_many_classifiers(frame, rng):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_probabilities_are_not_counted_as_errors():
+    y = [0, 1, 0, 1]
+    with pytest.raises(ValueError, match=r"predicted_b must hold classes, .* but has 0\.9"):
+        fm.mcnemar(y, y, [0.0, 0.9, 0.1, 1.0])
+    assert fm.mcnemar([0.5, 1.5], [0.5, 1.5], [1.5, 0.5]).pvalue == 0.5

@@ -75,3 +75,7 @@ def test_ripleys_synthetic_problem(reference):
     train, test = (pd.read_csv(reference(f"synth_{part}.csv")) for part in ("tr", "te"))
     pick = fm.select_model(fm.MLP(range(1, 11)), train[["xs", "ys"]], train.yc, rng=0)
     assert np.mean(pick.model.predict(test[["ys", "xs"]]) != test.yc) <= 0.125
+
+
+def test_one_rule_object_needs_no_list():
+    assert dict(fm.compare_rules({"a": [5, 6, 7], "b": [1, 2, 3]}, fm.Occam()).choices) == {"occam": "b"}

@@ -94,3 +94,8 @@ def test_a_failed_candidate_is_reported_and_passed_over(cubic):
 def test_bad_tables_are_refused(table, options, message):
     with pytest.raises(ValueError, match=message):
         fm.Scores.from_table(table, **options)
+
+
+def test_a_search_itself_gets_the_remedy(cubic):
+    with pytest.raises(ValueError, match="give its cv_results_"):
+        fm.Scores.from_table(search(cubic))

@@ -175,3 +175,15 @@ def test_other_rows_and_other_models_are_refused(linear, blobs):
             fm.virtual_loo(model, *data)
     with pytest.raises(ValueError, match="cannot keep groups whole"):
         fm.evaluate(fm.Linear([1]), X, y, cv=fm.LeaveOneOut(virtual=True), groups=np.arange(30) // 2)
+
+
+def test_an_svc_knows_its_own_rows(blobs):
+    X, y = blobs
+    with pytest.raises(ValueError, match="the rows that the SVC was fitted on"):
+        fm.virtual_loo(SVC().fit(X, y), 10 * X, y)
+
+
+def test_a_column_of_targets_gives_a_column(linear):
+    X, y = linear[0], linear[1][:, None]
+    expected = cross_val_predict(LinearRegression(), X, y, cv=LeaveOneOut())
+    np.testing.assert_allclose(fm.virtual_loo(LinearRegression().fit(X, y), X, y), expected, strict=True)
