@@ -52,7 +52,7 @@ class Families(Family):
             if task not in family.tasks:
                 raise ValueError(f"families[{name!r}] does not do {task}")
         readings = [family.read(X, y, task) for family in self.families.values()]
-        data = next((each for each in readings if hasattr(each.X, "shape")), readings[0])
+        data = next((each for each in readings if len(getattr(each.X, "shape", ())) == 2), readings[0])
         return replace(data, X=X) if is_frame(X) else data
 
     def check(self, data: Dataset, fewest_rows: int) -> None:

@@ -143,3 +143,10 @@ def test_different_families_share_their_splits(data):
 def test_bad_families_are_refused(make, message, data):
     with pytest.raises(ValueError, match=message):
         fm.evaluate(make(), data[0], data[1] > 0)
+
+
+def test_a_flat_input_serves_joined_families_in_any_order():
+    x = np.arange(12.0)
+    family = fm.Families({"sklearn": fm.Estimators({"line": LinearRegression()}), "own": fm.Polynomial([1])})
+    first, second = fm.evaluate(family, x, x**2, cv=3, rng=0, n_jobs=1).means
+    assert first == pytest.approx(second)
