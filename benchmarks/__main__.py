@@ -100,6 +100,6 @@ if sys.argv[1:]:
 else:
     page = (DOCS / "performance.md").read_text("utf-8")
     for name, text in sections(run, records).items():
-        page = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{text}\n\n", page)
+        page = re.sub(f"(?s)<!-- {name} -->.*?<!-- end -->", f"<!-- {name} -->\n\n{text}\n\n<!-- end -->", page)
     (DOCS / "performance.md").write_text(page, "utf-8")
     chart(records)

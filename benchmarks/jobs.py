@@ -13,9 +13,9 @@ def regression(points, inputs):
     return X, np.sin(3 * X[:, 0]) + rng.normal(0, 0.3, points)
 
 
-def polynomial_scores(points=160, repeats=30):
+def polynomial_scores(points=160, repeats=30, loss="rmse"):
     x, y = regression(points, 1)
-    return lambda n_jobs: fm.evaluate(fm.Polynomial(), x, y, cv=fm.KFold(2, repeats), rng=0, n_jobs=n_jobs)
+    return lambda n_jobs: fm.evaluate(fm.Polynomial(), x, y, cv=fm.KFold(2, repeats), loss=loss, rng=0, n_jobs=n_jobs)
 
 
 def polynomial_fits(fits=1000, points=160):

@@ -3,8 +3,8 @@
 The counts are of the floating-point operations in the inner loops, with a fused multiply-add as two.
 """
 
-import functools
 import time
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from benchmarks import jobs
 _STEPS = 200_000
 
 
-@functools.cache
+@cache
 def peak_rate(dtype):
     """Operations a second, from twelve independent chains of fused multiply-adds on 256-bit vectors."""
     width = 4 * 32 // np.dtype(dtype).itemsize
@@ -40,23 +40,24 @@ def peak_rate(dtype):
 def network(points, inputs, units, restarts):
     """For each point and unit: the weighted sum, tanh (18), the output, and the three gradients."""
     operations = 51 * restarts * points * units * (2 * inputs + 18 + 2 + 2 + 4 + 2 * inputs + 1)
-    return functools.partial(jobs.networks, points, inputs, units, restarts), operations, "f4"
+    return partial(jobs.networks, points, inputs, units, restarts), operations, "f4"
 
 
 # name: (job, operations, precision)
 KERNELS = {
-    "polynomial recurrence": (
-        functools.partial(jobs.polynomial_scores, 160, 3000),
-        6000 * 80 * (10 * 10 + 11 * 8),
+    "polynomial sums and elimination": (
+        partial(jobs.polynomial_scores, 160, 3000),
+        3000 * (80 * 32 + 2 * 286 * 10),
         "f8",
     ),
+    "polynomial recurrence": (partial(jobs.polynomial_scores, 160, 3000, "mae"), 6000 * 80 * (10 * 10 + 11 * 8), "f8"),
     "polynomial fit, Newton basis": (jobs.polynomial_fits, 1000 * 160 * (55 * 4 + 11 * 6 + 2 * 11 * 4 + 11 * 4), "f8"),
     "networks, 2 inputs x 5 units": network(210, 2, 5, 640),
     "networks, 50 inputs x 50 units": network(5000, 50, 50, 8),
     "studentized range": (jobs.range_tails, 10**4 * 32 * (2 * 28 + 32 + 37), "f8"),  # two exps, the weight, the table
-    "moments and decisions": (functools.partial(jobs.comparisons, "reject", 10**5), 10**5 * (300 * 4 + 45 * 5), "f8"),
-    "power engine": (functools.partial(jobs.power, 10**6), 10**6 * (12 * 31 + 45 * (3 + 5 + 2 * 2) + 72 * 2), "f8"),
-    "Relief (integer operations)": (functools.partial(jobs.screening, "relief", 2000), 2000**2 * 500 * 2, "f4"),
+    "moments and decisions": (partial(jobs.comparisons, "reject", 10**5), 10**5 * (300 * 4 + 45 * 5), "f8"),
+    "power engine": (partial(jobs.power, 10**6), 10**6 * (12 * 31 + 45 * (3 + 5 + 2 * 2) + 72 * 2), "f8"),
+    "Relief (integer operations)": (partial(jobs.screening, "relief", 2000), 2000**2 * 500 * 2, "f4"),
 }
 
 

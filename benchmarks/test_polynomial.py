@@ -8,22 +8,27 @@ from benchmarks import jobs
 
 
 @pytest.fixture
-def job(baseline):
-    rng, peer = np.random.default_rng(0), baseline("numpy_polynomial")
+def peer(baseline):
+    cross_validate, rng = baseline("numpy_polynomial").cross_validate, np.random.default_rng(0)
     x, y = baseline("workloads").cubic(160, rng)
-    return x, y, lambda: [peer.cross_validate(x, y, 10, 30, rng) for _ in range(10)]
+    return lambda: [cross_validate(x, y, 10, 30, rng) for _ in range(10)]
 
 
-def test_evaluate(race, job):
-    (x, y, peer), family = job, fm.Polynomial(range(1, 11))
+@pytest.mark.parametrize(("spread", "target"), [("uniform", 20), ("normal", None)])
+def test_evaluate(race, baseline, peer, spread, target):
+    rng, family = np.random.default_rng(0), fm.Polynomial(range(1, 11))
+    data_sets = [baseline("workloads").cubic(160, rng) for _ in range(200)]
+    if spread == "normal":  # too uneven for the road by sums, so the recurrence does the work
+        data_sets = [(rng.normal(size=160), y) for _, y in data_sets]
 
     def ours():
-        for seed in range(200):
+        for seed, (x, y) in enumerate(data_sets):
             fm.evaluate(family, x, y, rng=seed, n_jobs=1)
 
-    race("evaluate: 600 polynomial fits, n = 160", ours, "NumPy", peer, target=20, units=(200, 10), rounds=40)
+    job = f"evaluate: 600 polynomial fits, n = 160, {spread} x"
+    race(job, ours, "NumPy", peer, target=target, units=(200, 10), rounds=60)
 
 
-def test_selection_replicate(race, job):
-    ours = partial(jobs.selection(1024), 1)
-    race("a whole selection replicate", ours, "NumPy, scoring alone", job[2], target=30, units=(1024, 10), rounds=30)
+def test_selection_replicate(race, peer):
+    ours = partial(jobs.selection(2048), 1)
+    race("a whole selection replicate", ours, "NumPy, scoring alone", peer, target=30, units=(2048, 10), rounds=30)

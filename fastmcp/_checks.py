@@ -19,6 +19,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 def floats(name: str, values: Any) -> Floats:
     """`values` as a C-contiguous float64 array, copied only if needed. Masked entries become NaN."""
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.c_contiguous:
+        return values
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
@@ -53,7 +55,7 @@ def require(name: str, array: NDArray[Any], holds: Flags, wanted: str) -> None:
 
 def count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     """A whole number within limits. 1e6 counts as one."""
-    whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
+    whole = isinstance(value, (int, np.integer)) or (isinstance(value, float) and value.is_integer())
     if not whole or isinstance(value, bool) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     if most is not None and value > most:

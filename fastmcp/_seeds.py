@@ -26,7 +26,7 @@ class Purpose(IntEnum):
 
 def key_of(rng: Seed) -> int:
     """A seed under 2^64 is its own key. A Generator gives its next 64 bits, and None fresh entropy."""
-    if isinstance(rng, int | np.integer) and 0 <= int(rng) <= _MASK:
+    if isinstance(rng, (int, np.integer)) and 0 <= int(rng) <= _MASK:
         return int(rng)
     try:
         return int(np.random.default_rng(rng).integers(2**64, dtype=np.uint64))

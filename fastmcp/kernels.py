@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kernels import information as information
     from kernels import jit as jit
     from kernels import lanes as lanes
+    from kernels import lanes_type as lanes_type
     from kernels import least_squares as least_squares
     from kernels import moments as moments
     from kernels import network as network
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from kernels import normal_range as normal_range
     from kernels import panels as panels
     from kernels import polynomial as polynomial
+    from kernels import polynomial_folds as polynomial_folds
     from kernels import polynomial_splits as polynomial_splits
     from kernels import power as power
     from kernels import probes as probes

@@ -14,7 +14,7 @@ def _copy(source: Array, count: int, target: Array) -> None:
 
 
 @inline
-def _draw(deck: Array, count: int, hand: Array, stream: Stream) -> Stream:
+def draw(deck: Array, count: int, hand: Array, stream: Stream) -> Stream:
     """Move `count` random cards to the hand. The others stay at the front of the deck."""
     for i in range(count):
         other, stream = next_below(stream, len(deck) - i)
@@ -51,7 +51,7 @@ def deal(
                 held = (start - fold + folds - 1) // folds
                 total = test_sizes[first + fold] = (end - fold + folds - 1) // folds
                 if fold < folds - 1:
-                    stream = _draw(deck[start:left], total - held, test[first + fold][held:], stream)
+                    stream = draw(deck[start:left], total - held, test[first + fold][held:], stream)
                 else:  # the last fold takes what is left, which halves the draws for two folds
                     _copy(deck[start:], total - held, test[first + fold][held:])
                 left -= total - held

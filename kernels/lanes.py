@@ -5,133 +5,22 @@ bit operations work lane by lane, and a scalar operand is spread over the lanes.
 `view` turns the last axis of an array into lanes, so that `array[i] += x` moves whole vectors.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic
 from numba.np.arrayobj import make_array, populate_array
+
+from .lanes_type import LanesType, call_llvm, common_type, extreme, instruction, shuffle, spread
 
 WIDTH = 8
 
 
-class LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
-        super().__init__(f"Lanes({dtype} x {width})")
-
-
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: LanesType) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
-
-
 def _primitive(typer: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(typer)
-
-
-def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
-    indices = ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), list(order))
-    return builder.shuffle_vector(vector, vector, indices)
-
-
-def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
-    """`value` as a vector of type `wanted`. A narrower vector is repeated."""
-    if isinstance(given, LanesType):
-        return _shuffle(builder, value, [lane % given.width for lane in range(wanted.width)])
-    empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
-    scalar = context.cast(builder, value, given, wanted.dtype)
-    return _shuffle(builder, builder.insert_element(empty, scalar, cgutils.int32_t(0)), [0] * wanted.width)
-
-
-def _common(*operands: Any) -> Any:
-    """The widest vector type among the operands, or None unless they are numbers and vectors of one dtype."""
-    vectors = [operand for operand in operands if isinstance(operand, LanesType)]
-    numeric = all(isinstance(operand, LanesType | types.Number | types.Boolean) for operand in operands)
-    if numeric and len({vector.dtype for vector in vectors}) == 1:
-        return max(vectors, key=lambda vector: vector.width)
-    return None
-
-
-def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
-    vector = operands[-1].type
-    element = {"float": "f32", "double": "f64"}.get(str(vector.element), str(vector.element))
-    signature = ir.FunctionType(result, [operand.type for operand in operands])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{vector.count}{element}")
-    return builder.call(function, operands)
-
-
-def _define(functions: list[Any], arity: int, emit: Callable[..., Any], gives_mask: bool = False) -> None:
-    """Teach Numba a Python operator or builtin on lanes. `emit(builder, dtype, *vectors)` writes its code."""
-
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, operands: Any, _: Any) -> Any:
-            lanes = _common(*operands)
-            if lanes is None or len(operands) != arity:
-                return None
-            return (LanesType(types.boolean, lanes.width) if gives_mask else lanes)(*operands)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _common(*signature.args)
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, lanes.dtype, *(_spread(context, builder, *pair, lanes) for pair in pairs))
-
-    mixed = [(LanesType, LanesType), (LanesType, types.Any), (types.Any, LanesType)]
-    for function in functions:
-        infer_global(function)(Typing)
-        for operands in mixed if arity == 2 else [(LanesType,)]:
-            lower_builtin(function, *operands)(lower)
-
-
-def _instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
-    def emit(builder: Any, dtype: Any, *vectors: Any) -> Any:
-        if isinstance(dtype, types.Float):
-            return getattr(builder, on_floats)(*vectors, flags=("contract",))
-        return getattr(builder, on_integers)(*vectors)
-
-    return emit
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
-        if isinstance(dtype, types.Float):  # as in Python, only != holds for NaN
-            return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
-        return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
-
-    return emit
-
-
-def _extreme(symbol: str) -> Callable[..., Any]:
-    # As in Python, min(a, b) and max(a, b) give a if either is NaN.
-    return lambda builder, dtype, a, b: builder.select(_comparison(symbol)(builder, dtype, b, a), b, a)
-
-
-for _name, _on_floats, _on_integers in [
-    ("add", "fadd", "add"),
-    ("sub", "fsub", "sub"),
-    ("mul", "fmul", "mul"),
-    ("truediv", "fdiv", ""),
-    ("and", "", "and_"),
-    ("or", "", "or_"),
-    ("xor", "", "xor"),
-    ("lshift", "", "shl"),
-    ("rshift", "", "lshr"),
-]:
-    _functions = [getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")]
-    _define(_functions, 2, _instruction(_on_floats, _on_integers))
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define([getattr(operator, _name)], 2, _comparison(_symbol), gives_mask=True)
-_define([min], 2, _extreme("<"))
-_define([max], 2, _extreme(">"))
-_define([operator.neg], 1, _instruction("fneg", "neg"))
-_define([abs], 1, lambda builder, _, x: _call(builder, "fabs", x.type, x))
-_define([operator.invert], 1, lambda builder, _, x: builder.xor(x, ir.Constant(x.type, [-1] * x.type.count)))
 
 
 @_primitive
@@ -164,7 +53,7 @@ def view(_: Any, array: Any, width: Any) -> Any:
 def full(_: Any, like: Any, value: Any) -> Any:
     """`value` in every lane of a vector like `like`, or like the elements of the view `like`."""
     lanes = like.dtype if isinstance(like, types.Array) else like
-    return lanes(like, value), lambda context, builder, _, args: _spread(context, builder, args[1], value, lanes)
+    return lanes(like, value), lambda context, builder, _, args: spread(context, builder, args[1], value, lanes)
 
 
 @_primitive
@@ -199,26 +88,40 @@ def join(_: Any, low: Any, high: Any) -> Any:
 
 
 @_primitive
+def halves(_: Any, vector: Any) -> Any:
+    """The inverse of `join`."""
+    half = vector.width // 2
+    pair = types.UniTuple(LanesType(vector.dtype, half), 2)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return context.make_tuple(
+            builder, pair, [shuffle(builder, values[0], range(at, at + half)) for at in (0, half)]
+        )
+
+    return pair(vector), emit
+
+
+@_primitive
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` where `mask` holds, else `other`. Two scalars give float64 lanes."""
-    lanes = _common(chosen, other) or LanesType(types.float64, mask.width)
+    lanes = common_type(chosen, other) or LanesType(types.float64, mask.width)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         branches = zip(values[1:], (chosen, other), strict=True)
-        return builder.select(values[0], *(_spread(context, builder, *branch, lanes) for branch in branches))
+        return builder.select(values[0], *(spread(context, builder, *branch, lanes) for branch in branches))
 
     return lanes(mask, chosen, other), emit
 
 
 @_primitive
 def sqrt(_: Any, x: Any) -> Any:
-    return x(x), lambda _, builder, __, args: _call(builder, "sqrt", args[0].type, args[0])
+    return x(x), lambda _, builder, __, args: call_llvm(builder, "sqrt", args[0].type, args[0])
 
 
 @_primitive
 def any_lane(_: Any, mask: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.or", cgutils.bool_t, values[0])
+        return call_llvm(builder, "vector.reduce.or", cgutils.bool_t, values[0])
 
     return types.boolean(mask), emit
 
@@ -228,7 +131,7 @@ def _halving(combine: Callable[..., Any]) -> Any:
         def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
             vector = values[0]
             while half := vector.type.count // 2:
-                low, high = (_shuffle(builder, vector, range(at, at + half)) for at in (0, half))
+                low, high = (shuffle(builder, vector, range(at, at + half)) for at in (0, half))
                 vector = combine(builder, x.dtype, low, high)
             return builder.extract_element(vector, cgutils.int32_t(0))
 
@@ -237,8 +140,8 @@ def _halving(combine: Callable[..., Any]) -> Any:
     return _primitive(typer)
 
 
-lane_sum = _halving(_instruction("fadd", "add"))
-lane_max = _halving(_extreme(">"))
+lane_sum = _halving(instruction("fadd", "add"))
+lane_max = _halving(extreme(">"))
 
 
 @_primitive
@@ -246,11 +149,11 @@ def fold(_: Any, total: Any, wide: Any, factor: Any) -> Any:
     """`total` plus the sum of all the `total`-sized parts of `wide * factor`."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result, operands = values[0], (values[1], _spread(context, builder, values[2], factor, wide))
+        result, operands = values[0], (values[1], spread(context, builder, values[2], factor, wide))
         for start in range(0, wide.width, total.width):
-            left, right = (_shuffle(builder, operand, range(start, start + total.width)) for operand in operands)
+            left, right = (shuffle(builder, operand, range(start, start + total.width)) for operand in operands)
             if isinstance(total.dtype, types.Float):
-                result = _call(builder, "fmuladd", result.type, left, right, result)
+                result = call_llvm(builder, "fmuladd", result.type, left, right, result)
             else:
                 result = builder.add(result, builder.mul(left, right))
         return result
@@ -264,14 +167,14 @@ def flags_below(_: Any, left: Any, right: Any) -> Any:
 
     Each flag stays within its 64 bits, which takes a third of the time of packing them in order.
     """
-    wide = _common(left, right)
+    wide = common_type(left, right)
     lanes, quarter = LanesType(types.int16, wide.width), wide.width // 4
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        sides = [_spread(context, builder, *side, wide) for side in zip(values, (left, right), strict=True)]
+        sides = [spread(context, builder, *side, wide) for side in zip(values, (left, right), strict=True)]
         quarters, flag_type = [], ir.VectorType(ir.IntType(16), wide.width)
         for start in range(0, wide.width, quarter):
-            mask = builder.fcmp_ordered("<", *(_shuffle(builder, s, range(start, start + quarter)) for s in sides))
+            mask = builder.fcmp_ordered("<", *(shuffle(builder, s, range(start, start + quarter)) for s in sides))
             quarters.append(builder.bitcast(builder.sext(mask, ir.VectorType(ir.IntType(64), quarter)), flag_type))
         flags = ir.Constant(flag_type, None)
         for q, words in enumerate(quarters):
@@ -299,9 +202,9 @@ def convert(_: Any, x: Any, dtype: Any) -> Any:
     """Integers as floats, or floats in the other precision."""
     lanes = LanesType(dtype.instance_type, x.width)
     resize = "fpext" if lanes.dtype.bitwidth > x.dtype.bitwidth else "fptrunc"
-    instruction = resize if isinstance(x.dtype, types.Float) else "sitofp"
+    conversion = resize if isinstance(x.dtype, types.Float) else "sitofp"
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return getattr(builder, instruction)(values[0], context.get_value_type(lanes))
+        return getattr(builder, conversion)(values[0], context.get_value_type(lanes))
 
     return lanes(x, dtype), emit

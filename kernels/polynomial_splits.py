@@ -14,7 +14,7 @@ from .signatures import Array, Floats1, Ints1, Lanes, OutFlags1, OutFloats2, Row
 
 MSE, RMSE, MAE = range(3)
 
-_TOLERANCE = 3e-11  # for the estimated relative error of a loss
+TOLERANCE = 3e-11  # for the estimated relative error of a loss
 _LEAST_RATIO = 1e-5  # of successive monic squared norms on [-1, 1]; under it a polynomial is mostly rounding
 
 # What is kept for each training point. The two latest polynomials take turns in the last two places.
@@ -124,7 +124,7 @@ def cross_validate(
             error = mean if loss == MAE else sqrt(mean)
             # A wild extrapolation is the top term, magnified, and is only as accurate as that term's share.
             scale = where(error < 4 * y_reach, error, sqrt(terms[degrees[model], _FITTED_SS] / train_size))
-            sound &= (uncertainty < _TOLERANCE * scale) & (error < np.inf)
+            sound &= (uncertainty < TOLERANCE * scale) & (error < np.inf)
             for slot in range(WIDTH):
                 out[lane(splits, slot), model] = lane(mean if loss == MSE else error, slot)
         for slot in range(WIDTH):

@@ -66,5 +66,5 @@ def rules():
 text = PAGE.read_text("utf-8")
 for name, table in (procedures() | rules()).items():
     rendered = tabulate(table, "keys", "github", floatfmt=".1f")
-    text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{rendered}\n\n", text)
+    text = re.sub(f"(?s)<!-- {name} -->.*?<!-- end -->", f"<!-- {name} -->\n\n{rendered}\n\n<!-- end -->", text)
 PAGE.write_text(text, "utf-8")

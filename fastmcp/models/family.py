@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp import _checks
-from fastmcp._checks import Floats
+from fastmcp._checks import Flags, Floats
 from fastmcp.models.data import TASKS, Dataset, Splits, input_names, read_inputs, read_targets
 
 if TYPE_CHECKING:
@@ -59,6 +59,15 @@ class Family(ABC):
         self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
+
+    def score_folds(
+        self, data: Dataset, folds: int, repeats: int, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Flags] | None:
+        """A faster way to the K-fold scores of data sets that lie end to end, one for each key, if there is one.
+
+        Returns them shaped (data sets, models, repeats, folds), and for which data sets they can be used.
+        """
+        return None
 
     @abstractmethod
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Model:

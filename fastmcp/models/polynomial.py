@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastmcp import _checks
-from fastmcp._checks import Floats
+from fastmcp._checks import Flags, Floats
 from fastmcp._results import Report, Result, Table, frozen
 from fastmcp._threads import run_pieces
-from fastmcp.kernels import lanes, polynomial, polynomial_splits
+from fastmcp.kernels import lanes, polynomial, polynomial_folds, polynomial_splits
 from fastmcp.models.data import REGRESSION, Dataset, Splits
 from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
 
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from fastmcp.selection.losses import Loss
 
 HIGHEST_DEGREE = 200
+# The road by sums seldom holds with fewer training points, and past this size its table leaves the caches.
+_LEAST_POINTS_A_TERM, _MOST_TABULATED = 4, 10**6
+_REPEATS_A_TABLE = 32  # each piece of the work builds the table anew
 _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "mae": polynomial_splits.MAE}
 
 
@@ -179,7 +182,7 @@ class Polynomial(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        x, y, degrees = data.X.reshape(-1), np.ascontiguousarray(data.y), np.array(self.degrees)
+        x, y, degrees = data.X.reshape(-1), data.y, np.array(self.degrees)
         values = np.empty((len(keys), len(degrees)))
         status, doubtful = np.zeros(values.shape, np.uint8), np.empty(len(values), bool)
 
@@ -202,6 +205,24 @@ class Polynomial(Family):
             run_pieces(with_care, len(redo), _careful_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
         return values, status
 
+    def score_folds(
+        self, data: Dataset, folds: int, repeats: int, loss: "Loss", keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Flags] | None:
+        points, terms = len(data.y) // len(keys), self.degrees[-1] + 1
+        if not (loss.built_in and loss.name != "mae" and data.X.shape[1] == 1):
+            return None
+        if points - points / folds < _LEAST_POINTS_A_TERM * terms or points * terms > _MOST_TABULATED:
+            return None
+        x, y, degrees = data.X.reshape(-1, points), data.y.reshape(-1, points), np.array(self.degrees)
+        values, sound = np.empty((len(keys), len(degrees), repeats * folds)), np.array([True] * len(keys))
+
+        def work(part: slice) -> None:
+            span, root = np.array([part.start, part.stop]), loss.name == "rmse"
+            polynomial_folds.cross_validate(x, y, keys, folds, span, degrees, root, values, sound)
+
+        run_pieces(work, repeats, len(keys) * terms * (3e-10 * points + 1e-8 * folds), n_jobs, _REPEATS_A_TABLE)
+        return values.reshape(len(keys), -1, repeats, folds), sound
+
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
         return polyfit(data.X[:, 0], data.y, self.degrees[model])
 
@@ -211,6 +232,6 @@ class Polynomial(Family):
 
 def _predict_splits(data: Dataset, splits: Splits, degrees: _checks.Ints) -> tuple[Floats, _checks.Ints]:
     predictions = np.empty((len(splits.test), len(degrees), splits.test.shape[1]))
-    ranks, y = np.empty(len(predictions), np.int64), np.ascontiguousarray(data.y)
+    ranks, y = np.empty(len(predictions), np.int64), data.y
     polynomial.predict_splits(data.X.reshape(-1), y, *splits[:3], degrees, predictions, ranks)
     return predictions, ranks

@@ -21,13 +21,15 @@ from fastmcp.models.data import (
     mean_size,
 )
 from fastmcp.models.family import Family, Keys, Status, Statuses
+from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
-from fastmcp.selection.resampling import Design, LeaveOneOut
+from fastmcp.selection.resampling import Design, KFold, LeaveOneOut
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.splitters import DesignLike, read_design
 from fastmcp.selection.virtual import virtual_loo
 
 LossLike = str | Callable[[Any, Any], float] | None
+_STACKED_ROWS = 250_000  # of the splits that are listed at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Experiment:
             raise ValueError(f"the family {type(family).__name__} does not do {task}")
         return cls(family, read_design(cv), given or DEFAULT_LOSS[task], task)
 
-    def score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
+    def _score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
         self.family.check(data, min(splits.train_sizes.tolist()))
         split_keys = _seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
@@ -64,11 +66,34 @@ class Experiment:
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
-        if type(self.cv) is LeaveOneOut and self.cv.virtual:
+        cv, split_key = self.cv, _seeds.child(key, Purpose.SPLITS)
+        if type(cv) is LeaveOneOut and cv.virtual:
             return self._score_virtually(data, key, n_jobs)
-        splits = self.cv.splits(data, _seeds.child(key, Purpose.SPLITS))
-        values, status = self.score_splits(data, splits, np.array([key], np.uint64), n_jobs)
+        if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
+            fast = self.family.score_folds(
+                data, cv.folds, cv.repeats, self.loss, np.array([split_key], np.uint64), n_jobs
+            )
+            if fast and fast[1][0]:
+                return self._scores(fast[0][0], np.zeros(fast[0].shape[1:], np.uint8), *cv.mean_sizes(len(data.y)))
+        splits = cv.splits(data, split_key)
+        values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
         return self.scores(values[0], status[0], splits)
+
+    def score_stacked(self, data: Dataset, keys: Keys) -> Evidence:
+        """What `score` gives on K folds for each key's data set, where those have no classes and lie end to end."""
+        cv, rows, split_keys = self.cv, len(data.y) // len(keys), _seeds.child(keys, Purpose.SPLITS)
+        assert isinstance(cv, KFold)
+        shape = len(keys), len(self.family.labels), cv.repeats, cv.folds
+        fast = self.family.score_folds(data, cv.folds, cv.repeats, self.loss, split_keys, 1)
+        (values, done), status = fast or (np.empty(shape), np.zeros(len(keys), bool)), np.zeros(shape, np.uint8)
+        left, at_once = np.flatnonzero(~done), 1 + _STACKED_ROWS // (rows * cv.repeats * cv.folds)
+        for start in range(0, len(left), at_once):
+            sets = left[start : start + at_once]
+            some = data.take((rows * sets[:, None] + np.arange(rows)).ravel())
+            values[sets], status[sets] = self._score_splits(
+                some, cv.stacked_splits(rows, split_keys[sets]), keys[sets], 1
+            )
+        return Evidence(self._scores(values[0], status[0], *cv.mean_sizes(rows)), values, status)
 
     def _score_virtually(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         if data.groups is not None:
@@ -87,10 +112,12 @@ class Experiment:
         values = self.loss.on_splits(data, Splits.of(rows[:, :0], rows), np.nan_to_num(predictions))
         failed = (np.isnan(predictions[:, :, 0]) | ~np.isfinite(values)).T[:, None]
         values, status = np.where(failed, np.nan, values.T[:, None]), np.uint8(Status.FAILED) * failed
-        return Scores(labels, values, status, self.loss.name, False, len(rows) - 1.0, 1.0, self.family.complexity)
+        return self._scores(values, status, len(rows) - 1.0, 1.0)
 
     def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:
-        n_train, n_test = self.cv.training_rows(splits), mean_size(splits.test_sizes)
+        return self._scores(values, status, self.cv.training_rows(splits), mean_size(splits.test_sizes))
+
+    def _scores(self, values: Floats, status: Statuses, n_train: float, n_test: float) -> Scores:
         return Scores(
             self.family.labels, values, status, self.loss.name, False, n_train, n_test, self.family.complexity
         )

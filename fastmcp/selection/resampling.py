@@ -31,14 +31,6 @@ class Design(ABC):
     @abstractmethod
     def splits(self, data: Dataset, key: int) -> Splits: ...
 
-    def stacked_splits(self, rows: int, keys: Keys) -> Splits:
-        """The splits of one data set for each key, where the sets have no classes and lie end to end."""
-        data = Dataset(np.zeros((rows, 1)), np.zeros(rows))
-        each = [self.splits(data, int(key)) for key in keys]
-        return Splits.of_pairs(
-            [(train + at * rows, test + at * rows) for at, splits in enumerate(each) for train, test in splits.pairs()]
-        )
-
     def training_rows(self, splits: Splits) -> float:
         """The mean number of different rows in a training set, which is what the corrected standard error needs."""
         return 1 + int(np.count_nonzero(np.diff(np.sort(splits.train)))) / len(splits.train)
@@ -109,7 +101,15 @@ class KFold(UnitDesign):
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
         return self._deal(by_stratum, ends, np.array([key], np.uint64))
 
+    def fits(self, rows: int) -> bool:
+        return self.folds <= rows <= MOST_SPLIT_ROWS // (self.folds * self.repeats)
+
+    def mean_sizes(self, rows: int) -> tuple[float, float]:
+        """Of the training and the test sets."""
+        return rows * (self.folds - 1) / self.folds, rows / self.folds
+
     def stacked_splits(self, rows: int, keys: Keys) -> Splits:
+        """The splits of one data set for each key, where the sets have no classes and lie end to end."""
         self._require(rows, "points", "X")
         return self._deal(np.arange(rows), np.array([rows]), keys)
 

@@ -130,14 +130,13 @@ class SelectionScenario(Scenario):
         return {"family": type(self.family).__name__}
 
     def _seconds_each(self) -> float:
-        per_row = 3e-10 if isinstance(self.family, Polynomial) else 5e-6
-        return (1e-5 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+        per_row = 1e-10 if isinstance(self.family, Polynomial) else 5e-6
+        return (8e-6 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
 
     @cached_property
     def _stacks(self) -> bool:
         """Whether a block's data sets can lie end to end, and go through the kernels as one."""
-        cv = self._experiment.cv
-        return self._regression is not None and isinstance(cv, KFold) and cv == KFold(cv.folds, cv.repeats)
+        return self._regression is not None and isinstance(self._experiment.cv, KFold)
 
     def _replay(self, key: int, replicate: int) -> Replicate:
         if self._regression:
@@ -161,27 +160,23 @@ class SelectionScenario(Scenario):
 
     def _run_stacked(self, regression: Regression, key: int, replicates: range) -> tuple[Ints, Floats, Floats]:
         """Choices and risks (replicates, rules), and each replicate's share of fits that did not go well."""
-        experiment, keys = (
-            self._experiment,
-            _seeds.child(key, np.arange(replicates.start, replicates.stop, dtype=np.uint64)),
-        )
-        X, y = regression.draw(key, replicates, self.n)
-        data = self.family.read(
-            np.concatenate([X, regression.nodes]), np.concatenate([y, regression.truth_at_nodes]), REGRESSION
-        )
-        splits = experiment.cv.stacked_splits(self.n, _seeds.child(keys, Purpose.SPLITS))
-        values, status = experiment.score_splits(data, splits, keys, 1)
-        choices = self._choose(Evidence(experiment.scores(values[0], status[0], splits), values, status))
-        return choices, self._refit_risks(regression, data, keys, choices), (status != Status.OK).mean(axis=(1, 2, 3))
+        keys = _seeds.child(key, np.arange(replicates.start, replicates.stop, dtype=np.uint64))
+        data = self.family.read(*regression.draw(key, replicates, self.n), REGRESSION)
+        evidence = self._experiment.score_stacked(data, keys)
+        choices, troubled = self._choose(evidence), evidence.status.reshape(len(keys), -1)
+        failed = np.count_nonzero(troubled, axis=1) / troubled.shape[1] if troubled.any() else np.zeros(len(keys))
+        return choices, self._refit_risks(regression, data, keys, choices), failed
 
     def _refit_risks(self, regression: Regression, data: Dataset, keys: Keys, choices: Ints) -> Floats:
-        """The nodes of the integral follow the data sets, and are every refit's test rows."""
+        """The nodes of the integral are put after the data sets, as every refit's test rows."""
         risks, keys = np.full(choices.shape, np.inf), _seeds.child(keys, Purpose.REFIT)
-        nodes = np.arange(len(keys) * self.n, len(data.y))
+        nodes = np.arange(len(data.y), len(data.y) + len(regression.nodes), dtype=np.uint32)
+        rows = np.arange(len(data.y), dtype=np.uint32).reshape(len(keys), -1)
+        data = self.family.read(np.r_[data.X, regression.nodes], np.r_[data.y, regression.truth_at_nodes], REGRESSION)
         for model in np.unique(choices[choices != _NO_CHOICE]):
             picked = choices == model
             sets = np.flatnonzero(picked.any(axis=1))
-            whole = Splits.of(sets[:, None] * self.n + np.arange(self.n), np.tile(nodes, (len(sets), 1)))
+            whole = Splits.of(rows[sets], np.broadcast_to(nodes, (len(sets), len(nodes))))
             distances = regression.distance(self.family.fit_and_predict(int(model), data, whole, keys[sets]))
             risks[sets] = np.where(picked[sets], distances[:, None], risks[sets])
         return risks

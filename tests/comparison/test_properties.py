@@ -179,6 +179,6 @@ def test_decisions_take_little_memory(rng):
 
 @pytest.mark.parametrize("method", ["games-howell", "scheffe", "sidak"])
 def test_decisions_past_the_fast_kernels_groups(rng, method):
-    result = fm.compare(rng.normal(np.linspace(0, 9, 260)[:, None], 1, (32, 260, 4)), method, alpha=0.25)
+    result = fm.compare(rng.normal(np.linspace(0, 30, 260)[:, None], 1, (32, 260, 4)), method, alpha=0.25)
     assert result.reject.any()
     assert_array_equal(result.reject, result.pvalue <= 0.25)

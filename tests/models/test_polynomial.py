@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import mpmath
@@ -76,13 +77,38 @@ def test_cross_validation_is_exact_on_any_x(rng, spread):
 
 @pytest.mark.parametrize("n", [24, 50, 300])
 @pytest.mark.parametrize("spread", SPREADS)
-def test_the_recurrence_is_trusted_only_where_it_is_right(rng, spread, n):
+def test_the_fast_roads_are_taken_only_where_they_are_right(rng, spread, n):
     x, y = SPREADS[spread](rng, n), rng.normal(size=n)
-    for degrees in range(1, 4), range(1, 8), range(1, 11):
-        fast = fm.evaluate(fm.Polynomial(degrees), x, y, loss="mae", rng=0)
-        careful = fm.evaluate(fm.Polynomial(degrees), x, y, loss=lambda a, b: np.abs(a - b).mean(), rng=0)
+    twins = {"mae": lambda a, b: np.abs(a - b).mean(), "mse": lambda a, b: np.square(a - b).mean()}
+    for degrees, loss in itertools.product([range(1, 4), range(1, 8), range(1, 11)], twins):
+        fast = fm.evaluate(fm.Polynomial(degrees), x, y, loss=loss, rng=0)
+        careful = fm.evaluate(fm.Polynomial(degrees), x, y, loss=twins[loss], rng=0)
         assert_allclose(fast.values, careful.values, rtol=1e-10)
         assert_array_equal(fast.status, careful.status)
+
+
+@pytest.mark.parametrize("degrees", [[0], [2, 5], range(11), [3, 14]])
+@pytest.mark.parametrize(("folds", "repeats"), [(2, 70), (7, 3), (401, 1)])
+def test_scores_from_sums(rng, degrees, folds, repeats):
+    x, family, cv = 1e6 + rng.uniform(-1, 3, 401), fm.Polynomial(degrees), fm.KFold(folds, repeats)
+    data = family.read(x, 1e50 * (np.sin(x) + rng.choice([-1, 1], 401)), "regression")
+    values, sound = family.score_folds(data, folds, repeats, LOSSES["rmse"], np.array([9], np.uint64), 2)
+    splits = cv.splits(data, 9)
+    predictions = [family.fit_and_predict(model, data, splits, None) for model in range(len(degrees))]
+    expected = LOSSES["rmse"].on_splits(data, splits, np.stack(predictions, axis=1))
+    assert sound[0] or folds == 401  # a fold of one row can have too small an error to get by subtraction
+    if sound[0]:
+        assert_allclose(values[0].reshape(len(degrees), -1).T, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("sd", [0, 1e-9, 1e-4, 0.3])
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_scores_keep_their_digits_at_any_noise_and_units(rng, sd, unit):
+    x = rng.uniform(-1, 3, 160)
+    noise = rng.normal(0, 1, 160)
+    scores = fm.evaluate(fm.Polynomial([3, 4]), x, (x**3 + sd * noise) * unit, rng=0).values / unit
+    expected = sd * fm.evaluate(fm.Polynomial([3, 4]), x, noise, rng=0).values
+    assert_allclose(scores, expected, rtol=1e-10, atol=1e-14 if sd else 0)
 
 
 def test_a_split_does_not_depend_on_its_neighbours(rng):

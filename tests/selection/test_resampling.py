@@ -38,7 +38,7 @@ def test_the_key_alone_decides_the_splits(design):
     assert not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize("design", DESIGNS, ids=repr)
+@pytest.mark.parametrize("design", [fm.KFold(2, 3), fm.KFold(3, 4)], ids=repr)
 def test_stacked_splits_are_those_of_each_data_set(design):
     stacked = list(design.stacked_splits(10, np.array([7, 8], np.uint64)).pairs())
     alone = [

@@ -45,13 +45,14 @@ def test_how_often_each_rule_finds_the_cubic(n, sd, percents):
     "design",
     [
         {"family": fm.Polynomial(range(1, 7)), "errors": "t"},
+        {"family": fm.Polynomial(range(1, 11)), "n": 90},  # some data sets are scored from sums, and some not
         {"family": fm.Polynomial(range(1, 7)), "cv": fm.Bootstrap(8), "loss": "mae"},
         {"family": fm.MLP([1, 3], restarts=3, max_iter=30), "cv": fm.KFold(2, 4)},
     ],
 )
 def test_replayed_data_give_what_the_study_counted(design):
     rules, count = ["occam", "galindo", "min", second_simplest], 12
-    study = fm.simulate(fm.SelectionScenario(**CUBIC, n=31, sd=0.8, rules=rules, **design), count, rng=5)
+    study = fm.simulate(fm.SelectionScenario(**CUBIC, sd=0.8, rules=rules, **{"n": 31} | design), count, rng=5)
     options = {name: design.get(name) for name in ("cv", "loss")}
     replays = list(map(study.replay, range(count)))
     picks = [
