@@ -2,6 +2,7 @@
 
 import importlib
 import numbers
+import sys
 from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
@@ -25,6 +26,8 @@ def floats(name: str, values: Any) -> Floats:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
+        if array.dtype.kind == "O" and "pandas" in sys.modules:  # its NA is no float
+            array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
         if array.dtype.kind in "cmMV":
             raise TypeError(f"its type is {array.dtype}")
         return np.asarray(array, dtype=np.float64, order="C")

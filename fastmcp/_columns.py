@@ -20,7 +20,16 @@ def column(frame: Any, name: Hashable) -> NDArray[Any]:
     if names.count(name) != 1:
         fault = "more than one column" if name in names else "no column"
         raise ValueError(f"there is {fault} named {name!r}; the columns are {', '.join(map(repr, names))}")
-    return np.asarray(frame[name])
+    return as_labels(frame[name])
+
+
+def as_labels(values: Any) -> NDArray[Any]:
+    """An array that keeps what NumPy would hide: a mask, tuples, and numbers or NaN among text."""
+    kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
+    if tuple in kinds or len({issubclass(kind, str) for kind in kinds}) > 1:
+        return np.fromiter(values, object, len(values))
+    array: NDArray[Any] = np.asanyarray(values)
+    return array
 
 
 def _is_missing(label: Any) -> bool:

@@ -14,7 +14,7 @@ from fastmcp.comparison.omnibus import TestResult, f_test, require_own_variances
 from fastmcp.comparison.summary import ratio, summarise
 from fastmcp.kernels import moments as kernel
 
-LEAST_FOR_LILLIEFORS = 4
+LEAST_FOR_LILLIEFORS, LEAST_FOR_BROWN_FORSYTHE = 4, 3
 
 
 def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
@@ -44,7 +44,12 @@ def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     for n in np.unique(layout.sizes):
         pvalues[sizes == n] = _lilliefors_tail(distances[sizes == n], n)
     shape = () if one_sample else (*layout.batch_shape, len(layout.labels))
-    return TestResult("Lilliefors", distances.reshape(shape)[()], pvalues.reshape(shape)[()])
+    return TestResult(
+        "Lilliefors",
+        distances.reshape(shape)[()],
+        pvalues.reshape(shape)[()],
+        _groups=() if one_sample else layout.labels,
+    )
 
 
 def _is_flat(data: Any) -> bool:
@@ -84,7 +89,14 @@ def brown_forsythe(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     layout = read_layout(data, **options)
     require_own_variances(layout, "the Brown-Forsythe test")
     layout.require_finite()
+    if layout.sizes.max(axis=1).min() < LEAST_FOR_BROWN_FORSYTHE:
+        raise ValueError(
+            "the Brown-Forsythe test needs a group of at least 3: two values are equally far from their median"
+        )
     shifted = [values - np.nanmin(values, axis=1, keepdims=True) for values in layout.groups()]
     distances = [np.abs(values - np.nanmedian(values, axis=1, keepdims=True)) for values in shifted]
     summary = summarise(layout.holding(np.concatenate(distances, axis=1)))
+    # Equal spreads often differ by the rounding of the values alone, with no scatter to set that against.
+    rounding = 2.0**-52 * np.nanmax(np.abs(layout.values), axis=1, keepdims=True) * np.sqrt(layout.values.shape[1])
+    summary = replace(summary, sd=np.where(summary.root_between() <= rounding, np.inf, summary.sd))
     return f_test(summary, "Brown-Forsythe")._shaped(layout.batch_shape)

@@ -100,15 +100,17 @@ def compare_summary(
     """
     alpha, threads = _checks.level("alpha", alpha), thread_count(n_jobs)
     if hasattr(means, "keys"):
-        by_label = dict(means)
-        means, labels = list(by_label.values()), labels or list(by_label)
-        if hasattr(sizes, "keys"):
-            sizes = [dict(sizes).get(label, np.nan) for label in by_label]
+        labels = list(means.keys()) if labels is None else labels
+        means = np.stack([_checks.floats("means", values) for values in dict(means).values()], axis=-1)
     *batch, k = np.shape(means) or (1,)
     check_size(tuple(batch), k)
     names = tuple(range(k) if labels is None else labels)
     if len(names) != k or len(set(names)) != k:
         raise ValueError(f"labels must be {k} different names, one for each mean")
+    if hasattr(sizes, "keys"):
+        if missing := [name for name in names if name not in sizes]:
+            raise ValueError(f"sizes has no entry for the group {missing[0]!r}")
+        sizes = np.stack([sizes[name] for name in names], axis=-1)
     options = {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
     procedure = build_procedure(method, names, False, **options)
     if not procedure.pooled:

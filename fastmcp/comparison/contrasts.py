@@ -59,6 +59,7 @@ def estimate_contrasts(
 
 
 def _named_rows(weights: Any) -> Mapping[Hashable, Any]:
+    weights = dict(weights) if hasattr(weights, "keys") else weights
     entries = list(weights.values() if isinstance(weights, Mapping) else weights)
     if not entries:
         raise ValueError("weights holds no contrast")
@@ -68,7 +69,8 @@ def _named_rows(weights: Any) -> Mapping[Hashable, Any]:
 
 
 def _coefficients(name: Hashable, row: Any, labels: tuple[Hashable, ...]) -> Floats:
-    if isinstance(row, Mapping):
+    if hasattr(row, "keys"):
+        row = dict(row)
         if unknown := [label for label in row if label not in labels]:
             raise ValueError(f"contrast {name!r} names the unknown group {unknown[0]!r}")
         row = [row.get(label, 0) for label in labels]

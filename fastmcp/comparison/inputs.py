@@ -1,7 +1,7 @@
 """From the forms in which users hold groups to a Layout. Its values are checked as they are summarised."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict
 
@@ -37,14 +37,14 @@ def read_layout(
     least_groups: int = 2,
 ) -> Layout:
     omit = _checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    if (value, group, block) != (None, None, None):
+    if not (value is group is block is None):
         data, blocked = _from_long(data, value, group, block, blocked, omit), block is not None
     elif hasattr(data, "_groups"):  # a score table
         data = data._groups()
     elif is_frame(data):
         data = {name: column(data, name) for name in data.columns}
-    elif isinstance(data, Sequence) and data and np.ndim(data[0]) == 1:
-        data = dict(enumerate(data))
+    elif _lists_groups(data):
+        data = dict(data.items() if hasattr(data, "items") else enumerate(data))
     layout = _from_mapping(data, least_groups) if isinstance(data, Mapping) else _from_array(data, least_groups)
     if blocked:
         layout = _in_blocks(layout)
@@ -52,6 +52,13 @@ def read_layout(
         layout = _without_missing(layout)
     _require_replication(layout)
     return layout
+
+
+def _lists_groups(data: Any) -> bool:
+    """Whether it is a list, a series or the like, of flat groups that may differ in length."""
+    if not isinstance(data, Collection) or isinstance(data, Mapping) or getattr(data, "ndim", 1) != 1:
+        return False
+    return len(data) > 0 and np.ndim(next(iter(data))) == 1
 
 
 def check_size(batch_shape: tuple[int, ...], groups: int, observations: int = 0, least_groups: int = 2) -> None:
@@ -99,7 +106,9 @@ def _from_long(
     if value is None or group is None:
         raise ValueError("a long table needs both value= and group=")
     if blocked and block is None:
-        raise ValueError("a long table names its blocks with block=, not blocked=True")
+        raise ValueError("a long table in blocks needs block=, the name of the column of blocks")
+    if not all(isinstance(name, Hashable) for name in (value, group, block)):
+        raise ValueError("value, group and block are the names of columns, not the columns themselves")
     values = _checks.floats(f"column {value!r}", column(frame, value))
     labels, codes = factorise(f"column {group!r}", column(frame, group))
     if values.shape != codes.shape:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from fastmcp._checks import Floats
-from fastmcp._results import Report, Result, Table
+from fastmcp._results import Report, Result, Table, label_array
 from fastmcp.comparison.inputs import DataOptions, read_layout, require_sizes
 from fastmcp.comparison.layout import Layout
 from fastmcp.comparison.summary import Summary, norm, ratio, summarise, summarise_ranks
@@ -24,10 +24,12 @@ class TestResult(Result):
     pvalue: Any
     df: tuple[Any, ...] = ()
     blocks: "TestResult | None" = None  # in a two-way ANOVA, the test of the blocks
+    _groups: tuple[Any, ...] = ()  # if the last axis runs over them
 
     def _table(self) -> Table:
         names = ["df"] if len(self.df) == 1 else ["df_between", "df_within"]
         columns = {"statistic": self.statistic, **dict(zip(names, self.df, strict=False)), "pvalue": self.pvalue}
+        columns = ({"group": label_array(self._groups)} if self._groups else {}) | columns
         return {name: np.broadcast_to(column, np.shape(self.pvalue)).ravel() for name, column in columns.items()}
 
     def _report(self) -> Report:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
-from fastmcp._columns import column, factorise, is_frame
+from fastmcp._columns import as_labels, column, factorise, is_frame
 
 REGRESSION, CLASSIFICATION = TASKS = "regression", "classification"
 
@@ -37,7 +37,7 @@ class Dataset:
     def grouped(self, groups: Any) -> "Dataset":
         if groups is None:
             return self
-        labels = np.asarray(groups)
+        labels = as_labels(groups)
         if labels.shape != self.y.shape:
             raise ValueError(f"groups must hold a label for each of the {len(self.y)} rows, but is {labels.shape}")
         return replace(self, groups=factorise("groups", labels)[1])
@@ -101,7 +101,9 @@ def read_inputs(X: Any, name: str = "X") -> Floats:
 
 def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
     """Inputs for a fitted model. If it was fitted on a frame, a frame's columns are found by name."""
-    matrix = read_inputs(X[list(names)] if names and is_frame(X) and set(names) <= set(X.columns) else X)
+    if names and is_frame(X):
+        X = np.column_stack([_checks.finite_floats(f"X[{name!r}]", column(X, name)) for name in names])
+    matrix = read_inputs(X)
     if matrix.shape[1] != inputs:
         raise ValueError(f"X has {matrix.shape[1]} inputs in each row, but the model was fitted on {inputs}")
     return matrix
@@ -123,7 +125,7 @@ def class_indices(name: str, labels: NDArray[Any], classes: NDArray[Any]) -> Flo
 
 def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | None]:
     """The targets, and for classification the sorted classes that they index."""
-    values = _checks.finite_floats("y", y) if task == REGRESSION else np.asarray(y)
+    values = _checks.finite_floats("y", y) if task == REGRESSION else as_labels(y)
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         raise ValueError(f"y must be shaped (rows,), but is {values.shape}")

@@ -1,5 +1,6 @@
 """Least-squares polynomials in one input."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,7 +110,7 @@ def _broadcast_rows(name: str, values: Floats, batch_shape: tuple[int, ...]) -> 
         spread = np.broadcast_to(values, (*batch_shape, values.shape[-1]))
     except ValueError:
         raise ValueError(f"{name} has the shape {values.shape}, which does not fit the batch {batch_shape}") from None
-    return np.array(spread, order="C").reshape(-1, values.shape[-1])
+    return np.array(spread, order="C").reshape(math.prod(batch_shape), values.shape[-1])
 
 
 def polyfit(
@@ -130,7 +131,9 @@ def polyfit(
     points = arrays["x"].shape[-1]
     for name, values in arrays.items():
         if values.shape[-1] != points:
-            raise ValueError(f"x and {name} differ in length: x has {points} points and {name} has {values.shape[-1]}")
+            raise ValueError(
+                f"x and {name} differ in length along the last axis: x has {points} and {name} has {values.shape[-1]}"
+            )
     weights = arrays.setdefault("weights", np.ones(points))
     _checks.require("weights", weights, weights >= 0, "at least 0")
     _require_points(degree, int(np.min(np.count_nonzero(weights, axis=-1))), "x has")

@@ -18,7 +18,7 @@ ErrorsLike: TypeAlias = str | Mapping[str, Any] | Sampler
 _LAWS: dict[str, tuple[int, dict[str, tuple[float, float, float]]]] = {
     "normal": (noise.NORMAL, {}),
     "t": (noise.T, {"df": (5, 2, np.inf)}),
-    "lognormal": (noise.LOGNORMAL, {"sigma": (1, 1e-6, 10)}),
+    "lognormal": (noise.LOGNORMAL, {"sigma": (1, 1e-6, 5)}),
     "exponential": (noise.EXPONENTIAL, {}),
     "uniform": (noise.UNIFORM, {}),
     "contaminated": (noise.CONTAMINATED, {"share": (0.1, 0, 1), "scale": (3, 0, 1e100)}),
@@ -45,7 +45,7 @@ class ErrorLaw:
         for parameter, (_, low, high) in known.items():
             if not low < _checks.non_negative(parameter, values[parameter]) < high:
                 raise ValueError(f"{name} errors need {low:g} < {parameter} < {high:g}, not {values[parameter]!r}")
-        listed = ", ".join(f"{parameter}={value:g}" for parameter, value in values.items())
+        listed = ", ".join(f"{parameter}={value:.15g}" for parameter, value in values.items())
         return cls(f"{name}({listed})" if listed else str(name), code, np.array(list(values.values()), float))
 
     def draw(self, key: int, replicates: range, part: int, size: int) -> Floats:

@@ -72,6 +72,7 @@ class PowerScenario(Scenario):
             n=plain(tables.sizes.astype(int)),
             sd=plain(tables.sds),
             alpha=_checks.level("alpha", self.alpha),
+            methods=methods,
             _tables=tables,
             _methods={name: _build(method, tables) for name, method in methods.items()},
         )
@@ -85,14 +86,15 @@ class PowerScenario(Scenario):
         return tuple(zip(*(side.tolist() for side in pairs_of(len(self.means))), strict=True))
 
     def _given(self) -> dict[str, Any]:
-        return super()._given() | {"methods": list(by_name("methods", self.methods, _name_of).items())}
+        errors = self._tables.law.sampler or self._tables.law.label
+        return super()._given() | {"methods": list(self.methods.items()), "errors": errors}
 
     def _conditions(self) -> dict[str, Any]:
         drawn = {"means": self.means, "n": self.n, "sd": self.sd, "errors": self._tables.law.label}
         return drawn | {"blocked": self._tables.blocked}
 
     def _settings(self) -> dict[str, Any]:
-        return {"alpha": self.alpha}
+        return ({"block_sd": self.block_sd} if self.blocked else {}) | {"alpha": self.alpha}
 
     def _seconds_each(self) -> float:
         values, decisions = float(self._tables.sizes.sum()), len(self._methods) * len(self._signs)

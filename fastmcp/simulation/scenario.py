@@ -99,10 +99,10 @@ def plain(by_group: np.typing.NDArray[Any]) -> Any:
 
 def by_name(argument: str, specs: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
     """From one method or rule, a sequence of them, or a mapping from names."""
-    if isinstance(specs, Mapping):
+    if isinstance(specs, Mapping) and "method" not in specs:
         names, specs = list(map(str, specs)), list(specs.values())
     else:
-        specs = list(specs) if isinstance(specs, Iterable) and not isinstance(specs, str) else [specs]
+        specs = list(specs) if isinstance(specs, Iterable) and not isinstance(specs, str | Mapping) else [specs]
         names = list(map(name_of, specs))
     if not names or len(set(names)) < len(names):
         raise ValueError(f"{argument} must hold at least one entry, and no name twice; a mapping can give them names")

@@ -16,7 +16,7 @@ from fastmcp.models.polynomial import Polynomial
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.resampling import KFold
-from fastmcp.selection.rules import Rule, name_of, read_rule
+from fastmcp.selection.rules import Rule, UsersRule, name_of, read_rule
 from fastmcp.simulation.errors import ErrorLaw, ErrorsLike
 from fastmcp.simulation.regression import Regression
 from fastmcp.simulation.scenario import Scenario, blaming, by_name, user_rng
@@ -86,6 +86,14 @@ class SelectionScenario(Scenario):
     def __post_init__(self) -> None:
         if (self.truth is None) == (self.generator is None):
             raise ValueError("give either truth or generator")
+        unused = ("x_range", "sd", "errors") if self.generator else ("test_size", "lowest_risk")
+        for name in unused:
+            if not np.array_equal(getattr(self, name), getattr(SelectionScenario, name)):
+                raise ValueError(
+                    f"{name} does not apply to a scenario with {'a generator' if self.generator else 'a truth'}"
+                )
+        if self.truth is not None and self.task not in (None, REGRESSION):
+            raise ValueError(f"a truth is a regression function; for task={self.task!r} give a generator")
         rules = by_name("rules", self.rules, lambda rule: name_of(read_rule(rule)))
         regression = (
             None if self.generator else Regression.read(self.truth, self.x_range, self.sd, ErrorLaw.read(self.errors))
@@ -95,6 +103,7 @@ class SelectionScenario(Scenario):
             test_size=_checks.count("test_size", self.test_size, 2, MOST_POINTS),
             lowest_risk=_checks.non_negative("lowest_risk", self.lowest_risk),
             _rules={name: read_rule(rule) for name, rule in rules.items()},
+            rules=rules,
             _regression=regression,
         )
         self._rehearse()
@@ -108,6 +117,11 @@ class SelectionScenario(Scenario):
         data = self.family.read(X, y, experiment.task)
         splits = experiment.cv.splits(data, key)
         self.family.check(data, int(splits.train_sizes.min()))
+        shape = len(self.family.labels), experiment.cv.repeats, len(splits.train) // experiment.cv.repeats
+        stand_in = experiment.scores(np.random.default_rng(0).random(shape), np.zeros(shape, np.uint8), splits)
+        for rule in self._rules.values():
+            if shape[0] > 1 and not isinstance(rule, UsersRule):
+                rule.choose(stand_in._evidence())  # raises if the design gives it too little to go on
         vars(self).update(_experiment=experiment, _fitted_rows=int(splits.train_sizes.sum()))
 
     @property
@@ -119,7 +133,8 @@ class SelectionScenario(Scenario):
         return self.family.labels
 
     def _given(self) -> dict[str, Any]:
-        return super()._given() | {"rules": list(self._rules.items())}
+        errors = self._regression and (self._regression.law.sampler or self._regression.law.label)
+        return super()._given() | {"rules": list(self._rules.items()), "errors": errors, "cv": self._experiment.cv}
 
     def _conditions(self) -> dict[str, Any]:
         if self._regression is None:
@@ -127,7 +142,8 @@ class SelectionScenario(Scenario):
         return {"n": self.n, **self._regression.conditions()}
 
     def _settings(self) -> dict[str, Any]:
-        return {"family": type(self.family).__name__}
+        design = {"cv": repr(self._experiment.cv)[:60], "loss": self._experiment.loss.name}
+        return {"family": type(self.family).__name__, "models": self.family.labels} | design
 
     def _seconds_each(self) -> float:
         per_row = 1e-10 if isinstance(self.family, Polynomial) else 5e-6
@@ -141,7 +157,11 @@ class SelectionScenario(Scenario):
     def _replay(self, key: int, replicate: int) -> Replicate:
         if self._regression:
             X, y = self._regression.draw(key, range(replicate, replicate + 1), self.n)
-            return Replicate(X[:, 0] if X.shape[1] == 1 else X, y, _seeds.child(key, replicate))
+            return Replicate(
+                X[:, 0] if isinstance(self.family, Polynomial) and X.shape[1] == 1 else X,
+                y,
+                _seeds.child(key, replicate),
+            )
         assert self.generator
         X, y = self.generator(user_rng(key, replicate), self.n)
         return Replicate(X, y, _seeds.child(key, replicate))

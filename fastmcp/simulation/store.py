@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 import warnings
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from fastmcp import _seeds
 from fastmcp.simulation.chunks import Job
-from fastmcp.simulation.description import differences, digest
+from fastmcp.simulation.description import STATE, differences, digest
 from fastmcp.simulation.tally import Tally
 
 FORMAT, VERSION = "fastmcp-study", 1
@@ -43,17 +44,13 @@ class Store:
 
     def admit(self, jobs: list[Job]) -> list[Job]:
         """The jobs, with the block sizes that the store has for them. Every stored scenario must be among them."""
-        names, known = [digest(job.description) for job in jobs], {}
-        given = dict(zip(names, (job.description for job in jobs), strict=True))
-        for file in sorted(self._root.glob("*/scenario.json")):
-            stored, name = _read_json(file, "scenario", "block_size"), file.parent.name
-            if name not in given:  # a later release, or another Python, may describe it a little differently
-                found, name = min(
-                    ((differences(stored["scenario"], given[n]), n) for n in given), key=lambda c: len(c[0])
-                )
-                if found:
-                    nearest = f"Against scenario {names.index(name)}, the nearest: {'; '.join(found)}"
-                    raise ValueError(f"store {self._root} holds a different scenario. {nearest}")
+        names, known = _names(jobs), {}
+        files = {file.parent.name: file for file in sorted(self._root.glob("*/scenario.json"))}
+        unclaimed = {name: job for name, job in zip(names, jobs, strict=True) if name not in files}
+        for name, file in files.items():
+            stored = _read_json(file, "scenario", "block_size")
+            if name not in names:  # a later release, or another Python, may describe it a little differently
+                name = self._claim(file.parent, stored["scenario"], unclaimed, jobs)
             known[name] = file.parent, stored["block_size"]
         admitted = []
         for job, name in zip(jobs, names, strict=True):
@@ -65,6 +62,27 @@ class Store:
             self._folders[job.position] = known[name][0]
             admitted.append(replace(job, block_size=known[name][1]))
         return admitted
+
+    def _claim(self, folder: Path, stored: Any, unclaimed: dict[str, Job], jobs: list[Job]) -> str:
+        """The name of the job that a stored scenario stands for, which is then no longer unclaimed."""
+
+        def doubts(job: Job) -> tuple[list[str], list[str]]:
+            found = differences(stored, job.description)
+            return [each for each in found if each[0] != STATE], [each[1:] for each in found if each[0] == STATE]
+
+        nearest = min(unclaimed.values() or jobs, key=lambda job: [len(kind) for kind in doubts(job)])
+        certain, possible = doubts(nearest)
+        if certain or not unclaimed:
+            raise ValueError(
+                f"store {self._root} holds a different scenario, in {folder.name}. Against scenario "
+                f"{nearest.position}, the nearest: {'; '.join(certain + possible) or 'it is stored twice'}"
+            )
+        if possible:
+            advice = f"It is taken for state that leaves the results alone; if it is a setting, delete {folder}"
+            warnings.warn(f"in scenario {nearest.position}, {'; '.join(possible)}. {advice}", stacklevel=4)
+        name = next(name for name, job in unclaimed.items() if job is nearest)
+        del unclaimed[name]
+        return name
 
     def _file(self, job: Job, chunk: range) -> tuple[Path, str]:
         """A chunk's path, and the identity that is written inside it."""
@@ -89,6 +107,16 @@ class Store:
         except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
             warnings.warn(f"chunk {file} is damaged, and is recomputed: {error}", stacklevel=2)
             return None
+
+
+def _names(jobs: list[Job]) -> list[str]:
+    """A folder for each job. Jobs that look alike may still differ in what no description sees, so they count up."""
+    seen, names = Counter[str](), []
+    for job in jobs:
+        name = digest(job.description)
+        names.append(f"{name}-{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return names
 
 
 def _write(file: Path, content: bytes) -> None:

@@ -40,11 +40,14 @@ class Study(Result):
         return chosen._replay(stream_key(self.seed, chosen), _checks.count("replicate", replicate, least=0))
 
     def difference(self, a: str, b: str) -> "pd.DataFrame":
-        """Each measure of method or rule `a` less that of `b`, with the error of that paired difference."""
-        records = []
+        """Each measure of method or rule `a` less that of `b`, with its paired error, in the scenarios with both."""
+        records, known = [], dict.fromkeys(row for scenario in self.scenarios for row in scenario._rows)
+        for name in a, b:
+            _checks.one_of(self.scenarios[0].row_heading, name, known)
         for heading, scenario, tally in self._each():
-            rows = (scenario._rows.index(_checks.one_of(scenario.row_heading, name, scenario._rows)) for name in (a, b))
-            records.append(heading | _estimates(zip(scenario.measures, *tally.difference(*rows), strict=True)))
+            if a in scenario._rows and b in scenario._rows:
+                estimates = tally.difference(scenario._rows.index(a), scenario._rows.index(b))
+                records.append(heading | _estimates(zip(scenario.measures, *estimates, strict=True)))
         return _frame(records)
 
     def breakdown(self) -> "pd.DataFrame":

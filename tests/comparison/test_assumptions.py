@@ -22,3 +22,7 @@ def test_brown_forsythe_matches_scipy(rng):
     groups = [rng.normal(0, sd, n) for sd, n in [(1, 8), (2, 11), (4, 5)]]
     test = fm.brown_forsythe(groups)
     assert [test.statistic, test.pvalue] == pytest.approx(list(stats.levene(*groups, center="median")), rel=1e-12)
+
+
+def test_brown_forsythe_sees_no_difference_in_rounding():
+    assert fm.brown_forsythe(np.add.outer([0, 1, 5], [0.1, 0.3, 0.1, 0.3])).pvalue == 1

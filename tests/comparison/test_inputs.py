@@ -46,6 +46,17 @@ def test_a_summary_gives_what_its_data_give(rng):
     assert_allclose([each.ci_high[1, 0] for each in known], 1 + 1.959963984540054 / 2, rtol=1e-12)
 
 
+def test_labelled_input_is_read_by_its_labels():
+    expected, frame = fm.compare(WIDE, "t"), pd.DataFrame(LONG)
+    assert_array_equal(fm.compare(frame.groupby("g", sort=False).y.apply(list), "t").pvalue, expected.pvalue)
+    assert_array_equal(fm.compare(WIDE.values(), "t").pvalue, expected.pvalue)
+    assert expected.contrasts(pd.Series({"m": 1, "a": 0, "z": -1})).estimate == -1
+    batch = fm.compare_summary({"a": [1, 2], "b": [10, 20]}, pd.Series({"b": 50, "a": 3}), 1, 8)
+    assert (batch.means.tolist(), batch.sizes[0].tolist()) == ([[1, 10], [2, 20]], [3, 50])
+    mixed = {"g": [1, "1", ("x", 2)] * 2, "v": [1, 2, pd.NA, 4, 5, 7]}
+    assert fm.compare(mixed, value="v", group="g", nan_policy="omit").labels == (1, "1", ("x", 2))
+
+
 def long(**changes):
     return fm.compare(pd.DataFrame(LONG | changes), value="y", group="g", block="b")
 
@@ -75,6 +86,10 @@ def long(**changes):
         (lambda: fm.compare(WIDE, control="a"), "control= applies to dunnett, not to tukey"),
         (lambda: fm.compare(WIDE, "tukey-hsd"), "valid names are .*tukey"),
         (lambda: fm.compare(WIDE, "corrected-t"), "train and test sizes"),
+        (lambda: fm.compare(LONG | {"g": ["a", np.nan] * 6}, value="y", group="g"), "missing in row 1"),
+        (lambda: fm.compare(LONG | {"y": np.ma.masked_equal(LONG["y"], 3)}, value="y", group="g"), "row 2 is NaN"),
+        (lambda: fm.compare(LONG, value=LONG["y"], group="g"), "names of columns"),
+        (lambda: fm.brown_forsythe([[1, 2], [3, 5]]), "a group of at least 3"),
         (lambda: fm.compare(WIDE, alpha=1), "alpha must be between 0 and 1"),
         (lambda: fm.compare(np.ones((5001, 2))), "groups is 5,001, past the limit"),
         (lambda: fm.compare(np.broadcast_to(1.0, (10**6, 1000, 2))), "past the limit"),

@@ -57,6 +57,8 @@ def test_classes(rng, output, names):
     nets = pickle.loads(pickle.dumps(fm.train_mlp(frame, y, 4, output=output, rng=0)))
     assert (nets.predict(X) == y).mean() > 0.99
     assert_array_equal(nets.best().predict(frame[["q", "constant", "p"]]), y)
+    with pytest.raises(ValueError, match="no column named 'p'"):
+        nets.predict(frame.rename(columns={"p": "P"}))
 
 
 def test_a_restart_has_the_same_bits_in_any_company():
@@ -104,6 +106,7 @@ def test_extremes_are_dropped():
     ("arguments", "message"),
     [
         ({"y": ["a"] * 3}, "single class"),
+        ({"y": ["a", "b", np.nan]}, "missing in row 2"),
         ({"y": [1, 2]}, "differ in length"),
         ({"X": [[1], [np.nan], [2]]}, r"X\[1, 0\] is NaN"),
         ({"hidden": 0}, "hidden must be"),

@@ -96,6 +96,13 @@ def test_a_users_function_and_options_see_the_same_draws():
     assert both[1] > 0.3
 
 
+def test_methods_may_differ_between_scenarios():
+    methods = [iter(["t", "tukey"]), {"method": "dunnett", "alternative": "greater"}]
+    study = fm.simulate(fm.grid(fm.PowerScenario([0, 1, 1], 8), methods=methods), 10, rng=0)
+    assert study.to_frame().method.tolist() == ["t", "tukey", "dunnett(alternative=greater)"]
+    assert study.difference("t", "tukey").scenario.tolist() == [0]
+
+
 def test_sample_size_is_that_of_the_noncentral_t():
     found = fm.sample_size(fm.PowerScenario([0, 0.8], 100, methods="t"), power=0.9, replicates=10**6, rng=0)
     n = np.arange(2, 100)

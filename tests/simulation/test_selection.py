@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate
+from sklearn.linear_model import LinearRegression
+from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
 
@@ -78,6 +80,16 @@ def test_a_generator_of_classes():
     assert study.breakdown()["rate"][0] == np.mean([pick.choice == 1 for pick in picks])
 
 
+@pytest.mark.parametrize("cv", [fm.KFold(2, 3), fm.Bootstrap(5)])
+def test_scikit_learn_estimators_on_one_input(cv):
+    family = fm.Estimators({"line": LinearRegression(), "tree": DecisionTreeRegressor(max_depth=2)})
+    study = fm.simulate(
+        fm.SelectionScenario(truth=[0, 1], n=41, sd=0.01, family=family, cv=cv, true_choice="line"), 2, rng=0
+    )
+    X, y, key = study.replay(0)
+    assert (study.to_frame().correct[0], fm.select_model(family, X, y, cv=cv, rng=key, n_jobs=1).choice) == (1, "line")
+
+
 def test_several_inputs():
     family = fm.MLP([2], restarts=3)
     scenario = fm.SelectionScenario(
@@ -99,6 +111,8 @@ def test_failed_fits_are_counted_and_never_chosen():
         ({"true_choice": 11}, "true_choice 11"),
         ({"generator": blobs}, "either truth or generator"),
         ({"x_range": [(3, 1)]}, "x_range must be"),
+        ({"cv": [fm.KFold(), fm.Holdout()]}, "scenario 1 .*two scores each"),
+        ({"lowest_risk": 0.1}, "does not apply"),
         ({"rules": "best"}, "valid names are"),
     ],
 )

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import njit
+from scipy import stats
 
 import fastmcp as fm
 from fastmcp.simulation.chunks import Job
@@ -97,8 +99,82 @@ def test_a_changed_function_is_refused(tmp_path):
     assert frame(5, scenario(power_of(2)), store=tmp_path).equals(frame(5, scenario(power_of(2)), store=tmp_path))
     with pytest.raises(ValueError, match=r"truth\.exponent is 2 there and 3 here"):
         frame(5, scenario(power_of(3)), store=tmp_path)
-    with pytest.raises(ValueError, match="the code of truth has changed"):
+    with pytest.raises(ValueError, match="truth has other code"):
         frame(5, scenario(lambda x: x * 2), store=tmp_path)
+
+
+def with_truth(truth):
+    return fm.SelectionScenario(truth=truth, n=30, sd=0.1, family=fm.Polynomial([1, 2, 3]), true_choice=2)
+
+
+def calling(inner):
+    return lambda x: inner(x)
+
+
+class Power:
+    def __init__(self, exponent):
+        self.exponent = exponent
+
+    def __call__(self, x):
+        return x**self.exponent
+
+
+class Root(Power):
+    def __call__(self, x):
+        return abs(x) ** (1 / self.exponent)
+
+
+Root.__name__ = "Power"
+
+
+@pytest.mark.parametrize(
+    "truths",
+    [
+        (np.sin, np.square),
+        (np.poly1d([1, 0]), np.poly1d([1, 0, 0])),
+        (stats.norm(0, 1).pdf, stats.norm(1, 1).pdf),
+        (Power(2), Power(3)),
+        (Power(2), Root(2)),
+        (njit(lambda x: x), njit(lambda x: x * x)),
+        (calling(calling(calling(calling(Power(1))))), calling(calling(calling(calling(Power(2)))))),
+    ],
+)
+def test_what_a_function_refers_to_is_told_apart(tmp_path, truths):
+    scenarios = [with_truth(calling(truth)) for truth in truths]
+    for _ in range(2):
+        assert frame(20, scenarios, store=tmp_path / "both").equals(frame(20, scenarios))
+    frame(20, scenarios[0], store=tmp_path / "one")
+    with pytest.raises(ValueError, match="different scenario"):
+        frame(20, scenarios[1], store=tmp_path / "one")
+
+
+def test_scenarios_that_look_alike_keep_their_own_chunks(tmp_path):
+    scenarios = [with_truth(calling(truth.__call__)) for truth in (np.sin, np.square)]
+    assert Job(0, scenarios[0], 0, 1).description == Job(0, scenarios[1], 0, 1).description
+    for _ in range(2):
+        assert frame(20, scenarios, store=tmp_path).equals(frame(20, scenarios))
+
+
+def test_a_counter_gives_a_warning_and_resumes(tmp_path, computed):
+    calls = []
+    scenario = with_truth(lambda x: calls.append(1) or x * x)
+    expected = frame(20, scenario, store=tmp_path)
+    with pytest.warns(UserWarning, match=r"truth\.calls is .* taken for state"):
+        assert frame(20, scenario, store=tmp_path).equals(expected)
+    assert len(computed) == 1
+
+
+def test_what_changes_no_result_resumes(tmp_path):
+    def scenario(source, **names):
+        exec(source, names)
+        return with_truth(names["f"])
+
+    frame(5, scenario("def f(x): 'Old.'; return x.clip(0)", clip=1), store=tmp_path / "a")
+    resumed = frame(5, scenario("\ndef f(x): 'New.'; return x.clip(0)", clip=2), store=tmp_path / "a")
+    frame(5, store=tmp_path / "b")
+    frame(5, replace(POWER, errors={"law": "t", "df": 5}), store=tmp_path / "b")
+    assert resumed.replicates[0] == 5
+    assert len(list(tmp_path.glob("*/*/scenario.json"))) == 2
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "bit", "swapped"])
