@@ -25,6 +25,8 @@ def floats(name: str, values: Any) -> Floats:
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
+        if hasattr(values, "toarray"):
+            raise TypeError("it is sparse; pass its .toarray()")
         array = np.asarray(values)
         if array.dtype.kind == "O" and "pandas" in sys.modules:  # its NA is no float
             array = np.where(sys.modules["pandas"].isna(array), np.nan, array)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._results import Labelled, Report, Result, Table, label_array
-from fastmcp.comparison.assumptions import LEAST_FOR_LILLIEFORS, brown_forsythe, lilliefors
+from fastmcp.comparison.assumptions import LEAST_FOR_BROWN_FORSYTHE, LEAST_FOR_LILLIEFORS, brown_forsythe, lilliefors
 from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.result import Comparison
 from fastmcp.selection.evidence import Evidence
@@ -50,7 +50,8 @@ class Selection(Result):
     @cached_property
     def equal_variances(self) -> TestResult | None:
         """The Brown-Forsythe test."""
-        return brown_forsythe(self._evidence.design) if self.comparison else None
+        enough = self.comparison and self._evidence.replicates.shape[2] >= LEAST_FOR_BROWN_FORSYTHE
+        return brown_forsythe(self._evidence.design) if enough else None
 
     def _table(self) -> Table:
         means = dict(zip(self._evidence.labels, self._evidence.means[0], strict=True))

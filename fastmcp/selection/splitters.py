@@ -1,5 +1,6 @@
 """Splits made elsewhere, and the forms that `cv` takes."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -17,7 +18,7 @@ _PAPERS_DESIGN = KFold()
 
 @dataclass(frozen=True)
 class Splitter(Design):
-    """A scikit-learn splitter, which draws on its own random_state, or a tuple of (train, test) row numbers."""
+    """A scikit-learn splitter, or a tuple of (train, test) row numbers."""
 
     source: Any
 
@@ -30,7 +31,11 @@ class Splitter(Design):
         return isinstance(self.source, tuple)
 
     def splits(self, data: Dataset, key: int) -> Splits:
-        given = self.source if self.is_fixed else self.source.split(data.X, data.decoded(data.y), data.groups)
+        source = self.source
+        if getattr(source, "random_state", 0) is None and getattr(source, "shuffle", True):
+            source = copy.copy(source)
+            source.random_state = key % 2**32
+        given = source if self.is_fixed else source.split(data.X, data.decoded(data.y), data.groups)
         pairs = []
         for number, pair in enumerate(given):
             check_split_rows(number + 1, len(data.y))

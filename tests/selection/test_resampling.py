@@ -155,3 +155,12 @@ def test_bad_designs_are_refused(options, message, cubic):
 def test_bad_options_are_refused(make):
     with pytest.raises(ValueError, match=r"folds|test_size|repeats"):
         make()
+
+
+@pytest.mark.parametrize("name", ["ShuffleSplit", "RepeatedKFold"])
+def test_rng_seeds_an_unseeded_splitter(rng, name):
+    splitter, (x, y) = getattr(pytest.importorskip("sklearn.model_selection"), name)(), rng.normal(size=(2, 30))
+    first, again, other = (fm.evaluate(fm.Polynomial([1]), x, y, cv=splitter, rng=seed).values for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+    assert splitter.random_state is None

@@ -79,3 +79,9 @@ def test_ripleys_synthetic_problem(reference):
 
 def test_one_rule_object_needs_no_list():
     assert dict(fm.compare_rules({"a": [5, 6, 7], "b": [1, 2, 3]}, fm.Occam()).choices) == {"occam": "b"}
+
+
+def test_two_scores_a_model_are_too_few_for_the_assumption_checks():
+    pick = fm.select({"a": [5, 6], "b": [1, 1.5]})
+    assert (pick.choice, pick.normality, pick.equal_variances) == ("b", None, None)
+    assert "chooses model b" in str(pick)
