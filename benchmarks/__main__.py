@@ -44,6 +44,10 @@ def race_row(record):
     }
 
 
+def cores_row(record):
+    return {heading: cell for heading, cell in race_row(record).items() if heading not in ("fastmcp", "Its time")}
+
+
 def growth_row(record):
     factors = {"Time": speed_up(record), "Memory": record["memory"], "The job's complexity": record["target"]}
     return {"Job": record["job"], "Ten times the": record["peer"]} | {name: times(x) for name, x in factors.items()}
@@ -70,7 +74,7 @@ def sections(run, records):
     return {
         "machine": f"Measured on {hardware}, {libraries}.",
         "peers": table("peers", race_row),
-        "cores": table("cores", race_row),
+        "cores": table("cores", cores_row),
         "growth": "\n\n".join([table("growth", growth_row), *remarks]),
         "peak": table("peak", peak_row),
     }

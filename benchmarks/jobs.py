@@ -34,7 +34,7 @@ def network_scores():
 
 
 def radial_scores():
-    X, y = regression(2000, 2)
+    X, y = regression(6000, 2)
     return lambda n_jobs: fm.evaluate(fm.RBF(range(1, 11)), X, y, rng=0, n_jobs=n_jobs)
 
 
@@ -51,6 +51,10 @@ def comparisons(read, tables=10**4, groups=10, points=30):
 def power(replicates=10**5, groups=10):
     scenario = fm.PowerScenario(0.8 * (np.arange(groups) % 2), 30, methods=SEVEN)
     return lambda n_jobs, **options: fm.simulate(scenario, replicates, rng=0, n_jobs=n_jobs, **options)
+
+
+def power_alone(_):
+    power(2 * 10**6)(1)
 
 
 def selection(replicates=1000):

@@ -37,7 +37,7 @@ def test_first_quantile(race):
             fm.studentized_range.isf(0.05, k, DF, n_jobs=1)
 
     job = "the first quantile for a new k"
-    race(job, ours, "SciPy", lambda: stats.studentized_range.isf(0.05, K, DF), target=100, units=(10, 1), rounds=15)
+    race(job, ours, "SciPy", lambda: stats.studentized_range.isf(0.05, K, DF), target=100, units=(10, 1), rounds=40)
 
 
 def test_one_tukey_call(race):
@@ -71,5 +71,5 @@ def test_batch_of_decisions(race):
         "NumPy",
         peer,
         target=3,
-        rounds=15,
+        rounds=40,
     )

@@ -1,9 +1,11 @@
 """Runs serial, GIL-free kernels side by side."""
 
+import itertools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastmcp import _checks
 
@@ -26,9 +28,25 @@ def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) ->
     threads = min(thread_count(n_jobs), len(tasks))
     if threads <= 1:
         return [work(task) for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+    numbers, stopped = itertools.count(), threading.Event()
+
+    def take_turns() -> None:
+        # The caller works too. Waking it to collect each result would take time from the workers.
+        try:
+            while not stopped.is_set() and (number := next(numbers)) < len(tasks):
+                results[number] = work(tasks[number])
+        except BaseException:
+            stopped.set()
+            raise
+
     # A pool for each call: one that outlived it would hang in a forked child.
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, tasks))
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(take_turns) for _ in range(threads - 1)]
+        take_turns()
+    for other in others:
+        other.result()
+    return results
 
 
 def pieces(items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1) -> list[slice]:

@@ -20,7 +20,7 @@ def stack_limits(limits: list[Limits]) -> tuple[Ints, Floats]:
 
 def decide(procedure: Procedure, summary: Summary, alpha: float, n_jobs: int | None) -> Flags | None:
     """(tables, groups, groups), or None where critical values would not pay or do not exist."""
-    tables, k = summary.means.shape
+    tables, k = summary.tables, summary.k
     if tables < decisions.TABLES or len(summary.sizes) + len(summary.df) > 2:
         return None
     margin, design = _MARGIN * min(alpha, 1 - alpha), summary.take([0])
@@ -47,7 +47,7 @@ def decide(procedure: Procedure, summary: Summary, alpha: float, n_jobs: int | N
 
 def _by_brackets(procedure: SingleStep, summary: Summary, alpha: float, n_jobs: int | None) -> Flags:
     """Where each pair has its own df: bracket its critical value on a grid, and find p only inside the bracket."""
-    (tables, k), (first, second) = summary.means.shape, pairs_of(summary.k)
+    tables, k, (first, second) = summary.tables, summary.k, pairs_of(summary.k)
     grid = np.r_[np.geomspace(1, 1e4, 40), np.inf]
     strict, lax = (procedure.quantile(alpha * (1 + shade), k, len(first), grid) for shade in (-_MARGIN, _MARGIN))
     reject = np.zeros((tables, k, k), bool)

@@ -43,14 +43,16 @@ class Comparison(Result):
     def labels(self) -> tuple[Hashable, ...]:
         return self._procedure.labels
 
-    @property
+    @cached_property
     def means(self) -> Floats:
         """(..., groups). For the rank methods, mean ranks."""
-        return self._shaped(self._summary.means)
+        return self._shaped(self._summary.means())
 
     @property
     def sizes(self) -> NDArray[np.int64]:
-        return self._shaped(np.broadcast_to(self._summary.sizes.astype(np.int64), self._summary.means.shape))
+        return self._shaped(
+            np.broadcast_to(self._summary.sizes.astype(np.int64), (self._summary.tables, self._summary.k))
+        )
 
     @cached_property
     def omnibus(self) -> TestResult:
@@ -128,7 +130,7 @@ class Comparison(Result):
         return frozen(array.reshape(self._batch_shape + array.shape[1:]))
 
     def _by_pair(self, compute: Callable[[Summary], Floats], seconds_each: float) -> Floats:
-        tables, k = self._summary.means.shape
+        tables, k = self._summary.tables, self._summary.k
         if tables == 1:
             return self._shaped(compute(self._summary))
         out = np.empty((tables, k, k))
@@ -146,7 +148,7 @@ class Comparison(Result):
         return np.where(reference[:, None] | reference[:, :, None] | np.eye(summary.k, dtype=bool), matrix, np.nan)
 
     def _table(self) -> Table:
-        (tables, k), (first, second) = self._summary.means.shape, pairs_of(len(self.labels))
+        tables, k, (first, second) = self._summary.tables, self._summary.k, pairs_of(len(self.labels))
         table, first, second = (a.ravel() for a in np.broadcast_arrays(np.arange(tables)[:, None], first, second))
         if isinstance(self._procedure, Dunnett | ComparisonsWithTheBest):
             reference = np.broadcast_to(self._procedure.is_reference(self._summary).argmax(axis=1), tables)[table]

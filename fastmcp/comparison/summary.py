@@ -16,8 +16,8 @@ class Summary:
     """Every field leads with an axis of tables, which has length 1 where all tables agree."""
 
     sizes: Floats  # (1 or tables, groups)
-    means: Floats  # (tables, groups)
-    moments: Floats  # (tables, 3, groups), as in kernels/moments.py; in blocks, without the block effects
+    raw_moments: Floats  # (tables, 3, groups), as in kernels/moments.py
+    moments: Floats  # the same, but in blocks without the block effects
     sd: Floats  # (tables, 1): the pooled standard deviation
     df: Floats  # (1 or tables, 1)
 
@@ -25,8 +25,15 @@ class Summary:
     def k(self) -> int:
         return int(self.sizes.shape[1])
 
+    @property
+    def tables(self) -> int:
+        return len(self.moments)
+
+    def means(self) -> Floats:
+        return self.raw_moments[:, kernel.ANCHOR] + self.raw_moments[:, kernel.SHIFT]
+
     def take(self, tables: Any) -> Self:
-        if len(self.means) == 1:
+        if self.tables == 1:
             return self
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: array[tables] for name, array in arrays.items() if len(array) > 1})
@@ -71,12 +78,12 @@ def ratio(signal: Floats, noise: Floats) -> Floats:
 def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
     """Pool the error over the groups or, in blocks, take it from the additive two-way model."""
     tables, k = len(layout.values), len(layout.ends)
-    moments, means, root_ss = np.empty((tables, 3, k)), np.empty((tables, k)), np.empty((tables, 1))
+    raw, root_ss = np.empty((tables, 3, k)), np.empty((tables, 1))
+    moments = np.empty_like(raw) if layout.blocked else raw
 
     def work(part: slice) -> None:
-        if not kernel.group_moments(layout.values[part], layout.ends, moments[part]) and not layout.omits:
+        if not kernel.group_moments(layout.values[part], layout.ends, raw[part]) and not layout.omits:
             layout.require_finite()
-        np.add(moments[part, kernel.ANCHOR], moments[part, kernel.SHIFT], out=means[part])
         if layout.blocked:
             aligned = layout.cube[part] - layout.cube[part, :1]
             aligned -= aligned.mean(axis=1, keepdims=True)
@@ -85,7 +92,7 @@ def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
 
     run_pieces(work, tables, 1e-9 * layout.values.shape[1], n_jobs)
     df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
-    return Summary(layout.sizes, means, moments, root_ss / np.sqrt(df), df)
+    return Summary(layout.sizes, raw, moments, root_ss / np.sqrt(df), df)
 
 
 def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
@@ -100,4 +107,4 @@ def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
 def given_summary(means: Floats, sizes: Floats, sd: Floats, df: Floats) -> Summary:
     moments = np.zeros((len(means), 3, means.shape[1]))
     moments[:, kernel.ANCHOR] = means
-    return Summary(sizes, means, moments, sd, df)
+    return Summary(sizes, moments, moments, sd, df)

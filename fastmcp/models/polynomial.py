@@ -85,7 +85,7 @@ class PolynomialFit(Result):
             values = self._values(points.reshape(1, -1))
             return values.reshape(points.shape[:1] if points.shape[1:] == (1,) else points.shape)[()]
         rows = _broadcast_rows("x", np.atleast_1d(points), self.rank.shape)
-        return self._values(rows).reshape(self.rank.shape + points.shape[-1:])
+        return self._values(np.ascontiguousarray(rows)).reshape(self.rank.shape + points.shape[-1:])
 
     def _values(self, x: Floats) -> Floats:
         out = np.empty(x.shape)
@@ -105,12 +105,12 @@ class PolynomialFit(Result):
 
 
 def _broadcast_rows(name: str, values: Floats, batch_shape: tuple[int, ...]) -> Floats:
-    """A copy shaped (fits, points)."""
+    """(fits, points), if possible as a view."""
     try:
         spread = np.broadcast_to(values, (*batch_shape, values.shape[-1]))
     except ValueError:
         raise ValueError(f"{name} has the shape {values.shape}, which does not fit the batch {batch_shape}") from None
-    return np.array(spread, order="C").reshape(math.prod(batch_shape), values.shape[-1])
+    return spread.reshape(math.prod(batch_shape), values.shape[-1])
 
 
 def polyfit(
@@ -142,11 +142,12 @@ def polyfit(
     except ValueError:
         shapes = ", ".join(f"{name} {arrays[name].shape}" for name in given)
         raise ValueError(f"the batches do not broadcast: {shapes}") from None
-    xs, ys, roots = (_broadcast_rows(name, values, batch_shape) for name, values in arrays.items())
-    np.sqrt(roots, out=roots)
-    newton, residuals, ranks = (np.zeros((len(xs), 3, degree + 1)), np.empty_like(ys), np.empty(len(xs), np.int64))
+    x_rows, y_rows, weight_rows = (_broadcast_rows(name, values, batch_shape) for name, values in arrays.items())
+    xs, ys, roots, residuals = (np.empty(x_rows.shape) for _ in range(4))
+    newton, ranks = np.zeros((len(xs), 3, degree + 1)), np.empty(len(xs), np.int64)
 
     def work(part: slice) -> None:
+        xs[part], ys[part], roots[part] = x_rows[part], y_rows[part], np.sqrt(weight_rows[part])
         polynomial.fit(xs[part], ys[part], roots[part], newton[part], residuals[part], ranks[part])
 
     run_pieces(work, len(xs), _careful_seconds(points, degree), n_jobs)

@@ -71,7 +71,7 @@ class Procedure(ABC):
         return np.hypot(errors[:, :, None], errors[:, None])
 
     def statistic(self, summary: Summary) -> Floats:
-        t = np.empty((len(summary.means), summary.k, summary.k))
+        t = np.empty((summary.tables, summary.k, summary.k))
         moments.t_matrix(summary.moments, self.mean_errors(summary), t)
         return t
 

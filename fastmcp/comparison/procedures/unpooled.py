@@ -36,7 +36,7 @@ class GamesHowell(Tukey):
         return np.where(df > 1, df, 1.0)
 
     def critical(self, summary: Summary, alpha: float) -> Any:
-        (first, second), critical = pairs_of(summary.k), np.zeros((len(summary.means), summary.k, summary.k))
+        (first, second), critical = pairs_of(summary.k), np.zeros((summary.tables, summary.k, summary.k))
         by_pair = self.quantile(alpha, summary.k, len(first), self.pair_df(summary))
         critical[:, first, second] = critical[:, second, first] = by_pair
         return critical

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
-from fastmcp._threads import run_pieces
+from fastmcp._threads import run_pieces, run_tasks
 from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes
@@ -62,8 +62,8 @@ class Relief(Index):
     def _levels(self) -> Unsigned:
         """All features on the kernel's grid, with the rows class by class."""
         levels = np.empty((-(-len(self.matrix) // relief.TILE), self.matrix.features, relief.TILE), np.uint32)
-        for part in self.matrix.blocks():
-            self._place(self.prepare(self.matrix.block(part)), part, levels)
+        blocks = self.matrix.blocks()
+        run_tasks(lambda part: self._place(self.prepare(self.matrix.block(part)), part, levels), blocks, self.n_jobs)
         return levels
 
     def _place(self, scaled: Floats, columns: Any, levels: Unsigned) -> None:
