@@ -155,9 +155,16 @@ def decide(block: Block, f: Lanes, kind: int, limits: Array) -> None:
 
 
 @inline
-def _unpack(votes: Array, slot: int, pair_of_cell: Array, cells: Array) -> None:
-    for cell in range(len(cells)):
-        cells[cell] = votes[pair_of_cell[cell], np.uint64(slot)] != 0
+def _unpack(votes: Array, pair_of_cell: Array, out: Array) -> None:
+    """Spread the votes over the cells of up to TABLES flat matrices."""
+    for cell in range(len(pair_of_cell)):
+        flags = votes[pair_of_cell[cell]]
+        if len(out) == TABLES:  # a constant count lets LLVM unroll the loop
+            for table in range(TABLES):
+                out[table, cell] = flags[flag_lane(table)] & 1
+        else:
+            for table in range(len(out)):
+                out[table, cell] = flags[flag_lane(table)] & 1
 
 
 @kernel
@@ -200,4 +207,4 @@ def decide_tables(
                 view(votes, TABLES)[pair] = rejected[pair]
         for table in range(min(TABLES, len(sds) - first)):
             close[first + table] = lane(doubt, flag_lane(table)) != 0
-            _unpack(votes, flag_lane(table), pair_of_cell, reject[first + table])
+        _unpack(votes, pair_of_cell, reject[first : first + TABLES])

@@ -57,6 +57,20 @@ def full(_: Any, like: Any, value: Any) -> Any:
 
 
 @_primitive
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to load an element of a flat array into the cache. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.gep(make_array(array)(context, builder, values[0]).data, [values[1]])
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emit
+
+
+@_primitive
 def lane_numbers(_: Any) -> Any:
     """0, 1, ..., WIDTH - 1, as uint64."""
     lanes = LanesType(types.uint64, WIDTH)

@@ -10,11 +10,12 @@ import math
 import numpy as np
 
 from .jit import helper, inline, kernel
-from .lanes import full, lane_sum, view, where, with_lane
+from .lanes import full, lane_sum, prefetch, view, where, with_lane
 from .signatures import Array, Floats2, Floats3, Ints1, Lanes, OutFloats2, OutFloats3
 
 ANCHOR, SHIFT, ROOT_SS = range(3)  # ROOT_SS: the root of the sum of squares about the mean
 _AT_ONCE = 4
+_AHEAD = 512  # values; the work between groups would otherwise leave the memory idle
 
 
 @inline
@@ -31,6 +32,7 @@ def _sums(values: Array, start: int, end: int, numbers: Lanes) -> tuple[float, f
     total = where(numbers < spare, _load(values, start, numbers) - anchor, 0.0)
     squares = total * total
     for step in range((end - start) // _AT_ONCE):
+        prefetch(values, start + step * _AT_ONCE + _AHEAD)
         gap = _load(values, start + spare + step * _AT_ONCE, numbers) - anchor
         total, squares = total + gap, squares + gap * gap
     return lane_sum(total), lane_sum(squares)
