@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from kernels import decisions as decisions
     from kernels import elementary as elementary
     from kernels import finite as finite
+    from kernels import flags as flags
     from kernels import folds as folds
     from kernels import information as information
     from kernels import jit as jit
     from kernels import lanes as lanes
     from kernels import lanes_type as lanes_type
     from kernels import least_squares as least_squares
+    from kernels import measures as measures
     from kernels import moments as moments
     from kernels import network as network
     from kernels import network_training as network_training
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from kernels import rank_sum as rank_sum
     from kernels import ranks as ranks
     from kernels import relief as relief
+    from kernels import rounded_decisions as rounded_decisions
     from kernels import signatures as signatures
     from kernels import streams as streams
     from kernels import studentized as studentized

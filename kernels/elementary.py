@@ -11,7 +11,7 @@ from .signatures import Lanes
 LOG_2 = math.log(2)
 _LOG_2_HEAD = float(np.float32(LOG_2))  # short enough that its multiples are exact
 _LOG_2_TAIL = -1.904654299957768e-09
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _BITS_OF_ONE = int(np.float64(1).view(np.int64))
 _BITS_OF_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
 _MANTISSA = 2**52 - 1
@@ -50,8 +50,8 @@ def horner(x: Lanes, descending: tuple[float, ...]) -> Lanes:
 @inline
 def exp(x: Lanes) -> Lanes:
     """exp(x) in float64, for x up to 709. Results under 1e-307 become 0."""
-    rounded = x * (1 / LOG_2) + _ROUNDER
-    doublings = rounded - _ROUNDER
+    rounded = x * (1 / LOG_2) + ROUNDER
+    doublings = rounded - ROUNDER
     rest = x - doublings * _LOG_2_HEAD - doublings * _LOG_2_TAIL
     power_of_two = reinterpret((reinterpret(rounded, np.uint64) << 52) + _BITS_OF_ONE, np.float64)
     return where(x < -708, 0.0, (rest * rest * horner(rest, _EXP_REMAINDER) + rest + 1) * power_of_two)

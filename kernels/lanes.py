@@ -11,19 +11,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import make_array, populate_array
 
-from .lanes_type import LanesType, call_llvm, common_type, extreme, instruction, shuffle, spread
+from .lanes_type import LanesType, call_llvm, common_type, extreme, instruction, primitive, shuffle, spread
 
 WIDTH = 8
 
 
-def _primitive(typer: Callable[..., Any]) -> Any:
-    return intrinsic(prefer_literal=True)(typer)
-
-
-@_primitive
+@primitive
 def view(_: Any, array: Any, width: Any) -> Any:
     """A contiguous array whose last axis is taken as lanes. Its length `width` is a constant power of two."""
     if array.layout != "C" or not isinstance(width, types.IntegerLiteral) or width.literal_value.bit_count() != 1:
@@ -49,14 +44,14 @@ def view(_: Any, array: Any, width: Any) -> Any:
     return result(array, width), emit
 
 
-@_primitive
+@primitive
 def full(_: Any, like: Any, value: Any) -> Any:
     """`value` in every lane of a vector like `like`, or like the elements of the view `like`."""
     lanes = like.dtype if isinstance(like, types.Array) else like
     return lanes(like, value), lambda context, builder, _, args: spread(context, builder, args[1], value, lanes)
 
 
-@_primitive
+@primitive
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to load an element of a flat array into the cache. An index past the end does no harm."""
 
@@ -70,20 +65,31 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.intp), emit
 
 
-@_primitive
+@primitive
+def keep_rolled(_: Any) -> Any:
+    """Stop LLVM from unrolling the loop that calls this. Where the count is small and varies, unrolling costs time."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        return context.get_dummy_value()
+
+    return types.none(), emit
+
+
+@primitive
 def lane_numbers(_: Any) -> Any:
     """0, 1, ..., WIDTH - 1, as uint64."""
     lanes = LanesType(types.uint64, WIDTH)
     return lanes(), lambda context, *_: ir.Constant(context.get_value_type(lanes), list(range(WIDTH)))
 
 
-@_primitive
+@primitive
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """The number in one lane."""
     return vector.dtype(vector, types.intp), lambda _, builder, __, args: builder.extract_element(*args)
 
 
-@_primitive
+@primitive
 def with_lane(_: Any, vector: Any, index: Any, value: Any) -> Any:
     """The vector with one lane replaced."""
 
@@ -93,15 +99,14 @@ def with_lane(_: Any, vector: Any, index: Any, value: Any) -> Any:
     return vector(vector, types.intp, vector.dtype), emit
 
 
-@_primitive
+@primitive
 def join(_: Any, low: Any, high: Any) -> Any:
     """Two vectors as one of twice the width."""
     lanes = LanesType(low.dtype, 2 * low.width)
-    order = ir.Constant(ir.VectorType(cgutils.int32_t, lanes.width), list(range(lanes.width)))
-    return lanes(low, high), lambda _, builder, __, args: builder.shuffle_vector(*args, order)
+    return lanes(low, high), lambda _, builder, __, args: shuffle(builder, args[0], range(lanes.width), args[1])
 
 
-@_primitive
+@primitive
 def halves(_: Any, vector: Any) -> Any:
     """The inverse of `join`."""
     half = vector.width // 2
@@ -115,7 +120,7 @@ def halves(_: Any, vector: Any) -> Any:
     return pair(vector), emit
 
 
-@_primitive
+@primitive
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` where `mask` holds, else `other`. Two scalars give float64 lanes."""
     lanes = common_type(chosen, other) or LanesType(types.float64, mask.width)
@@ -127,12 +132,12 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return lanes(mask, chosen, other), emit
 
 
-@_primitive
+@primitive
 def sqrt(_: Any, x: Any) -> Any:
     return x(x), lambda _, builder, __, args: call_llvm(builder, "sqrt", args[0].type, args[0])
 
 
-@_primitive
+@primitive
 def any_lane(_: Any, mask: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         return call_llvm(builder, "vector.reduce.or", cgutils.bool_t, values[0])
@@ -151,14 +156,14 @@ def _halving(combine: Callable[..., Any]) -> Any:
 
         return x.dtype(x), emit
 
-    return _primitive(typer)
+    return primitive(typer)
 
 
 lane_sum = _halving(instruction("fadd", "add"))
 lane_max = _halving(extreme(">"))
 
 
-@_primitive
+@primitive
 def fold(_: Any, total: Any, wide: Any, factor: Any) -> Any:
     """`total` plus the sum of all the `total`-sized parts of `wide * factor`."""
 
@@ -175,32 +180,7 @@ def fold(_: Any, total: Any, wide: Any, factor: Any) -> Any:
     return total(total, wide, factor), emit
 
 
-@_primitive
-def flags_below(_: Any, left: Any, right: Any) -> Any:
-    """left < right on float64 lanes, as int16 0 or 1, where lane i of quarter q lands in lane 4 i + q.
-
-    Each flag stays within its 64 bits, which takes a third of the time of packing them in order.
-    """
-    wide = common_type(left, right)
-    lanes, quarter = LanesType(types.int16, wide.width), wide.width // 4
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        sides = [spread(context, builder, *side, wide) for side in zip(values, (left, right), strict=True)]
-        quarters, flag_type = [], ir.VectorType(ir.IntType(16), wide.width)
-        for start in range(0, wide.width, quarter):
-            mask = builder.fcmp_ordered("<", *(shuffle(builder, s, range(start, start + quarter)) for s in sides))
-            quarters.append(builder.bitcast(builder.sext(mask, ir.VectorType(ir.IntType(64), quarter)), flag_type))
-        flags = ir.Constant(flag_type, None)
-        for q, words in enumerate(quarters):
-            flags = builder.or_(
-                flags, builder.and_(words, ir.Constant(flag_type, [int(q == i % 4) for i in range(wide.width)]))
-            )
-        return flags
-
-    return lanes(left, right), emit
-
-
-@_primitive
+@primitive
 def reinterpret(_: Any, x: Any, dtype: Any) -> Any:
     """The same bits as another dtype of the same size."""
     lanes = LanesType(dtype.instance_type, x.width)
@@ -211,12 +191,16 @@ def reinterpret(_: Any, x: Any, dtype: Any) -> Any:
     return lanes(x, dtype), emit
 
 
-@_primitive
+@primitive
 def convert(_: Any, x: Any, dtype: Any) -> Any:
-    """Integers as floats, or floats in the other precision."""
+    """Integers as floats or as wider integers, or floats in the other precision."""
     lanes = LanesType(dtype.instance_type, x.width)
-    resize = "fpext" if lanes.dtype.bitwidth > x.dtype.bitwidth else "fptrunc"
-    conversion = resize if isinstance(x.dtype, types.Float) else "sitofp"
+    if isinstance(x.dtype, types.Float):
+        conversion = "fpext" if lanes.dtype.bitwidth > x.dtype.bitwidth else "fptrunc"
+    elif isinstance(lanes.dtype, types.Float):
+        conversion = "sitofp" if x.dtype.signed else "uitofp"
+    else:
+        conversion = "sext" if x.dtype.signed else "zext"
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return getattr(builder, conversion)(values[0], context.get_value_type(lanes))

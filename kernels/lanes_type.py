@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -24,9 +24,15 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
-def shuffle(builder: Any, vector: Any, order: Any) -> Any:
+def primitive(typer: Callable[..., Any]) -> Any:
+    """An operation that writes its own LLVM code."""
+    return intrinsic(prefer_literal=True)(typer)
+
+
+def shuffle(builder: Any, vector: Any, order: Any, second: Any = None) -> Any:
+    """The lanes that `order` lists. Those of `second` are numbered after the first vector's."""
     indices = ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), list(order))
-    return builder.shuffle_vector(vector, vector, indices)
+    return builder.shuffle_vector(vector, vector if second is None else second, indices)
 
 
 def spread(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
@@ -100,6 +106,12 @@ def extreme(symbol: str) -> Callable[..., Any]:
     return lambda builder, dtype, a, b: builder.select(_comparison(symbol)(builder, dtype, b, a), b, a)
 
 
+def _absolute(builder: Any, dtype: Any, x: Any) -> Any:
+    if isinstance(dtype, types.Float):
+        return call_llvm(builder, "fabs", x.type, x)
+    return extreme(">")(builder, dtype, x, builder.neg(x))
+
+
 for _name, _on_floats, _on_integers in [
     ("add", "fadd", "add"),
     ("sub", "fsub", "sub"),
@@ -118,5 +130,5 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==",
 _define([min], 2, extreme("<"))
 _define([max], 2, extreme(">"))
 _define([operator.neg], 1, instruction("fneg", "neg"))
-_define([abs], 1, lambda builder, _, x: call_llvm(builder, "fabs", x.type, x))
+_define([abs], 1, _absolute)
 _define([operator.invert], 1, lambda builder, _, x: builder.xor(x, ir.Constant(x.type, [-1] * x.type.count)))

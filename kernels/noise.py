@@ -50,9 +50,7 @@ def fill_uniform(stream: Stream, rows: Array) -> Stream:
 def make_normal(pairs: Array) -> None:
     """From uniforms, by Box and Muller's transform."""
     for i in range(0, len(pairs), 2):
-        pairs[i] = sqrt(-2 * log(pairs[i]))
-    for i in range(0, len(pairs), 2):
-        radius, (cosine, sine) = pairs[i], point_on_circle(pairs[i + 1] - 0.5)
+        radius, (cosine, sine) = sqrt(-2 * log(pairs[i])), point_on_circle(pairs[i + 1] - 0.5)
         pairs[i], pairs[i + 1] = radius * cosine, radius * sine
 
 

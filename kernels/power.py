@@ -4,20 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .decisions import TABLES, Block, decide, flag_lane, new_block, prepare
+from .decisions import TABLES, decide, f_statistic, new_block, prepare
+from .flags import flag_lane, to_flags
 from .jit import helper, inline, kernel
-from .lanes import WIDTH, convert, fold, full, lane_sum, sqrt, view, where, with_lane
+from .lanes import WIDTH, full, sqrt, view, with_lane
+from .measures import add_products, mark_contrary, measure, new_totals, new_truth, write_totals
 from .noise import fill, fill_uniform, make_normal, new_buffer, replicate_streams
+from .rounded_decisions import decide_rounded, new_rounded, prepare_rounded
 from .signatures import Array, Floats1, Floats3, Ints1, Key, Lanes, OutFloats2, OutFloats3
 from .variates import chi_square
 
 SUFFICIENT = -1  # in place of a law: normal errors of one variance, drawn as means and a sum of squares
-MOST_REPLICATES = 2**18  # of one call, so that the int16 tallies cannot overflow
 
 ERRORS, MEANS, BLOCK_EFFECTS = range(16, 19)  # the parts of a replicate, which have streams of their own
-FWER, ANY_PAIR, ALL_PAIRS, TYPE3, FDR, FOUND = range(6)  # the first four are 0 or 1
-
-_HALF = TABLES // 2  # sums are kept in fewer lanes, so that they all stay in the first-level cache
 
 
 class Design(NamedTuple):
@@ -25,16 +24,6 @@ class Design(NamedTuple):
     sds: Array
     blocked: bool
     df: float
-
-
-class Totals(NamedTuple):
-    """Lanes of running sums. After the methods comes a row of ones, whose products are the plain sums."""
-
-    events: Array  # (4, methods + 1), int16: the current tables' measures
-    amounts: Array  # (2, methods + 1), float64
-    event_products: Array  # (4, methods + 1, methods + 1), the lower triangle
-    amount_products: Array
-    rejections: Array  # (methods, pairs)
 
 
 @helper
@@ -67,47 +56,6 @@ def _summarise(design: Design, errors: Array, mean_errors: Array) -> Lanes:
     return sqrt(max(squares, 1e-300) * (1 / design.df))
 
 
-@inline
-def _measure(block: Block, truth: Array, method: int, findable: int, totals: Totals) -> None:
-    """One method's measures on the current tables. `truth` is the sign of each pair's true difference."""
-    rejected, rises = view(block.rejected, TABLES), view(block.rises, TABLES)
-    counted, rejections = totals.events[0, len(totals.rejections)], totals.rejections[method]
-    false = found = wrong = full(rejected, 0)
-    for pair in range(len(rejected)):
-        rejection = rejected[pair] & counted
-        rejections[pair] = fold(rejections[pair], rejection, 1)
-        if truth[pair] == 0:
-            false += rejection
-        else:
-            found += rejection
-            wrong |= rejection & (~rises[pair] if truth[pair] > 0 else rises[pair])
-    totals.events[FWER, method], totals.events[ANY_PAIR, method] = min(false, 1), min(found, 1)
-    totals.events[ALL_PAIRS, method], totals.events[TYPE3, method] = where(found == findable, counted, 0), wrong
-    totals.amounts[0, method] = convert(false, np.float64) / convert(max(false + found, 1), np.float64)
-    totals.amounts[1, method] = convert(found, np.float64)
-
-
-@inline
-def _add_products(values: Array, products: Array) -> None:
-    for measure in range(len(values)):
-        for a in range(values.shape[1]):
-            left = values[measure, a]
-            for b in range(a + 1):
-                products[measure, a, b] = fold(products[measure, a, b], left, values[measure, b])
-
-
-@helper
-def _new_totals(methods: int, pairs: int) -> Totals:
-    rows = methods + 1
-    return Totals(
-        view(np.zeros((4, rows, TABLES), np.int16), TABLES),
-        view(np.zeros((2, rows, TABLES)), TABLES),
-        view(np.zeros((4, rows, rows, _HALF), np.int16), _HALF),
-        view(np.zeros((2, rows, rows, WIDTH)), WIDTH),
-        view(np.zeros((methods, pairs, _HALF), np.int16), _HALF),
-    )
-
-
 @kernel
 def tally(
     means: Floats1,
@@ -119,7 +67,7 @@ def tally(
     parameters: Floats1,
     kinds: Ints1,
     limits: Floats3,
-    truth: Ints1,
+    signs: Ints1,
     findable: Ints1,
     key: Key,
     first: int,
@@ -129,15 +77,16 @@ def tally(
 ) -> None:
     """Sum over `count` replicates: the products of every two methods' measures, and each pair's rejections.
 
-    `means` and `sds` are in units of the largest standard deviation.
+    `means` and `sds` are in units of the largest standard deviation. `signs` are of the true differences.
     """
-    design, block, methods = Design(sizes, sds, blocked, df), new_block(sizes), len(kinds)
-    totals, k = _new_totals(methods, len(truth)), len(means)
+    design, block, k = Design(sizes, sds, blocked, df), new_block(sizes), len(means)
+    rounded, truth, totals = new_rounded(block, kinds), new_truth(signs), new_totals(len(kinds), len(signs))
     buffer, pairs = new_buffer(k + 1 if law == SUFFICIENT else int(sizes.sum()))
     errors, mean_errors, standard_errors = view(buffer, WIDTH), view(np.empty((k, WIDTH)), WIDTH), np.sqrt(1 / sizes)
-    scaled, numbers = view(block.means.reshape(k, -1, WIDTH), WIDTH), full(totals.events, 0)
+    scaled, rises = view(block.means.reshape(k, -1, WIDTH), WIDTH), view(block.rises, TABLES)
+    rejected, numbers = view(np.empty_like(block.rises), TABLES), full(rises, 0)
     for table in range(TABLES):
-        numbers = with_lane(numbers, flag_lane(table), np.int16(table))
+        numbers = with_lane(numbers, flag_lane(table), np.uint8(table))
     for start in range(0, count, TABLES):
         for part in range(TABLES // WIDTH):
             replicate = first + start + part * WIDTH
@@ -150,27 +99,20 @@ def tally(
                 precision = 1 / _summarise(design, errors, mean_errors)
                 for group in range(k):
                     scaled[group, part] = (means[group] + mean_errors[group]) * precision
-        counted = where(numbers < min(count - start, TABLES), full(numbers, 1), 0)
-        for measure in range(4):
-            totals.events[measure, methods] = counted
-        totals.amounts[0, methods] = totals.amounts[1, methods] = convert(counted, np.float64)
-        f = prepare(block, kinds)
-        for method in range(methods):
-            decide(block, f, kinds[method], limits[method])
-            _measure(block, truth, method, findable[method], totals)
-        _add_products(totals.events, totals.event_products)
-        _add_products(totals.amounts, totals.amount_products)
-    for measure in range(len(products)):
-        for a in range(methods + 1):
-            for b in range(a + 1):
-                if measure < FDR:
-                    total = lane_sum(convert(totals.event_products[measure, a, b], np.float64))
-                else:
-                    total = lane_sum(totals.amount_products[measure - FDR, a, b])
-                products[measure, a, b] = products[measure, b, a] = total
-    for method in range(methods):
-        for pair in range(len(truth)):
-            rejections[method, pair] = lane_sum(convert(totals.rejections[method, pair], np.float64))
+        f, counted = f_statistic(block), to_flags(numbers < min(count - start, TABLES))
+        steps = prepare_rounded(rounded, block, f) if rounded.applies else 0.0
+        if not steps:
+            prepare(block, kinds)
+        mark_contrary(truth, rises)
+        for method, kind in enumerate(kinds):
+            if steps and not decide_rounded(rounded, block, steps, f, kind, limits[method], rejected):
+                steps = 0.0
+                prepare(block, kinds)
+            if not steps:
+                decide(block, f, kind, limits[method], rejected)
+            measure(totals, method, rejected, truth, findable[method], counted)
+        add_products(totals, counted)
+    write_totals(totals, products, rejections)
 
 
 @kernel

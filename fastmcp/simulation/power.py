@@ -16,13 +16,13 @@ from fastmcp.comparison.procedures.base import pairs_of
 from fastmcp.comparison.procedures.control import Dunnett
 from fastmcp.comparison.result import Comparison
 from fastmcp.comparison.summary import Summary, given_summary, summarise
-from fastmcp.kernels import power
+from fastmcp.kernels import measures, power
 from fastmcp.simulation.errors import ErrorLaw, ErrorsLike
 from fastmcp.simulation.power_tables import Tables
 from fastmcp.simulation.scenario import Scenario, blaming, by_name, plain
 from fastmcp.simulation.tally import Tally
 
-_FROM_KERNEL = [power.FWER, power.FDR, power.ANY_PAIR, power.FOUND, power.ALL_PAIRS, power.TYPE3]
+_FROM_KERNEL = [measures.FWER, measures.FDR, measures.ANY_PAIR, measures.FOUND, measures.ALL_PAIRS, measures.TYPE3]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class PowerScenario(Scenario):
             return 1e-4 + 2e-8 * values + 2e-7 * decisions
         if self._limits is None:
             return 2e-8 * values + 1e-7 * decisions
-        return 4e-8 + 3e-10 * decisions + (0 if self._tables.sufficient else 2e-9 * values)
+        return 4e-8 + 1.5e-10 * decisions + (0 if self._tables.sufficient else 2e-9 * values)
 
     def _replay(self, key: int, replicate: int) -> Any:
         return self._tables.as_data(self._tables.draw(key, range(replicate, replicate + 1)).values[0])
@@ -172,8 +172,8 @@ class PowerScenario(Scenario):
             found = np.count_nonzero(rejected & (self._signs != 0), axis=1)
             false = np.count_nonzero(rejected, axis=1) - found
             wrong = (rejected & ((means[:, first] - means[:, second]) * self._signs < 0)).any(axis=1)
-            measures = false > 0, false / np.maximum(false + found, 1), found > 0, found, found == self._findable[row]
-            values[:, :, row] = np.column_stack([*measures, wrong])
+            each = false > 0, false / np.maximum(false + found, 1), found > 0, found, found == self._findable[row]
+            values[:, :, row] = np.column_stack([*each, wrong])
             rejections.append(rejected.sum(axis=0))
         return Tally.of(values, np.array(rejections))
 

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from fastmcp import _checks, _seeds
-from fastmcp.kernels import power
 from fastmcp.simulation.tally import Tally
 
 S = TypeVar("S", bound="Scenario")
@@ -65,7 +64,7 @@ class Scenario(ABC):
         """The data of one replicate."""
 
     def _block_size(self) -> int:
-        return min(1 << max(0, round(math.log2(_BLOCK_SECONDS / self._seconds_each()))), power.MOST_REPLICATES)
+        return 1 << max(0, round(math.log2(_BLOCK_SECONDS / self._seconds_each())))
 
     def _given(self) -> dict[str, Any]:
         """The arguments, which a store compares."""

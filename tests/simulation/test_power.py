@@ -54,6 +54,7 @@ def naive_measures(result, means):
     ("design", "methods"),
     [
         ({"n": 6}, POOLED),
+        ({"n": 6}, ["t", "lsd", "tukey", "scheffe", "snk", "duncan", "regwq"]),  # these take the rounded means
         ({"n": [3, 9, 4, 7]}, POOLED),
         ({"n": 5, "blocked": True}, POOLED),
         ({"n": 5, "blocked": True, "sd": [1, 2, 1, 1], "errors": "t"}, POOLED),
@@ -76,6 +77,16 @@ def test_replayed_data_give_what_the_study_counted(design, methods):
     assert_allclose(difference[errors].iloc[0], stats.sem(values[:, 0] - values[:, -1]), atol=1e-8)
     rates = np.mean([[result.reject[np.triu_indices(4, 1)] for result in row] for row in results], axis=0)
     assert_allclose(study.breakdown()["rate"], rates.ravel(), atol=1e-14)
+
+
+@pytest.mark.parametrize("methods", [["t", "snk"], ["holm", "duncan"]])
+@pytest.mark.parametrize("k", [2, 24, 256])
+def test_counts_and_ranks_outgrow_no_byte(k, methods):
+    means, count = np.arange(k) // 2 * 0.5 + np.arange(k) % 2 * (k == 2), 3
+    study = fm.simulate(fm.PowerScenario(means, 4, methods=methods, alpha=0.3), count, rng=0)
+    tables = np.array([study.replay(replicate) for replicate in range(count)])
+    values = [[naive_measures(fm.compare(table, method, 0.3), means) for method in methods] for table in tables]
+    assert_allclose(study.to_frame()[MEASURES], np.mean(values, axis=0), atol=1e-14)
 
 
 @pytest.mark.parametrize("blocked", [False, True])
