@@ -19,6 +19,7 @@ from fastmcp.features.searches import ranking_recipe
 from fastmcp.models.data import REGRESSION, Dataset, Splits
 from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import Family, Keys, Model, Status, Statuses, ascending_sizes
+from fastmcp.models.joined import as_read_by
 from fastmcp.models.linear import Linear
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class TopFeatures(Family):
         vars(self)["tasks"] = tuple(task for task in tasks if family is None or task in family.tasks)
         if not self.tasks:
             raise ValueError(f"{index!r} compares classes, which the model {type(family).__name__} cannot predict")
+        if isinstance(family, TopFeatures) and family.sizes[-1] > sizes[0]:
+            raise ValueError(f"the model takes up to {family.sizes[-1]} features, but sizes start at {sizes[0]}")
         if len(self._variants) > 1:
             vars(self)["complexity"] = Family.complexity
 
@@ -114,7 +117,7 @@ class TopFeatures(Family):
         if fewest_rows <= max(2, 0 if data.classes is None else len(data.classes)):
             raise ValueError(f"too few rows to rank features: a training set has only {fewest_rows}")
         for size in (self.sizes[0], self.sizes[-1]):
-            subset = _on_columns(data, np.arange(size))
+            subset = self._for_model(_on_columns(data, np.arange(size)))
             self._family(subset).check(subset, fewest_rows)
 
     def score(
@@ -130,7 +133,7 @@ class TopFeatures(Family):
         for split, order in enumerate(run_tasks(rank, range(len(keys)), recipe.threads(n_jobs))):
             alone, best = slice(split, split + 1), _on_columns(data, order)
             for at, size in enumerate(self.sizes):
-                subset = replace(best, X=np.ascontiguousarray(best.X[:, :size]))
+                subset = self._for_model(replace(best, X=np.ascontiguousarray(best.X[:, :size])))
                 values[alone, at], status[alone, at] = self._family(subset).score(
                     subset, splits.take(alone), loss, keys[alone], 1
                 )
@@ -141,8 +144,12 @@ class TopFeatures(Family):
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetModel:
         at, inner = divmod(model, len(self._variants))
         columns = self._recipe(data.task).on_rows(data, np.arange(len(data.y)), n_jobs).order(self.sizes[at])
-        subset = _on_columns(data, columns)
+        subset = self._for_model(_on_columns(data, columns))
         return SubsetModel(frozen(columns), self._family(subset).fit(inner, subset, key, n_jobs), data.X.labels)
+
+    def _for_model(self, subset: Dataset) -> Dataset:
+        """Every other family takes a plain array."""
+        return as_read_by(self.model, subset) if isinstance(self.model, TopFeatures) else subset
 
     def _family(self, subset: Dataset) -> Family:
         if self.model is not None:

@@ -57,12 +57,12 @@ class Families(Family):
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         for family in self.families.values():
-            family.check(_as_read_by(family, data), fewest_rows)
+            family.check(as_read_by(family, data), fewest_rows)
 
     def score(
         self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        parts = [each.score(_as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
+        parts = [each.score(as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
         values, status = zip(*parts, strict=True)
         return np.hstack(values), np.hstack(status)
 
@@ -71,12 +71,12 @@ class Families(Family):
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Model:
         family, position = self._locate(model)
-        return family.fit(position, _as_read_by(family, data), key, n_jobs)
+        return family.fit(position, as_read_by(family, data), key, n_jobs)
 
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
         family, position = self._locate(model)
-        return family.fit_and_predict(position, _as_read_by(family, data), splits, keys)
+        return family.fit_and_predict(position, as_read_by(family, data), splits, keys)
 
 
-def _as_read_by(family: Family, data: Dataset) -> Dataset:
+def as_read_by(family: Family, data: Dataset) -> Dataset:
     return replace(data, X=family.read(data.X, data.decoded(data.y), data.task).X)

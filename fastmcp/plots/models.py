@@ -32,7 +32,9 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     inputs, target = read_inputs(X), literal(getattr(y, "name", None) or "y")
     unnamed = [getattr(X, "name", None) or "x"] if inputs.shape[1] == 1 else ["input 0", "input 1"]
     names = input_names(X) or unnamed
-    inner = model.model if isinstance(model, SubsetModel) else model
+    inner = model
+    while isinstance(inner, SubsetModel):
+        inner = inner.model
     of_classes = holds_labels(y) or getattr(inner, "classes", getattr(inner, "classes_", None)) is not None
     values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
 

@@ -129,3 +129,21 @@ def test_a_users_splitter_can_read_the_inputs(rng):
 def test_an_index_for_classes_needs_a_classifier():
     with pytest.raises(ValueError, match="'t' compares classes, which the model Polynomial cannot"):
         fm.TopFeatures([1], "t", model=fm.Polynomial([1]))
+
+
+def test_one_ranking_can_follow_another(rng):
+    X, cv = rng.normal(size=(60, 12)), KFold(3)
+    y = X[:, 7] + X[:, 2] + rng.normal(size=60) / 4
+
+    def spread(X, y):
+        return X.std(axis=0)
+
+    X[:, [2, 5, 7]] *= 3
+    pick = fm.select_model(fm.TopFeatures([3, 6], spread, model=fm.TopFeatures([1, 2])), X, y, "min", cv=cv)
+    for (first, second), values in zip(pick.scores.labels, pick.scores.values, strict=True):
+        peer = make_pipeline(SelectKBest(spread, k=first), SelectKBest(f_regression, k=second), LinearRegression())
+        expected = cross_val_score(peer, X, y, cv=cv, scoring="neg_root_mean_squared_error")
+        np.testing.assert_allclose(values.ravel(), -expected)
+    np.testing.assert_allclose(pick.model.predict(X), LinearRegression().fit(X[:, [2, 7]], y).predict(X[:, [2, 7]]))
+    with pytest.raises(ValueError, match="takes up to 4 features, but sizes start at 3"):
+        fm.TopFeatures([3, 6], model=fm.TopFeatures([4]))
