@@ -16,7 +16,7 @@ from fastmcp.features.indices import IndexLike, IndexOptions, Recipe
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import varying_columns
 from fastmcp.features.searches import ranking_recipe
-from fastmcp.models.data import REGRESSION, Dataset, Splits
+from fastmcp.models.data import REGRESSION, Dataset, Splits, in_fitted_order
 from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import Family, Keys, Model, Status, Statuses, ascending_sizes
 from fastmcp.models.joined import as_read_by
@@ -42,10 +42,8 @@ class SubsetModel:
         return tuple(self._labels[column] for column in self.columns)
 
     def predict(self, X: Any, /) -> Any:
-        shared = set(self._labels) & set(X.columns) if is_frame(X) else set()
-        if shared and (lacking := [label for label in self._labels if label not in shared]):
-            raise ValueError(f"X lacks the column {lacking[0]!r}, which the model was fitted on")
-        matrix = Matrix.read(X[list(self._labels)] if shared and tuple(X.columns) != self._labels else X)
+        by_name = is_frame(X) and not set(self._labels).isdisjoint(X.columns)
+        matrix = Matrix.read(in_fitted_order(X, self._labels) if by_name else X)
         if matrix.features != len(self._labels):
             raise ValueError(f"X has {matrix.features} features, but the model was fitted on {len(self._labels)}")
         return self.model.predict(matrix.block(self.columns).T)

@@ -99,11 +99,19 @@ def read_inputs(X: Any, name: str = "X") -> Floats:
     return matrix.reshape(len(matrix), -1)
 
 
+def in_fitted_order(X: Any, names: tuple[Hashable, ...] | None) -> Any:
+    """If a model was fitted on a frame, a frame's columns are found by name."""
+    if not (names and is_frame(X)) or tuple(X.columns) == names:
+        return X
+    present = set(X.columns)
+    if lacking := [name for name in names if name not in present]:
+        raise ValueError(f"X lacks the column {lacking[0]!r}, which the model was fitted on")
+    return X[list(names)]
+
+
 def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
-    """Inputs for a fitted model. If it was fitted on a frame, a frame's columns are found by name."""
-    if names and is_frame(X):
-        X = np.column_stack([_checks.finite_floats(f"X[{name!r}]", column(X, name)) for name in names])
-    matrix = read_inputs(X)
+    """Inputs for a fitted model."""
+    matrix = read_inputs(in_fitted_order(X, names))
     if matrix.shape[1] != inputs:
         raise ValueError(f"X has {matrix.shape[1]} inputs in each row, but the model was fitted on {inputs}")
     return matrix

@@ -57,7 +57,7 @@ def test_classes(rng, output, names):
     nets = pickle.loads(pickle.dumps(fm.train_mlp(frame, y, 4, output=output, rng=0)))
     assert (nets.predict(X) == y).mean() > 0.99
     assert_array_equal(nets.best().predict(frame[["q", "constant", "p"]]), y)
-    with pytest.raises(ValueError, match="no column named 'p'"):
+    with pytest.raises(ValueError, match="lacks the column 'p'"):
         nets.predict(frame.rename(columns={"p": "P"}))
 
 
