@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmcp import _checks
 from fastmcp._results import Labelled, Report, Result, Table, label_array
 from fastmcp.selection.evidence import TooLittleEvidence
 from fastmcp.selection.rules import RULES, Rule, RuleLike, name_of, read_rule
@@ -104,7 +105,15 @@ def refit_rule(
     >>> search.fit([[0], [1], [2], [3]] * 10, [0, 1, 2, 3] * 10).best_params_
     {'max_depth': 2}
     """
-    read_sizes(n_train, n_test)  # now, and not after the whole search
-    return _Refit(
-        read_rule(rule), complexity, {"value": value, "repeats": repeats, "n_train": n_train, "n_test": n_test}
-    )
+    chooser = read_rule(rule)
+    # All is checked now, and not after the whole search.
+    if None in read_sizes(n_train, n_test) and chooser._needs_sizes:
+        raise TooLittleEvidence(
+            f"the {name_of(chooser)} rule corrects for the overlap of the training sets, so it needs n_train and "
+            "n_test. Only their ratio counts: for 5 folds, give n_train=4, n_test=1"
+        )
+    if repeats is not None:
+        _checks.count("repeats", repeats)
+    if complexity and not callable(complexity):
+        raise ValueError(f"complexity must be a function of a candidate's parameters, not {complexity!r}")
+    return _Refit(chooser, complexity, {"value": value, "repeats": repeats, "n_train": n_train, "n_test": n_test})

@@ -36,6 +36,11 @@ class Rule(ABC):
         _checks.level("alpha", self.alpha)
         _checks.one_of("method", self.method, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs])
 
+    @property
+    def _needs_sizes(self) -> bool:
+        """Whether it cannot choose without the train and test sizes."""
+        return False
+
     @abstractmethod
     def choose(self, evidence: Evidence) -> Ints:
         """The position of the chosen model in each table."""
@@ -59,6 +64,10 @@ class Galindo(Rule):
     """The paper's rule: if the models fall into disjoint groups, the simplest of the best one's; else the best."""
 
     name = "galindo"
+
+    @property
+    def _needs_sizes(self) -> bool:
+        return self.method == "corrected-t"
 
     def _groups(self, evidence: Evidence) -> tuple[Flags, Flags, Flags]:
         """Whether the omnibus test rejects, whether there are disjoint groups, and who is alike to the best."""
@@ -124,6 +133,10 @@ class OneStandardError(Rule):
         super().__post_init__()
         _checks.one_of("standard_error", self.standard_error, ("naive", "corrected"))
 
+    @property
+    def _needs_sizes(self) -> bool:
+        return self.standard_error == "corrected"
+
     def _error_bar(self, evidence: Evidence) -> Floats:
         return evidence.standard_error(evidence.of_best(evidence.by_split), self.standard_error)
 
@@ -182,6 +195,7 @@ class NonInferior(Rule):
     """
 
     name = "noninferior"
+    _needs_sizes = True
 
     margin: float = 0.05
     relative: bool = True

@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, RepeatedKFold
 from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
+from fastmcp.selection.rules import RULES, read_rule
 
 LONG = {"m": ["z", "a", "a", "z"], "s": [0, 1, 0, 1], "v": [1.0, 4.0, 3.0, 2.0]}
 COLUMNS = {"value": "v", "model": "m", "split": "s"}
@@ -99,3 +100,24 @@ def test_bad_tables_are_refused(table, options, message):
 def test_a_search_itself_gets_the_remedy(cubic):
     with pytest.raises(ValueError, match="give its cv_results_"):
         fm.Scores.from_table(search(cubic))
+
+
+@pytest.mark.parametrize("method", ["tukey", "corrected-t"])
+@pytest.mark.parametrize("rule", [*RULES, fm.OneStandardError(standard_error="corrected")])
+def test_refit_refuses_at_once_just_the_rules_that_need_sizes(rng, rule, method):
+    results = {"params": [{"a": 1}, {"a": 2}]} | {f"split{i}_test_score": rng.normal(size=2) for i in range(5)}
+    rule = read_rule(rule, method)
+    try:
+        expected = fm.select(results, rule).choice
+    except ValueError:
+        with pytest.raises(ValueError, match="needs n_train and n_test"):
+            fm.refit_rule(rule)
+        assert fm.refit_rule(rule, n_train=4, n_test=1)(results) in (0, 1)
+    else:
+        assert f"a={1 + fm.refit_rule(rule)(results)}" == expected
+
+
+@pytest.mark.parametrize("options", [{"repeats": 0}, {"complexity": "max_depth"}])
+def test_refit_checks_its_options_at_once(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
+        fm.refit_rule(**options)
