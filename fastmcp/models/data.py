@@ -118,8 +118,10 @@ def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> 
 
 
 def holds_labels(y: Any) -> bool:
-    """Whether y can only be classes, since its values are not numbers."""
-    values = np.asarray(y)
+    """Whether y is meant as classes: its values are not numbers, or are unordered pandas categories that repeat."""
+    values, kind = np.asarray(y), next(iter(y.dtypes), None) if is_frame(y) else getattr(y, "dtype", None)
+    if getattr(kind, "ordered", None) is False and 2 * len(set(values.flat)) <= values.size:
+        return True
     return values.dtype.kind in "USb" or (
         values.dtype.kind == "O" and any(isinstance(v, str | bool) for v in values.flat)
     )

@@ -35,7 +35,8 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     inner = model
     while isinstance(inner, SubsetModel):
         inner = inner.model
-    of_classes = holds_labels(y) or getattr(inner, "classes", getattr(inner, "classes_", None)) is not None
+    classifies = getattr(inner, "classes", getattr(inner, "classes_", None)) is not None
+    of_classes = classifies or holds_labels(np.asarray(y))  # a regression may have been fitted to numbered categories
     values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
 
     def predict(points: Floats) -> NDArray[Any]:
