@@ -16,6 +16,7 @@ from .signatures import Array, Floats2, Ints1, Keys1, Lanes, OutFlags1, OutFloat
 from .streams import child, open_stream
 
 _AT_ONCE = 32  # sums; enough for degree 10
+_RUN = 96  # rows; the sums of a small data set are a single run
 _TWO = 2 * WIDTH
 
 
@@ -48,11 +49,18 @@ def _tabulate(x: Array, y: Array, degree: int, table: Array) -> float:
 
 @inline
 def _add_rows(table: Array, rows: Array, count: int, out: Array) -> None:
+    """In short runs, which are added by Kahan's method: in one long sum, tied values all round the same way."""
     for part in range(len(out)):
-        total = full(out, 0.0)
-        for i in range(count):
-            total += table[rows[i], part]
-        out[part] = total
+        run, first = full(out, 0.0), min(count, _RUN)
+        for i in range(first):
+            run += table[rows[i], part]
+        out[part], run = run, full(out, 0.0)
+        for start in range(first, count, _RUN):
+            for i in range(start, min(start + _RUN, count)):
+                run += table[rows[np.uint64(i)], part]
+            before = out[part]
+            out[part] = before + run
+            run -= out[part] - before
 
 
 @inline

@@ -171,3 +171,16 @@ def test_zero_weight_drops_a_point(rng):
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         fm.polyfit(**{"x": [1, 2, 3], "y": [1, 2, 4], "degree": 1} | arguments)
+
+
+@pytest.mark.parametrize("levels", [2, 3, 7])
+@pytest.mark.parametrize("points", [3001, 100_000])
+def test_long_sums_of_tied_points_keep_their_digits(rng, levels, points):
+    x = np.arange(points) % levels / (levels - 1)
+    family, y = fm.Polynomial([1]), x + 0.1 * (rng.random(points) < 0.3)
+    data = family.read(x, y, "regression")
+    values, sound = family.score_folds(data, 2, 1, LOSSES["mse"], np.array([9], np.uint64), 1)
+    splits = fm.KFold(2, 1).splits(data, 9).pairs()
+    expected = [np.mean((np.polyval(np.polyfit(x[a], y[a], 1), x[b]) - y[b]) ** 2) for a, b in splits]
+    assert sound[0]
+    assert_allclose(values.ravel(), expected, rtol=3e-11)
