@@ -1,5 +1,8 @@
 """Columns and labels, from pandas frames, polars frames and mappings alike."""
 
+import re
+import warnings
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -7,6 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._checks import Ints
+
+REPEAT_NAMES = "repeat", "repetition", "rep"
+_SPLIT_NAMES = *REPEAT_NAMES, "fold", "split", "resample", "unnamed: 0"
+_NUMBERING = re.compile(
+    rf"({'|'.join(_SPLIT_NAMES)}|run|seed|trial|iteration|index)s?(?:[ ._]?(?:id|idx|index|no|number))?", re.IGNORECASE
+)
 
 
 def is_frame(data: Any) -> bool:
@@ -48,3 +57,44 @@ def factorise(name: str, values: NDArray[Any]) -> tuple[list[Hashable], Ints]:
         if _is_missing(label):
             raise ValueError(f"{name} is NaN or missing in row {np.argmax(codes == code)}")
     return list(numbers), codes
+
+
+def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list[Hashable]]:
+    """The columns of a wide table that only number its rows, and those that may.
+
+    The name alone does not settle it, since a model or a group can be called "split".
+    """
+    roles = {name: role for name in columns if (role := split_role(name)) and np.ndim(columns[name]) == 1}
+    counted = {name: _counted_levels(as_labels(columns[name])) for name in roles}
+    sure = [name for name in roles if counted[name] and roles[name] in _SPLIT_NAMES]
+    if len(sure) == len(columns) or all(counted[name] == 1 for name in sure):
+        sure = []
+    whole = [name for name in roles if name not in sure and _is_whole(columns[name])]
+    among_counts = bool(whole) and any(_is_whole(columns[name]) for name in columns if name not in roles)
+    return sure, [name for name in whole if counted[name] > 1 or not among_counts]
+
+
+def split_role(name: Hashable) -> str | None:
+    """What a name such as "Fold_id" says that its column numbers."""
+    match = _NUMBERING.fullmatch(name) if isinstance(name, str) else None
+    return match[1].lower() if match else None
+
+
+def without_split_columns(columns: Mapping[Hashable, Any], noun: str) -> dict[Hashable, Any]:
+    sure, doubtful = split_columns(columns)
+    for name in doubtful:
+        warnings.warn(f"column {name!r} is read as a {noun}; if it only numbers the rows, drop it", stacklevel=4)
+    return {name: values for name, values in columns.items() if name not in sure}
+
+
+def _is_whole(values: Any) -> bool:
+    array = np.asarray(values)
+    return array.dtype.kind in "iuf" and bool((array == array.round()).all())
+
+
+def _counted_levels(values: NDArray[Any]) -> int:
+    """How many there are, if they are equally frequent and are words or count up from 0 or 1. Else 0."""
+    counts = Counter(values.tolist() if values.dtype.kind in "iufUO" else ())
+    words = all(isinstance(level, str) and level[:1].isalpha() for level in counts)
+    counting = any(counts.keys() == set(range(first, first + len(counts))) for first in (0, 1))
+    return len(counts) if (words or counting) and len(set(counts.values())) == 1 else 0

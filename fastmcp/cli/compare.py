@@ -8,6 +8,7 @@ import numpy as np
 
 import fastmcp as fm
 from fastmcp._checks import Floats
+from fastmcp._columns import split_columns, split_role
 from fastmcp._results import Table
 from fastmcp.cli import options as shared
 from fastmcp.cli.grid import folded
@@ -74,7 +75,7 @@ def _read(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         raise ValueError(
             f"column {block.name!r} names the block {twice[0]!r} twice; for a long table give --value and --group"
         )
-    columns = of_numbers(columns)
+    columns = of_numbers(_without_splits(columns))
     if len(columns) < 2:
         raise ValueError("a wide table needs two columns of numbers; for a long table give --value and --group")
     if len(codes := list(filter(_looks_like_codes, columns))) == 1:
@@ -83,6 +84,14 @@ def _read(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         values = sheet.complete_rows([(column, sheet.numbers(column)) for column in columns])
         return {column.name: each for column, each in zip(columns, values, strict=True)}, {"blocked": True}
     return {column.name: _one_group(sheet, column) for column in columns}, {}
+
+
+def _without_splits(columns: list[Column]) -> list[Column]:
+    named = {c.name: [int(n) if n.isdecimal() else n for n in c.cells] for c in columns if split_role(c.name)}
+    sure, _ = split_columns({column.name: named.get(column.name, ()) for column in columns})
+    if sure:
+        note(f"left out the columns that number the splits: {listed(list(map(str, sure)))}")
+    return [column for column in columns if column.name not in sure]
 
 
 def _looks_like_codes(column: Column) -> bool:

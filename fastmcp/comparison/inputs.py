@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
-from fastmcp._columns import column, factorise, is_frame
+from fastmcp._columns import column, factorise, is_frame, without_split_columns
 from fastmcp.comparison.layout import Layout, bad_value
 
 MOST_GROUPS = 5000
@@ -42,7 +42,7 @@ def read_layout(
     elif hasattr(data, "_groups"):  # a score table
         data = data._groups()
     elif is_frame(data):
-        data = {name: column(data, name) for name in data.columns}
+        data = without_split_columns({name: column(data, name) for name in data.columns}, "group")
     elif _lists_groups(data):
         data = dict(data.items() if hasattr(data, "items") else enumerate(data))
     layout = _from_mapping(data, least_groups) if isinstance(data, Mapping) else _from_array(data, least_groups)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
-from fastmcp._columns import column, factorise, is_frame
+from fastmcp._columns import REPEAT_NAMES, as_labels, column, factorise, is_frame, split_role, without_split_columns
 
 Labelled = tuple[tuple[Hashable, ...], Floats]
 _SEARCH_COLUMN = re.compile(r"split(\d+)_test_(.+)")
@@ -74,7 +74,8 @@ def read_wide(table: Any) -> Labelled:
             raise ValueError(f"scores must be (models, splits) or (models, repeats, folds), but is {values.shape}")
         return tuple(range(len(values))), values.copy()
     entries = {label: column(table, label) for label in table.columns} if is_frame(table) else table
-    arrays = {label: _checks.finite_floats(f"scores[{label!r}]", values) for label, values in entries.items()}
+    models = without_split_columns(entries, "model")
+    arrays = {label: _checks.finite_floats(f"scores[{label!r}]", values) for label, values in models.items()}
     if not arrays:
         raise ValueError("scores holds no models")
     first_label, first = next(iter(arrays.items()))
@@ -84,7 +85,21 @@ def read_wide(table: Any) -> Labelled:
                 "scores must hold one value for each model and split, but "
                 f"{first_label!r} has the shape {first.shape} and {label!r} has {values.shape}"
             )
-    return tuple(arrays), np.array([np.atleast_1d(values) for values in arrays.values()])
+    values = np.array([np.atleast_1d(values) for values in arrays.values()])
+    return tuple(arrays), _by_repeat(values, {name: entries[name] for name in entries if name not in models})
+
+
+def _by_repeat(values: Floats, keys: Mapping[Hashable, Any]) -> Floats:
+    """(models, repeats, folds) if a column tells each split's repeat. Every repeat is equally frequent there."""
+    name = next((name for name in keys if split_role(name) in REPEAT_NAMES), None)
+    if name is None:
+        return values
+    repeats, codes = factorise(f"column {name!r}", as_labels(keys[name]))
+    if codes.shape != values.shape[1:]:
+        raise ValueError(f"column {name!r} numbers {len(codes)} splits, but each model has the shape {values.shape[1:]}")
+    if len(repeats) == len(codes):
+        return values
+    return values[:, np.argsort(codes, kind="stable")].reshape(len(values), len(repeats), -1)
 
 
 def in_repeats(values: Floats, repeats: int | None) -> Floats:

@@ -179,3 +179,9 @@ def test_standard_input(fastmcp, monkeypatch):
 def test_a_file_past_the_limit_is_refused(fastmcp, monkeypatch):
     monkeypatch.setattr(grid, "MOST_BYTES", 10)
     assert "past the limit" in fastmcp("compare", "t.csv", table=CLEAN).error
+
+
+def test_columns_that_number_the_splits_are_no_groups(fastmcp):
+    outcome = fastmcp("compare", "t.csv", "--json", table="repeat,fold,a,b\n0,0,1,5\n0,1,2,6\n1,0,2,8\n1,1,3,9\n")
+    assert means(outcome) == {"a": 2, "b": 7}
+    assert "number the splits: 'repeat', 'fold'" in outcome.err

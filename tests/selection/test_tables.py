@@ -121,3 +121,27 @@ def test_refit_refuses_at_once_just_the_rules_that_need_sizes(rng, rule, method)
 def test_refit_checks_its_options_at_once(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
         fm.refit_rule(**options)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_columns_that_number_the_splits_are_no_models(rng, frame):
+    values, (fold, repeat) = rng.normal(size=(2, 3, 4)), np.indices((4, 3)).reshape(2, -1)
+    models = {"a": values[0, repeat, fold], "b": values[1, repeat, fold]}
+    scores = fm.Scores.from_table(frame({"Fold": fold + 1, "repeat_id": repeat} | models))
+    assert (scores.labels, scores.values.tolist()) == (("a", "b"), values.tolist())
+    for keys in {"split": np.arange(12.0)}, {"Resample": [f"Fold{i}" for i in range(12)]}:
+        assert np.array_equal(fm.Scores.from_table(frame(models | keys)).values, fm.Scores.from_table(models).values)
+    assert fm.compare(pd.DataFrame({"fold": fold} | models)).labels == ("a", "b")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("split", [[0.5, 1.0, 2.0], [12, 15, 11], [0, 0, 0], [1, 2, 1]])
+def test_a_model_may_be_called_split(split):
+    assert fm.Scores.from_table({"split": split, "pooled": [9, 7, 8]}).labels == ("split", "pooled")
+
+
+@pytest.mark.parametrize("keys", [{"fold": [0, 1, 3]}, {"seed": [42, 43, 44]}, {"run": [1, 2, 3]}])
+def test_a_doubtful_column_is_named(keys):
+    with pytest.warns(UserWarning, match=f"column '{next(iter(keys))}' is read as a model"):
+        assert fm.Scores.from_table(keys | {"a": [0.1, 0.2, 0.3]}).labels == (*keys, "a")
