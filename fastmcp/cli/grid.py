@@ -15,7 +15,7 @@ import webencodings
 
 from fastmcp.cli.numerals import MISSING, is_number
 from fastmcp.cli.output import note
-from fastmcp.cli.summaries import summary_rows
+from fastmcp.cli.summaries import summary_rows, unnamed_summary
 
 MOST_BYTES = 500 * 10**6
 _TOP_ROWS, _TOP_CHARACTERS = 100, 10**6  # where the separator and the column names are sought
@@ -174,7 +174,13 @@ def _without_footer(rows: list[Row]) -> list[Row]:
     if 0 < end < len(rows):
         note(f"left out the text under the table, from line {rows[end].line}")
         rows = rows[:end]
-    summaries, doubtful = summary_rows([row.cells for row in rows])
+    cells = [row.cells for row in rows]
+    summaries, doubtful = summary_rows(cells)
+    if not (summaries or doubtful):
+        summaries, possible = unnamed_summary(cells)
+        if possible and not summaries:
+            line = rows[-1].line
+            note(f"line {line} could sum up the rows above it, but is read as data; if it is none, --skip {line}")
     for row in rows[len(rows) - summaries :]:
         note(f"left out line {row.line}, which sums up the rows above it")
     for row in rows[len(rows) - doubtful :]:

@@ -1,12 +1,14 @@
 """The rows of totals, means and their like that people put under a table."""
 
+import itertools
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastmcp.cli.numerals import MARKS, is_number, parse
+from fastmcp.cli.numerals import MARKS, is_number, parse, parse_plain
 
 Cells = list[str]
 
@@ -21,6 +23,7 @@ _STATISTICS: dict[str, Callable[[Any], list[Any]]] = {
     r"max(imum)?": lambda v: [v.max()],
     r"n|count": lambda v: [len(v)],
 }
+_COLUMNS_TRIED, _LONG_ODDS = 8, 1000
 
 
 def summary_rows(rows: Sequence[Cells]) -> tuple[int, int]:
@@ -38,6 +41,53 @@ def summary_rows(rows: Sequence[Cells]) -> tuple[int, int]:
         if _TOTAL in map(_kind, foot) and all(_sums_up(row, data) for row in foot):
             return count, 0
     return 0, named if named and _TOTAL in map(_kind, rows[-named:]) else 0
+
+
+def unnamed_summary(rows: Sequence[Cells]) -> tuple[bool, bool]:
+    """Whether a last row without a name is surely the total of those above, and whether it may be a total or a mean.
+
+    Small numbers add up by chance, so the odds against that must be long. So does one column of doubling doses.
+    """
+    if len(rows) < 4:
+        return False, False
+    last = rows[-1]
+    tried = itertools.islice((column for column, cell in enumerate(last) if is_number(cell)), _COLUMNS_TRIED)
+    columns = ([row[column] for row in rows if column < len(row) and row[column]] for column in tried)
+    odds = [_odds(cells) for cells in columns if not _counts_rows(cells)]
+    totals, means = [total for total, _ in odds], [mean for _, mean in odds]
+    lacks_label = any(
+        not any(last[column : column + 1]) and all(any(row[column : column + 1]) for row in rows[:-1])
+        for column, cell in enumerate(rows[0])
+        if not is_number(cell)
+    )
+    unnamed = all(is_number(cell) for cell in last if cell)
+    sure = unnamed and math.prod(totals) >= _LONG_ODDS and (lacks_label or sum(total > 1 for total in totals) > 1)
+    all_add_up = len(totals) > 1 and all(totals) and max(totals) > 1
+    return sure, all_add_up or max([math.prod(means), *totals]) >= _LONG_ODDS
+
+
+def _counts_rows(cells: Cells) -> bool:
+    return len(cells) > 3 and all(cell == str(n) for n, cell in enumerate(cells, int(cells[0] != "0")))
+
+
+def _odds(cells: Cells) -> tuple[float, float]:
+    """Roughly those against the last cell being the total, and the mean, of the others by chance; 0 if it is not."""
+    values = parse_plain(cells, None)
+    if values is None:
+        readings = ([parse(cell, mark) for cell in cells] for mark in MARKS)
+        values = np.array(next((each for each in readings if None not in each), [np.nan]))
+    stated, above = float(values[-1]), values[:-1][~np.isnan(values[:-1])]
+    if np.count_nonzero(above) < 3:
+        return float(stated == sum(above.tolist())), 0
+    places = max(len(f"{value:.12g}".partition(".")[2]) for value in (stated, *above[:20]))
+    unit = 0.1**places
+    slack = unit / 2 * (math.sqrt(len(above)) if places else 1)  # the cells may have been rounded after the sum
+    with np.errstate(all="ignore"):
+        total, spread = float(above.sum()), float(above.std())
+    return (
+        max(1, abs(stated) / (2 * slack), spread / (2 * slack)) if abs(total - stated) <= slack else 0,
+        max(1, spread / unit) if abs(total / len(above) - stated) <= unit / 2 else 0,
+    )
 
 
 def _label(row: Cells) -> str:
