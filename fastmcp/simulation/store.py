@@ -45,7 +45,9 @@ class Store:
     def admit(self, jobs: list[Job]) -> list[Job]:
         """The jobs, with the block sizes that the store has for them. Every stored scenario must be among them."""
         names, known = _names(jobs), {}
-        files = {file.parent.name: file for file in sorted(self._root.glob("*/scenario.json"))}
+        # Folders that look alike are claimed in turn, so "-2" must come before "-10".
+        found = sorted(self._root.glob("*/scenario.json"), key=lambda file: (len(file.parent.name), file))
+        files = {file.parent.name: file for file in found}
         unclaimed = {name: job for name, job in zip(names, jobs, strict=True) if name not in files}
         for name, file in files.items():
             stored = _read_json(file, "scenario", "block_size")

@@ -1,5 +1,8 @@
 import errno
+import functools
 import json
+import logging
+import operator
 import os
 import shutil
 import signal
@@ -10,11 +13,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numba import njit
 from scipy import stats
+from sklearn.linear_model import Ridge
+from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
+from fastmcp.simulation import description
 from fastmcp.simulation.chunks import Job
 from fastmcp.simulation.study_file import read_study
 
@@ -146,6 +153,91 @@ def test_what_a_function_refers_to_is_told_apart(tmp_path, truths):
     frame(20, scenarios[0], store=tmp_path / "one")
     with pytest.raises(ValueError, match="different scenario"):
         frame(20, scenarios[1], store=tmp_path / "one")
+
+
+def using(value, use):
+    return lambda x: use(value, x)
+
+
+def alike(use, *values):
+    return [using(value, use) for value in values]
+
+
+@pytest.mark.parametrize(
+    "truths",
+    [
+        (lambda x: np.clip(x, min=0), lambda x: np.clip(x, max=0)),
+        (lambda x, a=1, b=2: a * x + b * x * x, lambda x, b=1, a=2: a * x + b * x * x),
+        alike(lambda value, x: (value * x).real, 1j, 2 + 1j),
+        alike(lambda value, x: x ** max(value), frozenset([1]), frozenset([2])),
+        alike(lambda value, x: x ** sum([1, 2][value]), slice(1), slice(2)),
+        alike(lambda value, x: x ** value([1, 2]), operator.itemgetter(0), operator.itemgetter(1)),
+        alike(lambda value, x: x ** (value % 4), 2**62, 2**62 + 1),
+        alike(lambda value, x: x ** value.a[0], *(pd.DataFrame([[1, 2]], columns=list(c)) for c in ("ab", "ba"))),
+    ],
+)
+def test_small_differences_are_refused(tmp_path, truths):
+    frame(5, with_truth(truths[0]), store=tmp_path)
+    with pytest.raises(ValueError, match="different scenario"):
+        frame(5, with_truth(truths[1]), store=tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "make"), [(fm.Estimators, Ridge), (fm.Families, lambda n: fm.Polynomial([n]))])
+def test_the_order_of_models_counts(tmp_path, kind, make):
+    one, other = (
+        replace(with_truth([0, 1]), family=kind({n: make(n) for n in order}), true_choice=None, cv=2)
+        for order in ([1, 2], [2, 1])
+    )
+    frame(2, one, store=tmp_path)
+    with pytest.raises(ValueError, match=r"family\.labels"):
+        frame(2, other, store=tmp_path)
+
+
+def settings(exponent):
+    return type("Settings", (), {"exponent": exponent, "__module__": __name__})
+
+
+def tree(slope):
+    x = np.linspace(-1, 1, 9)
+    return DecisionTreeRegressor(random_state=0).fit(x[:, None], slope * x)
+
+
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        (settings, lambda value, x: x**value.exponent),
+        (lambda n: settings(n)(), lambda value, x: x**value.exponent),
+        (lambda n: {n}, lambda value, x: x ** max(value)),
+        (lambda n: [n] if n > 1 else n, lambda value, x: x ** np.sum(value)),
+        (tree, lambda value, x: value.predict(x[:, None])),
+        (lambda n: functools.update_wrapper(Power(n), calling), lambda value, x: value(x)),
+    ],
+)
+def test_what_may_be_a_setting_gives_a_warning(tmp_path, make, use, recwarn):
+    for _ in range(2):
+        frame(5, with_truth(using(make(1), use)), store=tmp_path)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="if it is a setting"):
+        frame(5, with_truth(using(make(2), use)), store=tmp_path)
+
+
+def test_a_logger_does_not_stop_a_resume(tmp_path, computed):
+    log = logging.getLogger("study")
+    for name in "first", "second":
+        logging.getLogger(f"study.{name}")
+        frame(5, with_truth(lambda x: log.debug("called") or x), store=tmp_path)
+    assert len(computed) == 1
+
+
+def test_a_store_with_shorter_descriptions_hands_each_scenario_its_own(tmp_path, monkeypatch, computed):
+    scenarios = [with_truth(each) for each in alike(lambda value, x: value.imag * x * x, *(n * 1j for n in range(12)))]
+    with monkeypatch.context() as patch:
+        whole = Job.description.func
+        patch.setattr(Job, "description", property(lambda job: description._as_first_stored(whole(job))))
+        expected = frame(5, scenarios, store=tmp_path)
+    computed.clear()
+    assert frame(5, scenarios, store=tmp_path).equals(expected)
+    assert not computed
 
 
 def test_scenarios_that_look_alike_keep_their_own_chunks(tmp_path):
