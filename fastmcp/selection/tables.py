@@ -96,7 +96,9 @@ def _by_repeat(values: Floats, keys: Mapping[Hashable, Any]) -> Floats:
         return values
     repeats, codes = factorise(f"column {name!r}", as_labels(keys[name]))
     if codes.shape != values.shape[1:]:
-        raise ValueError(f"column {name!r} numbers {len(codes)} splits, but each model has the shape {values.shape[1:]}")
+        raise ValueError(
+            f"column {name!r} numbers {len(codes)} splits, but each model has the shape {values.shape[1:]}"
+        )
     if len(repeats) == len(codes):
         return values
     return values[:, np.argsort(codes, kind="stable")].reshape(len(values), len(repeats), -1)
