@@ -1,7 +1,7 @@
 """Scoring a family of models on shared splits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from fastmcp.models.data import (
     mean_size,
 )
 from fastmcp.models.family import Family, Keys, Status, Statuses
+from fastmcp.models.joined import Families, as_read_by
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
 from fastmcp.selection.resampling import Design, KFold, LeaveOneOut
@@ -65,11 +66,22 @@ class Experiment:
         shape = len(keys), self.cv.repeats, -1, values.shape[1]
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
+    def _members(self, data: Dataset, rows: int) -> list[tuple["Experiment", Dataset]]:
+        """Joined families go through K folds one by one, each by its fastest road. The key gives all the same folds."""
+        if not isinstance(self.family, Families):
+            return []
+        assert isinstance(self.cv, KFold)
+        self.family.check(data, rows - -(-rows // self.cv.folds))
+        return [(replace(self, family=each), as_read_by(each, data)) for each in self.family.families.values()]
+
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         cv, split_key = self.cv, _seeds.child(key, Purpose.SPLITS)
         if type(cv) is LeaveOneOut and cv.virtual:
             return self._score_virtually(data, key, n_jobs)
         if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
+            if parts := [each.score(own, key, n_jobs) for each, own in self._members(data, len(data.y))]:
+                values, status = np.vstack([part.values for part in parts]), np.vstack([part.status for part in parts])
+                return self._scores(values, status, *cv.mean_sizes(len(data.y)))
             fast = self.family.score_folds(
                 data, cv.folds, cv.repeats, self.loss, np.array([split_key], np.uint64), n_jobs
             )
@@ -83,6 +95,9 @@ class Experiment:
         """What `score` gives on K folds for each key's data set, where those have no classes and lie end to end."""
         cv, rows, split_keys = self.cv, len(data.y) // len(keys), _seeds.child(keys, Purpose.SPLITS)
         assert isinstance(cv, KFold)
+        if parts := [each.score_stacked(own, keys) for each, own in self._members(data, rows)]:
+            values, status = np.hstack([part.values for part in parts]), np.hstack([part.status for part in parts])
+            return Evidence(self._scores(values[0], status[0], *cv.mean_sizes(rows)), values, status)
         shape = len(keys), len(self.family.labels), cv.repeats, cv.folds
         fast = self.family.score_folds(data, cv.folds, cv.repeats, self.loss, split_keys, 1)
         (values, done), status = fast or (np.empty(shape), np.zeros(len(keys), bool)), np.zeros(shape, np.uint8)
@@ -156,7 +171,7 @@ def evaluate(
         function of (y_true, y_predicted) for which lower is better.
     task
         "regression" or "classification". By default the loss or the family settles it. Failing that, y holds
-        classes if it is not numeric or has just two whole values.
+        classes if it is not numeric, is an unordered categorical, or has just two whole values.
 
     >>> import numpy as np
     >>> import fastmcp as fm

@@ -115,7 +115,7 @@ def test_different_families_share_their_splits(data):
     frame, y = pd.DataFrame({"a": data[0][:, 0]}), data[1]
     by_name = make_pipeline(make_column_transformer(("passthrough", ["a"])), LinearRegression())
     members = {"poly": fm.Polynomial([0, 1]), "sk": fm.Estimators({"line": by_name}), "rbf": fm.RBF([3])}
-    options = {"cv": 4, "rng": 0, "n_jobs": 1, "loss": "mae"}  # alone, polynomials would reach an RMSE by another road
+    options = {"cv": 4, "rng": 0, "n_jobs": 1}
     joint = fm.evaluate(fm.Families(members), frame, y, **options)
     assert joint.labels == (("poly", 0), ("poly", 1), ("sk", "line"), ("rbf", 3))
     assert np.array_equal(

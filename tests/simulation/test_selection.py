@@ -6,6 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
+from fastmcp.selection.evaluation import Experiment
 
 
 def cubic(x):
@@ -119,3 +120,13 @@ def test_failed_fits_are_counted_and_never_chosen():
 def test_impossible_scenarios_are_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         fm.grid(fm.SelectionScenario(**CUBIC, n=40, family=fm.Polynomial()), **changes)
+
+
+def test_joined_families_score_stacked_data_sets_as_lone_ones(rng):
+    parts, keys = [fm.Polynomial([1, 2]), fm.Polynomial([3, 9])], np.arange(3, dtype=np.uint64)
+    data = parts[0].read(rng.uniform(size=120), rng.normal(size=120), "regression")
+    *alone, joined = (
+        Experiment.plan(family, data.y, fm.KFold(3, 4), None, None).score_stacked(data, keys).values
+        for family in (*parts, fm.Families(dict(enumerate(parts))))
+    )
+    assert np.array_equal(joined, np.hstack(alone))
