@@ -31,21 +31,28 @@ def speed_up(record):
     return record["theirs"] / record["ours"]
 
 
+def verdict(ratio, target):
+    return "" if target is None else times(target) + (", **missed**" if ratio < target else "")
+
+
 def race_row(record):
-    target = record["target"]
-    verdict = "" if target is None else times(target) + (", **missed**" if speed_up(record) < target else "")
     timings = {"fastmcp": duration(record["ours"]), "Against": record["peer"], "Its time": duration(record["theirs"])}
     return {
         "Job": record["job"],
         **timings,
         "Ratio": times(speed_up(record)),
-        "Target": verdict,
+        "Target": verdict(speed_up(record), record["target"]),
         "Note": record["note"],
     }
 
 
 def cores_row(record):
-    return {heading: cell for heading, cell in race_row(record).items() if heading not in ("fastmcp", "Its time")}
+    return {
+        "Job": record["job"],
+        "Against one thread": times(record["ratio"]),
+        "Target": verdict(record["ratio"], record["target"]),
+        "Two separate processes": times(record["control"]) if record["control"] else "",
+    }
 
 
 def growth_row(record):

@@ -1,7 +1,6 @@
 import importlib.util
 import os
 import shutil
-import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -32,11 +31,10 @@ def race(benchmark):
     """Time `ours` and `peer` in alternate rounds, so that a drifting machine slows both alike.
 
     `units` is how many units of work one call of each does. A peer that runs in another process passes
-    `self_timed=True` and returns its seconds. With `paired`, the ratio is the median over the rounds, not that of the
-    fastest ones. Notes can be added to the returned record afterwards.
+    `self_timed=True` and returns its seconds. Notes can be added to the returned record afterwards.
     """
 
-    def run(job, ours, peer_name, peer, *, target=None, units=(1, 1), rounds=7, self_timed=False, paired=False):
+    def run(job, ours, peer_name, peer, *, target=None, units=(1, 1), rounds=7, self_timed=False):
         peer_seconds = []
 
         def time_peer():
@@ -48,10 +46,6 @@ def race(benchmark):
             ours()
             benchmark.pedantic(ours, setup=time_peer, rounds=rounds)
         mine, theirs = benchmark.stats.stats.min / units[0], min(peer_seconds) / units[1]
-        if paired:
-            theirs = mine * statistics.median(
-                a / b for a, b in zip(peer_seconds, benchmark.stats.stats.data, strict=True)
-            )
         benchmark.extra_info.update(job=job, peer=peer_name, ours=mine, theirs=theirs, target=target, note="")
         print(f"\n{job}: {theirs / mine:.3g}x {peer_name} ({mine:.3g} s against {theirs:.3g} s)")
         return benchmark.extra_info

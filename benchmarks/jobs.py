@@ -53,10 +53,6 @@ def power(replicates=10**5, groups=10):
     return lambda n_jobs, **options: fm.simulate(scenario, replicates, rng=0, n_jobs=n_jobs, **options)
 
 
-def power_alone(_):
-    power(2 * 10**6)(1)
-
-
 def selection(replicates=1000):
     cubic = {"truth": [0, -0.25, -0.5, 0.4], "x_range": (-1, 3), "sd": 0.28, "true_choice": 3}
     scenario = fm.SelectionScenario(**cubic, n=160, family=fm.Polynomial(), rules=("occam", "galindo", "min"))

@@ -1,0 +1,76 @@
+"""Two cores against one."""
+
+import multiprocessing
+import os
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from benchmarks import jobs
+
+ROUNDS = 25
+BATCHED = {
+    "evaluate, polynomials": partial(jobs.polynomial_scores, points=2000, repeats=30_000),
+    "polyfit": partial(jobs.polynomial_fits, fits=30_000),
+    "evaluate, networks": jobs.network_scores,
+    "evaluate, RBF": jobs.radial_scores,
+    "studentized range": partial(jobs.range_tails, 400_000),
+    "compare, decisions": partial(jobs.comparisons, "reject", tables=400_000),
+    "compare, p-values": partial(jobs.comparisons, "pvalue", tables=10_000),
+    "simulate, power": partial(jobs.power, 4 * 10**6),
+    "simulate, selection": partial(jobs.selection, 8192),
+    "Relief": partial(jobs.screening, "relief", points=4000),
+    "probes": partial(jobs.screening, "pearson", probes=100_000, rng=0),
+}
+
+
+@cache
+def warmed(name):
+    job = BATCHED[name]()
+    job(1)
+    return job
+
+
+def rate_on(core, name):
+    """Runs a second, on one thread that is tied to the core."""
+    job, allowed = warmed(name), os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [core])
+    start = time.perf_counter()
+    job(1)
+    seconds = time.perf_counter() - start
+    os.sched_setaffinity(0, allowed)
+    return 1 / seconds
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="a job cannot be tied to a core here")
+@pytest.mark.parametrize("name", BATCHED)
+def test_two_threads(benchmark, name):
+    """The cores of a shared machine differ in speed, so one thread is timed on each. Two processes are the control."""
+    cores, alone, at_once = sorted(os.sched_getaffinity(0))[:2], [], []
+    with threadpool_limits(1), ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+
+        def time_others():
+            at_once.append(sum(pool.map(rate_on, cores, [name] * 2)))
+            alone.append(statistics.mean(rate_on(core, name) for core in cores))
+
+        benchmark.pedantic(partial(warmed(name), 2), setup=time_others, rounds=ROUNDS)
+    warmed.cache_clear()
+    threads = [1 / seconds for seconds in benchmark.stats.stats.data]
+    ratio, control = (
+        statistics.median(both / one for both, one in zip(rates, alone, strict=True)) for rates in (threads, at_once)
+    )
+    benchmark.extra_info.update(table="cores", job=name, ratio=ratio, control=control, target=1.85)
+    print(f"\n{name}: {ratio:.3g}x on two threads, and {control:.3g}x in two processes")
+
+
+def test_two_dask_workers(race):
+    distributed, job = pytest.importorskip("distributed"), jobs.power(5 * 10**8)
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        name, ours = "simulate on two Dask workers", partial(job, 1, executor=client)
+        record = race(name, ours, "one thread, no Dask", partial(job, 1), target=1.7, rounds=1)
+    record.update(table="cores", ratio=record["theirs"] / record["ours"], control=None)
