@@ -1,9 +1,11 @@
 """Runs serial, GIL-free kernels side by side."""
 
+import contextlib
+import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -16,11 +18,47 @@ R = TypeVar("R")
 _SHORTEST_PIECE, _LONGEST_PIECE = 5e-4, 0.1
 
 
+class cached_property(functools.cached_property[T]):  # noqa: TID251
+    """Python 3.11's has one lock for all instances, so that threads wait for each other's unrelated work."""
+
+    lock = property(lambda _: contextlib.nullcontext(), lambda *_: None)
+
+
 def thread_count(n_jobs: int | None) -> int:
     """`n_jobs`, where None and -1 stand for all the cores that this process may use."""
     if n_jobs is None or n_jobs == -1:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return _checks.count("n_jobs", n_jobs)
+
+
+def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int) -> None:
+    """Each thread, the caller's among them, takes the next task when it is free. An exception stops them all.
+
+    A caller that only handed out tasks would have to be woken for each, and take time from the workers.
+    """
+    waiting, turn, stopped = iter(tasks), threading.Lock(), threading.Event()
+
+    def take_turns() -> None:
+        try:
+            while not stopped.is_set():
+                with turn:
+                    taken = list(itertools.islice(waiting, 1))
+                if not taken:
+                    return
+                work(*taken)
+        except BaseException:
+            stopped.set()
+            raise
+
+    # A pool for each call: one that outlived it would hang in a forked child.
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            others = [pool.submit(take_turns) for _ in range(threads - 1)]
+            take_turns()
+        finally:
+            stopped.set()
+    for other in others:
+        other.result()
 
 
 def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) -> list[R]:
@@ -29,35 +67,27 @@ def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) ->
     if threads <= 1:
         return [work(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    numbers, stopped = itertools.count(), threading.Event()
 
-    def take_turns() -> None:
-        # The caller works too. Waking it to collect each result would take time from the workers.
-        try:
-            while not stopped.is_set() and (number := next(numbers)) < len(tasks):
-                results[number] = work(tasks[number])
-        except BaseException:
-            stopped.set()
-            raise
+    def keep(number: int) -> None:
+        results[number] = work(tasks[number])
 
-    # A pool for each call: one that outlived it would hang in a forked child.
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(take_turns) for _ in range(threads - 1)]
-        take_turns()
-    for other in others:
-        other.result()
+    share_out(keep, range(len(tasks)), threads)
     return results
 
 
 def pieces(items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1) -> list[slice]:
     """Consecutive slices of range(items), each a multiple of `multiple` long but for the last.
 
-    `jobs` is how many such ranges share the threads.
+    `jobs` is how many such ranges share the threads. The last slices are short, so that the threads end together.
     """
-    share = jobs * items * seconds_each / (16 * thread_count(n_jobs))
-    seconds = min(max(share, _SHORTEST_PIECE), _LONGEST_PIECE)
-    length = multiple * (1 + int(seconds / max(seconds_each * multiple, 1e-12)))
-    return [slice(start, min(start + length, items)) for start in range(0, items, length)]
+    threads, parts, start = thread_count(n_jobs), [], 0
+    while start < items:
+        share = jobs * seconds_each * min(items / 16, (items - start) / 3 if threads > 1 else items) / threads
+        seconds = min(max(share, _SHORTEST_PIECE), _LONGEST_PIECE)
+        length = multiple * (1 + int(seconds / max(seconds_each * multiple, 1e-12)))
+        parts.append(slice(start, min(start + length, items)))
+        start += length
+    return parts
 
 
 def run_pieces(

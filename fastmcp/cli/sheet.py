@@ -4,13 +4,13 @@ import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._checks import Flags, Floats
+from fastmcp._threads import cached_property
 from fastmcp.cli.grid import folded, read_grid
 from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse, parse_plain
 from fastmcp.cli.output import note

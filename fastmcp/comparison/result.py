@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmcp._checks import Flags, Floats
 from fastmcp._results import Labelled, Report, Result, Table, frozen, label_array
-from fastmcp._threads import run_pieces
+from fastmcp._threads import cached_property, run_pieces
 from fastmcp.comparison.contrasts import Contrasts, estimate_contrasts
 from fastmcp.comparison.deciding import decide
 from fastmcp.comparison.letters import compact_letters

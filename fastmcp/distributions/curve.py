@@ -1,12 +1,10 @@
 """A tail or density for known variance, tabulated once, and studentized for any degrees of freedom."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmcp._checks import Floats
-from fastmcp._threads import run_pieces
 from fastmcp.kernels import panels, studentized
 
 
@@ -23,17 +21,14 @@ class Curve(NamedTuple):
         table = panels.fit(logs - power * np.log(panels.NODES))
         return cls(table, np.array([power, median, sharpness, falls]))
 
-    def log_mean(self, q: Floats, df: Floats, n_jobs: int | None = 1) -> Floats:
+    def log_mean(self, q: Floats, df: Floats) -> Floats:
         """log E[F(q S)], for flat arrays of positive, finite q."""
-        return self._apply(studentized.log_means, q, df, 5e-7, n_jobs)
+        logs = np.empty_like(q)
+        studentized.log_means(*self, q, df, logs)
+        return logs
 
-    def solve(self, log_p: Floats, df: Floats, n_jobs: int | None = 1) -> Floats:
+    def solve(self, log_p: Floats, df: Floats) -> Floats:
         """The inverse of `log_mean`."""
-        return self._apply(studentized.solve, log_p, df, 2e-6, n_jobs)
-
-    def _apply(
-        self, kernel: Callable[..., None], x: Floats, df: Floats, seconds_each: float, n_jobs: int | None
-    ) -> Floats:
-        out = np.empty_like(x)
-        run_pieces(lambda part: kernel(*self, x[part], df[part], out[part]), len(x), seconds_each, n_jobs)
-        return out
+        q = np.empty_like(log_p)
+        studentized.solve(*self, log_p, df, q)
+        return q

@@ -26,32 +26,27 @@ class RangeLaw(NamedTuple):
     upper: Curve
     density: Curve  # r pdf(r)
 
-    def _log_smaller_tail(self, q: Floats, df: Floats, n_jobs: int | None) -> Floats:
+    def _log_smaller_tail(self, q: Floats, df: Floats) -> Floats:
         """The smaller tail is integrated and the larger is its complement, so neither cancels."""
         logs = np.empty(len(q))
-        run_pieces(
-            lambda part: studentized.log_smaller_tails(*self.lower, *self.upper, q[part], df[part], logs[part]),
-            len(q),
-            5e-7,
-            n_jobs,
-        )
+        studentized.log_smaller_tails(*self.lower, *self.upper, q, df, logs)
         return logs
 
-    def tail(self, q: Floats, df: Floats, upper: bool, n_jobs: int | None = 1) -> Floats:
+    def tail(self, q: Floats, df: Floats, upper: bool) -> Floats:
         """The upper or the lower tail."""
-        smaller = np.exp(self._log_smaller_tail(q, df, n_jobs))
+        smaller = np.exp(self._log_smaller_tail(q, df))
         return np.where((q > self.median) == upper, smaller, 1 - smaller)
 
     def log_cdf(self, q: Floats, df: Floats) -> Floats:
-        logs = self._log_smaller_tail(q, df, 1)
+        logs = self._log_smaller_tail(q, df)
         return np.where(q > self.median, np.log1p(-np.exp(logs)), logs)
 
-    def quantile(self, p: Floats, df: Floats, upper: bool, n_jobs: int | None = 1) -> Floats:
+    def quantile(self, p: Floats, df: Floats, upper: bool) -> Floats:
         """The q whose upper or lower tail is p."""
         beyond, smaller = (p < 0.5) == upper, np.minimum(p, 1 - p)
         q = np.where(beyond, np.inf, 0.0)
         for curve, where in (self.upper, beyond & (smaller > 0)), (self.lower, ~beyond & (smaller > 0)):
-            q[where] = curve.solve(np.log(smaller[where]), df[where], n_jobs)
+            q[where] = curve.solve(np.log(smaller[where]), df[where])
         return q
 
     def inverse_log_cdf(self, log_cdf: float, df: Floats) -> Floats:
@@ -59,10 +54,10 @@ class RangeLaw(NamedTuple):
             return self.lower.solve(np.full(len(df), log_cdf), df)
         return self.quantile(np.full(len(df), -math.expm1(log_cdf)), df, upper=True)
 
-    def pdf(self, q: Floats, df: Floats, n_jobs: int | None) -> Floats:
+    def pdf(self, q: Floats, df: Floats) -> Floats:
         density, where = np.zeros(len(q)), (q >= 0) & (q < np.inf)
         positive = np.maximum(q[where], 5e-324)  # for two means, the density at 0 is not 0
-        density[where] = np.exp(self.density.log_mean(positive, df[where], n_jobs) - np.log(positive))
+        density[where] = np.exp(self.density.log_mean(positive, df[where]) - np.log(positive))
         return density
 
 
@@ -110,7 +105,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """P(Q <= x)."""
-        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, False, n_jobs)
+        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, n_jobs, False)
 
     def sf(
         self,
@@ -123,7 +118,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """P(Q > x)."""
-        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, True, n_jobs)
+        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, n_jobs, True)
 
     def pdf(
         self,
@@ -149,7 +144,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The x at which `cdf` is q."""
-        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, False, n_jobs), loc, scale)
+        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, n_jobs, False), loc, scale)
 
     def isf(
         self,
@@ -162,7 +157,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The x at which `sf` is q."""
-        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, True, n_jobs), loc, scale)
+        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, n_jobs, True), loc, scale)
 
 
 studentized_range = StudentizedRange()
@@ -177,7 +172,8 @@ def _scale(scale: ArrayLike) -> Floats:
 def _standard(x: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Floats:
     values = _checks.floats("x", x)
     _checks.require("x", values, ~np.isnan(values), "a number")
-    return (values - _checks.finite_floats("loc", loc)) / _scale(scale)
+    loc, scale = _checks.finite_floats("loc", loc), _scale(scale)
+    return values if loc.ndim == scale.ndim == 0 and loc == 0 and scale == 1 else (values - loc) / scale
 
 
 def _located(standard: Floats, loc: ArrayLike, scale: ArrayLike) -> Floats:
@@ -190,18 +186,30 @@ def _probability(q: ArrayLike) -> Floats:
     return values
 
 
-def _by_k(method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, *options: Any) -> Any:
+def _by_k(
+    method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, n_jobs: int | None, *options: Any
+) -> Any:
     """Broadcast, and apply a method of RangeLaw to the elements of each k in turn."""
     k, df = _checks.floats("k", k), _checks.floats("df", df)
     _checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
     _checks.require("df", df, df >= 1, "at least 1")
     shape = np.broadcast_shapes(x.shape, k.shape, df.shape)
-    x, df = np.broadcast_to(x, shape).ravel(), np.broadcast_to(df, shape).ravel()
+    x, df = np.broadcast_to(x, shape).reshape(-1), np.broadcast_to(df, shape).reshape(-1)
+
+    def apply(law: RangeLaw, x: Floats, df: Floats) -> Floats:
+        out = np.empty(len(x))
+
+        def work(part: slice) -> None:
+            out[part] = method(law, np.ascontiguousarray(x[part]), np.ascontiguousarray(df[part]), *options)
+
+        run_pieces(work, len(x), 2e-6 if method is RangeLaw.quantile else 5e-7, n_jobs)
+        return out
+
     if k.size == 1:
-        return method(range_law(int(k.item())), x, df, *options).reshape(shape)[()]
+        return apply(range_law(int(k.item())), x, df).reshape(shape)[()]
     k, out = np.broadcast_to(k, shape).ravel(), np.empty(len(x))
     order = np.argsort(k, kind="stable")
     values, starts = np.unique(k[order], return_index=True)
     for value, where in zip(values, np.split(order, starts)[1:], strict=True):
-        out[where] = method(range_law(int(value)), x[where], df[where], *options)
+        out[where] = apply(range_law(int(value)), x[where], df[where])
     return out.reshape(shape)

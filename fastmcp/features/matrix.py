@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,11 @@ from numpy.typing import NDArray
 from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
 from fastmcp._columns import is_frame
-from fastmcp._threads import run_tasks
+from fastmcp._threads import cached_property, run_tasks
 from fastmcp.models.data import input_names, read_inputs
 
-_BLOCK_VALUES = 2**18  # two megabytes: still in cache, and enough to hide the cost of a call
+# Two to eight megabytes. The Python between a block's kernels holds up other threads, so long jobs take large blocks.
+_BLOCK_VALUES, _ENOUGH_BLOCKS = (2**18, 2**20), 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,8 @@ class Matrix:
 
     def blocks(self, columns: int | None = None) -> list[slice]:
         """Slices that cover the features, or that many columns of their length. They do not depend on n_jobs."""
-        return slices(self.features if columns is None else columns, max(8, _BLOCK_VALUES // len(self)))
+        count, (least, most) = self.features if columns is None else columns, _BLOCK_VALUES
+        return slices(count, max(8, min(max(least, count * len(self) // _ENOUGH_BLOCKS), most) // len(self)))
 
     def by_blocks(self, work: Callable[[slice], Any], n_jobs: int | None, columns: int | None = None) -> NDArray[Any]:
         """Join the results of `work` on the blocks."""

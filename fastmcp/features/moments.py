@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
-from fastmcp._threads import run_pieces, run_tasks
+from fastmcp._threads import cached_property, run_pieces, run_tasks
 from fastmcp.comparison.summary import norm, ratio
 from fastmcp.features.matrix import Matrix
 from fastmcp.kernels import column_moments, lanes

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from fastmcp import _checks
 from fastmcp._checks import Flags, Floats
 from fastmcp._results import Report, Result, Table, frozen
-from fastmcp._threads import run_pieces
+from fastmcp._threads import cached_property, run_pieces
 from fastmcp.kernels import lanes, polynomial, polynomial_folds, polynomial_splits
 from fastmcp.models.data import REGRESSION, Dataset, Splits
 from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
@@ -127,14 +126,14 @@ def polyfit(
     """
     degree = _checks.count("degree", degree, 0, HIGHEST_DEGREE)
     given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
-    arrays = {name: np.atleast_1d(_checks.finite_floats(name, values)) for name, values in given.items()}
+    arrays = {name: np.atleast_1d(_checks.floats(name, values)) for name, values in given.items()}
     points = arrays["x"].shape[-1]
     for name, values in arrays.items():
         if values.shape[-1] != points:
             raise ValueError(
                 f"x and {name} differ in length along the last axis: x has {points} and {name} has {values.shape[-1]}"
             )
-    weights = arrays.setdefault("weights", np.ones(points))
+    weights = _checks.finite_floats("weights", arrays.setdefault("weights", np.ones(points)))
     _checks.require("weights", weights, weights >= 0, "at least 0")
     _require_points(degree, int(np.min(np.count_nonzero(weights, axis=-1))), "x has")
     try:
@@ -148,6 +147,9 @@ def polyfit(
 
     def work(part: slice) -> None:
         xs[part], ys[part], roots[part] = x_rows[part], y_rows[part], np.sqrt(weight_rows[part])
+        for name, copied in ("x", xs[part]), ("y", ys[part]):
+            if not _checks.all_finite(copied):
+                _checks.finite_floats(name, given[name])  # which says where
         polynomial.fit(xs[part], ys[part], roots[part], newton[part], residuals[part], ranks[part])
 
     run_pieces(work, len(xs), _careful_seconds(points, degree), n_jobs)

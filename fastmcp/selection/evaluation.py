@@ -48,7 +48,7 @@ class Experiment:
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
         given = None if loss is None else read_loss(loss)
         implied = given.task if given else None
-        task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y), TASKS)
+        task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y, family), TASKS)
         if implied not in (None, task):
             raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
         if task not in family.tasks:
@@ -138,8 +138,9 @@ class Experiment:
         )
 
 
-def _task_of(y: Any) -> str:
-    if holds_labels(y):
+def _task_of(y: Any, family: Family) -> str:
+    # A family for two classes can only take more categories by their numbers.
+    if holds_labels(y if family.many_classes else np.asanyarray(y)):
         return CLASSIFICATION
     values = np.unique(_checks.finite_floats("y", y))
     return CLASSIFICATION if len(values) == 2 and not (values % 1).any() else REGRESSION

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastmcp._checks import Floats, Ints
+from fastmcp._threads import cached_property
 from fastmcp.comparison.layout import Layout
 from fastmcp.comparison.procedures import build_procedure
 from fastmcp.comparison.procedures.unpooled import corrected_error

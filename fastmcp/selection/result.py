@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmcp._results import Labelled, Report, Result, Table, label_array
+from fastmcp._threads import cached_property
 from fastmcp.comparison.assumptions import LEAST_FOR_BROWN_FORSYTHE, LEAST_FOR_LILLIEFORS, brown_forsythe, lilliefors
 from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.result import Comparison

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any
 
+import numpy as np
+
 from fastmcp import _seeds
+from fastmcp._threads import cached_property
 from fastmcp.simulation.description import describe, digest
 from fastmcp.simulation.scenario import ReplicateError, Scenario, blaming
 from fastmcp.simulation.tally import PairwiseSum, Tally
@@ -17,6 +20,12 @@ _CHUNKS_PER_DOUBLING = 16
 def stream_key(seed: int, scenario: Scenario) -> int:
     """It depends on what is drawn, and not on a scenario's place in a grid or on what is tested."""
     return int(_seeds.child(seed, int(digest(describe(scenario._conditions())), 16)))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest piece ever freed. With less, each block's arrays are paged in anew."""
+    np.empty(2**24, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Job:
             start += size
 
     def run(self, chunk: range) -> Tally:
+        _keep_freed_memory()
         blocks = (chunk[start : start + self.block_size] for start in range(0, len(chunk), self.block_size))
         try:
             return PairwiseSum(map(self._run_block, blocks)).total()

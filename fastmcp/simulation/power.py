@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Flags, Floats, Ints
+from fastmcp._threads import cached_property
 from fastmcp.comparison.deciding import stack_limits
 from fastmcp.comparison.layout import Layout
 from fastmcp.comparison.procedures import Procedure, build_procedure

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
+from fastmcp._threads import cached_property
 from fastmcp.simulation.errors import UNIFORM, ErrorLaw
 
 _INPUTS, _ERRORS = 16, 17  # the parts of a replicate; lower numbers are the purposes of its selection

@@ -1,8 +1,8 @@
 """Runs a study."""
 
-import contextlib
 import math
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from fastmcp import _checks, _seeds
 from fastmcp._progress import progress_bar
 from fastmcp.simulation.chunks import Job, stream_key
-from fastmcp.simulation.executors import as_finished, workers
+from fastmcp.simulation.executors import Runner, runner
 from fastmcp.simulation.scenario import MOST_SCENARIOS, Scenario
 from fastmcp.simulation.store import Store
 from fastmcp.simulation.study import Study
@@ -66,19 +66,19 @@ def simulate(
     targets = None if target_mcse is None else [_read_targets(target_mcse, scenario) for scenario in listed]
     share = _read_shard(shard, rng, target_mcse)
     chunk_size = None if chunk_size is None else _checks.count("chunk_size", chunk_size)
-    with workers(executor, n_jobs) as pool:
-        kept = None if store is None else Store(store, rng)
-        seed = kept.seed if kept else _seeds.key_of(rng)
-        jobs = [Job(i, each, stream_key(seed, each), each._block_size()) for i, each in enumerate(listed)]
-        jobs = kept.admit(jobs) if kept else jobs
-        run = _Run(pool, kept, share, chunk_size, progress, remember=targets is not None)
-        tallies = run.tallies(jobs, [most] * len(jobs)) if targets is None else _to_targets(run, jobs, targets, most)
+    run_all = runner(executor, n_jobs)
+    kept = None if store is None else Store(store, rng)
+    seed = kept.seed if kept else _seeds.key_of(rng)
+    jobs = [Job(i, each, stream_key(seed, each), each._block_size()) for i, each in enumerate(listed)]
+    jobs = kept.admit(jobs) if kept else jobs
+    run = _Run(run_all, kept, share, chunk_size, progress, remember=targets is not None)
+    tallies = run.tallies(jobs, [most] * len(jobs)) if targets is None else _to_targets(run, jobs, targets, most)
     return Study(tuple(listed), seed, tuple(tallies))
 
 
 @dataclass
 class _Run:
-    pool: tuple[Any, int]
+    run_all: Runner[tuple[Job, range], Tally]
     store: Store | None
     shard: tuple[int, int]
     chunk_size: int | None
@@ -95,10 +95,16 @@ class _Run:
         totals = {job.position: _InOrder(self._chunks(job, count)) for job, count in zip(jobs, counts, strict=True)}
 
         def record(job: Job, chunk: range, tally: Tally) -> None:
-            totals[job.position].add(chunk, tally)
-            bar.update(len(chunk))
-            if self.remember:
-                self._remembered[job.position, chunk] = tally
+            with recording:
+                totals[job.position].add(chunk, tally)
+                bar.update(len(chunk))
+                if self.remember:
+                    self._remembered[job.position, chunk] = tally
+
+        def finish(task: tuple[Job, range], tally: Tally) -> None:
+            if self.store:
+                self.store.save(*task, tally)
+            record(*task, tally)
 
         def missing() -> Iterator[tuple[Job, range]]:
             for job, count in zip(jobs, counts, strict=True):
@@ -110,12 +116,9 @@ class _Run:
                     else:
                         yield job, chunk
 
-        bar = progress_bar(math.ceil(sum(counts) / self.shard[1]), "replicates", self.progress)
-        with bar, contextlib.closing(as_finished(_run_chunk, missing(), *self.pool)) as finished:
-            for (job, chunk), tally in finished:
-                if self.store:
-                    self.store.save(job, chunk, tally)
-                record(job, chunk, tally)
+        recording = threading.Lock()
+        with progress_bar(math.ceil(sum(counts) / self.shard[1]), "replicates", self.progress) as bar:
+            self.run_all(_run_chunk, missing(), finish)
         return [
             totals[job.position].sum.total() if totals[job.position].sum else _nothing(job.scenario) for job in jobs
         ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from fastmcp import _checks, _seeds
 from fastmcp._checks import Floats, Ints
 from fastmcp._seeds import Purpose
+from fastmcp._threads import cached_property
 from fastmcp.models.data import REGRESSION, Dataset, Splits
 from fastmcp.models.family import Family, Keys, Status
 from fastmcp.models.polynomial import Polynomial

@@ -1,13 +1,12 @@
 """What a relevance index must define."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastmcp._checks import Floats, Ints
-from fastmcp._threads import run_tasks
+from fastmcp._threads import cached_property, run_tasks
 from fastmcp.features.matrix import Matrix, slices
 from fastmcp.features.moments import Grouping, varying_columns
 from fastmcp.features.probes import Probes

@@ -1,13 +1,13 @@
 """The user's own index."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
+from fastmcp._threads import cached_property
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes
 from fastmcp.models.data import Dataset

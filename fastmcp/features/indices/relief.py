@@ -1,6 +1,5 @@
 """ReliefF (Kononenko 1994) and, for regression, RReliefF (Robnik-Sikonja and Kononenko 2003)."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
-from fastmcp._threads import run_pieces, run_tasks
+from fastmcp._threads import cached_property, run_pieces, run_tasks
 from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes

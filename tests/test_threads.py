@@ -1,0 +1,38 @@
+import threading
+
+import pytest
+
+from fastmcp._threads import cached_property, pieces, run_tasks, share_out
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 64])
+@pytest.mark.parametrize(("items", "seconds", "multiple"), [(1, 1.0, 8), (1001, 1e-3, 8), (10**6, 1e-7, 32), (7, 0, 1)])
+def test_pieces_cover_the_items_in_whole_multiples(items, seconds, multiple, n_jobs):
+    parts = pieces(items, seconds, n_jobs, multiple)
+    assert [0] + [part.stop for part in parts] == [part.start for part in parts] + [items]
+    assert all(part.start % multiple == 0 and part.start < part.stop for part in parts)
+
+
+def test_a_cached_property_holds_up_no_other_object():
+    both_inside = threading.Barrier(2, timeout=20)
+
+    class Slow:
+        @cached_property
+        def arrival(self):
+            return both_inside.wait()
+
+    objects = [Slow(), Slow()]
+    arrivals = run_tasks(lambda each: each.arrival, objects, 2)
+    assert sorted(arrivals) == [0, 1]
+    assert [each.arrival for each in objects] == arrivals
+
+
+@pytest.mark.parametrize("in_caller", [False, True])
+def test_an_exception_on_any_thread_ends_endless_work(in_caller):
+    def work(_):
+        if (threading.current_thread() is caller) == in_caller:
+            raise KeyError("stop")
+
+    caller = threading.current_thread()
+    with pytest.raises(KeyError, match="stop"):
+        share_out(work, iter(int, 1), 3)
