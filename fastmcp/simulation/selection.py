@@ -1,5 +1,6 @@
 """How often selection rules find the true model, and what their mistakes cost."""
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -189,16 +190,19 @@ class SelectionScenario(Scenario):
 
     def _refit_risks(self, regression: Regression, data: Dataset, keys: Keys, choices: Ints) -> Floats:
         """The nodes of the integral are put after the data sets, as every refit's test rows."""
-        risks, keys = np.full(choices.shape, np.inf), _seeds.child(keys, Purpose.REFIT)
+        labels, chosen = self.family.labels, choices != _NO_CHOICE
+        sets_of_choices = chosen.nonzero()[0]
+        refits, refit_of_choice = np.unique(choices[chosen] * len(keys) + sets_of_choices, return_inverse=True)
+        (models, sets), risks = np.divmod(refits, len(keys)), np.full(choices.shape, np.inf)
         nodes = np.arange(len(data.y), len(data.y) + len(regression.nodes), dtype=np.uint32)
         rows = np.arange(len(data.y), dtype=np.uint32).reshape(len(keys), -1)
         data = self.family.read(np.r_[data.X, regression.nodes], np.r_[data.y, regression.truth_at_nodes], REGRESSION)
-        for model in np.unique(choices[choices != _NO_CHOICE]):
-            picked = choices == model
-            sets = np.flatnonzero(picked.any(axis=1))
-            whole = Splits.of(rows[sets], np.broadcast_to(nodes, (len(sets), len(nodes))))
-            distances = regression.distance(self.family.fit_and_predict(int(model), data, whole, keys[sets]))
-            risks[sets] = np.where(picked[sets], distances[:, None], risks[sets])
+        whole = Splits.of(rows[sets], np.broadcast_to(nodes, (len(sets), len(nodes))))
+        keys, predictions = _seeds.child(keys, Purpose.REFIT)[sets], np.empty(whole.test.shape)
+        for model, bounds in enumerate(itertools.pairwise(np.searchsorted(models, range(len(labels) + 1)).tolist())):
+            if len(keys[part := slice(*bounds)]):
+                predictions[part] = self.family.fit_and_predict(model, data, whole.take(part), keys[part])
+        risks[chosen] = regression.distance(predictions)[refit_of_choice]
         return risks
 
     def _run_one(self, key: int, replicate: int) -> tuple[Ints, Floats, Floats]:
