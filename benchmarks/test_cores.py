@@ -22,7 +22,7 @@ BATCHED = {
     "compare, decisions": partial(jobs.comparisons, "reject", tables=400_000),
     "compare, p-values": partial(jobs.comparisons, "pvalue", tables=10_000),
     "simulate, power": partial(jobs.power, 4 * 10**6),
-    "simulate, selection": partial(jobs.selection, 8192),
+    "simulate, selection": partial(jobs.selection, 20_000),
     "Relief": partial(jobs.screening, "relief", points=4000),
     "probes": partial(jobs.screening, "pearson", probes=100_000, rng=0),
 }

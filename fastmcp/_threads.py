@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -75,16 +76,19 @@ def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) ->
     return results
 
 
-def pieces(items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1) -> list[slice]:
+def pieces(
+    items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1, most: float = math.inf
+) -> list[slice]:
     """Consecutive slices of range(items), each a multiple of `multiple` long but for the last.
 
-    `jobs` is how many such ranges share the threads. The last slices are short, so that the threads end together.
+    `jobs` is how many such ranges share the threads, and `most` about the longest that a slice may be. The last slices
+    are short, so that the threads end together.
     """
     threads, parts, start = thread_count(n_jobs), [], 0
     while start < items:
-        share = jobs * seconds_each * min(items / 16, (items - start) / 3 if threads > 1 else items) / threads
-        seconds = min(max(share, _SHORTEST_PIECE), _LONGEST_PIECE)
-        length = multiple * (1 + int(seconds / max(seconds_each * multiple, 1e-12)))
+        share = items / 16 if threads == 1 else min(items / 8, (items - start) / 2) / threads
+        seconds = min(max(jobs * share * seconds_each, _SHORTEST_PIECE), _LONGEST_PIECE)
+        length = multiple * (1 + int(min(seconds / max(seconds_each, 1e-12), most) / multiple))
         parts.append(slice(start, min(start + length, items)))
         start += length
     return parts

@@ -80,7 +80,7 @@ def _side_by_side(columns: Array, first: int, row: int | np.uint32, like: Array)
 
 
 @helper
-def _down_columns(
+def down_columns(
     columns: Array, rows: Array, groups: Array, sizes: Array, weights: Array, out: Array, cross: Array
 ) -> None:
     sums, anchor_rows = view(np.empty((len(sizes), 3, WIDTH)), WIDTH), np.empty(len(sizes), np.uint32)
@@ -125,14 +125,14 @@ def row_major_singles(
 def column_major_doubles(
     columns: Floats2, rows: Rows1, groups: Ints1, sizes: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
 ) -> None:
-    _down_columns(columns, rows, groups, sizes, weights, out, cross)
+    down_columns(columns, rows, groups, sizes, weights, out, cross)
 
 
 @kernel
 def column_major_singles(
     columns: Singles2, rows: Rows1, groups: Ints1, sizes: Ints1, weights: Floats1, out: OutFloats3, cross: OutFloats1
 ) -> None:
-    _down_columns(columns, rows, groups, sizes, weights, out, cross)
+    down_columns(columns, rows, groups, sizes, weights, out, cross)
 
 
 @kernel

@@ -13,8 +13,7 @@ from fastmcp._columns import is_frame
 from fastmcp._threads import cached_property, run_tasks
 from fastmcp.models.data import input_names, read_inputs
 
-# Two to eight megabytes. The Python between a block's kernels holds up other threads, so long jobs take large blocks.
-_BLOCK_VALUES, _ENOUGH_BLOCKS = (2**18, 2**20), 128
+_BLOCK_VALUES = 2**18  # two megabytes: still in cache, and enough to hide the cost of a call
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +72,13 @@ class Matrix:
             )
         return block
 
+    @property
+    def block_width(self) -> int:
+        return max(8, _BLOCK_VALUES // len(self))
+
     def blocks(self, columns: int | None = None) -> list[slice]:
         """Slices that cover the features, or that many columns of their length. They do not depend on n_jobs."""
-        count, (least, most) = self.features if columns is None else columns, _BLOCK_VALUES
-        return slices(count, max(8, min(max(least, count * len(self) // _ENOUGH_BLOCKS), most) // len(self)))
+        return slices(self.features if columns is None else columns, self.block_width)
 
     def by_blocks(self, work: Callable[[slice], Any], n_jobs: int | None, columns: int | None = None) -> NDArray[Any]:
         """Join the results of `work` on the blocks."""

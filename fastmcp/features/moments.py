@@ -11,7 +11,8 @@ from fastmcp._checks import Floats, Ints
 from fastmcp._threads import cached_property, run_pieces, run_tasks
 from fastmcp.comparison.summary import norm, ratio
 from fastmcp.features.matrix import Matrix
-from fastmcp.kernels import column_moments, lanes
+from fastmcp.features.probes import Shuffles
+from fastmcp.kernels import column_moments, lanes, probes
 from fastmcp.kernels import moments as groupwise
 
 _ROW_MAJOR: dict[Any, Callable[..., None]] = {
@@ -121,7 +122,10 @@ def _one_pass(
         block = matrix.block(part)
         column_moments.column_major_doubles(block, in_turn, groups, sizes, weights, moments[part], cross[part])
 
-    if matrix.sparse:
+    if isinstance(matrix, Shuffles):
+        drawn = values.T, matrix.sources, matrix.key, matrix.numbers
+        probes.permuted_moments(*drawn, rows, groups, sizes, weights, moments, cross)
+    elif matrix.sparse:
         stored = values.data.astype(np.float64), values.indices.astype(np.int64), values.indptr.astype(np.int64)
         column_moments.compressed_columns(*stored, groups, sizes, weights, moments, cross)
     elif values.dtype in _COLUMN_MAJOR and values.flags.f_contiguous:

@@ -20,6 +20,24 @@ _VALUES, _START, _ROUNDS = range(3)  # the streams under the key
 _TIE = 1e-6  # scores this close, relatively, are equal but for rounding, even from float32 data
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Shuffles(Matrix):
+    """Permuted probes as a matrix whose columns are made when they are read."""
+
+    sources: Ints  # for each probe, the column of `values` that it shuffles
+    key: int
+    numbers: Ints
+
+    @property
+    def features(self) -> int:
+        return len(self.sources)
+
+    def block(self, columns: slice | Ints) -> Floats:
+        out = np.empty((len(self.sources[columns]), len(self)))
+        kernel.permuted(self.values.T, self.sources[columns], self.key, self.numbers[columns], out)
+        return out
+
+
 @dataclass(frozen=True)
 class Probes:
     """Probe number i is a function of the key, i and the column that it imitates."""
@@ -56,14 +74,19 @@ class Probes:
         places: Ints = (np.arange(part.start, part.stop) * len(columns) + start) // self.count
         return columns[places]
 
+    def shuffles(self, matrix: Matrix, part: slice, sources: Ints) -> Shuffles:
+        distinct, positions = np.unique(sources, return_inverse=True)
+        key, numbers = _seeds.child(self.key, _VALUES), np.arange(part.start, part.stop)
+        return Shuffles(matrix.block(distinct).T, sources=positions, key=key, numbers=numbers)
+
     def draw(self, matrix: Matrix, part: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:
         """A probe in each row, after `prepare`, which must not depend on the order of a row's values."""
-        distinct, positions = np.unique(sources, return_inverse=True)
-        originals, out = matrix.block(distinct), np.empty((len(sources), len(matrix)))
+        shuffles = self.shuffles(matrix, part, sources)
+        originals, positions = shuffles.values.T, shuffles.sources
         if self.kind == "permuted":
-            kernel.permuted(prepare(originals), positions, _seeds.child(self.key, _VALUES), part.start, out)
-            return out
-        kernel.gaussian(_seeds.child(self.key, _VALUES), part.start, out)
+            return replace(shuffles, values=prepare(originals).T).block(slice(None))
+        out = np.empty((len(sources), len(matrix)))
+        kernel.gaussian(shuffles.key, part.start, out)
         means = originals.mean(1, keepdims=True)
         out *= (norm(originals - means) / math.sqrt(len(matrix) - 1))[positions]
         out += means[positions]

@@ -17,7 +17,6 @@ S = TypeVar("S", bound="Scenario")
 
 SCENARIOS: dict[str, type["Scenario"]] = {}
 MOST_SCENARIOS = 100_000
-_BLOCK_SECONDS = 0.005
 
 
 class Scenario(ABC):
@@ -63,8 +62,12 @@ class Scenario(ABC):
     def _replay(self, key: int, replicate: int) -> Any:
         """The data of one replicate."""
 
+    def _block_seconds(self) -> float:
+        """Long beside the Python that a block runs whatever its size, since that holds up the other threads."""
+        return 0.005
+
     def _block_size(self) -> int:
-        return 1 << max(0, round(math.log2(_BLOCK_SECONDS / self._seconds_each())))
+        return 1 << max(0, round(math.log2(self._block_seconds() / self._seconds_each())))
 
     def _given(self) -> dict[str, Any]:
         """The arguments, which a store compares."""

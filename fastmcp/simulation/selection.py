@@ -147,8 +147,11 @@ class SelectionScenario(Scenario):
         return {"family": type(self.family).__name__, "models": self.family.labels} | design
 
     def _seconds_each(self) -> float:
-        per_row = 1e-10 if isinstance(self.family, Polynomial) else 5e-6
-        return (8e-6 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+        per_row = 6e-10 if isinstance(self.family, Polynomial) else 5e-6
+        return (1e-5 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+
+    def _block_seconds(self) -> float:
+        return 0.04 if self._stacks else super()._block_seconds()
 
     @cached_property
     def _stacks(self) -> bool:

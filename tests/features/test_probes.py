@@ -7,6 +7,8 @@ from scipy import stats
 from sklearn.feature_selection import f_classif
 
 import fastmcp as fm
+from fastmcp.features.indices import read_problem
+from fastmcp.features.probes import Probes
 from fastmcp.kernels import probes
 
 
@@ -18,7 +20,7 @@ def data(rng):
 
 def test_shuffles_are_uniform():
     out = np.empty((24_000, 4))
-    probes.permuted(np.arange(4.0)[None], np.zeros(len(out), np.int64), 1, 0, out)
+    probes.permuted(np.arange(4.0)[None], np.zeros(len(out), np.int64), 1, np.arange(len(out)), out)
     orders, counts = np.unique(out, axis=0, return_counts=True)
     assert len(orders) == 24
     assert stats.chisquare(counts).pvalue > 1e-3
@@ -26,7 +28,7 @@ def test_shuffles_are_uniform():
 
 def test_long_shuffles_put_every_value_everywhere():
     out = np.empty((20_000, 21))
-    probes.permuted(np.arange(21.0)[None], np.zeros(len(out), np.int64), 1, 0, out)
+    probes.permuted(np.arange(21.0)[None], np.zeros(len(out), np.int64), 1, np.arange(len(out)), out)
     assert (np.sort(out) == np.arange(21)).all()
     assert stats.chi2_contingency((out[:, :, None] == np.arange(21)).sum(0)).pvalue > 1e-3
 
@@ -97,6 +99,20 @@ def test_any_number_of_threads_gives_the_same_bits(rng, index):
     one, three = (fm.screen(X, y, index, probes=2 * X.shape[1], fdr=0.5, rng=1, n_jobs=n) for n in (1, 3))
     np.testing.assert_array_equal(one.score, three.score)
     np.testing.assert_array_equal(one.probe_quantiles, three.probe_quantiles)
+
+
+@pytest.mark.parametrize("index", ["pearson", "anova", "s2n"])
+@pytest.mark.parametrize("count", [5, 1003])
+def test_probes_score_as_their_written_out_columns_do(index, count, rng):
+    X, y = rng.normal(size=(37, 12)), np.arange(37) % 2
+    X[:, :3] = rng.random((37, 3)) < 0.08  # a class is often constant, which takes the careful road
+    X[0, :3], X[:, 3], X[:, 4] = 1, 7, 1e200 * X[:, 4]
+    recipe, data = read_problem(X, y, index, None, {})
+    scorer, probes, whole = recipe.on(data, 2), Probes(count, "permuted", 11), slice(0, count)
+    sources = probes.sources(whole, scorer.varying)
+    written = probes.draw(data.X, whole, sources, lambda block: block).T
+    np.testing.assert_array_equal(np.sort(written, axis=0), np.sort(X[:, sources], axis=0))
+    np.testing.assert_array_equal(scorer.probe_scores(probes), fm.relevance(written, y, index))
 
 
 def test_memory_does_not_grow_with_rows_times_probes(rng):

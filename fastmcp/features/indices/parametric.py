@@ -8,15 +8,45 @@ from scipy import special
 
 from fastmcp import _checks
 from fastmcp._checks import Floats
+from fastmcp._threads import pieces, run_tasks
 from fastmcp.comparison.summary import ratio
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import Spreads, class_spreads, unit_rows, whole_columns
+from fastmcp.features.probes import Probes
 from fastmcp.features.tails import shared_f_tail
+from fastmcp.kernels import lanes
 from fastmcp.models.data import CLASSIFICATION, Dataset
 
 
-class Pearson(Index):
+class MomentIndex(Index):
+    """It takes one pass over a matrix, so permuted probes need never be written out."""
+
+    @abstractmethod
+    def score_matrix(self, matrix: Matrix, columns: Any, n_jobs: int | None) -> Floats: ...
+
+    def score_block(self, prepared: Floats, columns: Any) -> Floats:
+        return self.score_matrix(Matrix(prepared.T), columns, 1)
+
+    def scores(self) -> Floats:
+        return self.score_matrix(self.matrix, slice(None), self.n_jobs)
+
+    def probe_scores(self, probes: Probes) -> Floats:
+        columns, rows = self.varying, len(self.matrix)
+        if probes.kind != "permuted":
+            return super().probe_scores(probes)
+
+        def work(part: slice) -> Floats:
+            sources = probes.sources(part, columns)
+            return self.score_matrix(probes.shuffles(self.matrix, part, sources), sources, 1)
+
+        # A piece holds a copy of the columns that it shuffles, so those must fit a block.
+        width = self.matrix.block_width // lanes.WIDTH * lanes.WIDTH
+        parts = pieces(probes.count, 2e-9 * (rows + 50), self.n_jobs, width, most=probes.count // len(columns) * width)
+        return np.concatenate(run_tasks(work, parts, self.n_jobs))
+
+
+class Pearson(MomentIndex):
     """The absolute correlation with the target."""
 
     many_classes, has_test = False, True
@@ -25,11 +55,8 @@ class Pearson(Index):
         super().__init__(data, n_jobs)
         self.direction = unit_rows(data.y)
 
-    def score_block(self, prepared: Floats, columns: Any) -> Floats:
-        return np.abs(whole_columns(Matrix(prepared.T), 1, self.direction).cosines)
-
-    def scores(self) -> Floats:
-        return np.abs(whole_columns(self.matrix, self.n_jobs, self.direction).cosines)
+    def score_matrix(self, matrix: Matrix, columns: Any, n_jobs: int | None) -> Floats:
+        return np.abs(whole_columns(matrix, n_jobs, self.direction).cosines)
 
     def test(self) -> tuple[Floats, Floats]:
         scores = self.scores()
@@ -42,7 +69,7 @@ def cosine_tail(cosines: Any, dimensions: int) -> Floats:
     return shared_f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
 
 
-class ClassMoments(Index):
+class ClassMoments(MomentIndex):
     """A function of the classes' means and spreads."""
 
     tasks, has_test = (CLASSIFICATION,), True
@@ -62,11 +89,8 @@ class ClassMoments(Index):
     def tail(self, spreads: Spreads) -> Floats:
         return shared_f_tail(self.f_ratio(spreads), *self.df)
 
-    def score_block(self, prepared: Floats, columns: Any) -> Floats:
-        return self.of_spreads(class_spreads(Matrix(prepared.T), self.classes, 1), columns)
-
-    def scores(self) -> Floats:
-        return self.of_spreads(class_spreads(self.matrix, self.classes, self.n_jobs), slice(None))
+    def score_matrix(self, matrix: Matrix, columns: Any, n_jobs: int | None) -> Floats:
+        return self.of_spreads(class_spreads(matrix, self.classes, n_jobs), columns)
 
     def test(self) -> tuple[Floats, Floats]:
         spreads = class_spreads(self.matrix, self.classes, self.n_jobs)
