@@ -78,8 +78,9 @@ def ratio(signal: Floats, noise: Floats) -> Floats:
 def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
     """Pool the error over the groups or, in blocks, take it from the additive two-way model."""
     tables, k = len(layout.values), len(layout.ends)
-    raw, root_ss = np.empty((tables, 3, k)), np.empty((tables, 1))
+    raw, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
     moments = np.empty_like(raw) if layout.blocked else raw
+    df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
 
     def work(part: slice) -> None:
         if not kernel.group_moments(layout.values[part], layout.ends, raw[part]) and not layout.omits:
@@ -88,11 +89,11 @@ def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
             aligned = layout.cube[part] - layout.cube[part, :1]
             aligned -= aligned.mean(axis=1, keepdims=True)
             kernel.group_moments(aligned.reshape(len(aligned), -1), layout.ends, moments[part])
-        kernel.pool(moments[part], root_ss[part])
+        kernel.pool(moments[part], sd[part])
+        sd[part] /= np.sqrt(df[part] if len(df) > 1 else df)
 
     run_pieces(work, tables, 1e-9 * layout.values.shape[1], n_jobs)
-    df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
-    return Summary(layout.sizes, raw, moments, root_ss / np.sqrt(df), df)
+    return Summary(layout.sizes, raw, moments, sd, df)
 
 
 def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:

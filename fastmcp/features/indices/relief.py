@@ -73,7 +73,8 @@ class Relief(Index):
     def _pairs(self, levels: Unsigned, n_jobs: int | None) -> tuple[Unsigned, Floats]:
         """Each row's neighbours, and the weight of a difference from each."""
         rows, ends = len(self.matrix), self.classes.ends
-        totals = levels.sum(1, dtype=np.int64).reshape(-1)[:rows]
+        sums = run_pieces(lambda part: levels[part].sum(1, dtype=np.int64), len(levels), 1e-9 * levels[0].size, n_jobs)
+        totals = np.concatenate(sums).reshape(-1)[:rows]
         found = np.empty((rows, len(ends) * self.neighbors), np.uint32)
 
         def search(part: slice) -> None:
