@@ -39,4 +39,5 @@ if TYPE_CHECKING:
     from kernels import signatures as signatures
     from kernels import streams as streams
     from kernels import studentized as studentized
+    from kernels import sufficient as sufficient
     from kernels import variates as variates

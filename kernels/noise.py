@@ -13,7 +13,7 @@ from .jit import helper, inline, kernel
 from .lanes import WIDTH, full, lane_numbers, sqrt, view, where
 from .signatures import Array, Floats1, Key, Lanes, OutFloats2
 from .streams import Stream, child, open_stream
-from .variates import uniform
+from .variates import to_normals, uniform
 
 NORMAL, T, LOGNORMAL, EXPONENTIAL, UNIFORM, CONTAMINATED = range(6)
 
@@ -39,27 +39,14 @@ def _expm1(x: Lanes) -> Lanes:
     return x + exp_remainder(x, exp(x))
 
 
-@inline
-def fill_uniform(stream: Stream, rows: Array) -> Stream:
-    for i in range(len(rows)):
-        rows[i], stream = uniform(stream)
-    return stream
-
-
-@inline
-def make_normal(pairs: Array) -> None:
-    """From uniforms, by Box and Muller's transform."""
-    for i in range(0, len(pairs), 2):
-        radius, (cosine, sine) = sqrt(-2 * log(pairs[i])), point_on_circle(pairs[i + 1] - 0.5)
-        pairs[i], pairs[i + 1] = radius * cosine, radius * sine
-
-
 @helper
 def fill(law: int, parameters: Array, stream: Stream, rows: Array, pairs: Array) -> None:
     """`rows` and `pairs` are the two views of one buffer."""
-    stream = fill_uniform(stream, rows)
+    for i in range(len(rows)):
+        rows[i], stream = uniform(stream)
     if law in (NORMAL, LOGNORMAL, CONTAMINATED):
-        make_normal(pairs)
+        for i in range(0, len(pairs), 2):
+            pairs[i], pairs[i + 1] = to_normals(pairs[i], pairs[i + 1])
     if law == EXPONENTIAL:
         for i in range(len(pairs)):
             pairs[i] = -1 - log(pairs[i])

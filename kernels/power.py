@@ -6,17 +6,17 @@ import numpy as np
 
 from .decisions import TABLES, decide, f_statistic, new_block, prepare
 from .flags import flag_lane, to_flags
-from .jit import helper, inline, kernel
+from .jit import inline, kernel
 from .lanes import WIDTH, full, sqrt, view, with_lane
 from .measures import add_products, mark_contrary, measure, new_totals, new_truth, write_totals
-from .noise import fill, fill_uniform, make_normal, new_buffer, replicate_streams
+from .noise import fill, new_buffer, replicate_streams
 from .rounded_decisions import decide_rounded, new_rounded, prepare_rounded
 from .signatures import Array, Floats1, Floats3, Ints1, Key, Lanes, OutFloats2, OutFloats3
-from .variates import chi_square
+from .sufficient import draw_block, new_draws
 
 SUFFICIENT = -1  # in place of a law: normal errors of one variance, drawn as means and a sum of squares
 
-ERRORS, MEANS, BLOCK_EFFECTS = range(16, 19)  # the parts of a replicate, which have streams of their own
+ERRORS, BLOCK_EFFECTS = 16, 18  # the parts of a replicate, which have streams of their own; 17 is in sufficient.py
 
 
 class Design(NamedTuple):
@@ -24,14 +24,6 @@ class Design(NamedTuple):
     sds: Array
     blocked: bool
     df: float
-
-
-@helper
-def _draw_sufficient(groups: int, df: float, key: int, first: int, rows: Array, pairs: Array) -> Lanes:
-    """A standard normal for each group's mean in `rows`, and the pooled standard deviation."""
-    stream = fill_uniform(replicate_streams(key, first, MEANS), rows)
-    make_normal(pairs)
-    return sqrt(chi_square(df, rows[groups], stream) * (1 / df))
 
 
 @inline
@@ -81,26 +73,26 @@ def tally(
     """
     design, block, k = Design(sizes, sds, blocked, df), new_block(sizes), len(means)
     rounded, truth, totals = new_rounded(block, kinds), new_truth(signs), new_totals(len(kinds), len(signs))
-    buffer, pairs = new_buffer(k + 1 if law == SUFFICIENT else int(sizes.sum()))
+    draws, (buffer, pairs) = new_draws(k), new_buffer(0 if law == SUFFICIENT else int(sizes.sum()))
     errors, mean_errors, standard_errors = view(buffer, WIDTH), view(np.empty((k, WIDTH)), WIDTH), np.sqrt(1 / sizes)
-    scaled, rises = view(block.means.reshape(k, -1, WIDTH), WIDTH), view(block.rises, TABLES)
-    rejected, numbers = view(np.empty_like(block.rises), TABLES), full(rises, 0)
+    whole, by_parts = view(block.means, TABLES), view(block.means.reshape(k, -1, WIDTH), WIDTH)
+    rises, rejected = view(block.rises, TABLES), view(np.empty_like(block.rises), TABLES)
+    numbers = full(rises, 0)
     for table in range(TABLES):
         numbers = with_lane(numbers, flag_lane(table), np.uint8(table))
     for start in range(0, count, TABLES):
-        for part in range(TABLES // WIDTH):
-            replicate = first + start + part * WIDTH
-            if law == SUFFICIENT:
-                precision = 1 / _draw_sufficient(k, df, key, replicate, errors, pairs)
-                for group in range(k):
-                    scaled[group, part] = (means[group] + standard_errors[group] * errors[group]) * precision
-            else:
-                fill(law, parameters, replicate_streams(key, replicate, ERRORS), errors, pairs)
+        if law == SUFFICIENT:
+            precisions = 1 / draw_block(draws, k, df, key, first + start)
+            for group in range(k):
+                whole[group] = (means[group] + standard_errors[group] * draws.normals[group]) * precisions
+        else:
+            for part in range(TABLES // WIDTH):
+                fill(law, parameters, replicate_streams(key, first + start + part * WIDTH, ERRORS), errors, pairs)
                 precision = 1 / _summarise(design, errors, mean_errors)
                 for group in range(k):
-                    scaled[group, part] = (means[group] + mean_errors[group]) * precision
+                    by_parts[group, part] = (means[group] + mean_errors[group]) * precision
         f, counted = f_statistic(block), to_flags(numbers < min(count - start, TABLES))
-        steps = prepare_rounded(rounded, block, f) if rounded.applies else 0.0
+        steps = prepare_rounded(rounded, block, f) if rounded.applies else 0.0  # at 0, float64 decides
         if not steps:
             prepare(block, kinds)
         mark_contrary(truth, rises)
@@ -113,15 +105,3 @@ def tally(
             measure(totals, method, rejected, truth, findable[method], counted)
         add_products(totals, counted)
     write_totals(totals, products, rejections)
-
-
-@kernel
-def draw_sufficient(df: float, key: Key, first: int, out: OutFloats2) -> None:
-    """What `tally` draws under SUFFICIENT: for each replicate a standard normal for each group, then the pooled sd."""
-    k = out.shape[1] - 1
-    buffer, pairs = new_buffer(k + 1)
-    for start in range(0, len(out), WIDTH):
-        view(buffer, WIDTH)[k] = _draw_sufficient(k, df, key, first + start, view(buffer, WIDTH), pairs)
-        for slot in range(min(WIDTH, len(out) - start)):
-            for i in range(k + 1):
-                out[start + slot, i] = buffer[i, slot]

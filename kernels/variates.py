@@ -20,13 +20,18 @@ def uniform(stream: Stream) -> tuple[Lanes, Stream]:
 
 
 @inline
+def to_normals(distance: Lanes, angle: Lanes) -> tuple[Lanes, Lanes]:
+    """Two independent standard normals from two uniforms, by Box and Muller's transform."""
+    radius, (cosine, sine) = sqrt(-2 * log(distance)), point_on_circle(angle - 0.5)
+    return radius * cosine, radius * sine
+
+
+@inline
 def normal_pair(stream: Stream) -> tuple[Lanes, Lanes, Stream]:
-    """Two independent standard normals, by Box and Muller's transform."""
     distance, stream = uniform(stream)
     angle, stream = uniform(stream)
-    radius = sqrt(-2 * log(distance))
-    cosine, sine = point_on_circle(angle - 0.5)
-    return radius * cosine, radius * sine, stream
+    first, second = to_normals(distance, angle)
+    return first, second, stream
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 from fastmcp import _checks
 from fastmcp._checks import Floats
 from fastmcp.comparison.layout import Layout
-from fastmcp.kernels import decisions, power
+from fastmcp.kernels import decisions, power, sufficient
 from fastmcp.simulation.errors import NORMAL, ErrorLaw
 
 MOST_OBSERVATIONS = 10**7  # in one table
@@ -66,7 +66,7 @@ class Tables:
     def _given_sufficient(self, errors: Floats, key: int, replicates: range) -> Floats:
         """Give normal errors the means and the sum of squares that the kernel drew. The law stays the same."""
         counts, drawn = self.sizes.astype(int), np.empty((len(replicates), len(self.sizes) + 1))
-        power.draw_sufficient(self.df, key, replicates.start, drawn)
+        sufficient.draw(self.df, key, replicates.start, drawn)
         residuals = errors - np.repeat(np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts, counts, 1)
         kept = np.repeat(drawn[:, :-1] / np.sqrt(counts), counts, axis=1)
         if self.blocked:

@@ -5,7 +5,7 @@ from scipy import stats
 
 import fastmcp as fm
 from fastmcp import _seeds
-from fastmcp.kernels import power, streams
+from fastmcp.kernels import streams, sufficient
 from fastmcp.simulation.errors import ErrorLaw
 
 # The published outputs of the authors' reference code.
@@ -66,5 +66,5 @@ def test_errors_follow_their_law_independently(errors, cdf):
 @pytest.mark.parametrize("df", [1, 2, 3, 290, 10**6])
 def test_chi_square(df):
     drawn = np.empty((100_000, 2))
-    power.draw_sufficient(df, 5, 0, drawn)
+    sufficient.draw(df, 5, 0, drawn)
     assert stats.kstest(df * drawn[:, 1] ** 2, stats.chi2(df).cdf).pvalue > 1e-3
