@@ -1,8 +1,8 @@
 """Runs serial, GIL-free kernels side by side."""
 
 import contextlib
+import contextvars
 import functools
-import itertools
 import math
 import os
 import threading
@@ -33,33 +33,42 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int) -> None:
-    """Each thread, the caller's among them, takes the next task when it is free. An exception stops them all.
+    """Each thread takes the next task when it is free. An exception stops them all, and the earliest task's comes out.
 
-    A caller that only handed out tasks would have to be woken for each, and take time from the workers.
+    The caller is one of them. If it only handed out tasks, waking it for each would take time from the workers.
     """
-    waiting, turn, stopped = iter(tasks), threading.Lock(), threading.Event()
+    if threads == 1:
+        for task in tasks:
+            work(task)
+        return
+    waiting, turn, stopped = enumerate(tasks), threading.Lock(), threading.Event()
+    failures: dict[int, Exception] = {}
 
     def take_turns() -> None:
         try:
             while not stopped.is_set():
                 with turn:
-                    taken = list(itertools.islice(waiting, 1))
-                if not taken:
+                    if (taken := next(waiting, None)) is None:
+                        return
+                try:
+                    work(taken[1])
+                except Exception as error:
+                    failures[taken[0]] = error
                     return
-                work(*taken)
-        except BaseException:
+        finally:
             stopped.set()
-            raise
 
     # A pool for each call: one that outlived it would hang in a forked child.
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads - 1) as pool:
         try:
             others = [pool.submit(take_turns) for _ in range(threads - 1)]
-            take_turns()
+            contextvars.Context().run(take_turns)  # like the others, without the caller's np.errstate
         finally:
             stopped.set()
     for other in others:
         other.result()
+    if failures:
+        raise failures[min(failures)]
 
 
 def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) -> list[R]:

@@ -1,5 +1,6 @@
 import threading
 
+import numpy as np
 import pytest
 
 from fastmcp._threads import cached_property, pieces, run_tasks, share_out
@@ -36,3 +37,24 @@ def test_an_exception_on_any_thread_ends_endless_work(in_caller):
     caller = threading.current_thread()
     with pytest.raises(KeyError, match="stop"):
         share_out(work, iter(int, 1), 3)
+
+
+def test_the_earliest_exception_comes_out():
+    later_failed = threading.Event()
+
+    def work(task):
+        if task == 0:
+            later_failed.wait(20)
+        later_failed.set()
+        raise KeyError(f"task {task}")
+
+    for _ in range(20):
+        later_failed.clear()
+        with pytest.raises(KeyError, match="task 0"):
+            share_out(work, range(9), 2)
+
+
+def test_all_threads_handle_floating_point_errors_alike():
+    all_started = threading.Barrier(2, timeout=20)
+    with np.errstate(under="raise"):
+        assert run_tasks(lambda _: (all_started.wait(), np.geterr()["under"])[1], [0, 1], 2) == ["ignore"] * 2

@@ -82,7 +82,7 @@ def relevance(
         "relief", or a function of (X, y) that returns the scores.
     task
         "classification" or "regression". By default the index settles it. Failing that, y holds classes if it is
-        not numeric, is an unordered categorical, or repeats at most 20 whole numbers.
+        not numeric, or repeats at most 20 whole numbers.
     **options
         `sd`, the known standard deviations for "z"; `bins` for "mi"; `neighbors` for "relief" (10) and "mi-knn" (3).
 

@@ -11,7 +11,6 @@ from fastmcp.features.forward import forward_select
 from fastmcp.features.indices import IndexLike
 from fastmcp.features.screening import relevance, screen
 from fastmcp.features.searches import SEARCHES
-from fastmcp.models.data import holds_labels
 
 _checks.optional_module("sklearn", "sklearn")
 
@@ -55,13 +54,11 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        given = y  # validation drops a categorical type
         X, y = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
         if self.k is not None and (clashing := self._given("fdr", "fwer", "probes", "probe")):
             raise ValueError(f"give k or {next(iter(clashing))}, not both")
         k = None if self.k is None else _checks.count("k", self.k, most=X.shape[1])
         common = self._given("task", "sd", "bins", "neighbors", "n_jobs")
-        y = given if holds_labels(given) and not holds_labels(y) else y
         chance = {**self._given("probes", "probe"), "rng": self.random_state}
         self.result_: Any = None
         if isinstance(self.index, str) and self.index in SEARCHES:

@@ -167,25 +167,3 @@ def test_dates_are_no_features(frame):
     X = frame({"x": [1.0, 3, 2, 4], "day": np.arange(4).astype("datetime64[D]")})
     with pytest.raises(ValueError, match=r"X\['day'\] must be an array of real numbers"):
         fm.relevance(X, [0, 0, 1, 1])
-
-
-@pytest.mark.parametrize("convert", [pd.Categorical, pd.CategoricalIndex, lambda y: pd.DataFrame(y, dtype="category")])
-@pytest.mark.filterwarnings("ignore:A column-vector y")
-def test_numbered_categories_are_classes_however_many(rng, convert):
-    codes = np.arange(250) % 25
-    X, y = rng.normal(size=(250, 3)) + np.c_[9 * (codes % 2), codes / 20, 0 * codes], convert(codes)
-    np.testing.assert_array_equal(fm.relevance(X, y), fm.relevance(X, codes, "anova"))
-    np.testing.assert_array_equal(fm.relevance(X, y, "mi"), fm.relevance(X, codes, "mi", task="classification"))
-    np.testing.assert_array_equal(fm.relevance(X, y, "pearson"), fm.relevance(X, codes, "pearson"))
-    assert fm.FeatureSelector(k=1).fit(X, y).get_support().tolist() == [True, False, False]
-    assert fm.evaluate(fm.TopFeatures([1]), X, y, cv=2, rng=0).loss == "error"
-    by_correlation = fm.TopFeatures([1], "pearson")
-    for family in by_correlation, fm.Families({"top": by_correlation, "linear": fm.Linear([1])}):
-        assert fm.evaluate(family, X, y, cv=2, rng=0).loss == "rmse"
-    assert fm.evaluate(fm.Polynomial([1]), X[:, 1], y, cv=2, rng=0).loss == "rmse"
-
-
-def test_ordered_or_unrepeated_categories_are_numbers(rng):
-    X, codes = rng.normal(size=(100, 2)), np.arange(100)
-    for y in pd.Categorical(codes), pd.Categorical(codes % 25, ordered=True):
-        np.testing.assert_array_equal(fm.relevance(X, y), fm.relevance(X, np.asarray(y), "pearson"))

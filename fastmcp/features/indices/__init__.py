@@ -101,8 +101,7 @@ class Recipe:
     def _task_of(self, y: Any) -> str:
         if len(self.kind.tasks) == 1:
             return self.kind.tasks[0]
-        # An index for two classes can only take more categories by their numbers.
-        return task_of(y) if self.kind.many_classes else task_of(np.asanyarray(y), 2)
+        return task_of(y, _MOST_GUESSED_CLASSES if self.kind.many_classes else 2)
 
 
 def task_of(y: Any, most_classes: int = _MOST_GUESSED_CLASSES) -> str:
