@@ -104,7 +104,9 @@ def _describe_object(value: Any, inner: Any, within: tuple[int, ...]) -> dict[st
 def _hidden_content(value: Any, inner: Any) -> dict[str, Any]:
     """What an object's attributes do not show."""
     if isinstance(value, set | frozenset):
-        return {f"{_ADDED}members": inner(sorted(digest(inner(member)) for member in value))}
+        return {
+            f"{STATE * isinstance(value, set)}{_ADDED}members": inner(sorted(digest(inner(member)) for member in value))
+        }
     if isinstance(value, _SHOWN_BY_REPR) and " at 0x" not in (text := repr(value)):
         return {f"{_ADDED}value": text if len(text) <= _LONGEST else digest(text)}
     if isinstance(value, date | timedelta):  # it may be when the run began
@@ -136,12 +138,14 @@ def _members(name: str, kind: type, within: tuple[int, ...]) -> dict[str, Any]:
     """The methods and constants of a user's class. The scenario may use none of them, so they count as state."""
     if _INSIDE_CLASS in within:  # classes that refer to each other would be walked along every path
         return {}
-    members = {
-        member: describe(item.fget if isinstance(item, property) else item, (*within, _INSIDE_CLASS))
-        for base in filter(_is_users_class, reversed(kind.__mro__))
-        for member, item in vars(base).items()
-        if member in ("__init__", "__post_init__", "__call__") or not member.endswith("_")
-    }
+    members = {}
+    for base in filter(_is_users_class, reversed(kind.__mro__)):
+        for member, item in vars(base).items():
+            if member in ("__init__", "__post_init__", "__call__") or not member.endswith("_"):
+                with contextlib.suppress(Exception):  # an unused method may name objects that are not yet whole
+                    members[member] = describe(
+                        item.fget if isinstance(item, property) else item, (*within, _INSIDE_CLASS)
+                    )
     return {STATE + _ADDED + name: {"type": kind.__name__} | members} if members else {}
 
 
@@ -206,7 +210,7 @@ def differences(stored: Any, given: Any, path: str = "") -> list[str]:
     if isinstance(stored, dict) and isinstance(given, dict) and stored.keys() & given.keys():
         here = {name.removeprefix(STATE): name for name in given}  # a number may have become a list
         shared = [(name, here[bare]) for name in stored if (bare := name.removeprefix(STATE)) in here]
-        found = (differences(stored[a], given[b], f"{path}.{max(a, b, key=len)}") for a, b in shared)
+        found = (differences(stored[a], given[b], f"{path}.{a if STATE in a else b}") for a, b in shared)
         return list(dict.fromkeys(each for sentences in found for each in sentences))
     if isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given) and "{" in str(stored):
         pairs = enumerate(zip(stored, given, strict=True))

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -319,3 +319,32 @@ def test_bad_study_files(tmp_path, text, message):
     (tmp_path / "study.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_study(tmp_path / "study.toml")
+
+
+@dataclass
+class Report:
+    text: str = field(init=False)
+
+
+UNWRITTEN = Report()
+
+
+class Noting:
+    def __init__(self):
+        self.seen = set()
+
+    def __call__(self, table):
+        return fm.compare(table)
+
+    def report(self):
+        return UNWRITTEN
+
+
+def test_a_growing_set_and_an_unused_method_do_not_stop_a_resume(tmp_path, computed):
+    scenario = fm.PowerScenario([0, 1], 4, methods={"mine": (method := Noting())})
+    first = frame(3, scenario, store=tmp_path)
+    method.seen.add(1)
+    computed.clear()
+    with pytest.warns(UserWarning, match="seen"):
+        assert frame(3, scenario, store=tmp_path).equals(first)
+    assert not computed
