@@ -147,9 +147,9 @@ def decide(block: Block, f: Lanes, kind: int, limits: Array, rejected: Array) ->
     """Fill the lanes of `rejected`, a pair at a time, for one procedure."""
     magnitudes, rises = view(block.magnitudes, TABLES), view(block.rises, TABLES)
     if kind == SYMMETRIC:
-        just_under, passed = np.nextafter(limits[0, 0], -np.inf), ~flags_below(f, limits[1, 0])
+        limit, passed = limits[0, 0], ~flags_below(f, limits[1, 0])
         for pair in range(len(rejected)):
-            rejected[pair] = flags_below(just_under, magnitudes[pair]) & passed
+            rejected[pair] = ~flags_below(magnitudes[pair], limit) & passed
     elif kind == BOUNDED:
         for pair in range(len(rejected)):
             size, below, above = magnitudes[pair], limits[0, pair], limits[1, pair]

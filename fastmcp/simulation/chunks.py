@@ -13,7 +13,7 @@ from fastmcp.simulation.description import describe, digest
 from fastmcp.simulation.scenario import ReplicateError, Scenario, blaming
 from fastmcp.simulation.tally import PairwiseSum, Tally
 
-_MOST_BLOCKS = 64  # in a chunk: a third of a second, which is long beside a hand-over and little to lose
+_MOST_BLOCKS = 64  # in a chunk: long beside a hand-over, and little to lose. Stores depend on it.
 _CHUNKS_PER_DOUBLING = 16
 
 

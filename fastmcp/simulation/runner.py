@@ -50,7 +50,7 @@ def simulate(
     shard
         (i, n): run only the i-th of n shares, from 0. Once all are in one store, the call without it joins them.
     chunk_size
-        Roughly the replicates in one task and one stored file. By default up to a third of a second's worth.
+        Roughly the replicates in one task and one stored file. By default up to a few seconds' worth.
     progress
         Whether to show a bar. By default it shows on a terminal or in a notebook.
 

@@ -148,7 +148,8 @@ class SelectionScenario(Scenario):
 
     def _seconds_each(self) -> float:
         per_row = 6e-10 if isinstance(self.family, Polynomial) else 5e-6
-        return (1e-5 if self._stacks else 1e-3) + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+        fixed = 5e-6 + 4e-8 * self.n if self._stacks else 1e-3
+        return fixed + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
 
     def _block_seconds(self) -> float:
         return 0.04 if self._stacks else super()._block_seconds()
@@ -193,18 +194,20 @@ class SelectionScenario(Scenario):
 
     def _refit_risks(self, regression: Regression, data: Dataset, keys: Keys, choices: Ints) -> Floats:
         """The nodes of the integral are put after the data sets, as every refit's test rows."""
-        labels, chosen = self.family.labels, choices != _NO_CHOICE
-        sets_of_choices = chosen.nonzero()[0]
-        refits, refit_of_choice = np.unique(choices[chosen] * len(keys) + sets_of_choices, return_inverse=True)
-        (models, sets), risks = np.divmod(refits, len(keys)), np.full(choices.shape, np.inf)
+        # Rules often agree, so each model is refitted once on a data set. Sorting puts a model's refits together.
+        chosen, risks = choices != _NO_CHOICE, np.full(choices.shape, np.inf)
+        refits, refit_of_choice = np.unique(choices[chosen] * len(keys) + chosen.nonzero()[0], return_inverse=True)
+        models, sets = np.divmod(refits, len(keys))
         nodes = np.arange(len(data.y), len(data.y) + len(regression.nodes), dtype=np.uint32)
         rows = np.arange(len(data.y), dtype=np.uint32).reshape(len(keys), -1)
-        data = self.family.read(np.r_[data.X, regression.nodes], np.r_[data.y, regression.truth_at_nodes], REGRESSION)
-        whole = Splits.of(rows[sets], np.broadcast_to(nodes, (len(sets), len(nodes))))
-        keys, predictions = _seeds.child(keys, Purpose.REFIT)[sets], np.empty(whole.test.shape)
-        for model, bounds in enumerate(itertools.pairwise(np.searchsorted(models, range(len(labels) + 1)).tolist())):
-            if len(keys[part := slice(*bounds)]):
-                predictions[part] = self.family.fit_and_predict(model, data, whole.take(part), keys[part])
+        splits = Splits.of(rows[sets], np.broadcast_to(nodes, (len(sets), len(nodes))))
+        both = self.family.read(np.r_[data.X, regression.nodes], np.r_[data.y, regression.truth_at_nodes], REGRESSION)
+        refit_keys, predictions = _seeds.child(keys, Purpose.REFIT)[sets], np.empty(splits.test.shape)
+        starts = np.searchsorted(models, range(len(self.family.labels) + 1)).tolist()
+        for model, (start, end) in enumerate(itertools.pairwise(starts)):
+            if start < end:
+                part = slice(start, end)
+                predictions[part] = self.family.fit_and_predict(model, both, splits.take(part), refit_keys[part])
         risks[chosen] = regression.distance(predictions)[refit_of_choice]
         return risks
 
