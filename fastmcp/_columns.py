@@ -62,16 +62,20 @@ def factorise(name: str, values: NDArray[Any]) -> tuple[list[Hashable], Ints]:
 def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list[Hashable]]:
     """The columns of a wide table that only number its rows, and those that may.
 
-    The name alone does not settle it, since a model or a group can be called "split".
+    A model or a group can be called "split", and among other whole numbers its own may count up by chance.
     """
     roles = {name: role for name in columns if (role := split_role(name)) and np.ndim(columns[name]) == 1}
-    counted = {name: _counted_levels(as_labels(columns[name])) for name in roles}
-    sure = [name for name in roles if counted[name] and roles[name] in _SPLIT_NAMES]
-    if len(sure) == len(columns) or all(counted[name] == 1 for name in sure):
+    if not roles or len(roles) == len(columns):
+        return [], []
+    levels = {name: _counted_levels(as_labels(columns[name])) for name in roles}
+    whole = [name for name in roles if _is_whole(columns[name])]
+    among_counts = any(_is_whole(columns[name]) for name in columns if name not in roles)
+    sure = [
+        name for name in roles if levels[name] and roles[name] in _SPLIT_NAMES and not (among_counts and name in whole)
+    ]
+    if all(levels[name] == 1 for name in sure):  # constants alone number nothing
         sure = []
-    whole = [name for name in roles if name not in sure and _is_whole(columns[name])]
-    among_counts = bool(whole) and any(_is_whole(columns[name]) for name in columns if name not in roles)
-    return sure, [name for name in whole if counted[name] > 1 or not among_counts]
+    return sure, [name for name in whole if name not in sure and (levels[name] > 1 or not among_counts)]
 
 
 def split_role(name: Hashable) -> str | None:

@@ -87,10 +87,13 @@ def _read(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _without_splits(columns: list[Column]) -> list[Column]:
-    named = {c.name: [int(n) if n.isdecimal() else n for n in c.cells] for c in columns if split_role(c.name)}
-    sure, _ = split_columns({column.name: named.get(column.name, ()) for column in columns})
+    if not any(split_role(column.name) for column in columns):
+        return columns
+    sure, doubtful = split_columns({c.name: [int(n) if n.isdecimal() else n for n in c.cells if n] for c in columns})
     if sure:
         note(f"left out the columns that number the splits: {listed(list(map(str, sure)))}")
+    for name in doubtful:
+        note(f"column {name!r} is read as a group; if it only numbers the rows, drop it")
     return [column for column in columns if column.name not in sure]
 
 

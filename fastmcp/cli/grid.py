@@ -177,8 +177,9 @@ def _without_footer(rows: list[Row]) -> list[Row]:
     cells = [row.cells for row in rows]
     summaries, doubtful = summary_rows(cells)
     if not (summaries or doubtful):
-        summaries, possible = unnamed_summary(cells)
-        if possible and not summaries:
+        sure, possible = unnamed_summary(cells)
+        summaries = 1 if sure else 0
+        if possible and not sure:
             line = rows[-1].line
             note(f"line {line} could sum up the rows above it, but is read as data; if it is none, --skip {line}")
     for row in rows[len(rows) - summaries :]:

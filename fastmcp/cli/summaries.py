@@ -46,7 +46,7 @@ def summary_rows(rows: Sequence[Cells]) -> tuple[int, int]:
 def unnamed_summary(rows: Sequence[Cells]) -> tuple[bool, bool]:
     """Whether a last row without a name is surely the total of those above, and whether it may be a total or a mean.
 
-    Small numbers add up by chance, so the odds against that must be long. So does one column of doubling doses.
+    Data can add up too, as doubling doses do. So a sure total also lacks a label that all other rows have.
     """
     if len(rows) < 4:
         return False, False
@@ -61,7 +61,7 @@ def unnamed_summary(rows: Sequence[Cells]) -> tuple[bool, bool]:
         if not is_number(cell)
     )
     unnamed = all(is_number(cell) for cell in last if cell)
-    sure = unnamed and math.prod(totals) >= _LONG_ODDS and (lacks_label or sum(total > 1 for total in totals) > 1)
+    sure = unnamed and math.prod(totals) >= _LONG_ODDS and lacks_label
     all_add_up = len(totals) > 1 and all(totals) and max(totals) > 1
     return sure, all_add_up or max([math.prod(means), *totals]) >= _LONG_ODDS
 
@@ -71,7 +71,10 @@ def _counts_rows(cells: Cells) -> bool:
 
 
 def _odds(cells: Cells) -> tuple[float, float]:
-    """Roughly those against the last cell being the total, and the mean, of the others by chance; 0 if it is not."""
+    """Rough odds against chance making the last cell the total of the others, and their mean.
+
+    They are 0 where the cell is no such thing, and 1 where it is but that proves nothing.
+    """
     values = parse_plain(cells, None)
     if values is None:
         readings = ([parse(cell, mark) for cell in cells] for mark in MARKS)

@@ -101,10 +101,6 @@ class TopFeatures(Family):
     def labels(self) -> tuple[Hashable, ...]:
         return tuple(itertools.product(self.sizes, self._variants)) if len(self._variants) > 1 else self.sizes
 
-    @property
-    def many_classes(self) -> bool:
-        return self._recipe(REGRESSION).kind.many_classes if self.index else True
-
     def usual_task(self) -> str | None:
         return super().usual_task() or (None if self.model is None else self.model.usual_task())
 

@@ -1,5 +1,6 @@
 """Validated inputs and targets, and their splits into training and test rows."""
 
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -117,11 +118,18 @@ def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> 
     return matrix
 
 
+def guessed_regression(y: Any) -> str:
+    """REGRESSION, with a warning if y is a pandas categorical without an order, whose numbers may be mere codes."""
+    kind = next(iter(y.dtypes), None) if is_frame(y) else getattr(y, "dtype", None)
+    if getattr(kind, "ordered", None) is False:
+        advice = "give task='classification' if they are classes, or else task='regression'"
+        warnings.warn(f"y is categorical, but its values are taken as numbers; {advice}", stacklevel=2)
+    return REGRESSION
+
+
 def holds_labels(y: Any) -> bool:
-    """Whether y is meant as classes: its values are not numbers, or are unordered pandas categories that repeat."""
-    values, kind = np.asarray(y), next(iter(y.dtypes), None) if is_frame(y) else getattr(y, "dtype", None)
-    if getattr(kind, "ordered", None) is False and 2 * len(set(values.flat)) <= values.size:
-        return True
+    """Whether y can only be classes, since its values are not numbers."""
+    values = np.asarray(y)
     return values.dtype.kind in "USb" or (
         values.dtype.kind == "O" and any(isinstance(v, str | bool) for v in values.flat)
     )

@@ -42,11 +42,6 @@ class Family(ABC):
     @abstractmethod
     def labels(self) -> tuple[Hashable, ...]: ...
 
-    @property
-    def many_classes(self) -> bool:
-        """Whether it can tell more than two classes apart."""
-        return True
-
     def usual_task(self) -> str | None:
         """The task, if the family itself settles it."""
         return self.tasks[0] if len(self.tasks) == 1 else None

@@ -43,10 +43,6 @@ class Families(Family):
     def labels(self) -> tuple[Hashable, ...]:
         return tuple((name, label) for name, family in self.families.items() for label in family.labels)
 
-    @property
-    def many_classes(self) -> bool:
-        return all(family.many_classes for family in self.families.values())
-
     def usual_task(self) -> str | None:
         return next(filter(None, (family.usual_task() for family in self.families.values())), None)
 

@@ -12,7 +12,15 @@ from fastmcp._checks import Flags, Floats, Ints
 from fastmcp._results import Report, Result, Table
 from fastmcp._threads import pieces, run_pieces, run_tasks
 from fastmcp.kernels import lanes, network_training
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, Splits, holds_labels, read_new_inputs
+from fastmcp.models.data import (
+    CLASSIFICATION,
+    TASKS,
+    Dataset,
+    Splits,
+    guessed_regression,
+    holds_labels,
+    read_new_inputs,
+)
 from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
 from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
 
@@ -218,7 +226,7 @@ def train_mlp(
     """
     hidden = _checks.count("hidden", hidden, most=MOST_UNITS)
     family = MLP([hidden], restarts=restarts, output=output, decay=decay, max_iter=max_iter, tol=tol)
-    usual = family.usual_task() or (CLASSIFICATION if holds_labels(y) else REGRESSION)
+    usual = task or family.usual_task() or (CLASSIFICATION if holds_labels(y) else guessed_regression(y))
     data = family.read(X, y, usual if task is None else _checks.one_of("task", task, TASKS))
     family.check(data, len(data.y))
     return family.train(hidden, data, _seeds.key_of(rng), n_jobs)

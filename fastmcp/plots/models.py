@@ -36,7 +36,7 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     while isinstance(inner, SubsetModel):
         inner = inner.model
     classifies = getattr(inner, "classes", getattr(inner, "classes_", None)) is not None
-    of_classes = classifies or holds_labels(np.asarray(y))  # a regression may have been fitted to numbered categories
+    of_classes = classifies or holds_labels(y)
     values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
 
     def predict(points: Floats) -> NDArray[Any]:

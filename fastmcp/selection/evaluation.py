@@ -12,11 +12,11 @@ from fastmcp._seeds import Purpose
 from fastmcp._threads import thread_count
 from fastmcp.models.data import (
     CLASSIFICATION,
-    REGRESSION,
     TASKS,
     Dataset,
     Splits,
     class_indices,
+    guessed_regression,
     holds_labels,
     mean_size,
 )
@@ -48,7 +48,7 @@ class Experiment:
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
         given = None if loss is None else read_loss(loss)
         implied = given.task if given else None
-        task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y, family), TASKS)
+        task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y), TASKS)
         if implied not in (None, task):
             raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
         if task not in family.tasks:
@@ -138,12 +138,11 @@ class Experiment:
         )
 
 
-def _task_of(y: Any, family: Family) -> str:
-    # A family for two classes can only take more categories by their numbers.
-    if holds_labels(y if family.many_classes else np.asanyarray(y)):
+def _task_of(y: Any) -> str:
+    if holds_labels(y):
         return CLASSIFICATION
     values = np.unique(_checks.finite_floats("y", y))
-    return CLASSIFICATION if len(values) == 2 and not (values % 1).any() else REGRESSION
+    return CLASSIFICATION if len(values) == 2 and not (values % 1).any() else guessed_regression(y)
 
 
 def evaluate(
@@ -172,7 +171,7 @@ def evaluate(
         function of (y_true, y_predicted) for which lower is better.
     task
         "regression" or "classification". By default the loss or the family settles it. Failing that, y holds
-        classes if it is not numeric, is an unordered categorical, or has just two whole values.
+        classes if it is not numeric or has just two whole values.
 
     >>> import numpy as np
     >>> import fastmcp as fm

@@ -182,22 +182,21 @@ def test_a_file_past_the_limit_is_refused(fastmcp, monkeypatch):
 
 
 def test_columns_that_number_the_splits_are_no_groups(fastmcp):
-    outcome = fastmcp("compare", "t.csv", "--json", table="repeat,fold,a,b\n0,0,1,5\n0,1,2,6\n1,0,2,8\n1,1,3,9\n")
+    outcome = fastmcp(
+        "compare", "t.csv", "--json", table="repeat,fold,a,b\n0,0,1.5,5\n0,1,2,6.5\n1,0,2,7.5\n1,1,2.5,9\n"
+    )
     assert means(outcome) == {"a": 2, "b": 7}
     assert "number the splits: 'repeat', 'fold'" in outcome.err
 
 
-@pytest.mark.parametrize(
-    "table",
-    [
-        "a,b\n10.5,31\n12.25,29\n13.25,36\n36,96\n",
-        "a;b\n10,5;31\n12,25;29\n13,25;36\n36;96\n",
-        ",a,b\n0,10.5,31\n1,12.25,29\n2,13.25,36\n3,36,96\n",
-        "g,v\na,10.5\na,13.5\nb,31.25\nb,32.75\n,88\n",
-    ],
-)
-def test_a_row_of_totals_needs_no_name(fastmcp, table):
-    outcome = fastmcp("compare", "t.csv", "--json", table=table)
+def test_among_counts_a_column_called_repeat_is_a_group(fastmcp):
+    outcome = fastmcp("compare", "t.csv", "--json", table="new,repeat\n0,1\n0,0\n1,1\n0,0\n")
+    assert means(outcome) == {"new": 0.25, "repeat": 0.5}
+    assert "'repeat' is read as a group" in outcome.err
+
+
+def test_a_row_of_totals_is_known_by_its_missing_label(fastmcp):
+    outcome = fastmcp("compare", "t.csv", "--json", table="g,v\na,10.5\na,13.5\nb,31.25\nb,32.75\n,88\n")
     assert means(outcome) == {"a": 12, "b": 32}
     assert "which sums up the rows above" in outcome.err
 
@@ -205,6 +204,7 @@ def test_a_row_of_totals_needs_no_name(fastmcp, table):
 @pytest.mark.parametrize(
     ("rows", "noted"),
     [
+        ("10.5,31\n12.25,29\n13.25,36\n36,96", True),
         ("1,2\n1,1\n2,1\n4,4", True),
         ("1000,3\n1000,5\n2000,4\n4000,7", True),
         ("10.5,31.25\n12.25,29\n13.25,35.75\n12,32", True),
@@ -212,7 +212,7 @@ def test_a_row_of_totals_needs_no_name(fastmcp, table):
         ("0,0\n1,0\n0,1\n1,1", False),
     ],
 )
-def test_a_row_that_adds_up_by_chance_is_data(fastmcp, rows, noted):
+def test_a_row_that_may_add_up_by_chance_is_data(fastmcp, rows, noted):
     outcome = fastmcp("compare", "t.csv", "--json", table=f"a,b\n{rows}\n")
     assert [group["n"] for group in outcome.json["groups"]] == [4, 4]
     assert ("if it is none, --skip 5" in outcome.err) == noted

@@ -167,3 +167,21 @@ def test_dates_are_no_features(frame):
     X = frame({"x": [1.0, 3, 2, 4], "day": np.arange(4).astype("datetime64[D]")})
     with pytest.raises(ValueError, match=r"X\['day'\] must be an array of real numbers"):
         fm.relevance(X, [0, 0, 1, 1])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("convert", [pd.Categorical, pd.CategoricalIndex, lambda y: pd.DataFrame(y, dtype="category")])
+@pytest.mark.parametrize(
+    "call",
+    [
+        fm.relevance,
+        lambda X, y, **task: fm.evaluate(fm.TopFeatures([1]), X, y, cv=2, rng=0, **task).values,
+        lambda X, y, **task: fm.train_mlp(X, y, 1, max_iter=2, rng=0, **task).predict(X),
+    ],
+)
+def test_categories_that_are_taken_as_numbers_give_a_warning(rng, convert, call):
+    X, codes = rng.normal(size=(250, 3)), np.arange(250) % 25
+    with pytest.warns(UserWarning, match="y is categorical"):
+        guessed = call(X, convert(codes))
+    np.testing.assert_array_equal(guessed, call(X, convert(codes), task="regression"))
+    np.testing.assert_array_equal(guessed, call(X, pd.Categorical(codes, ordered=True)))

@@ -145,3 +145,9 @@ def test_a_model_may_be_called_split(split):
 def test_a_doubtful_column_is_named(keys):
     with pytest.warns(UserWarning, match=f"column '{next(iter(keys))}' is read as a model"):
         assert fm.Scores.from_table(keys | {"a": [0.1, 0.2, 0.3]}).labels == (*keys, "a")
+
+
+def test_among_counts_a_column_that_counts_may_be_a_model():
+    table = {"pooled": [4, 5, 3, 6], "split": [1, 0, 2, 3]}
+    with pytest.warns(UserWarning, match="column 'split' is read as a"):
+        assert fm.Scores.from_table(table).labels == fm.compare(pd.DataFrame(table)).labels == ("pooled", "split")

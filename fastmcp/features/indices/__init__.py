@@ -15,7 +15,15 @@ from fastmcp.features.indices.parametric import Anova, Fisher, Normal, Pearson, 
 from fastmcp.features.indices.ranked import AreaUnderCurve, Wilcoxon
 from fastmcp.features.indices.relief import Relief
 from fastmcp.features.matrix import Matrix
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, TASKS, Dataset, holds_labels, read_targets
+from fastmcp.models.data import (
+    CLASSIFICATION,
+    REGRESSION,
+    TASKS,
+    Dataset,
+    guessed_regression,
+    holds_labels,
+    read_targets,
+)
 
 IndexLike: TypeAlias = str | Callable[[Any, Any], Any] | None
 
@@ -111,7 +119,7 @@ def task_of(y: Any, most_classes: int = _MOST_GUESSED_CLASSES) -> str:
     values = _checks.finite_floats("y", y)
     distinct = np.unique(values)
     few = len(distinct) <= min(most_classes, max(2, values.size // 2))
-    return CLASSIFICATION if few and not (distinct % 1).any() else REGRESSION
+    return CLASSIFICATION if few and not (distinct % 1).any() else guessed_regression(y)
 
 
 def read_problem(
