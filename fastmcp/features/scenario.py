@@ -8,7 +8,11 @@ import numpy as np
 
 from fastmcp import _checks, _seeds
 from fastmcp._checks import Flags
-from fastmcp.features.screening import screen
+from fastmcp._threads import cached_property
+from fastmcp.comparison.adjustment import adjust
+from fastmcp.features.indices import Recipe, read_problem
+from fastmcp.features.screening import read_level, screen
+from fastmcp.models.data import CLASSIFICATION
 from fastmcp.simulation.scenario import Scenario, blaming, by_name, user_rng
 from fastmcp.simulation.tally import Tally
 
@@ -107,7 +111,19 @@ class ScreeningScenario(Scenario):
 
     def _seconds_each(self) -> float:
         columns = sum(self.features + (method.get("probes") or 0) for method in self._methods.values())
-        return 3e-4 * len(self._methods) + 1e-8 * self.n * columns
+        return (3e-5 if self._stacks else 3e-4 * len(self._methods)) + 1e-8 * self.n * columns
+
+    def _block_seconds(self) -> float:
+        return 0.02 if self._stacks else super()._block_seconds()
+
+    @cached_property
+    def _stacks(self) -> bool:
+        """Whether replicates can stand side by side: they share y, and each method tests a column on its own."""
+        return not self.generator and all(
+            method.keys() <= {"index", "fdr", "fwer"}
+            and Recipe.of(method.get("index"), {}, CLASSIFICATION).kind.has_test
+            for method in self._methods.values()
+        )
 
     def _replay(self, key: int, replicate: int) -> Replicate:
         rng, own_key = user_rng(key, replicate), _seeds.child(key, replicate)
@@ -125,11 +141,24 @@ class ScreeningScenario(Scenario):
             raise ValueError(f"the generator gave {len(masks[0])} features, not {self.features}")
         return np.array(masks)
 
+    def _select_stacked(self, drawn: list[Replicate]) -> Flags:
+        """(replicates, methods, features)."""
+        X, masks = np.hstack([each.X for each in drawn]), []
+        for method in self._methods.values():
+            control, level = read_level(method.get("fdr"), method.get("fwer"))
+            recipe, data = read_problem(X, drawn[0].y, method.get("index"), None, {})
+            pvalues = recipe.on(data, 1).test()[1].reshape(len(drawn), -1)
+            masks.append(adjust(pvalues, "bh" if control == "fdr" else "bonferroni") <= level)
+        return np.stack(masks, axis=1)
+
     def _run(self, key: int, replicates: range) -> Tally:
-        selected = np.empty((len(replicates), len(self._methods), self.features), bool)
-        for at, replicate in enumerate(replicates):
-            with blaming(replicate):
-                selected[at] = self._select(self._replay(key, replicate))
+        if self._stacks and len(replicates) > 1:
+            selected = self._select_stacked([self._replay(key, replicate) for replicate in replicates])
+        else:
+            selected = np.empty((len(replicates), len(self._methods), self.features), bool)
+            for at, replicate in enumerate(replicates):
+                with blaming(replicate):
+                    selected[at] = self._select(self._replay(key, replicate))
         true, false = selected[:, :, : self.relevant].sum(2), selected[:, :, self.relevant :].sum(2)
         with np.errstate(invalid="ignore"):  # a share of no features is undefined
             shares = false / (self.features - self.relevant), true / self.relevant

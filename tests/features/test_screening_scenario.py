@@ -34,6 +34,16 @@ def test_reliefs_probes_hold_the_false_discovery_rate():
     assert relief.power > 0.8
 
 
+def test_replicates_side_by_side_select_what_each_does_alone():
+    methods = {index: {"index": index, "fdr": 0.3} for index in ("t", "z", "pearson", "wilcoxon", "auc", "fisher")}
+    methods["default"] = {"fwer": 0.2}
+    scenario = fm.ScreeningScenario(n=21, features=13, relevant=4, correlation=0.3, methods=methods)
+    result = fm.simulate(scenario, replicates=30, rng=0)
+    drawn = map(result.replay, range(30))
+    alone = [[fm.screen(X, y, **method).selected for method in methods.values()] for X, y, _ in drawn]
+    np.testing.assert_allclose(result.breakdown()["rate"], np.mean(alone, axis=0).ravel(), atol=1e-14)
+
+
 def test_a_generator_supplies_the_data():
     def square(rng, n):
         X = rng.normal(size=(n, 5))
