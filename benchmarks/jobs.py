@@ -43,13 +43,13 @@ def range_tails(values=10**4):
     return lambda n_jobs: fm.studentized_range.sf(q, 10, 290, n_jobs=n_jobs)
 
 
-def comparisons(read, tables=10**4, groups=10, points=30):
+def comparisons(read, tables=10**4, groups=10, points=30, method="tukey"):
     data = np.random.default_rng(0).normal(size=(tables, groups, points))
-    return lambda n_jobs: getattr(fm.compare(data, n_jobs=n_jobs), read)
+    return lambda n_jobs: getattr(fm.compare(data, method, n_jobs=n_jobs), read)
 
 
-def power(replicates=10**5, groups=10):
-    scenario = fm.PowerScenario(0.8 * (np.arange(groups) % 2), 30, methods=SEVEN)
+def power(replicates=10**5, groups=10, methods=SEVEN):
+    scenario = fm.PowerScenario(0.8 * (np.arange(groups) % 2), 30, methods=methods)
     return lambda n_jobs, **options: fm.simulate(scenario, replicates, rng=0, n_jobs=n_jobs, **options)
 
 
@@ -63,3 +63,8 @@ def screening(index, points=1000, inputs=500, **options):
     X, y = regression(points, inputs)
     function = fm.screen if options else fm.relevance
     return lambda n_jobs: function(X, y > 0, index, n_jobs=n_jobs, **options)
+
+
+def screening_study(replicates, n, features):
+    scenario = fm.ScreeningScenario(n=n, features=features, relevant=10)
+    return lambda n_jobs: fm.simulate(scenario, replicates, rng=0, n_jobs=n_jobs)

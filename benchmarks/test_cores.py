@@ -21,8 +21,13 @@ BATCHED = {
     "studentized range": partial(jobs.range_tails, 400_000),
     "compare, decisions": partial(jobs.comparisons, "reject", tables=400_000),
     "compare, p-values": partial(jobs.comparisons, "pvalue", tables=10_000),
+    "compare, ranks": partial(jobs.comparisons, "reject", tables=25_000, method="dunn"),
     "simulate, power": partial(jobs.power, 4 * 10**6),
+    "simulate, power of Games-Howell": partial(jobs.power, 40_000, methods=["games-howell"]),
     "simulate, selection": partial(jobs.selection, 20_000),
+    "simulate, screening 200 x 2000": partial(jobs.screening_study, 48, 200, 2000),
+    "simulate, screening 40 x 100": partial(jobs.screening_study, 2048, 40, 100),
+    "relevance, ANOVA": partial(jobs.screening, "anova", points=4000, inputs=20_000),
     "Relief": partial(jobs.screening, "relief", points=4000),
     "probes": partial(jobs.screening, "pearson", probes=100_000, rng=0),
 }

@@ -63,10 +63,14 @@ class Layout:
 
     def ranked(self) -> "Layout":
         """Ranks within each block, or over the whole table."""
-        self.require_finite()
         if self.blocked:
             return self.holding(midranks(self.cube.swapaxes(1, 2)).swapaxes(1, 2))
         return self.holding(midranks(self.values))
+
+    def take(self, tables: slice) -> "Layout":
+        values = self.values[tables]
+        sizes = self.sizes[tables] if len(self.sizes) > 1 else self.sizes
+        return replace(self, values=values, sizes=sizes, batch_shape=(len(values),))
 
 
 def bad_value(value: float, place: str) -> ValueError:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmcp import _checks
 from fastmcp._checks import Floats
 from fastmcp._threads import run_pieces
 from fastmcp.comparison.layout import Layout
@@ -98,11 +99,20 @@ def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
 
 def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
     """Mean ranks. Under the null the ranks' own spread is known, and it carries the correction for ties."""
-    summary = summarise(replace(layout.ranked(), blocked=False), n_jobs)
-    total = summary.sizes.sum(1, keepdims=True)
-    free = total - (summary.sizes[:, :1] if layout.blocked else 1)
-    sd = np.hypot(summary.root_between(), summary.root_within()) / np.sqrt(free)
-    return replace(summary, sd=sd, df=np.full((1, 1), np.inf))
+    tables, k = len(layout.values), len(layout.ends)
+    moments, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
+
+    def work(part: slice) -> None:
+        some = layout.take(part)
+        if not _checks.all_finite(some.values) and (not layout.omits or np.isinf(some.values).any()):
+            layout.require_finite()
+        summary = summarise(replace(some.ranked(), blocked=False))
+        free = summary.sizes.sum(1, keepdims=True) - (summary.sizes[:, :1] if layout.blocked else 1)
+        moments[part] = summary.moments
+        sd[part] = np.hypot(summary.root_between(), summary.root_within()) / np.sqrt(free)
+
+    run_pieces(work, tables, 4e-8 * layout.values.shape[1], n_jobs)
+    return Summary(layout.sizes, moments, moments, sd, np.full((1, 1), np.inf))
 
 
 def given_summary(means: Floats, sizes: Floats, sd: Floats, df: Floats) -> Summary:

@@ -1,5 +1,6 @@
 """The means and spreads of all columns, by class, and their correlations with a target."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from fastmcp import _checks
 from fastmcp._checks import Floats, Ints
-from fastmcp._threads import cached_property, run_pieces, run_tasks
+from fastmcp._threads import cached_property, run_pieces, run_tasks, thread_count
 from fastmcp.comparison.summary import norm, ratio
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.probes import Shuffles
@@ -131,6 +132,9 @@ def _one_pass(
     elif values.dtype in _COLUMN_MAJOR and values.flags.f_contiguous:
         run_pieces(column_major, matrix.features, 5e-10 * len(rows), n_jobs, lanes.WIDTH)
     elif values.dtype in _ROW_MAJOR and values.flags.c_contiguous:
-        run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, _ROW_STRETCH)
+        threads = thread_count(n_jobs)
+        stretches = threads * math.ceil(matrix.features / (threads * _ROW_STRETCH))  # as many for each thread
+        stretch = max(math.ceil(matrix.features / stretches), _ROW_STRETCH // 8)
+        run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, stretch)
     else:
         run_tasks(converted, matrix.blocks(), n_jobs)

@@ -96,9 +96,16 @@ class PowerScenario(Scenario):
     def _settings(self) -> dict[str, Any]:
         return ({"block_sd": self.block_sd} if self.blocked else {}) | {"alpha": self.alpha}
 
+    @property
+    def _calls_the_user(self) -> bool:
+        return bool(self._tables.law.sampler) or any(map(callable, self._methods.values()))
+
+    def _block_seconds(self) -> float:
+        return 0.02 if self._limits is None and not self._calls_the_user else super()._block_seconds()
+
     def _seconds_each(self) -> float:
         values, decisions = float(self._tables.sizes.sum()), len(self._methods) * len(self._signs)
-        if self._tables.law.sampler or any(map(callable, self._methods.values())):
+        if self._calls_the_user:
             return 1e-4 + 2e-8 * values + 2e-7 * decisions
         if self._limits is None:
             return 2e-8 * values + 1e-7 * decisions
