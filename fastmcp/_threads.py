@@ -96,7 +96,7 @@ def pieces(
     threads, parts, start = thread_count(n_jobs), [], 0
     shortest = _SHORTEST_PIECE * (10 if threads == 1 else 1)  # alone, pieces only keep temporary arrays small
     while start < items:
-        share = items / 16 if threads == 1 else min(items / 8, (items - start) / 2) / threads
+        share = items / 16 if threads == 1 else max(min(items / 8, (items - start) / 2), items / 64) / threads
         seconds = min(max(jobs * share * seconds_each, shortest), _LONGEST_PIECE)
         length = multiple * (1 + int(min(seconds / max(seconds_each, 1e-12), most) / multiple))
         parts.append(slice(start, min(start + length, items)))
