@@ -67,8 +67,9 @@ class Tables:
         """Give normal errors the means and the sum of squares that the kernel drew. The law stays the same."""
         counts, drawn = self.sizes.astype(int), np.empty((len(replicates), len(self.sizes) + 1))
         sufficient.draw(self.df, key, replicates.start, drawn)
-        residuals = errors - np.repeat(np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts, counts, 1)
-        kept = np.repeat(drawn[:, :-1] / np.sqrt(counts), counts, axis=1)
+        groups = np.repeat(np.arange(len(counts)), counts)
+        residuals = errors - (np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts).take(groups, 1)
+        kept = (drawn[:, :-1] / np.sqrt(counts)).take(groups, 1)
         if self.blocked:
             by_block = np.tile(self.layout(residuals).cube.mean(axis=1), len(counts))
             kept, residuals = kept + by_block, residuals - by_block
