@@ -7,7 +7,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from fastmcp import _checks
@@ -32,10 +32,11 @@ def thread_count(n_jobs: int | None) -> int:
     return _checks.count("n_jobs", n_jobs)
 
 
-def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int) -> None:
+def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int, caller_works: bool = True) -> None:
     """Each thread takes the next task when it is free. An exception stops them all, and the earliest task's comes out.
 
-    The caller is one of them. If it only handed out tasks, waking it for each would take time from the workers.
+    A caller that works saves starting a thread. One that only waits never misses Ctrl-C, which Python drops if it
+    arrives inside a finaliser or a callback from C.
     """
     if threads == 1:
         for task in tasks:
@@ -59,10 +60,12 @@ def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int) -> 
             stopped.set()
 
     # A pool for each call: one that outlived it would hang in a forked child.
-    with ThreadPoolExecutor(threads - 1) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         try:
-            others = [pool.submit(take_turns) for _ in range(threads - 1)]
-            contextvars.Context().run(take_turns)  # like the others, without the caller's np.errstate
+            others = [pool.submit(take_turns) for _ in range(threads - caller_works)]
+            if caller_works:
+                contextvars.Context().run(take_turns)  # like the others, without the caller's np.errstate
+            wait(others)
         finally:
             stopped.set()
     for other in others:

@@ -19,7 +19,9 @@ def runner(executor: Any, n_jobs: int | None) -> Runner[Any, Any]:
     """A function of (work, tasks, finish) that calls `finish` with each task and its result, perhaps on any thread."""
     threads = thread_count(n_jobs)
     if executor is None:
-        return lambda work, tasks, finish: share_out(lambda task: finish(task, work(task)), tasks, threads)
+        return lambda work, tasks, finish: share_out(
+            lambda task: finish(task, work(task)), tasks, threads, caller_works=False
+        )
     if hasattr(executor, "get_executor"):  # a Dask client
         return partial(_submit, executor.get_executor(pure=False), 4 * max(threads, sum(executor.nthreads().values())))
     if hasattr(executor, "submit"):

@@ -141,3 +141,16 @@ def test_progress_is_silent_off_a_terminal(capsys):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         fm.simulate(**{"scenarios": POWER, "replicates": 10, "rng": 0} | options)
+
+
+def test_the_caller_of_a_threaded_study_only_waits():
+    """Ctrl-C is lost if it meets that thread in a finaliser, as when it loads a kernel or saves a chunk."""
+    threads = set()
+
+    def noting(table):
+        threads.add(threading.current_thread())
+        return np.zeros((2, 2), bool)
+
+    fm.simulate(fm.PowerScenario([0, 1], 4, methods=[noting]), 2000, rng=0, n_jobs=2)
+    assert threads
+    assert threading.current_thread() not in threads
