@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from fastmcp.kernels.lanes import view
+from fastmcp.kernels.simd.lanes import view
 from numba import njit
 
 from benchmarks import jobs

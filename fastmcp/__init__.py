@@ -3,18 +3,21 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from fastmcp.comparison.adjustment import adjust
+from fastmcp.assessment.error_bars import error_rate, required_test_size, required_validation_size
+from fastmcp.assessment.five_by_two import five_by_two
+from fastmcp.assessment.mcnemar import mcnemar, pairwise_mcnemar
+from fastmcp.assessment.nested import nested_cv
 from fastmcp.comparison.assumptions import brown_forsythe, lilliefors
 from fastmcp.comparison.compare import compare, compare_summary
-from fastmcp.comparison.mcnemar import mcnemar, pairwise_mcnemar
 from fastmcp.comparison.omnibus import anova, friedman, kruskal
 from fastmcp.comparison.result import Comparison
+from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.distributions.studentized_range import studentized_range
 from fastmcp.features.family import TopFeatures
 from fastmcp.features.forward import forward_select
-from fastmcp.features.scenario import ScreeningScenario
 from fastmcp.features.screening import relevance, screen
 from fastmcp.features.sensitivity import stability
+from fastmcp.inference.pvalues import adjust
 from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import Status
 from fastmcp.models.joined import Families
@@ -22,23 +25,20 @@ from fastmcp.models.linear import Linear
 from fastmcp.models.mlp import MLP, train_mlp
 from fastmcp.models.polynomial import Polynomial, polyfit
 from fastmcp.models.rbf import RBF
+from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
-from fastmcp.selection.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.selection.evaluation import evaluate
-from fastmcp.selection.five_by_two import five_by_two
-from fastmcp.selection.nested import nested_cv
-from fastmcp.selection.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
-from fastmcp.selection.virtual import virtual_loo
-from fastmcp.simulation.power import PowerScenario
-from fastmcp.simulation.runner import simulate
+from fastmcp.simulation.engine.runner import simulate
+from fastmcp.simulation.engine.scenario import grid
+from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
-from fastmcp.simulation.scenario import grid
-from fastmcp.simulation.selection import SelectionScenario
-from fastmcp.simulation.study import Study
+from fastmcp.simulation.scenarios.power import PowerScenario
+from fastmcp.simulation.scenarios.screening import ScreeningScenario
+from fastmcp.simulation.scenarios.selection import SelectionScenario
 
 # These inherit from scikit-learn's classes, which are optional and slow to import. So `import *` leaves them out.
 if TYPE_CHECKING:

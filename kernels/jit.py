@@ -9,7 +9,7 @@ import hashlib
 import re
 import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -22,7 +22,7 @@ R = TypeVar("R")
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_RELATIVE_IMPORT = re.compile(r"^from \.(\w+| import \([^)]*\)| import .*)", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 # Calling one of these loads its kernel from the cache, or compiles it.
 LOADERS: list[Callable[[], object]] = []
@@ -87,16 +87,23 @@ def _compile(function: Any) -> Any:
 
 def fingerprint(path: Path) -> str:
     """A hash of all that shapes a module's machine code: its source, its imports' sources and the target."""
-    sources: dict[str, str] = {}
+    sources: dict[Path, str] = {}
     pending = [path]
     while pending:
         file = pending.pop()
-        if file.name not in sources and file.exists():
-            sources[file.name] = file.read_text(encoding="utf-8")
-            names = re.findall(r"\w+", " ".join(_RELATIVE_IMPORT.findall(sources[file.name])))
-            pending += [file.with_name(f"{name}.py") for name in names]
+        if file not in sources and file.exists():
+            sources[file] = file.read_text(encoding="utf-8")
+            pending += _imported_files(file, sources[file])
     target = numba.config.CPU_NAME or binding.get_host_cpu_name(), numba.config.BOUNDSCHECK
-    return hashlib.sha256(repr((sorted(sources.items()), target)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((sorted(sources.values()), target)).encode()).hexdigest()[:16]
+
+
+def _imported_files(file: Path, source: str) -> Iterator[Path]:
+    """Every file that a relative import could name. An imported name may be a module too."""
+    for dots, module, names in _RELATIVE_IMPORT.findall(source):
+        named = file.parents[len(dots) - 1].joinpath(*module.split("."))
+        yield named.with_suffix(".py") if module else named / "__init__.py"
+        yield from (named / f"{name}.py" for name in re.findall(r"\w+", names))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

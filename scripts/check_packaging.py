@@ -43,7 +43,7 @@ def build(folder: Path) -> dict[str, str]:
     names = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     require(all(name.startswith("fastmcp/") for name in names), "the wheel installs more than one package")
     require({"fastmcp/py.typed", "fastmcp/kernels/jit.py"} <= names, "the wheel lacks py.typed or the kernels")
-    require("fastmcp/kernels.py" not in names, "the wheel holds the checkout's kernels.py")
+    require("fastmcp/kernels/groups.pyi" not in names, "the wheel holds the checkout's stand-in for the kernels")
     commit = run("git", "rev-parse", "HEAD", folder=ROOT).stdout.strip()
     return {"wheel": wheel.as_uri(), "sdist": sdist.as_uri(), "git": f"git+{ROOT.as_uri()}@{commit}"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fastmcp as fm
 from fastmcp import plots
-from fastmcp._results import Result
+from fastmcp._core.results import Result
 
 PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
 ON_DEMAND = ["FeatureSelector", "SelectingClassifier", "SelectingRegressor"]

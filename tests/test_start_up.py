@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # It needs a kernel, and one of the quickest to compile.
 RANKS = """
 import numpy as np
-from fastmcp.comparison.layout import midranks
+from fastmcp._core.numerics import midranks
 from fastmcp.kernels import jit
 print(midranks(np.array([5.0, 1.0, 5.0])).tolist())
 (stats,) = [load().stats for load in jit.LOADERS if load.cache_info().currsize]
@@ -43,7 +43,7 @@ def test_import_leaves_the_heavy_and_the_optional_alone():
 def test_it_works_with_no_writable_cache(tmp_path):
     for package in "fastmcp", "kernels":
         shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
-    blocked = tmp_path / "kernels" / "__pycache__"
+    blocked = tmp_path / "kernels" / "groups" / "__pycache__"
     blocked.touch()  # a file in the folder's place stops even root, whom permissions do not
     process = start(RANKS, tmp_path, NUMBA_CACHE_DIR=blocked, HOME=blocked, XDG_CACHE_HOME=blocked)
     assert lines(process) == ["[2.5, 1.0, 2.5]", "False 0"]

@@ -3,7 +3,7 @@ import threading
 import numpy as np
 import pytest
 
-from fastmcp._threads import cached_property, pieces, run_tasks, share_out
+from fastmcp._core.threads import cached_property, pieces, run_tasks, share_out
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 64])

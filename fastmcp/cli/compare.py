@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 import fastmcp as fm
-from fastmcp._checks import Floats
-from fastmcp._columns import split_columns, split_role
-from fastmcp._results import Table
+from fastmcp._core.checks import Floats
+from fastmcp._core.results import Table
 from fastmcp.cli import options as shared
 from fastmcp.cli.grid import folded
 from fastmcp.cli.output import note, omnibus_fields, panels, records, show
 from fastmcp.cli.sheet import Column, Sheet, listed, of_numbers
 from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.data.numbering import split_columns, split_role
 
 EXAMPLE = "fastmcp compare yields.csv --value yield --group variety --method tukey"
 

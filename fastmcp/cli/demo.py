@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import fastmcp as fm
-from fastmcp._checks import Floats
+from fastmcp._core.checks import Floats
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import panels, progress, show
 from fastmcp.cli.select import draw, selection_fields

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from fastmcp import _checks
+from fastmcp._core import checks
 
 _LONGEST_RANGE = 10**6
 _PICTURES = ".png", ".svg", ".pdf"
@@ -44,7 +44,7 @@ def new_file(text: str) -> Path:
 def _picture(text: str) -> Path:
     if Path(text).suffix.lower() not in _PICTURES:
         raise ArgumentTypeError(f"{text!r} must end in one of {', '.join(_PICTURES)}")
-    _checks.optional_module("matplotlib", "plot")
+    checks.optional_module("matplotlib", "plot")
     return new_file(text)
 
 

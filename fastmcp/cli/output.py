@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from fastmcp._results import Table, printable
+from fastmcp._core.results import Table, printable
 from fastmcp.comparison.omnibus import TestResult
 
 if TYPE_CHECKING:

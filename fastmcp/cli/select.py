@@ -8,10 +8,10 @@ from fastmcp.cli import options as shared
 from fastmcp.cli.output import omnibus_fields, panels, show
 from fastmcp.cli.sheet import heading, listed, read_inputs_and_target
 from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.data.losses import LOSSES
 from fastmcp.models.family import Family
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.polynomial import PolynomialFit
-from fastmcp.selection.losses import LOSSES
 from fastmcp.selection.rules import RULES
 
 if TYPE_CHECKING:

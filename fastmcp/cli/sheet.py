@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._checks import Flags, Floats
-from fastmcp._threads import cached_property
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.threads import cached_property
 from fastmcp.cli.grid import folded, read_grid
 from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse, parse_plain
 from fastmcp.cli.output import note

@@ -17,8 +17,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    for module in pkgutil.iter_modules(kernels.__path__):
-        importlib.import_module(f"{kernels.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}."):
+        importlib.import_module(module.name)
     compiled: list[Any] = [load() for load in progress(jit.LOADERS, "kernels")]
     if (folder := compiled[0].stats.cache_path) is None:
         raise ValueError("no cache folder is writable, so nothing was kept; set NUMBA_CACHE_DIR to one that is")

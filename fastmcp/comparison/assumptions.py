@@ -8,11 +8,12 @@ from typing import Any, Unpack
 import numpy as np
 from scipy import special
 
-from fastmcp._checks import Floats
-from fastmcp.comparison.inputs import DataOptions, read_layout, require_sizes
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import ratio
 from fastmcp.comparison.omnibus import TestResult, f_test, require_own_variances
-from fastmcp.comparison.summary import ratio, summarise
-from fastmcp.kernels import moments as kernel
+from fastmcp.data.groups import DataOptions, read_layout, require_sizes
+from fastmcp.inference.summary import summarise
+from fastmcp.kernels.groups import moments as kernel
 
 LEAST_FOR_LILLIEFORS, LEAST_FOR_BROWN_FORSYTHE = 4, 3
 

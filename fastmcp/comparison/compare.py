@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmcp import _checks
-from fastmcp._threads import thread_count
-from fastmcp.comparison.inputs import check_size, read_layout
+from fastmcp._core import checks
+from fastmcp._core.threads import thread_count
 from fastmcp.comparison.procedures import build_procedure
 from fastmcp.comparison.result import Comparison
-from fastmcp.comparison.summary import given_summary
+from fastmcp.data.groups import check_size, read_layout
+from fastmcp.inference.summary import given_summary
 
 
 def compare(
@@ -64,7 +64,7 @@ def compare(
     >>> print(f"{result.pvalue[1, 2]:.6f}")
     0.482727
     """
-    alpha, threads = _checks.level("alpha", alpha), thread_count(n_jobs)
+    alpha, threads = checks.level("alpha", alpha), thread_count(n_jobs)
     options = {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
     if hasattr(data, "_compare"):  # a score table knows its design and its direction
         scored: Comparison = data._compare(method, alpha, blocked, options)
@@ -98,10 +98,10 @@ def compare_summary(
     >>> fm.compare_summary([13.2, 8.7, 7.2, 8.8, 12.3], 10, 12.68889, 45, method="snk").letters
     {0: 'a', 1: 'bc', 2: 'c', 3: 'bc', 4: 'ab'}
     """
-    alpha, threads = _checks.level("alpha", alpha), thread_count(n_jobs)
+    alpha, threads = checks.level("alpha", alpha), thread_count(n_jobs)
     if hasattr(means, "keys"):
         labels = list(means.keys()) if labels is None else labels
-        means = np.stack([_checks.floats("means", values) for values in dict(means).values()], axis=-1)
+        means = np.stack([checks.floats("means", values) for values in dict(means).values()], axis=-1)
     *batch, k = np.shape(means) or (1,)
     check_size(tuple(batch), k)
     names = tuple(range(k) if labels is None else labels)
@@ -115,15 +115,15 @@ def compare_summary(
     procedure = build_procedure(method, names, False, **options)
     if not procedure.pooled:
         raise ValueError(f"{method} needs the observations; use compare")
-    centres = _checks.finite_floats("means", means).reshape(-1, k).copy()
+    centres = checks.finite_floats("means", means).reshape(-1, k).copy()
     counts, variance, freedom = (
-        _checks.finite_floats("sizes", sizes),
-        _checks.finite_floats("mse", mse),
-        _checks.floats("df", df),
+        checks.finite_floats("sizes", sizes),
+        checks.finite_floats("mse", mse),
+        checks.floats("df", df),
     )
-    _checks.require("sizes", counts, (counts >= 1) & (counts % 1 == 0), "whole numbers of at least 1")
-    _checks.require("mse", variance, variance >= 0, "at least 0")
-    _checks.require("df", freedom, freedom >= 1, "at least 1")
+    checks.require("sizes", counts, (counts >= 1) & (counts % 1 == 0), "whole numbers of at least 1")
+    checks.require("mse", variance, variance >= 0, "at least 0")
+    checks.require("df", freedom, freedom >= 1, "at least 1")
     summary = given_summary(
         centres,
         _rows("sizes", counts, (*batch, k) if counts.ndim > 1 else (k,), k),
@@ -133,7 +133,7 @@ def compare_summary(
     return Comparison(alpha, procedure, summary, tuple(batch), threads)
 
 
-def _rows(name: str, values: _checks.Floats, shape: tuple[int, ...], width: int) -> _checks.Floats:
+def _rows(name: str, values: checks.Floats, shape: tuple[int, ...], width: int) -> checks.Floats:
     try:
         return np.broadcast_to(values, shape).reshape(-1, width).copy()
     except ValueError:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Flags, Floats
-from fastmcp._results import Report, Result, Table, label_array
+from fastmcp._core import checks
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.numerics import norm, ratio
+from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp.comparison.procedures.base import Procedure
 from fastmcp.comparison.procedures.pairwise import SingleStep
-from fastmcp.comparison.summary import Summary, norm, ratio
+from fastmcp.inference.summary import Summary
 
 _METHODS = "scheffe", "bonferroni", "sidak", "t"
 
@@ -74,7 +75,7 @@ def _coefficients(name: Hashable, row: Any, labels: tuple[Hashable, ...]) -> Flo
         if unknown := [label for label in row if label not in labels]:
             raise ValueError(f"contrast {name!r} names the unknown group {unknown[0]!r}")
         row = [row.get(label, 0) for label in labels]
-    coefficients = _checks.finite_floats(f"contrast {name!r}", row)
+    coefficients = checks.finite_floats(f"contrast {name!r}", row)
     if coefficients.shape != (len(labels),):
         raise ValueError(f"contrast {name!r} must have one weight for each of the {len(labels)} groups")
     if not abs(coefficients.sum()) < 1e-9 * np.abs(coefficients).sum():

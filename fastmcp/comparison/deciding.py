@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fastmcp._checks import Flags, Floats, Ints
-from fastmcp._threads import run_pieces
+from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.threads import run_pieces
 from fastmcp.comparison.procedures.base import Limits, Procedure, pairs_of
 from fastmcp.comparison.procedures.pairwise import SingleStep
-from fastmcp.comparison.summary import Summary
-from fastmcp.kernels import decisions
+from fastmcp.inference.summary import Summary
+from fastmcp.kernels.groups import decisions
 
 _MARGIN = 1e-7  # relative to alpha; far above the error of a p-value or a critical value
 _FURTHEST = 1e5  # standard errors between means, past which their rounding could use up the margin

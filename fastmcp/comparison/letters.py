@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmcp._checks import Flags, Floats
+from fastmcp._core.checks import Flags, Floats
 
 
 def _alphabet() -> Iterator[str]:

@@ -6,11 +6,13 @@ from typing import Any, Unpack
 import numpy as np
 from scipy import special
 
-from fastmcp._checks import Floats
-from fastmcp._results import Report, Result, Table, label_array
-from fastmcp.comparison.inputs import DataOptions, read_layout, require_sizes
-from fastmcp.comparison.layout import Layout
-from fastmcp.comparison.summary import Summary, norm, ratio, summarise, summarise_ranks
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import norm, ratio
+from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp.data.groups import DataOptions, read_layout, require_sizes
+from fastmcp.data.layout import Layout
+from fastmcp.distributions.classical import f_tail
+from fastmcp.inference.summary import Summary, summarise, summarise_ranks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,23 +49,6 @@ class TestResult(Result):
 
         df = tuple(shaped(df, shared=True) for df in self.df)
         return replace(self, statistic=shaped(self.statistic), pvalue=shaped(self.pvalue), df=df)
-
-
-def f_tail(f: Floats, df_between: Any, df_within: Floats) -> Floats:
-    known = np.isinf(df_within)
-    tail: Floats = special.fdtrc(df_between, np.where(known, 1.0, df_within), f)
-    return np.where(known, special.chdtrc(df_between, df_between * f), tail) if known.any() else tail
-
-
-def f_quantile(alpha: float, df_between: int, df_within: Floats) -> Floats:
-    """The F whose upper tail is alpha. Inverting the beta from both ends keeps the digits of each."""
-    known = np.isinf(df_within)
-    finite = np.where(known, 1.0, df_within)
-    odds = special.betainccinv(df_between / 2, finite / 2, alpha) / special.betaincinv(
-        finite / 2, df_between / 2, alpha
-    )
-    scaled: Floats = np.where(known, special.chdtri(df_between, alpha), finite * odds)
-    return scaled / df_between
 
 
 def _squared_ratio(signal: Floats, noise: Floats) -> Floats:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmcp._checks import Floats
+from fastmcp._core.checks import Floats
 from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.procedures.base import Procedure, pairs_of
 from fastmcp.comparison.result import Comparison
-from fastmcp.comparison.summary import Summary, given_summary
+from fastmcp.inference.summary import Summary, given_summary
 
 
 class _Unlisted(Procedure):

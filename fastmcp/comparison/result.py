@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._checks import Flags, Floats
-from fastmcp._results import Labelled, Report, Result, Table, frozen, label_array
-from fastmcp._threads import cached_property, run_pieces
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.results import Labelled, Report, Result, Table, frozen, label_array
+from fastmcp._core.threads import cached_property, run_pieces
 from fastmcp.comparison.contrasts import Contrasts, estimate_contrasts
 from fastmcp.comparison.deciding import decide
 from fastmcp.comparison.letters import compact_letters
@@ -17,7 +17,7 @@ from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.procedures.base import Procedure, pairs_of
 from fastmcp.comparison.procedures.control import ComparisonsWithTheBest, Dunnett
 from fastmcp.comparison.procedures.unpooled import OnRanks
-from fastmcp.comparison.summary import Summary
+from fastmcp.inference.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)

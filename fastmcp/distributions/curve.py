@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmcp._checks import Floats
-from fastmcp.kernels import panels, studentized
+from fastmcp._core.checks import Floats
+from fastmcp.kernels.distributions import panels, studentized
 
 
 class Curve(NamedTuple):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmcp._checks import Floats
+from fastmcp._core.checks import Floats
 from fastmcp.distributions.curve import Curve
-from fastmcp.kernels import normal_maximum, panels
+from fastmcp.kernels.distributions import normal_maximum, panels
 
 _ROOT_2 = math.sqrt(2)  # from a t statistic to the scale of a range
 

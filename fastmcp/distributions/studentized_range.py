@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
-from fastmcp._threads import run_pieces
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.threads import run_pieces
 from fastmcp.distributions.curve import Curve
-from fastmcp.kernels import normal_range, panels, studentized
+from fastmcp.kernels.distributions import normal_range, panels, studentized
 
 MOST_MEANS = 10_000
 
@@ -164,25 +164,25 @@ studentized_range = StudentizedRange()
 
 
 def _scale(scale: ArrayLike) -> Floats:
-    values = _checks.finite_floats("scale", scale)
-    _checks.require("scale", values, values > 0, "positive")
+    values = checks.finite_floats("scale", scale)
+    checks.require("scale", values, values > 0, "positive")
     return values
 
 
 def _standard(x: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Floats:
-    values = _checks.floats("x", x)
-    _checks.require("x", values, ~np.isnan(values), "a number")
-    loc, scale = _checks.finite_floats("loc", loc), _scale(scale)
+    values = checks.floats("x", x)
+    checks.require("x", values, ~np.isnan(values), "a number")
+    loc, scale = checks.finite_floats("loc", loc), _scale(scale)
     return values if loc.ndim == scale.ndim == 0 and loc == 0 and scale == 1 else (values - loc) / scale
 
 
 def _located(standard: Floats, loc: ArrayLike, scale: ArrayLike) -> Floats:
-    return standard * _scale(scale) + _checks.finite_floats("loc", loc)
+    return standard * _scale(scale) + checks.finite_floats("loc", loc)
 
 
 def _probability(q: ArrayLike) -> Floats:
-    values = _checks.floats("q", q)
-    _checks.require("q", values, (values >= 0) & (values <= 1), "a probability")
+    values = checks.floats("q", q)
+    checks.require("q", values, (values >= 0) & (values <= 1), "a probability")
     return values
 
 
@@ -190,9 +190,9 @@ def _by_k(
     method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, n_jobs: int | None, *options: Any
 ) -> Any:
     """Broadcast, and apply a method of RangeLaw to the elements of each k in turn."""
-    k, df = _checks.floats("k", k), _checks.floats("df", df)
-    _checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
-    _checks.require("df", df, df >= 1, "at least 1")
+    k, df = checks.floats("k", k), checks.floats("df", df)
+    checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
+    checks.require("df", df, df >= 1, "at least 1")
     shape = np.broadcast_shapes(x.shape, k.shape, df.shape)
     x, df = np.broadcast_to(x, shape).reshape(-1), np.broadcast_to(df, shape).reshape(-1)
 

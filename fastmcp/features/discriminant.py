@@ -1,18 +1,18 @@
 """A classifier that needs no tuning and takes more features than rows, for judging subsets of features."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._checks import Floats, Ints
-from fastmcp.comparison.summary import norm, ratio
-from fastmcp.models.data import CLASSIFICATION, Dataset, Splits, read_new_inputs
-from fastmcp.models.family import Family, Keys, Statuses
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import norm, ratio
+from fastmcp._core.seeds import Keys
+from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
+from fastmcp.data.losses import Loss
+from fastmcp.data.tasks import CLASSIFICATION
+from fastmcp.models.family import Family, Statuses
 
 _LEAST_SPREAD = 1e-8  # within classes, as a share of the whole: a feature that separates them gets a finite weight
 
@@ -47,7 +47,7 @@ class Discriminant(Family):
         """Any rows will do."""
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         predictions = [
             self.fit(0, data.take(train), 0, 1)._likeliest(data.X[padded_test])

@@ -3,27 +3,27 @@
 import itertools
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from fastmcp._checks import Floats, Ints
-from fastmcp._columns import is_frame
-from fastmcp._results import frozen
-from fastmcp._threads import run_tasks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.results import frozen
+from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import run_tasks
+from fastmcp.data.dataset import Dataset, Splits, in_fitted_order
+from fastmcp.data.frames import is_frame
+from fastmcp.data.losses import Loss
+from fastmcp.data.tasks import REGRESSION
 from fastmcp.features.discriminant import Discriminant
 from fastmcp.features.indices import IndexLike, IndexOptions, Recipe
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import varying_columns
 from fastmcp.features.searches import ranking_recipe
-from fastmcp.models.data import REGRESSION, Dataset, Splits, in_fitted_order
 from fastmcp.models.estimators import Estimators
-from fastmcp.models.family import Family, Keys, Model, Status, Statuses, ascending_sizes
+from fastmcp.models.family import Family, Model, Status, Statuses, ascending_sizes
 from fastmcp.models.joined import as_read_by
 from fastmcp.models.linear import Linear
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
 
 MOST_FEATURES = 10**6
 
@@ -119,7 +119,7 @@ class TopFeatures(Family):
             self._family(subset).check(subset, fewest_rows)
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         recipe = self._recipe(data.task)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Flags, Floats, Ints
-from fastmcp._results import Report, Result, Table, label_array
-from fastmcp._threads import thread_count
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp._core.threads import thread_count
 from fastmcp.features.indices import Recipe
 from fastmcp.features.probes import Probes, probe_pvalues
 from fastmcp.features.searches import SEARCHES, Search
@@ -50,7 +50,7 @@ def forward_select(
     probe: str | None = None,
     bins: int | None = None,
     task: str | None = None,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> ForwardSelection:
     """Take features one at a time, each the one that adds most to those before it.
@@ -74,11 +74,9 @@ def forward_select(
     >>> print(found.order[:2], found.selected.sum())
     [4 8] 2
     """
-    recipe = Recipe(method, _checks.lookup("method", method, SEARCHES), {}).given(
-        {} if bins is None else {"bins": bins}
-    )
-    alpha = _checks.level("alpha", alpha)
-    steps = _USUAL_STEPS if max_features is None else _checks.count("max_features", max_features)
+    recipe = Recipe(method, checks.lookup("method", method, SEARCHES), {}).given({} if bins is None else {"bins": bins})
+    alpha = checks.level("alpha", alpha)
+    steps = _USUAL_STEPS if max_features is None else checks.count("max_features", max_features)
     data = recipe.read(X, y, task)
     exact = recipe.kind.has_test and probes is None and probe is None
     drawn = None if exact else Probes.plan(probes, probe, rng, data.X.features, alpha)

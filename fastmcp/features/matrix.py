@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp._columns import is_frame
-from fastmcp._threads import cached_property, run_tasks
-from fastmcp.models.data import input_names, read_inputs
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.threads import cached_property, run_tasks
+from fastmcp.data.dataset import input_names, read_inputs
+from fastmcp.data.frames import is_frame
 
 _BLOCK_VALUES = 2**18  # two megabytes: still in cache, and enough to hide the cost of a call
 
@@ -64,7 +64,7 @@ class Matrix:
         part = self.values[:, columns].T
         part = part.toarray() if self.sparse else part
         block = np.ascontiguousarray(part if self.kept is None else part[:, self.kept], np.float64)
-        if not _checks.all_finite(block):
+        if not checks.all_finite(block):
             at, row = np.argwhere(~np.isfinite(block))[0]
             column, fault = np.arange(self.features)[columns][at], "NaN" if np.isnan(block[at, row]) else "infinite"
             raise ValueError(
@@ -100,16 +100,16 @@ def ascending_order(block: Floats) -> Ints:
 
 def _dense(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
-        return _checks.floats("X", X)
+        return checks.floats("X", X)
     if is_frame(X) and hasattr(X, "schema") and any(kind.is_temporal() for kind in X.dtypes):
         return read_inputs(X)  # which refuses dates; polars would pass them on as counts of days
     try:
         values = np.asarray(X)
     except (TypeError, ValueError):
-        return _checks.floats("X", X)
+        return checks.floats("X", X)
     if values.dtype.kind in "fiub":
         return values
-    return read_inputs(X) if is_frame(X) else _checks.floats("X", values)
+    return read_inputs(X) if is_frame(X) else checks.floats("X", values)
 
 
 def _compressed(X: Any) -> Any:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp._threads import cached_property, run_pieces, run_tasks, thread_count
-from fastmcp.comparison.summary import norm, ratio
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import norm, ratio
+from fastmcp._core.threads import cached_property, run_pieces, run_tasks, thread_count
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.probes import Shuffles
-from fastmcp.kernels import column_moments, lanes, probes
-from fastmcp.kernels import moments as groupwise
+from fastmcp.kernels.features import column_moments, probes
+from fastmcp.kernels.groups import moments as groupwise
+from fastmcp.kernels.simd import lanes
 
 _ROW_MAJOR: dict[Any, Callable[..., None]] = {
     np.dtype("f8"): column_moments.row_major_doubles,
@@ -93,7 +94,7 @@ def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_job
         block = matrix.block(doubtful[part])
         careful = np.empty((len(block), *moments.shape[1:]))
         groupwise.group_moments(block.take(grouping.order, 1), grouping.ends, careful)
-        if not _checks.all_finite(careful):
+        if not checks.all_finite(careful):
             column = doubtful[part][np.isfinite(careful).all(axis=(1, 2)).argmin()]
             raise ValueError(f"column {matrix.labels[column]!r} of X spreads wider than a float64 can hold; rescale it")
         if direction is not None:

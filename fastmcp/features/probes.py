@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Floats, Ints
-from fastmcp.comparison.summary import norm
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import norm
 from fastmcp.features.matrix import Matrix
-from fastmcp.kernels import probes as kernel
+from fastmcp.kernels.features import probes as kernel
 
 KINDS = "permuted", "gaussian"
 MOST_PROBES = 10**8
@@ -47,7 +47,7 @@ class Probes:
     key: int
 
     @classmethod
-    def plan(cls, count: int | None, kind: str | None, rng: _seeds.Seed, tests: int, level: float) -> "Probes":
+    def plan(cls, count: int | None, kind: str | None, rng: seeds.Seed, tests: int, level: float) -> "Probes":
         """By default, twice as many as one lone discovery takes."""
         needed = math.ceil(tests / level) - 1
         if count is None and 2 * needed > MOST_PROBES:
@@ -55,28 +55,28 @@ class Probes:
                 f"the level {level:g} among {tests:,} features takes {2 * needed:,} probes, past the limit of "
                 f"{MOST_PROBES:,}; give fewer probes, a higher level, or an index with a test"
             )
-        count = _checks.count("probes", max(2 * needed, _FEWEST_BY_DEFAULT) if count is None else count, 1, MOST_PROBES)
-        kind = _checks.one_of("probe", KINDS[0] if kind is None else kind, KINDS)
+        count = checks.count("probes", max(2 * needed, _FEWEST_BY_DEFAULT) if count is None else count, 1, MOST_PROBES)
+        kind = checks.one_of("probe", KINDS[0] if kind is None else kind, KINDS)
         if count < needed:
             warnings.warn(
                 f"{count:,} probes are too few for the level {level:g}: "
                 f"one lone discovery among {tests:,} features takes {needed:,}",
                 stacklevel=3,
             )
-        return cls(count, kind, _seeds.child(_seeds.key_of(rng), _seeds.Purpose.PROBES))
+        return cls(count, kind, seeds.child(seeds.key_of(rng), seeds.Purpose.PROBES))
 
     def afresh(self, step: int) -> "Probes":
-        return replace(self, key=_seeds.child(self.key, _ROUNDS, step))
+        return replace(self, key=seeds.child(self.key, _ROUNDS, step))
 
     def sources(self, part: slice, columns: Ints) -> Ints:
         """The column that each probe imitates. All of `columns` get equal shares, from a random start."""
-        start = _seeds.child(self.key, _START) % len(columns)
+        start = seeds.child(self.key, _START) % len(columns)
         places: Ints = (np.arange(part.start, part.stop) * len(columns) + start) // self.count
         return columns[places]
 
     def shuffles(self, matrix: Matrix, part: slice, sources: Ints) -> Shuffles:
         distinct, positions = np.unique(sources, return_inverse=True)
-        key, numbers = _seeds.child(self.key, _VALUES), np.arange(part.start, part.stop)
+        key, numbers = seeds.child(self.key, _VALUES), np.arange(part.start, part.stop)
         return Shuffles(matrix.block(distinct).T, sources=positions, key=key, numbers=numbers)
 
     def draw(self, matrix: Matrix, part: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:

@@ -6,14 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Flags, Floats
-from fastmcp._results import Report, Result, Table, label_array
-from fastmcp._threads import thread_count
-from fastmcp.comparison.adjustment import adjust
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp._core.threads import thread_count
 from fastmcp.features.indices import IndexLike, IndexOptions, read_problem
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes, probe_pvalues
+from fastmcp.inference.pvalues import adjust
 
 _QUANTILES = 2001
 _FEWEST_PRINTED = 10
@@ -98,7 +98,7 @@ def read_level(fdr: float | None, fwer: float | None) -> tuple[str, float]:
     if fdr is not None and fwer is not None:
         raise ValueError("give fdr or fwer, not both")
     control, level = ("fwer", fwer) if fwer is not None else ("fdr", 0.05 if fdr is None else fdr)
-    return control, _checks.level(control, level)
+    return control, checks.level(control, level)
 
 
 def screen(
@@ -111,7 +111,7 @@ def screen(
     probes: int | None = None,
     probe: str | None = None,
     task: str | None = None,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
     **options: Unpack[IndexOptions],
 ) -> Screening:

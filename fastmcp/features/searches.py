@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp.comparison.summary import ratio
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import ratio
+from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices import INDICES, IndexLike, Recipe
 from fastmcp.features.indices.base import Index
 from fastmcp.features.indices.information import Condition, MutualInformation
 from fastmcp.features.indices.parametric import cosine_tail
 from fastmcp.features.moments import unit_rows, whole_columns
-from fastmcp.models.data import Dataset
 
 _COLLINEAR = 1e-7  # a residual under this share of its column's length is taken as none, as in R's lm
 _DOWNDATED = 1e-4  # under this, a squared length found by subtraction has lost digits, and is found anew
@@ -150,5 +150,5 @@ SEARCHES: dict[str, type[Search]] = {"gram-schmidt": GramSchmidt, "cmi": Conditi
 def ranking_recipe(index: IndexLike, options: Mapping[str, Any], task: str) -> Recipe:
     """An index or a search: whatever puts features in order."""
     if isinstance(index, str):
-        return Recipe(index, _checks.lookup("index", index, {**INDICES, **SEARCHES}), {}).given(options)
+        return Recipe(index, checks.lookup("index", index, {**INDICES, **SEARCHES}), {}).given(options)
     return Recipe.of(index, options, task)

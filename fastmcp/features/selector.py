@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Flags
+from fastmcp._core import checks
+from fastmcp._core.checks import Flags
 from fastmcp.features.forward import forward_select
 from fastmcp.features.indices import IndexLike
 from fastmcp.features.screening import relevance, screen
 from fastmcp.features.searches import SEARCHES
 
-_checks.optional_module("sklearn", "sklearn")
+checks.optional_module("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator  # noqa: E402
 from sklearn.feature_selection import SelectorMixin  # noqa: E402
@@ -57,7 +57,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
         if self.k is not None and (clashing := self._given("fdr", "fwer", "probes", "probe")):
             raise ValueError(f"give k or {next(iter(clashing))}, not both")
-        k = None if self.k is None else _checks.count("k", self.k, most=X.shape[1])
+        k = None if self.k is None else checks.count("k", self.k, most=X.shape[1])
         common = self._given("task", "sd", "bins", "neighbors", "n_jobs")
         chance = {**self._given("probes", "probe"), "rng": self.random_state}
         self.result_: Any = None

@@ -7,15 +7,15 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Floats, Ints
-from fastmcp._results import Report, Result, Table, label_array
-from fastmcp._threads import run_tasks, thread_count
-from fastmcp.comparison.layout import midranks
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import midranks
+from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp._core.threads import run_tasks, thread_count
+from fastmcp.data.dataset import Dataset
+from fastmcp.data.resampling import Bootstrap
 from fastmcp.features.indices import IndexLike, IndexOptions, Recipe, read_problem
 from fastmcp.features.matrix import slices
-from fastmcp.models.data import Dataset
-from fastmcp.selection.resampling import Bootstrap
 
 _WAVE = 32  # resamples whose scores are held at once
 
@@ -58,7 +58,7 @@ def stability(
     resamples: int | None = None,
     top: int | None = None,
     task: str | None = None,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
     **options: Unpack[IndexOptions],
 ) -> Stability:
@@ -80,10 +80,10 @@ def stability(
     >>> print(f"{found.score[5]:.2f}, but {found.lowest[5]:.2f} without row {found.influential_row[5]}")
     0.96, but 0.29 without row 17
     """
-    jackknife = _checks.one_of("method", method, ("bootstrap", "jackknife")) == "jackknife"
+    jackknife = checks.one_of("method", method, ("bootstrap", "jackknife")) == "jackknife"
     recipe, data = read_problem(X, y, index, task, options)
     features, threads = data.X.features, thread_count(n_jobs)
-    top = _checks.count("top", min(10, max(1, features // 2)) if top is None else top, most=features)
+    top = checks.count("top", min(10, max(1, features // 2)) if top is None else top, most=features)
     count, rows_of = _jackknife(data, resamples) if jackknife else _bootstrap(data, resamples, rng)
     score = recipe.on(data, threads).scores()
 
@@ -114,9 +114,9 @@ def _jackknife(data: Dataset, resamples: int | None) -> tuple[int, Callable[[int
     return len(data.y), lambda row: np.delete(np.arange(len(data.y)), row)
 
 
-def _bootstrap(data: Dataset, resamples: int | None, rng: _seeds.Seed) -> tuple[int, Callable[[int], NDArray[Any]]]:
-    count = _checks.count("resamples", 200 if resamples is None else resamples, 2)
-    splits = Bootstrap(count).splits(data, _seeds.child(_seeds.key_of(rng), _seeds.Purpose.SPLITS))
+def _bootstrap(data: Dataset, resamples: int | None, rng: seeds.Seed) -> tuple[int, Callable[[int], NDArray[Any]]]:
+    count = checks.count("resamples", 200 if resamples is None else resamples, 2)
+    splits = Bootstrap(count).splits(data, seeds.child(seeds.key_of(rng), seeds.Purpose.SPLITS))
     return count, lambda number: splits.rows(number)[0]
 
 

@@ -3,27 +3,27 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Floats
-from fastmcp._columns import is_frame
-from fastmcp._threads import thread_count
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, Dataset, Splits, class_indices, input_names, read_targets
-from fastmcp.models.family import Family, Keys, Status, Statuses
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Floats
+from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import thread_count
+from fastmcp.data.dataset import Dataset, Splits, class_indices, input_names, read_targets
+from fastmcp.data.frames import is_frame
+from fastmcp.data.losses import Loss
+from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
+from fastmcp.models.family import Family, Status, Statuses
 from fastmcp.models.mlp import mean_without_extremes
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
 
 MOST_RESTARTS = 10**4
 _TASKS = {"regressor": REGRESSION, "classifier": CLASSIFICATION}
 
 
 def _sklearn(module: str) -> Any:
-    return _checks.optional_module(f"sklearn.{module}", "sklearn")
+    return checks.optional_module(f"sklearn.{module}", "sklearn")
 
 
 def _with_row_indexing(X: Any) -> Any:
@@ -51,7 +51,7 @@ class _Template:
 
     def fit(self, data: Dataset, key: int, restart: int) -> Any:
         model = _sklearn("base").clone(self.estimator)
-        model.set_params(**{name: _seeds.child(key, restart, i) >> 32 for i, name in enumerate(self.seeded)})
+        model.set_params(**{name: seeds.child(key, restart, i) >> 32 for i, name in enumerate(self.seeded)})
         model.fit(data.X, data.decoded(data.y))
         return model
 
@@ -61,7 +61,7 @@ class _Template:
             answers = [self.fit(train, key, restart).predict(test.X) for restart in range(self.restarts)]
             table = np.reshape(answers, (self.restarts, len(test.y)))
             if train.classes is None:
-                return _checks.finite_floats("the prediction", table)
+                return checks.finite_floats("the prediction", table)
             return class_indices("the prediction", table, train.classes)
         except Exception as error:  # an estimator may raise anything
             return f"{type(error).__name__}: {error}"
@@ -95,7 +95,7 @@ class Estimators(Family):
                 raise ValueError(f"estimators[{label!r}] must be an estimator that predicts, not {estimator!r}")
             if _sklearn("utils").get_tags(estimator).input_tags.pairwise:
                 raise ValueError(f"estimators[{label!r}] takes a precomputed kernel, whose rows cannot be split alone")
-        vars(self).update(estimators=dict(estimators), restarts=_checks.count("restarts", restarts, most=MOST_RESTARTS))
+        vars(self).update(estimators=dict(estimators), restarts=checks.count("restarts", restarts, most=MOST_RESTARTS))
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -121,7 +121,7 @@ class Estimators(Family):
         """Only an estimator knows what it needs, and its failures are reported."""
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         templates = [_Template.of(estimator, self.restarts) for estimator in self.estimators.values()]
         parallel, values = _sklearn("utils.parallel"), np.full((len(keys), len(templates)), np.nan)

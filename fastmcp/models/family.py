@@ -3,19 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks
-from fastmcp._checks import Flags, Floats
-from fastmcp.models.data import TASKS, Dataset, Splits, input_names, read_inputs, read_targets
+from fastmcp._core import checks
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.seeds import Keys
+from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_targets
+from fastmcp.data.losses import Loss
+from fastmcp.data.tasks import TASKS
 
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
-
-Keys = NDArray[np.uint64]
 Statuses = NDArray[np.uint8]
 
 
@@ -56,12 +55,12 @@ class Family(ABC):
 
     @abstractmethod
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
 
     def score_folds(
-        self, data: Dataset, folds: int, repeats: int, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Flags] | None:
         """A faster way to the K-fold scores of data sets that lie end to end, one for each key, if there is one.
 
@@ -83,7 +82,7 @@ def ascending_sizes(name: str, sizes: Iterable[int], least: int, most: int) -> t
     """Distinct whole numbers, put in ascending order."""
     if not isinstance(sizes, Iterable):
         raise ValueError(f"{name} must be a sequence, such as range(1, 11), not {sizes!r}")
-    checked = sorted(_checks.count(f"each of {name}", size, least, most) for size in sizes)
+    checked = sorted(checks.count(f"each of {name}", size, least, most) for size in sizes)
     if not checked or len(set(checked)) < len(checked):
         raise ValueError(f"{name} must hold at least one number, and none twice")
     return tuple(checked)

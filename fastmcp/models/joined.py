@@ -2,18 +2,17 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._checks import Floats
-from fastmcp._columns import is_frame
-from fastmcp.models.data import Dataset, Splits
-from fastmcp.models.family import Family, Keys, Model, Statuses
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
+from fastmcp._core.checks import Floats
+from fastmcp._core.seeds import Keys
+from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.frames import is_frame
+from fastmcp.data.losses import Loss
+from fastmcp.models.family import Family, Model, Statuses
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -60,7 +59,7 @@ class Families(Family):
             family.check(as_read_by(family, data), fewest_rows)
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         parts = [each.score(as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
         values, status = zip(*parts, strict=True)

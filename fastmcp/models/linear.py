@@ -3,22 +3,21 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp._results import Report, Result, Table
-from fastmcp._threads import run_pieces
-from fastmcp.kernels import least_squares
-from fastmcp.models.data import Dataset, Splits, read_new_inputs
-from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.results import Report, Result, Table
+from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import run_pieces
+from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
+from fastmcp.data.losses import Loss
+from fastmcp.kernels.models import least_squares
+from fastmcp.models.family import Family, Status, Statuses, ascending_sizes
 from fastmcp.models.network_trainer import MOST_CLASSES
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
 
 MOST_TERMS = 5000
 
@@ -106,7 +105,7 @@ class LeastSquaresFamily(Family):
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         if data.classes is not None:
-            _checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
+            checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
 
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
@@ -116,7 +115,7 @@ class LeastSquaresFamily(Family):
             )
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         counts = np.array(self.labels)
         values, status = np.empty((len(keys), len(counts))), np.empty((len(keys), len(counts)), np.uint8)
@@ -157,7 +156,7 @@ class Linear(LeastSquaresFamily):
 
     def __init__(self, features: Iterable[int], *, ridge: float = 0.0) -> None:
         vars(self)["features"] = ascending_sizes("features", features, 0, MOST_TERMS)
-        vars(self)["ridge"] = _checks.non_negative("ridge", ridge)
+        vars(self)["ridge"] = checks.non_negative("ridge", ridge)
 
     @property
     def labels(self) -> tuple[int, ...]:

@@ -2,30 +2,23 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Flags, Floats, Ints
-from fastmcp._results import Report, Result, Table
-from fastmcp._threads import pieces, run_pieces, run_tasks
-from fastmcp.kernels import lanes, network_training
-from fastmcp.models.data import (
-    CLASSIFICATION,
-    TASKS,
-    Dataset,
-    Splits,
-    guessed_regression,
-    holds_labels,
-    read_new_inputs,
-)
-from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.results import Report, Result, Table
+from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import pieces, run_pieces, run_tasks
+from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
+from fastmcp.data.losses import Loss
+from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
+from fastmcp.kernels.models import network_training
+from fastmcp.kernels.simd import lanes
+from fastmcp.models.family import Family, Status, Statuses, ascending_sizes
 from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +29,7 @@ class Networks(Result):
     classes: NDArray[Any] | None
     loss: Any  # on the training rows: the mean squared error in y's units, or the mean cross-entropy
     iterations: Any
-    _weights: Floats  # (restarts, parameters), as in kernels/network.py
+    _weights: Floats  # (restarts, parameters), as in kernels/models/network.py
     _units: tuple[Floats, Floats]
     _training: Training
     _input_names: tuple[Hashable, ...] | None
@@ -119,10 +112,10 @@ class MLP(Family):
     def _starts(self, hidden: int, keys: Keys, part: slice) -> tuple[Ints, Keys]:
         """The split and the key of some of the networks, which are numbered split by split."""
         splits, restarts = np.divmod(np.arange(part.start, part.stop), self.training.restarts)
-        return splits, _seeds.child(keys[splits], hidden, restarts.astype(np.uint64))
+        return splits, seeds.child(keys[splits], hidden, restarts.astype(np.uint64))
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         trainer, networks = Trainer(data, splits, self.training), len(keys) * self.training.restarts
         losses = np.full((len(self.hidden), networks), np.nan)
@@ -199,7 +192,7 @@ def train_mlp(
     max_iter: int = 200,
     tol: float = 1e-5,
     task: str | None = None,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> Networks:
     """Train `restarts` networks with `hidden` tanh units from random starts, by L-BFGS.
@@ -224,9 +217,9 @@ def train_mlp(
     >>> fm.train_mlp(x, np.sin(3 * x), hidden=5, rng=0).predict(x).shape
     (10, 60)
     """
-    hidden = _checks.count("hidden", hidden, most=MOST_UNITS)
+    hidden = checks.count("hidden", hidden, most=MOST_UNITS)
     family = MLP([hidden], restarts=restarts, output=output, decay=decay, max_iter=max_iter, tol=tol)
-    usual = task or family.usual_task() or (CLASSIFICATION if holds_labels(y) else guessed_regression(y))
-    data = family.read(X, y, usual if task is None else _checks.one_of("task", task, TASKS))
+    usual = task or family.usual_task() or task_of(y, most_coded=0)
+    data = family.read(X, y, usual if task is None else checks.one_of("task", task, TASKS))
     family.check(data, len(data.y))
-    return family.train(hidden, data, _seeds.key_of(rng), n_jobs)
+    return family.train(hidden, data, seeds.key_of(rng), n_jobs)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp.kernels import network_training
-from fastmcp.models.data import Dataset, Splits
-from fastmcp.models.family import Keys
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.seeds import Keys
+from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.kernels.models import network_training
 
 MOST_UNITS = 10_000
 MOST_RESTARTS = 10**6
@@ -27,16 +27,16 @@ class Training:
 
     def __post_init__(self) -> None:
         vars(self).update(
-            restarts=_checks.count("restarts", self.restarts, most=MOST_RESTARTS),
-            output=_checks.one_of("output", self.output, ("linear", "softmax")),
-            decay=_checks.non_negative("decay", self.decay),
-            max_iter=_checks.count("max_iter", self.max_iter),
-            tol=_checks.non_negative("tol", self.tol),
+            restarts=checks.count("restarts", self.restarts, most=MOST_RESTARTS),
+            output=checks.one_of("output", self.output, ("linear", "softmax")),
+            decay=checks.non_negative("decay", self.decay),
+            max_iter=checks.count("max_iter", self.max_iter),
+            tol=checks.non_negative("tol", self.tol),
         )
 
     def check(self, data: Dataset) -> None:
         if data.classes is not None:
-            _checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
+            checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
         elif self.output == "softmax":
             raise ValueError("output='softmax' is for classification, but y is taken as numbers to regress on")
 

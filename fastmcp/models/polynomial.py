@@ -3,21 +3,22 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmcp import _checks
-from fastmcp._checks import Flags, Floats
-from fastmcp._results import Report, Result, Table, frozen
-from fastmcp._threads import cached_property, run_pieces
-from fastmcp.kernels import lanes, polynomial, polynomial_folds, polynomial_splits
-from fastmcp.models.data import REGRESSION, Dataset, Splits
-from fastmcp.models.family import Family, Keys, Status, Statuses, ascending_sizes
-
-if TYPE_CHECKING:
-    from fastmcp.selection.losses import Loss
+from fastmcp._core import checks
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.results import Report, Result, Table, frozen
+from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import cached_property, run_pieces
+from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.losses import Loss
+from fastmcp.data.tasks import REGRESSION
+from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
+from fastmcp.kernels.simd import lanes
+from fastmcp.models.family import Family, Status, Statuses, ascending_sizes
 
 HIGHEST_DEGREE = 200
 # The road by sums seldom holds with fewer training points, and past this size its table leaves the caches.
@@ -32,7 +33,7 @@ class PolynomialFit(Result):
 
     degree: int
     rank: Any  # the number of coefficients that the points determine
-    _newton: Floats  # (fits, 3, degree + 1), as in kernels/polynomial.py
+    _newton: Floats  # (fits, 3, degree + 1), as in kernels/models/polynomial.py
     _residuals: Floats  # (fits, points), weighted
     _x: Floats
     _y: Floats
@@ -79,7 +80,7 @@ class PolynomialFit(Result):
 
     def predict(self, x: ArrayLike) -> Any:
         """The fit at x. The leading axes of x broadcast against the batch; a single fit takes a column too."""
-        points = _checks.finite_floats("x", x)
+        points = checks.finite_floats("x", x)
         if not np.ndim(self.rank):
             values = self._values(points.reshape(1, -1))
             return values.reshape(points.shape[:1] if points.shape[1:] == (1,) else points.shape)[()]
@@ -124,17 +125,17 @@ def polyfit(
     >>> print(f"{fit.predict(4):.1f}")
     17.0
     """
-    degree = _checks.count("degree", degree, 0, HIGHEST_DEGREE)
+    degree = checks.count("degree", degree, 0, HIGHEST_DEGREE)
     given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
-    arrays = {name: np.atleast_1d(_checks.floats(name, values)) for name, values in given.items()}
+    arrays = {name: np.atleast_1d(checks.floats(name, values)) for name, values in given.items()}
     points = arrays["x"].shape[-1]
     for name, values in arrays.items():
         if values.shape[-1] != points:
             raise ValueError(
                 f"x and {name} differ in length along the last axis: x has {points} and {name} has {values.shape[-1]}"
             )
-    weights = _checks.finite_floats("weights", arrays.setdefault("weights", np.ones(points)))
-    _checks.require("weights", weights, weights >= 0, "at least 0")
+    weights = checks.finite_floats("weights", arrays.setdefault("weights", np.ones(points)))
+    checks.require("weights", weights, weights >= 0, "at least 0")
     _require_points(degree, int(np.min(np.count_nonzero(weights, axis=-1))), "x has")
     try:
         batch_shape = np.broadcast_shapes(*(values.shape[:-1] for values in arrays.values()))
@@ -148,8 +149,8 @@ def polyfit(
     def work(part: slice) -> None:
         xs[part], ys[part], roots[part] = x_rows[part], y_rows[part], np.sqrt(weight_rows[part])
         for name, copied in ("x", xs[part]), ("y", ys[part]):
-            if not _checks.all_finite(copied):
-                _checks.finite_floats(name, given[name])  # which says where
+            if not checks.all_finite(copied):
+                checks.finite_floats(name, given[name])  # which says where
         polynomial.fit(xs[part], ys[part], roots[part], newton[part], residuals[part], ranks[part])
 
     run_pieces(work, len(xs), _careful_seconds(points, degree), n_jobs)
@@ -186,7 +187,7 @@ class Polynomial(Family):
         _require_points(self.degrees[-1], fewest_rows, "a training set has only")
 
     def score(
-        self, data: Dataset, splits: Splits, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         x, y, degrees = data.X.reshape(-1), data.y, np.array(self.degrees)
         values = np.empty((len(keys), len(degrees)))
@@ -212,7 +213,7 @@ class Polynomial(Family):
         return values, status
 
     def score_folds(
-        self, data: Dataset, folds: int, repeats: int, loss: "Loss", keys: Keys, n_jobs: int | None
+        self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Flags] | None:
         points, terms = len(data.y) // len(keys), self.degrees[-1] + 1
         if not (loss.built_in and loss.name != "mae" and data.X.shape[1] == 1):
@@ -236,7 +237,7 @@ class Polynomial(Family):
         return _predict_splits(data, splits, np.array([self.degrees[model]]))[0][:, 0]
 
 
-def _predict_splits(data: Dataset, splits: Splits, degrees: _checks.Ints) -> tuple[Floats, _checks.Ints]:
+def _predict_splits(data: Dataset, splits: Splits, degrees: checks.Ints) -> tuple[Floats, checks.Ints]:
     predictions = np.empty((len(splits.test), len(degrees), splits.test.shape[1]))
     ranks, y = np.empty(len(predictions), np.int64), data.y
     polynomial.predict_splits(data.X.reshape(-1), y, *splits[:3], degrees, predictions, ranks)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp._results import Report
-from fastmcp.kernels import network_training, radial
-from fastmcp.models.data import Dataset, Splits, read_new_inputs
-from fastmcp.models.family import Keys, ascending_sizes
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.results import Report
+from fastmcp._core.seeds import Keys
+from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
+from fastmcp.kernels.models import network_training, radial
+from fastmcp.models.family import ascending_sizes
 from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, solve, targets_of
 
 
@@ -78,10 +79,10 @@ class RBF(LeastSquaresFamily):
     ridge: float
 
     def __init__(self, centres: Iterable[int] = range(1, 11), *, width: float = 1.0, ridge: float = 1e-6) -> None:
-        if not 1e-6 <= _checks.non_negative("width", width) <= 1e6:
+        if not 1e-6 <= checks.non_negative("width", width) <= 1e6:
             raise ValueError(f"width must be between 1e-6 and 1e6, not {width!r}")
         vars(self)["centres"] = ascending_sizes("centres", centres, 1, MOST_TERMS)
-        vars(self).update(width=float(width), ridge=_checks.non_negative("ridge", ridge))
+        vars(self).update(width=float(width), ridge=checks.non_negative("ridge", ridge))
 
     @property
     def labels(self) -> tuple[int, ...]:

@@ -1,6 +1,6 @@
 """Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axes."""
 
-from fastmcp._checks import optional_module
+from fastmcp._core.checks import optional_module
 
 optional_module("matplotlib", "plot")
 

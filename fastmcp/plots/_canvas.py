@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from fastmcp._results import Result, printable
+from fastmcp._core.results import Result, printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED, *_ = _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"

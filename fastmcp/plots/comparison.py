@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastmcp._checks import Floats
+from fastmcp._core.checks import Floats
 from fastmcp.comparison.contrasts import Contrasts
 from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.paired import PairedTests

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastmcp._checks import Flags, Floats
+from fastmcp._core.checks import Flags, Floats
 from fastmcp.features.forward import ForwardSelection
 from fastmcp.features.screening import Screening
 from fastmcp.features.sensitivity import Stability

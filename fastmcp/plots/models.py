@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from fastmcp._checks import Floats
-from fastmcp._columns import is_frame
+from fastmcp._core.checks import Floats
+from fastmcp.data.dataset import input_names, read_inputs, read_targets
+from fastmcp.data.frames import is_frame
+from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
 from fastmcp.features.family import SubsetModel
-from fastmcp.models.data import CLASSIFICATION, REGRESSION, holds_labels, input_names, read_inputs, read_targets
 from fastmcp.models.family import Model
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.mlp import Networks

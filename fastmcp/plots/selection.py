@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
+from fastmcp.assessment.error_bars import ErrorRate
+from fastmcp.assessment.nested import NestedScores
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
 from fastmcp.selection.applying import RuleChoices
-from fastmcp.selection.error_bars import ErrorRate
-from fastmcp.selection.nested import NestedScores
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import name_of
 from fastmcp.selection.scores import Scores

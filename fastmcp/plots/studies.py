@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from fastmcp import _checks
+from fastmcp._core import checks
 from fastmcp.plots._canvas import GREY, axes, draw, legend, literal, name_positions, require_kind, styles
+from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import SampleSize
-from fastmcp.simulation.study import Study
 
 _Z = 1.96  # bands and bars are 95% Monte Carlo intervals
 _DASHES: tuple[Any, ...] = "-", "--", ":", "-."
@@ -34,7 +34,7 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
     require_kind(study, Study)
     frame = study.to_frame()
     measures = [name for name in frame if f"{name}_mcse" in frame]
-    measure = _checks.one_of("measure", measure or main_measures(study)[0], measures)
+    measure = checks.one_of("measure", measure or main_measures(study)[0], measures)
     headings = [heading for heading, _, _ in study._each()]
     x, others = _axes_of(headings, x)
     settings = [", ".join(f"{name} = {heading.get(name)}" for name in others) for heading in headings]
@@ -67,7 +67,7 @@ def _axes_of(headings: list[dict[str, Any]], x: str | None) -> tuple[str, list[s
     def merit(name: str) -> tuple[bool, bool, int, bool]:
         return distinct(name) > 1, type(headings[0].get(name)) in (int, float), distinct(name), name == "n"
 
-    taken = [_checks.one_of("x", x, names) if x else max(names, key=merit) if len(headings) > 1 else "scenario"]
+    taken = [checks.one_of("x", x, names) if x else max(names, key=merit) if len(headings) > 1 else "scenario"]
     for name in [*names, "scenario"]:
         if distinct(*taken, name) > distinct(*taken):
             taken.append(name)
@@ -103,7 +103,7 @@ def _finished(ax: Axes, frame: Any, measure: str) -> Axes:
 def choices(study: Study, ax: Axes | None = None, *, scenario: int = 0) -> Axes:
     """How often each rule chooses each model, in one scenario."""
     require_kind(study, Study)
-    position = _checks.count("scenario", scenario, 0, len(study.scenarios) - 1)
+    position = checks.count("scenario", scenario, 0, len(study.scenarios) - 1)
     chosen, (rates, errors) = study.scenarios[position], study._tallies[position].rates()
     ax, width, entries = axes(ax), 0.8 / len(rates), {}
     for row, (name, style) in enumerate(zip(chosen._rows, styles(), strict=False)):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._results import Labelled, Report, Result, Table, label_array
+from fastmcp._core import checks
+from fastmcp._core.results import Labelled, Report, Result, Table, label_array
 from fastmcp.selection.evidence import TooLittleEvidence
 from fastmcp.selection.rules import RULES, Rule, RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
@@ -113,7 +113,7 @@ def refit_rule(
             "n_test. Only their ratio counts: for 5 folds, give n_train=4, n_test=1"
         )
     if repeats is not None:
-        _checks.count("repeats", repeats)
+        checks.count("repeats", repeats)
     if complexity and not callable(complexity):
         raise ValueError(f"complexity must be a function of a candidate's parameters, not {complexity!r}")
     return _Refit(chooser, complexity, {"value": value, "repeats": repeats, "n_train": n_train, "n_test": n_test})

@@ -6,28 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks, _seeds
-from fastmcp._checks import Floats
-from fastmcp._seeds import Purpose
-from fastmcp._threads import thread_count
-from fastmcp.models.data import (
-    CLASSIFICATION,
-    TASKS,
-    Dataset,
-    Splits,
-    class_indices,
-    guessed_regression,
-    holds_labels,
-    mean_size,
-)
-from fastmcp.models.family import Family, Keys, Status, Statuses
+from fastmcp._core import checks, seeds
+from fastmcp._core.checks import Floats
+from fastmcp._core.seeds import Keys, Purpose
+from fastmcp._core.threads import thread_count
+from fastmcp.data.dataset import Dataset, Splits, class_indices, mean_size
+from fastmcp.data.losses import DEFAULT_LOSS, Loss, read_loss
+from fastmcp.data.resampling import Design, KFold, LeaveOneOut
+from fastmcp.data.splitters import DesignLike, read_design
+from fastmcp.data.tasks import TASKS, task_of
+from fastmcp.models.family import Family, Status, Statuses
 from fastmcp.models.joined import Families, as_read_by
+from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
-from fastmcp.selection.losses import DEFAULT_LOSS, Loss, read_loss
-from fastmcp.selection.resampling import Design, KFold, LeaveOneOut
 from fastmcp.selection.scores import Scores
-from fastmcp.selection.splitters import DesignLike, read_design
-from fastmcp.selection.virtual import virtual_loo
 
 LossLike = str | Callable[[Any, Any], float] | None
 _STACKED_ROWS = 250_000  # of the splits that are listed at once, so that they stay in the cache
@@ -48,7 +40,7 @@ class Experiment:
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
         given = None if loss is None else read_loss(loss)
         implied = given.task if given else None
-        task = _checks.one_of("task", task or implied or family.usual_task() or _task_of(y), TASKS)
+        task = checks.one_of("task", task or implied or family.usual_task() or task_of(y, most_coded=2), TASKS)
         if implied not in (None, task):
             raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
         if task not in family.tasks:
@@ -58,9 +50,9 @@ class Experiment:
     def _score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
         self.family.check(data, min(splits.train_sizes.tolist()))
-        split_keys = _seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
+        split_keys = seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
         values, status = self.family.score(data, splits, self.loss, split_keys.reshape(-1), n_jobs)
-        if not _checks.all_finite(values):
+        if not checks.all_finite(values):
             failed = ~np.isfinite(values)
             values[failed], status[failed] = np.nan, Status.FAILED
         shape = len(keys), self.cv.repeats, -1, values.shape[1]
@@ -75,7 +67,7 @@ class Experiment:
         return [(replace(self, family=each), as_read_by(each, data)) for each in self.family.families.values()]
 
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
-        cv, split_key = self.cv, _seeds.child(key, Purpose.SPLITS)
+        cv, split_key = self.cv, seeds.child(key, Purpose.SPLITS)
         if type(cv) is LeaveOneOut and cv.virtual:
             return self._score_virtually(data, key, n_jobs)
         if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
@@ -93,7 +85,7 @@ class Experiment:
 
     def score_stacked(self, data: Dataset, keys: Keys) -> Evidence:
         """What `score` gives on K folds for each key's data set, where those have no classes and lie end to end."""
-        cv, rows, split_keys = self.cv, len(data.y) // len(keys), _seeds.child(keys, Purpose.SPLITS)
+        cv, rows, split_keys = self.cv, len(data.y) // len(keys), seeds.child(keys, Purpose.SPLITS)
         assert isinstance(cv, KFold)
         if parts := [each.score_stacked(own, keys) for each, own in self._members(data, rows)]:
             values, status = np.hstack([part.values for part in parts]), np.hstack([part.status for part in parts])
@@ -117,7 +109,7 @@ class Experiment:
         self.family.check(data, len(rows) - 1)
         predictions = np.full((len(rows), len(labels), 1), np.nan)
         for model in range(len(labels)):
-            fit = self.family.fit(model, data, _seeds.child(key, Purpose.REFIT), n_jobs)
+            fit = self.family.fit(model, data, seeds.child(key, Purpose.REFIT), n_jobs)
             left_out = virtual_loo(fit, data.X, data.decoded(data.y))
             if data.classes is None:
                 predictions[:, model, 0] = left_out
@@ -138,13 +130,6 @@ class Experiment:
         )
 
 
-def _task_of(y: Any) -> str:
-    if holds_labels(y):
-        return CLASSIFICATION
-    values = np.unique(_checks.finite_floats("y", y))
-    return CLASSIFICATION if len(values) == 2 and not (values % 1).any() else guessed_regression(y)
-
-
 def evaluate(
     family: Family,
     X: Any,
@@ -154,7 +139,7 @@ def evaluate(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> Scores:
     """Score every model of `family` on the same splits of X (rows, inputs) and y (rows,).
@@ -181,4 +166,4 @@ def evaluate(
     """
     experiment = Experiment.plan(family, y, cv, loss, task)
     data = family.read(X, y, experiment.task).grouped(groups)
-    return experiment.score(data, _seeds.key_of(rng), thread_count(n_jobs))
+    return experiment.score(data, seeds.key_of(rng), thread_count(n_jobs))

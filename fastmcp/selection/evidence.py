@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastmcp._checks import Floats, Ints
-from fastmcp._threads import cached_property
-from fastmcp.comparison.layout import Layout
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.threads import cached_property
 from fastmcp.comparison.procedures import build_procedure
 from fastmcp.comparison.procedures.unpooled import corrected_error
 from fastmcp.comparison.result import Comparison
+from fastmcp.data.layout import Layout
 from fastmcp.models.family import Statuses
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._results import Labelled, Report, Result, Table, label_array
-from fastmcp._threads import cached_property
+from fastmcp._core.results import Labelled, Report, Result, Table, label_array
+from fastmcp._core.threads import cached_property
 from fastmcp.comparison.assumptions import LEAST_FOR_BROWN_FORSYTHE, LEAST_FOR_LILLIEFORS, brown_forsythe, lilliefors
 from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.result import Comparison

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Flags, Floats, Ints
-from fastmcp.comparison.layout import Layout
+from fastmcp._core import checks
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp.comparison.procedures import PROCEDURES
-from fastmcp.comparison.procedures.base import two_sided_critical
-from fastmcp.comparison.summary import summarise
+from fastmcp.data.layout import Layout
+from fastmcp.distributions.classical import two_sided_critical
+from fastmcp.inference.summary import summarise
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.scores import Scores
 
@@ -33,8 +33,8 @@ class Rule(ABC):
             RULES[cls.name] = cls
 
     def __post_init__(self) -> None:
-        _checks.level("alpha", self.alpha)
-        _checks.one_of("method", self.method, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs])
+        checks.level("alpha", self.alpha)
+        checks.one_of("method", self.method, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs])
 
     @property
     def _needs_sizes(self) -> bool:
@@ -131,7 +131,7 @@ class OneStandardError(Rule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.one_of("standard_error", self.standard_error, ("naive", "corrected"))
+        checks.one_of("standard_error", self.standard_error, ("naive", "corrected"))
 
     @property
     def _needs_sizes(self) -> bool:
@@ -202,7 +202,7 @@ class NonInferior(Rule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.non_negative("margin", self.margin)
+        checks.non_negative("margin", self.margin)
 
     def choose(self, evidence: Evidence) -> Ints:
         losses = -evidence.by_split if evidence.design.higher_is_better else evidence.by_split
@@ -250,7 +250,7 @@ def read_rule(rule: RuleLike, method: str | None = None, alpha: float | None = N
         rule = (
             UsersRule(function=rule)
             if callable(rule) and not isinstance(rule, type)
-            else _checks.lookup("rule", rule, RULES)()
+            else checks.lookup("rule", rule, RULES)()
         )
     options: dict[str, Any] = {"method": method, "alpha": alpha}
     return replace(rule, **{name: value for name, value in options.items() if value is not None})

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
-from fastmcp._results import Report, Result, Table, frozen, label_array
-from fastmcp.comparison.procedures.base import two_sided_critical
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.results import Report, Result, Table, frozen, label_array
 from fastmcp.comparison.result import Comparison
+from fastmcp.distributions.classical import two_sided_critical
 from fastmcp.models.family import Status, Statuses
 from fastmcp.selection import storage, tables
 from fastmcp.selection.evidence import Evidence
@@ -118,7 +118,7 @@ class Scores(Result):
         1 - alpha or more.
         """
         self._require_no_failures()
-        evidence, level = self._evidence(), _checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
+        evidence, level = self._evidence(), checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
         errors = evidence.standard_error(evidence.by_split - evidence.of_best(evidence.by_split), "corrected")
         reach = two_sided_critical(2 * min(level, 0.5), self.values[0].size - 1) * errors
         return tuple(label_array(self.labels)[(evidence.errors - evidence.of_best(evidence.errors) <= reach)[0]])

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _seeds
-from fastmcp._seeds import Purpose
-from fastmcp._threads import thread_count
+from fastmcp._core import seeds
+from fastmcp._core.seeds import Purpose
+from fastmcp._core.threads import thread_count
+from fastmcp.data.splitters import DesignLike
 from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
-from fastmcp.selection.splitters import DesignLike
 
 
 def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool | None) -> Scores:
@@ -84,7 +84,7 @@ def select_model(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> Selection:
     """`evaluate`, `select`, and refit the chosen model on all the data, as `.model`.
@@ -97,7 +97,7 @@ def select_model(
     3 6.0
     """
     chooser, experiment = read_rule(rule, method, alpha), Experiment.plan(family, y, cv, loss, task)
-    data, key, threads = family.read(X, y, experiment.task).grouped(groups), _seeds.key_of(rng), thread_count(n_jobs)
+    data, key, threads = family.read(X, y, experiment.task).grouped(groups), seeds.key_of(rng), thread_count(n_jobs)
     pick = select(experiment.score(data, key, threads), chooser)
-    model = family.fit(family.labels.index(pick.choice), data, _seeds.child(key, Purpose.REFIT), threads)
+    model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
     return replace(pick, model=model)

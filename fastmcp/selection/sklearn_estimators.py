@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks
-from fastmcp.models.data import CLASSIFICATION, REGRESSION
+from fastmcp._core import checks
+from fastmcp.data.splitters import DesignLike
+from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 from fastmcp.models.family import Family
 from fastmcp.models.mlp import MLP
 from fastmcp.selection.evaluation import LossLike
 from fastmcp.selection.rules import RuleLike
 from fastmcp.selection.selecting import select_model
-from fastmcp.selection.splitters import DesignLike
 
 if not TYPE_CHECKING:
-    _checks.optional_module("sklearn", "sklearn")  # names the extra, if it is missing
+    checks.optional_module("sklearn", "sklearn")  # names the extra, if it is missing
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastmcp import _checks
+from fastmcp._core import checks
 from fastmcp.models.family import Status
 from fastmcp.selection.tables import read_sizes
 
@@ -66,14 +66,14 @@ def _fields(record: Any) -> tuple[Any, ...]:
         if not isinstance(record[name], kind):
             raise ValueError(f"{name} must be a {kind.__name__}, not {record[name]!r}")
     labels = tuple(map(_read_label, record["labels"]))
-    values, status = _checks.floats("values", record["values"]), _checks.floats("status", record["status"])
+    values, status = checks.floats("values", record["values"]), checks.floats("status", record["status"])
     if values.ndim != 3 or not values.size or status.shape != values.shape:
         raise ValueError("values and status must both be shaped (models, repeats, folds)")
     if not len(labels) == len(set(labels)) == len(values):
         raise ValueError(f"labels must be {len(values)} different names")
-    _checks.require("status", status, np.isin(status, list(Status)), "a Status")
+    checks.require("status", status, np.isin(status, list(Status)), "a Status")
     sound = np.where(status == Status.FAILED, np.isnan(values), np.isfinite(values))
-    _checks.require("values", values, sound, "null where a fit failed, and finite elsewhere")
+    checks.require("values", values, sound, "null where a fit failed, and finite elsewhere")
     sizes = read_sizes(record["n_train"], record["n_test"])
     return (
         labels,

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
-from fastmcp._columns import REPEAT_NAMES, as_labels, column, factorise, is_frame, split_role, without_split_columns
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp.data.frames import as_labels, column, factorise, is_frame
+from fastmcp.data.numbering import REPEAT_NAMES, split_role, without_split_columns
 
 Labelled = tuple[tuple[Hashable, ...], Floats]
 _SEARCH_COLUMN = re.compile(r"split(\d+)_test_(.+)")
@@ -31,9 +32,9 @@ def read_search(results: Any, metric: Hashable) -> Labelled:
         raise ValueError("a halving search does not score its candidates on the same splits")
     if metric is None and len(metrics) > 1:
         raise ValueError(f"the search has several metrics, so value= must name one of {', '.join(metrics)}")
-    metric = metrics[0] if metric is None else _checks.one_of("value", metric, metrics)
+    metric = metrics[0] if metric is None else checks.one_of("value", metric, metrics)
     wanted = [name for split in range(len(names)) if (name := f"split{split}_test_{metric}") in names]
-    values = np.column_stack([_checks.floats(name, results[name]) for name in wanted])
+    values = np.column_stack([checks.floats(name, results[name]) for name in wanted])
     labels = [", ".join(f"{name}={value}" for name, value in params.items()) for params in results["params"]]
     if len(set(labels)) < len(labels):  # a random search can draw a candidate twice
         labels = [f"{position}: {label}" for position, label in enumerate(labels)]
@@ -47,7 +48,7 @@ def read_long(frame: Any, value: Hashable, model: Hashable, split: Hashable | Se
     keys = [model, *(split if isinstance(split, list | tuple) else [split])]
     if len(keys) not in (2, 3):
         raise ValueError(f"split must name one column, or two for the repeat and the fold, but is {split!r}")
-    values = _checks.finite_floats(f"column {value!r}", column(frame, value))
+    values = checks.finite_floats(f"column {value!r}", column(frame, value))
     levels, codes = zip(*(factorise(f"column {key!r}", column(frame, key)) for key in keys), strict=True)
     if not len(values) or any(each.shape != values.shape for each in codes):
         raise ValueError("the columns of a long table must be equally long, and not empty")
@@ -69,13 +70,13 @@ def read_wide(table: Any) -> Labelled:
     if hasattr(table, "cv_results_"):
         raise ValueError(f"scores must be a table, not a {type(table).__name__}; give its cv_results_")
     if not (is_frame(table) or isinstance(table, Mapping)):
-        values = _checks.finite_floats("scores", table)
+        values = checks.finite_floats("scores", table)
         if values.ndim not in (2, 3) or not values.size:
             raise ValueError(f"scores must be (models, splits) or (models, repeats, folds), but is {values.shape}")
         return tuple(range(len(values))), values.copy()
     entries = {label: column(table, label) for label in table.columns} if is_frame(table) else table
     models = without_split_columns(entries, "model")
-    arrays = {label: _checks.finite_floats(f"scores[{label!r}]", values) for label, values in models.items()}
+    arrays = {label: checks.finite_floats(f"scores[{label!r}]", values) for label, values in models.items()}
     if not arrays:
         raise ValueError("scores holds no models")
     first_label, first = next(iter(arrays.items()))
@@ -108,7 +109,7 @@ def in_repeats(values: Floats, repeats: int | None) -> Floats:
     """(models, repeats, folds). Without `repeats`, each split of a flat table is a repeat of its own."""
     if repeats is None:
         return values.reshape(*values.shape[:2], -1)
-    if values[0].size % _checks.count("repeats", repeats) or (values.ndim == 3 and values.shape[1] != repeats):
+    if values[0].size % checks.count("repeats", repeats) or (values.ndim == 3 and values.shape[1] != repeats):
         raise ValueError(f"each model's scores have the shape {values.shape[1:]}, which is not {repeats} repeats")
     return values.reshape(len(values), int(repeats), -1)
 
@@ -118,7 +119,7 @@ def read_sizes(n_train: float | None, n_test: float | None) -> tuple[float | Non
         return None, None
     if n_train is None or n_test is None:
         raise ValueError("give both n_train and n_test, or neither")
-    sizes = _checks.non_negative("n_train", n_train), _checks.non_negative("n_test", n_test)
+    sizes = checks.non_negative("n_train", n_train), checks.non_negative("n_test", n_test)
     if not all(sizes):
         raise ValueError(f"n_train and n_test must be above 0, but are {n_train!r} and {n_test!r}")
     return sizes

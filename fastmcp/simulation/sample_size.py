@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks, _seeds
-from fastmcp._results import Report, Result, Table
-from fastmcp.simulation.runner import simulate
-from fastmcp.simulation.scenario import Scenario
-from fastmcp.simulation.study import Study
+from fastmcp._core import checks, seeds
+from fastmcp._core.results import Report, Result, Table
+from fastmcp.simulation.engine.runner import simulate
+from fastmcp.simulation.engine.scenario import Scenario
+from fastmcp.simulation.engine.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +37,7 @@ def sample_size(
     method: str | None = None,
     replicates: int = 100_000,
     max_n: int = 100_000,
-    rng: _seeds.Seed = None,
+    rng: seeds.Seed = None,
     n_jobs: int | None = None,
     executor: Any = None,
 ) -> SampleSize:
@@ -51,9 +51,9 @@ def sample_size(
     >>> fm.sample_size(fm.PowerScenario(means=[0, 1], n=5, methods=["t"]), power=0.8, rng=0).n
     17
     """
-    goal, most, seed = _checks.level("power", power), _checks.count("max_n", max_n, 2), _seeds.key_of(rng)
-    column = scenario.measures.index(_checks.one_of("measure", measure, scenario.measures))
-    names = scenario._rows if method is None else (_checks.one_of(scenario.row_heading, method, scenario._rows),)
+    goal, most, seed = checks.level("power", power), checks.count("max_n", max_n, 2), seeds.key_of(rng)
+    column = scenario.measures.index(checks.one_of("measure", measure, scenario.measures))
+    names = scenario._rows if method is None else (checks.one_of(scenario.row_heading, method, scenario._rows),)
     rows, start = [scenario._rows.index(name) for name in names], np.asarray(scenario._given()["n"])
     studies: dict[int, Study] = {}
 

@@ -5,11 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from fastmcp import _checks
+from fastmcp._core import checks
+from fastmcp.data.resampling import KFold
 from fastmcp.models.family import Family
-from fastmcp.selection.resampling import KFold
 from fastmcp.selection.rules import RULES
-from fastmcp.simulation.scenario import SCENARIOS, Scenario, grid
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, grid
 
 VERSION = 1
 _OPTIONS = {"replicates": "replicates", "target_mcse": "target_mcse", "seed": "rng"}  # as `simulate` names them
@@ -20,12 +20,12 @@ def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, 
     try:
         study = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         for key in study:
-            _checks.one_of("key", key, ["version", "scenario", *_OPTIONS, "fixed", "vary"])
+            checks.one_of("key", key, ["version", "scenario", *_OPTIONS, "fixed", "vary"])
         if study.get("version", VERSION) != VERSION:
             raise ValueError(f"it has version {study['version']!r}, and this release reads version {VERSION}")
         if "scenario" not in study:
             raise ValueError('it lacks a line such as scenario = "power", above [fixed] and [vary]')
-        kind = _checks.lookup("scenario", study["scenario"], SCENARIOS)
+        kind = checks.lookup("scenario", study["scenario"], SCENARIOS)
         values = _values(study.get("fixed", {}), study.get("vary", {}))
         return grid(kind, **values), {option: study[key] for key, option in _OPTIONS.items() if key in study}
     except UnicodeDecodeError:
@@ -59,4 +59,4 @@ def _built(name: str, value: Any) -> Any:
 
 def _from_table(what: str, value: Any, kinds: dict[str, Any]) -> Any:
     options = dict(value) if isinstance(value, dict) else {"name": value}
-    return _checks.lookup(what, options.pop("name", None), kinds)(**options)
+    return checks.lookup(what, options.pop("name", None), kinds)(**options)

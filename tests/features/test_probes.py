@@ -9,7 +9,7 @@ from sklearn.feature_selection import f_classif
 import fastmcp as fm
 from fastmcp.features.indices import read_problem
 from fastmcp.features.probes import Probes
-from fastmcp.kernels import probes
+from fastmcp.kernels.features import probes
 
 
 @pytest.fixture

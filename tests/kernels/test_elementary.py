@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from fastmcp.kernels.lanes import WIDTH, view
+from fastmcp.kernels.simd.lanes import WIDTH, view
 from numba import njit
 
-from fastmcp.kernels import elementary
+from fastmcp.kernels.simd import elementary
 
 
 def on_lanes(function, x):

@@ -8,15 +8,22 @@ import fastmcp as fm
 from fastmcp.kernels import jit
 
 
-def test_fingerprint_follows_imports_and_nothing_else(tmp_path):
-    sources = {"top": "from . import (\n    middle,\n)", "middle": "from .leaf import f", "leaf": "", "apart": ""}
+@pytest.mark.parametrize("edited", ["a/top", "a/middle", "b/middle", "b/leaf", "root", "a/leaf"])
+def test_fingerprint_follows_imports_and_nothing_else(tmp_path, edited):
+    sources = {
+        "a/top": "from . import (\n    middle,\n)",
+        "a/middle": "from ..b.middle import f",
+        "b/middle": "from .leaf import f\nfrom ..root import g",
+        "b/leaf": "",
+        "root": "",
+        "a/leaf": "",  # nothing imports it
+    }
     for name, source in sources.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / f"{name}.py").write_text(source)
-    before = jit.fingerprint(tmp_path / "top.py")
-    (tmp_path / "apart.py").write_text("x = 1")
-    assert jit.fingerprint(tmp_path / "top.py") == before
-    (tmp_path / "leaf.py").write_text("x = 1")
-    assert jit.fingerprint(tmp_path / "top.py") != before
+    before = jit.fingerprint(tmp_path / "a/top.py")
+    (tmp_path / f"{edited}.py").write_text(sources[edited] + "\nx = 1")
+    assert (jit.fingerprint(tmp_path / "a/top.py") == before) == (edited == "a/leaf")
 
 
 def scores(n_jobs=2):

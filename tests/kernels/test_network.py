@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from fastmcp.kernels.lanes import WIDTH, lane, view
-from fastmcp.kernels.network import BLOCK, POINTS, Samples, loss_and_gradient, new_layers
+from fastmcp.kernels.models.network import BLOCK, POINTS, Samples, loss_and_gradient, new_layers
+from fastmcp.kernels.simd.lanes import WIDTH, lane, view
 from numba import njit
 from scipy import special
 

@@ -4,9 +4,10 @@ from numba import njit
 from scipy import stats
 
 import fastmcp as fm
-from fastmcp import _seeds
-from fastmcp.kernels import streams, sufficient
-from fastmcp.simulation.errors import ErrorLaw
+from fastmcp._core import seeds
+from fastmcp.kernels.groups import sufficient
+from fastmcp.kernels.random import streams
+from fastmcp.simulation.scenarios.errors import ErrorLaw
 
 # The published outputs of the authors' reference code.
 SPLITMIX64_FROM_1234567 = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]
@@ -22,15 +23,15 @@ def outputs(state, count):
 
 
 def test_known_answers():
-    assert [_seeds.child(1234567, i) for i in range(4)] == SPLITMIX64_FROM_1234567
+    assert [seeds.child(1234567, i) for i in range(4)] == SPLITMIX64_FROM_1234567
     assert outputs(np.arange(1, 5, dtype=np.uint64), 5).tolist() == XOSHIRO256PP_FROM_1_2_3_4
 
 
 def test_kernel_and_python_derive_the_same_keys():
     keys = np.array([0, 7, 2**64 - 1], np.uint64)
-    expected = [[_seeds.child(int(key), _seeds.Purpose.TRAINING, i) for i in range(5)] for key in keys]
-    assert _seeds.children(keys, _seeds.Purpose.TRAINING, 5).tolist() == expected
-    assert _seeds.child(keys, 1, 4).tolist() == [row[4] for row in expected]
+    expected = [[seeds.child(int(key), seeds.Purpose.TRAINING, i) for i in range(5)] for key in keys]
+    assert seeds.children(keys, seeds.Purpose.TRAINING, 5).tolist() == expected
+    assert seeds.child(keys, 1, 4).tolist() == [row[4] for row in expected]
 
 
 def test_every_split_is_equally_likely():

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmcp as fm
-from fastmcp.models.data import Dataset, Splits
-from fastmcp.selection.losses import LOSSES
+from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.losses import LOSSES
 
 SPREADS = {
     "uniform": lambda rng, n: rng.uniform(-1, 3, n),

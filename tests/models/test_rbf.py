@@ -7,8 +7,8 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import Ridge, RidgeClassifier
 
 import fastmcp as fm
-from fastmcp.models.data import Splits
-from fastmcp.selection.losses import DEFAULT_LOSS
+from fastmcp.data.dataset import Splits
+from fastmcp.data.losses import DEFAULT_LOSS
 
 
 @pytest.fixture

@@ -6,15 +6,15 @@ import pytest
 from sklearn import metrics
 
 import fastmcp as fm
-from fastmcp import _seeds
-from fastmcp.models.data import Dataset
+from fastmcp._core import seeds
+from fastmcp.data.dataset import Dataset
 
 
 def test_the_default_is_the_papers_design_with_the_same_splits_for_all_models(cubic, cubic_scores):
     x, y = cubic
     assert cubic_scores.values.shape == (6, 30, 2)
     assert (cubic_scores.n_train, cubic_scores.n_test, cubic_scores.loss) == (80, 80, "rmse")
-    splits = fm.KFold().splits(Dataset(x[:, None], y), _seeds.child(0, _seeds.Purpose.SPLITS))
+    splits = fm.KFold().splits(Dataset(x[:, None], y), seeds.child(0, seeds.Purpose.SPLITS))
     expected = [
         [
             np.sqrt(np.mean((np.polynomial.Polynomial.fit(x[a], y[a], degree)(x[b]) - y[b]) ** 2))

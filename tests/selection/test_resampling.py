@@ -4,7 +4,7 @@ from sklearn import model_selection as skl
 from sklearn.linear_model import LinearRegression
 
 import fastmcp as fm
-from fastmcp.models.data import Dataset
+from fastmcp.data.dataset import Dataset
 
 DESIGNS = [fm.KFold(3, 4), fm.Holdout(0.25, 6), fm.LeaveOneOut(), fm.Bootstrap(8)]
 

@@ -21,8 +21,8 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
-from fastmcp.simulation import description
-from fastmcp.simulation.chunks import Job
+from fastmcp.simulation.engine import description
+from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.study_file import read_study
 
 ROOT = Path(__file__).parents[2]

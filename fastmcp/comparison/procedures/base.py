@@ -7,14 +7,13 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
-from fastmcp.comparison.layout import Layout
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
 from fastmcp.comparison.omnibus import TestResult, f_test
-from fastmcp.comparison.summary import Summary, summarise
-from fastmcp.kernels import moments
+from fastmcp.data.layout import Layout
+from fastmcp.inference.summary import Summary, summarise
+from fastmcp.kernels.groups import moments
 
 FAMILYWISE = "Controls the familywise error rate."
 
@@ -22,7 +21,7 @@ PROCEDURES: dict[str, type["Procedure"]] = {}
 
 
 class Limits(NamedTuple):
-    """Critical values in a form that kernels/decisions.py reads."""
+    """Critical values in a form that kernels/groups/decisions.py reads."""
 
     kind: int
     values: Floats  # (2, pairs)
@@ -96,7 +95,7 @@ class Procedure(ABC):
 
 def build_procedure(method: str, labels: tuple[Hashable, ...], blocked: bool, **options: Any) -> Procedure:
     """Options that are None keep their defaults."""
-    kind = _checks.lookup("method", method, PROCEDURES)
+    kind = checks.lookup("method", method, PROCEDURES)
     given = {option: value for option, value in options.items() if value is not None}
     for option in given:
         if option not in _options_of(kind):
@@ -129,13 +128,3 @@ def flat_pair(x: Floats, df: Floats) -> tuple[Floats, Floats]:
     spread = np.empty(x.shape)
     spread[...] = df
     return x.ravel(), spread.ravel()
-
-
-def two_sided_p(t: Floats, df: Any) -> Floats:
-    p: Floats = 2 * special.stdtr(df, -np.abs(t))
-    return p
-
-
-def two_sided_critical(alpha: Any, df: Any) -> Floats:
-    t: Floats = -special.stdtrit(df, alpha / 2)
-    return t

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Flags, Floats
+from fastmcp._core import checks
+from fastmcp._core.checks import Flags, Floats
 from fastmcp.comparison.procedures.base import Limits, Procedure, flat_pair, pairs_of
-from fastmcp.comparison.summary import Summary
 from fastmcp.distributions.dunnett import DunnettLaw
-from fastmcp.kernels import decisions
+from fastmcp.inference.summary import Summary
+from fastmcp.kernels.groups import decisions
 
 _SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 
@@ -59,7 +59,7 @@ class Dunnett(Procedure):
     alternative: str = "two-sided"
 
     def __post_init__(self) -> None:
-        _checks.one_of("alternative", self.alternative, _SIGNS)
+        checks.one_of("alternative", self.alternative, _SIGNS)
         if self.control is not None and self.control not in self.labels:
             raise ValueError(f"unknown control {self.control!r}; the groups are {', '.join(map(repr, self.labels))}")
 
@@ -107,7 +107,7 @@ class ComparisonsWithTheBest(Procedure):
     best: str = "largest"
 
     def __post_init__(self) -> None:
-        _checks.one_of("best", self.best, ("largest", "smallest"))
+        checks.one_of("best", self.best, ("largest", "smallest"))
 
     @property
     def _sign(self) -> int:

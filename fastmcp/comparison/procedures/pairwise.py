@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._checks import Floats
-from fastmcp.comparison import adjustment
-from fastmcp.comparison.omnibus import f_quantile, f_tail
-from fastmcp.comparison.procedures.base import Limits, Procedure, flat_pair, on_pairs, two_sided_critical, two_sided_p
-from fastmcp.comparison.summary import Summary
+from fastmcp._core.checks import Floats
+from fastmcp.comparison.procedures.base import Limits, Procedure, flat_pair, on_pairs
+from fastmcp.distributions.classical import f_quantile, f_tail, two_sided_critical, two_sided_p
 from fastmcp.distributions.studentized_range import range_law
-from fastmcp.kernels import decisions
+from fastmcp.inference import pvalues
+from fastmcp.inference.summary import Summary
+from fastmcp.kernels.groups import decisions
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Bonferroni(SingleStep):
     name, title = "bonferroni", "Bonferroni t tests"
 
     def tail(self, t: Floats, k: int, tests: int, df: Floats) -> Floats:
-        return adjustment.bonferroni(two_sided_p(t, df), tests)
+        return pvalues.bonferroni(two_sided_p(t, df), tests)
 
     def quantile(self, alpha: float, k: int, tests: int, df: Floats) -> Floats:
         return two_sided_critical(alpha / tests, df)
@@ -97,7 +97,7 @@ class Sidak(SingleStep):
     name, title = "sidak", "Sidak t tests"
 
     def tail(self, t: Floats, k: int, tests: int, df: Floats) -> Floats:
-        return adjustment.sidak(two_sided_p(t, df), tests)
+        return pvalues.sidak(two_sided_p(t, df), tests)
 
     def quantile(self, alpha: float, k: int, tests: int, df: Floats) -> Floats:
         return two_sided_critical(-math.expm1(math.log1p(-alpha) / tests), df)
@@ -119,7 +119,7 @@ class Holm(Procedure):
     name, title, has_intervals = "holm", "Holm's step-down t tests", False
 
     def pvalue(self, summary: Summary) -> Floats:
-        return on_pairs(lambda t: adjustment.holm(two_sided_p(t, summary.df), t.shape[1]), self.statistic(summary))
+        return on_pairs(lambda t: pvalues.holm(two_sided_p(t, summary.df), t.shape[1]), self.statistic(summary))
 
     def limits(self, design: Summary, alpha: float) -> Limits | None:
         remaining = np.arange(math.comb(design.k, 2), 0, -1)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats, Ints
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
 from fastmcp.comparison.procedures.base import Limits, Procedure, pairs_of
-from fastmcp.comparison.summary import Summary
 from fastmcp.distributions.studentized_range import range_law
-from fastmcp.kernels import decisions
+from fastmcp.inference.summary import Summary
+from fastmcp.kernels.groups import decisions
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class RangeTest(Procedure):
     standard_error: str = "kramer"
 
     def __post_init__(self) -> None:
-        _checks.one_of("standard_error", self.standard_error, ("kramer", "harmonic"))
+        checks.one_of("standard_error", self.standard_error, ("kramer", "harmonic"))
 
     @abstractmethod
     def exponent(self, span: int, k: int) -> float:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._checks import Floats
-from fastmcp.comparison.layout import Layout
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import norm, ratio
 from fastmcp.comparison.omnibus import TestResult, rank_test, require_own_variances, welch_test
 from fastmcp.comparison.procedures.base import Procedure, pairs_of
 from fastmcp.comparison.procedures.pairwise import Holm, Tukey
-from fastmcp.comparison.summary import Summary, norm, ratio, summarise_ranks
+from fastmcp.data.layout import Layout
+from fastmcp.inference.summary import Summary, summarise_ranks
 
 
 class GamesHowell(Tukey):

@@ -7,7 +7,15 @@ from typing import Any, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastmcp import _checks
+from fastmcp._core import checks
+from fastmcp.data.dataset import Dataset, read_targets
+from fastmcp.data.tasks import (
+    CLASSIFICATION,
+    MOST_CODED_CLASSES,
+    REGRESSION,
+    TASKS,
+    task_of,
+)
 from fastmcp.features.indices.base import Index
 from fastmcp.features.indices.custom import Custom
 from fastmcp.features.indices.information import MutualInformation, NeighbourInformation
@@ -15,15 +23,6 @@ from fastmcp.features.indices.parametric import Anova, Fisher, Normal, Pearson, 
 from fastmcp.features.indices.ranked import AreaUnderCurve, Wilcoxon
 from fastmcp.features.indices.relief import Relief
 from fastmcp.features.matrix import Matrix
-from fastmcp.models.data import (
-    CLASSIFICATION,
-    REGRESSION,
-    TASKS,
-    Dataset,
-    guessed_regression,
-    holds_labels,
-    read_targets,
-)
 
 IndexLike: TypeAlias = str | Callable[[Any, Any], Any] | None
 
@@ -41,7 +40,6 @@ INDICES: dict[str, type[Index]] = {
     "wilcoxon": Wilcoxon,
 }
 _USUAL = {CLASSIFICATION: "anova", REGRESSION: "pearson"}
-_MOST_GUESSED_CLASSES = 20
 
 
 class IndexOptions(TypedDict, total=False):
@@ -64,7 +62,7 @@ class Recipe:
         if callable(index):
             return cls(getattr(index, "__name__", "index"), Custom, {}).given(options, function=index)
         name = _USUAL[task] if index is None else index
-        return cls(name, _checks.lookup("index", name, INDICES), {}).given(options)
+        return cls(name, checks.lookup("index", name, INDICES), {}).given(options)
 
     def given(self, options: Mapping[str, Any], **own: Any) -> "Recipe":
         if unknown := [option for option in options if option not in self.kind.options]:
@@ -72,7 +70,7 @@ class Recipe:
         return Recipe(self.name, self.kind, {**options, **own})
 
     def read(self, X: Any, y: Any, task: str | None) -> Dataset:
-        task = _checks.one_of("task", self._task_of(y) if task is None else task, TASKS)
+        task = checks.one_of("task", self._task_of(y) if task is None else task, TASKS)
         if task not in self.kind.tasks:
             raise ValueError(f"{self.name!r} compares classes, and does not do {task}")
         matrix = Matrix.read(X)
@@ -109,23 +107,13 @@ class Recipe:
     def _task_of(self, y: Any) -> str:
         if len(self.kind.tasks) == 1:
             return self.kind.tasks[0]
-        return task_of(y, _MOST_GUESSED_CLASSES if self.kind.many_classes else 2)
-
-
-def task_of(y: Any, most_classes: int = _MOST_GUESSED_CLASSES) -> str:
-    """Classes are labels, or a few whole numbers that each occur twice on average."""
-    if holds_labels(y):
-        return CLASSIFICATION
-    values = _checks.finite_floats("y", y)
-    distinct = np.unique(values)
-    few = len(distinct) <= min(most_classes, max(2, values.size // 2))
-    return CLASSIFICATION if few and not (distinct % 1).any() else guessed_regression(y)
+        return task_of(y, MOST_CODED_CLASSES if self.kind.many_classes else 2)
 
 
 def read_problem(
     X: Any, y: Any, index: IndexLike, task: str | None, options: Mapping[str, Any]
 ) -> tuple[Recipe, Dataset]:
     if index is None:
-        task = _checks.one_of("task", task_of(y) if task is None else task, TASKS)
+        task = checks.one_of("task", task_of(y, MOST_CODED_CLASSES) if task is None else task, TASKS)
     recipe = Recipe.of(index, options, task or REGRESSION)
     return recipe, recipe.read(X, y, task)

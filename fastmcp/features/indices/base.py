@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastmcp._checks import Floats, Ints
-from fastmcp._threads import cached_property, run_tasks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.threads import cached_property, run_tasks
+from fastmcp.data.dataset import Dataset
+from fastmcp.data.tasks import TASKS
 from fastmcp.features.matrix import Matrix, slices
 from fastmcp.features.moments import Grouping, varying_columns
 from fastmcp.features.probes import Probes
-from fastmcp.models.data import TASKS, Dataset
 
 REPLACED_SHARE = 0.1
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
-from fastmcp._threads import cached_property
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.threads import cached_property
+from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes
-from fastmcp.models.data import Dataset
 
 
 class Custom(Index):
@@ -51,8 +51,8 @@ class Custom(Index):
     def _call(self, block: Floats) -> Floats:
         returned = self.function(block.T, self.data.decoded(self.data.y).copy())
         with_pvalues = isinstance(returned, tuple) and len(returned) == 2 and np.ndim(returned[0]) == 1
-        scores = _checks.floats("the index's result", returned[0] if with_pvalues else returned)
+        scores = checks.floats("the index's result", returned[0] if with_pvalues else returned)
         if scores.shape != (len(block),):
             raise ValueError(f"the index must return one score for each of {len(block)} columns, not {scores.shape}")
-        _checks.require("the index's result", scores, ~np.isnan(scores), "a number")
+        checks.require("the index's result", scores, ~np.isnan(scores), "a number")
         return scores

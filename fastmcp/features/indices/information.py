@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order
 from fastmcp.features.moments import unit_rows, varying_columns
-from fastmcp.kernels import information
-from fastmcp.models.data import Dataset
+from fastmcp.kernels.features import information
 
 MOST_LEVELS = 256
 _BETWEEN_CLASSES = 4.0  # farther than any two values of a unit vector
@@ -30,7 +30,7 @@ class MutualInformation(Index):
         self.bins = (
             max(2, round(min(rows ** (1 / 3), MOST_LEVELS)))
             if bins is None
-            else _checks.count("bins", bins, 2, MOST_LEVELS)
+            else checks.count("bins", bins, 2, MOST_LEVELS)
         )
         self.levels = max(self.bins, min(math.isqrt(rows), MOST_LEVELS)) if bins is None else self.bins
         self.n_log_n = special.xlogy(np.arange(rows + 1.0), np.arange(rows + 1.0))
@@ -79,7 +79,7 @@ class NeighbourInformation(Index):
         others = self.classes.sizes[self.classes.groups] - 1
         ascending = np.argsort(data.y, kind="stable")
         self.rows = ascending[others[ascending] > 0]  # a class of one row has no neighbour
-        self.neighbours = np.minimum(others[self.rows], min(_checks.count("neighbors", neighbors), len(others)))
+        self.neighbours = np.minimum(others[self.rows], min(checks.count("neighbors", neighbors), len(others)))
         self.target = (unit_rows(data.y) if data.classes is None else data.y * _BETWEEN_CLASSES)[self.rows]
         self.digammas = special.digamma(np.arange(len(self.rows) + 1.0))
 

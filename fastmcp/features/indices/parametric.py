@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
-from fastmcp._threads import pieces, run_tasks
-from fastmcp.comparison.summary import ratio
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import ratio
+from fastmcp._core.threads import pieces, run_tasks
+from fastmcp.data.dataset import Dataset
+from fastmcp.data.tasks import CLASSIFICATION
+from fastmcp.distributions.classical import f_tail
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import Spreads, class_spreads, unit_rows, whole_columns
 from fastmcp.features.probes import Probes
-from fastmcp.features.tails import shared_f_tail
-from fastmcp.kernels import lanes
-from fastmcp.models.data import CLASSIFICATION, Dataset
+from fastmcp.kernels.simd import lanes
 
 
 class MomentIndex(Index):
@@ -66,7 +67,7 @@ class Pearson(MomentIndex):
 def cosine_tail(cosines: Any, dimensions: int) -> Floats:
     """The chance that a Gaussian vector has a larger |cosine| with a given one: cos^2 is Beta(1/2, (v - 1)/2)."""
     df = dimensions - 1
-    return shared_f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
+    return f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
 
 
 class ClassMoments(MomentIndex):
@@ -87,7 +88,7 @@ class ClassMoments(MomentIndex):
             return np.square(ratio(spreads.between, spreads.within)) * (self.df[1] / self.df[0])
 
     def tail(self, spreads: Spreads) -> Floats:
-        return shared_f_tail(self.f_ratio(spreads), *self.df)
+        return f_tail(self.f_ratio(spreads), *self.df)
 
     def score_matrix(self, matrix: Matrix, columns: Any, n_jobs: int | None) -> Floats:
         return self.of_spreads(class_spreads(matrix, self.classes, n_jobs), columns)
@@ -140,8 +141,8 @@ class Normal(ClassMoments):
 
 
 def _known_sd(sd: Any, features: int) -> Floats:
-    known = _checks.finite_floats("sd", sd)
-    _checks.require("sd", known, known > 0, "above 0")
+    known = checks.finite_floats("sd", sd)
+    checks.require("sd", known, known > 0, "above 0")
     if known.shape not in ((), (features,)):
         raise ValueError(f"sd must be one number, or one for each of the {features} features, but is {known.shape}")
     return np.broadcast_to(known, features)

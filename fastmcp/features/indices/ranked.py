@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fastmcp._checks import Floats
-from fastmcp.comparison.summary import ratio
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import ratio
+from fastmcp.data.dataset import Dataset
+from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order
-from fastmcp.kernels import rank_sum
-from fastmcp.kernels import ranks as ranking
-from fastmcp.models.data import CLASSIFICATION, Dataset
+from fastmcp.kernels.features import rank_sum
+from fastmcp.kernels.groups import ranks as ranking
 
 MOST_ENUMERATED = 1250  # rows times the smaller class; counting takes about the square of this
 

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp import _checks
-from fastmcp._checks import Floats
-from fastmcp._threads import cached_property, run_pieces, run_tasks
-from fastmcp.comparison.summary import ratio
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import ratio
+from fastmcp._core.threads import cached_property, run_pieces, run_tasks
+from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes
-from fastmcp.kernels import relief
-from fastmcp.models.data import Dataset
+from fastmcp.kernels.features import relief
 
 MOST_PAIRS = 10**8  # rows x classes x neighbours
 _LOWEST = -1.0
@@ -30,8 +30,8 @@ class Relief(Index):
         super().__init__(data, n_jobs)
         if self.matrix.sparse:
             raise ValueError("the index 'relief' needs a dense X, not a sparse matrix")
-        self.neighbors = min(_checks.count("neighbors", neighbors), int(self.classes.sizes.max()))
-        _checks.count(
+        self.neighbors = min(checks.count("neighbors", neighbors), int(self.classes.sizes.max()))
+        checks.count(
             "rows x classes x neighbors", len(data.y) * len(self.classes.sizes) * self.neighbors, most=MOST_PAIRS
         )
 

@@ -1,0 +1,1 @@
+"""What every folder uses: checks, small numerics, seeds, threads and results."""

@@ -1,0 +1,27 @@
+"""Small numerical steps that keep their digits in any units."""
+
+import numpy as np
+
+from fastmcp._core.checks import Floats
+from fastmcp.kernels.groups import ranks
+
+
+def norm(values: Floats) -> Floats:
+    """The Euclidean length along the last axis, kept as an axis, without overflow."""
+    unit = np.maximum(np.abs(values).max(-1, keepdims=True), 1e-300)
+    length: Floats = unit * np.sqrt(np.square(values / unit).sum(-1, keepdims=True))
+    return length
+
+
+def ratio(signal: Floats, noise: Floats) -> Floats:
+    """signal / noise. With no noise, no signal gives 0 and any other an infinity."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(signal == 0, 0.0, signal / noise)
+
+
+def midranks(values: Floats) -> Floats:
+    """Ranks from 1 along the last axis. Ties share their mean rank."""
+    rows = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
+    out = np.empty_like(rows)
+    ranks.midranks(rows, np.argsort(rows), out)
+    return out.reshape(values.shape)

@@ -1,0 +1,116 @@
+"""Runs serial, GIL-free kernels side by side."""
+
+import contextlib
+import contextvars
+import functools
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from fastmcp._core import checks
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Rough seconds of work in one piece: enough to pay for a hand-over, and short enough for Ctrl-C.
+_SHORTEST_PIECE, _LONGEST_PIECE = 5e-4, 0.1
+
+
+class cached_property(functools.cached_property[T]):  # noqa: TID251
+    """Python 3.11's has one lock for all instances, so that threads wait for each other's unrelated work."""
+
+    lock = property(lambda _: contextlib.nullcontext(), lambda *_: None)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`n_jobs`, where None and -1 stand for all the cores that this process may use."""
+    if n_jobs is None or n_jobs == -1:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return checks.count("n_jobs", n_jobs)
+
+
+def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int, caller_works: bool = True) -> None:
+    """Each thread takes the next task when it is free. An exception stops them all, and the earliest task's comes out.
+
+    A caller that works saves starting a thread. One that only waits never misses Ctrl-C, which Python drops if it
+    arrives inside a finaliser or a callback from C.
+    """
+    if threads == 1:
+        for task in tasks:
+            work(task)
+        return
+    waiting, turn, stopped = enumerate(tasks), threading.Lock(), threading.Event()
+    failures: dict[int, Exception] = {}
+
+    def take_turns() -> None:
+        try:
+            while not stopped.is_set():
+                with turn:
+                    if (taken := next(waiting, None)) is None:
+                        return
+                try:
+                    work(taken[1])
+                except Exception as error:
+                    failures[taken[0]] = error
+                    return
+        finally:
+            stopped.set()
+
+    # A pool for each call: one that outlived it would hang in a forked child.
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            others = [pool.submit(take_turns) for _ in range(threads - caller_works)]
+            if caller_works:
+                contextvars.Context().run(take_turns)  # like the others, without the caller's np.errstate
+            wait(others)
+        finally:
+            stopped.set()
+    for other in others:
+        other.result()
+    if failures:
+        raise failures[min(failures)]
+
+
+def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) -> list[R]:
+    """`[work(task) for task in tasks]`, on threads."""
+    threads = min(thread_count(n_jobs), len(tasks))
+    if threads <= 1:
+        return [work(task) for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+
+    def keep(number: int) -> None:
+        results[number] = work(tasks[number])
+
+    share_out(keep, range(len(tasks)), threads)
+    return results
+
+
+def pieces(
+    items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1, most: float = math.inf
+) -> list[slice]:
+    """Consecutive slices of range(items), each a multiple of `multiple` long but for the last.
+
+    `jobs` is how many such ranges share the threads, and `most` about the longest that a slice may be. The last slices
+    are short, so that the threads end together.
+    """
+    threads, parts, start = thread_count(n_jobs), [], 0
+    shortest = _SHORTEST_PIECE * (10 if threads == 1 else 1)  # alone, pieces only keep temporary arrays small
+    while start < items:
+        share = items / 16 if threads == 1 else max(min(items / 8, (items - start) / 2), items / 64) / threads
+        seconds = min(max(jobs * share * seconds_each, shortest), _LONGEST_PIECE)
+        length = multiple * (1 + int(min(seconds / max(seconds_each, 1e-12), most) / multiple))
+        parts.append(slice(start, min(start + length, items)))
+        start += length
+    return parts
+
+
+def run_pieces(
+    work: Callable[[slice], R], items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1
+) -> list[R]:
+    """Call `work` on slices that cover range(items). Small jobs stay on the calling thread."""
+    if items * seconds_each < _SHORTEST_PIECE:
+        return [work(slice(0, items))]
+    return run_tasks(work, pieces(items, seconds_each, n_jobs, multiple), n_jobs)

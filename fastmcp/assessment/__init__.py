@@ -1,0 +1,1 @@
+"""Whether models differ, and how far an error can be trusted."""

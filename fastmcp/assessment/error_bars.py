@@ -1,0 +1,91 @@
+"""What a test set of a given size can show, and how large one must be."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from fastmcp._core import checks
+from fastmcp._core.results import Report, Result, Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorRate(Result):
+    """Floats, or arrays shaped like the counts."""
+
+    rate: Any
+    variance: Any
+    ci_low: Any
+    ci_high: Any
+    alpha: float
+
+    @property
+    def standard_error(self) -> Any:
+        return np.sqrt(self.variance)
+
+    def _table(self) -> Table:
+        return {name: np.ravel(getattr(self, name)) for name in ("rate", "standard_error", "ci_low", "ci_high")}
+
+    def _report(self) -> Report:
+        return [f"Error rate, with Clopper and Pearson's {100 * (1 - self.alpha):g}% interval", self._table()]
+
+
+def error_rate(errors: ArrayLike, n: ArrayLike, *, alpha: float = 0.05) -> ErrorRate:
+    """The rate E of `errors` among `n` independent test rows, its variance E (1 - E) / n, and its exact interval.
+
+    >>> import fastmcp as fm
+    >>> print(f"{fm.error_rate(0, 100).ci_high:.4f}")
+    0.0362
+    """
+    alpha, wrong, rows = (
+        checks.level("alpha", alpha),
+        *(checks.finite_floats(*a) for a in [("errors", errors), ("n", n)]),
+    )
+    checks.require("n", rows, (rows >= 1) & (rows % 1 == 0), "a whole number of at least 1")
+    try:
+        wrong, rows = np.broadcast_arrays(wrong, rows)
+    except ValueError:
+        raise ValueError(f"errors and n do not broadcast: errors is {wrong.shape} and n is {rows.shape}") from None
+    checks.require("errors", wrong, (wrong >= 0) & (wrong <= rows) & (wrong % 1 == 0), "a count from 0 to n")
+    right = rows - wrong
+    low = np.where(wrong, special.betaincinv(np.maximum(wrong, 1), right + 1, alpha / 2), 0.0)
+    high = np.where(right, special.betainccinv(wrong + 1, np.maximum(right, 1), alpha / 2), 1.0)
+    return ErrorRate(wrong / rows, wrong * right / rows**3, low[()], high[()], alpha)
+
+
+def required_test_size(error: float, *, relative_se: float = 0.1) -> int:
+    """The rows that measure an `error` rate E with a standard error of c = `relative_se` times E: (1 - E) / (c^2 E).
+
+    >>> import fastmcp as fm
+    >>> fm.required_test_size(0.01)
+    9900
+    """
+    # In the decimals as written, since rounding would push a whole answer up by one.
+    rate, share = (Fraction(str(checks.level(*pair))) for pair in [("error", error), ("relative_se", relative_se)])
+    return math.ceil((1 - rate) / (share**2 * rate))
+
+
+def required_validation_size(
+    error: float, difference: float, *, models: int = 2, alpha: float = 0.05, power: float = 0.8
+) -> int:
+    """The rows with which McNemar's two-sided z test tells the rate `error` from `error + difference`.
+
+    It takes the hardest case, in which the classifiers share as few errors as they can, and divides alpha among
+    the pairs of `models`. The formula is Connor's.
+
+    >>> import fastmcp as fm
+    >>> fm.required_validation_size(0.1, 0.05)
+    783
+    """
+    error, difference = checks.level("error", error), checks.level("difference", difference)
+    checks.level("error + difference", error + difference)
+    level = checks.level("alpha", alpha) / math.comb(checks.count("models", models, 2), 2)
+    if checks.level("power", power) <= level:
+        raise ValueError(f"power must exceed alpha, but is {power!r}")
+    discord = min(2 * error + difference, 2 - 2 * error - difference)
+    reach = special.ndtri(power) * math.sqrt(discord - difference**2) - special.ndtri(level / 2) * math.sqrt(discord)
+    return math.ceil((float(reach) / difference) ** 2)

@@ -1,0 +1,108 @@
+"""Do classifiers differ on one test set?"""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import ratio
+from fastmcp.comparison.omnibus import TestResult
+from fastmcp.comparison.paired import PairedTests
+from fastmcp.comparison.procedures.base import pairs_of
+from fastmcp.comparison.result import Comparison
+from fastmcp.data.frames import column, factorise, is_frame
+from fastmcp.data.groups import check_size
+from fastmcp.inference.pvalues import ADJUSTMENTS
+
+
+class _McNemar(PairedTests):
+    name, title = "mcnemar", "McNemar's tests of error rates"
+    controls = "Holds for independent test rows that took no part in training."
+
+
+def _mistakes(y: Any, predictions: Mapping[str, Any]) -> Floats:
+    """(classifiers, rows): 1 where a classifier is wrong."""
+    truth = np.asarray(y)
+    if truth.ndim != 1 or not truth.size:
+        raise ValueError(f"y must be shaped (rows,) and not be empty, but is {truth.shape}")
+    labels, codes = factorise("y", truth)
+    numbers, wrong = {label: code for code, label in enumerate(labels)}, []
+    for name, given in predictions.items():
+        predicted = np.asarray(given)
+        if predicted.shape != truth.shape:
+            raise ValueError(f"y and {name} differ in shape: y is {truth.shape} and {name} is {predicted.shape}")
+        own_labels, own_codes = factorise(name, predicted)
+        if len(labels) > 1 and numbers.keys().isdisjoint(own_labels):
+            raise ValueError(f"{name} holds none of y's classes: it has {own_labels[0]!r}, and y has {labels[0]!r}")
+        if strays := [v for v in own_labels if isinstance(v, float) and v % 1 and v not in numbers]:
+            raise ValueError(f"{name} must hold classes, not probabilities or measurements, but has {strays[0]!r}")
+        wrong.append(np.array([numbers.get(label, -1) for label in own_labels])[own_codes] != codes)
+    return np.array(wrong, np.float64)
+
+
+def _z(own: Any, other: Any) -> Floats:
+    return ratio(own - other, np.sqrt(own + other))
+
+
+def _pvalue(own: Any, other: Any, exact: bool, alternative: str) -> Any:
+    """From the numbers of errors that only the one, and only the other, classifier makes."""
+    if alternative == "two-sided":
+        return np.minimum(2 * _pvalue(np.minimum(own, other), np.maximum(own, other), exact, "less"), 1.0)
+    if alternative == "greater":
+        own, other = other, own
+    if exact:
+        return np.where(other, special.betainc(np.maximum(other, 1), own + 1, 0.5), 1.0)[()]
+    return np.where(own + other, special.ndtr(_z(own, other)), 1.0)[()]
+
+
+def mcnemar(
+    y: Any, predicted_a: Any, predicted_b: Any, *, exact: bool = True, alternative: str = "two-sided"
+) -> TestResult:
+    """McNemar's test that two classifiers have the same error rate, from their predictions of the test rows y.
+
+    The statistic is z = (v_a - v_b) / sqrt(v_a + v_b), where v counts the errors that only that classifier
+    makes. The p-value is the exact binomial one or, unless `exact`, that of z. `alternative` is "two-sided",
+    or that a's error rate is "less" or "greater" than b's.
+
+    >>> import fastmcp as fm
+    >>> print(fm.mcnemar([0, 1] * 3, [0, 1] * 3, [1, 0] * 3).pvalue)
+    0.03125
+    """
+    checks.one_of("alternative", alternative, ("two-sided", "less", "greater"))
+    a, b = _mistakes(y, {"predicted_a": predicted_a, "predicted_b": predicted_b})
+    own, other = a @ (1 - b), b @ (1 - a)
+    name = "McNemar's exact test" if exact else "McNemar's z test"
+    return TestResult(name, _z(own, other)[()], _pvalue(own, other, exact, alternative))
+
+
+def pairwise_mcnemar(
+    y: Any, predictions: Mapping[Hashable, Any] | Any, *, exact: bool = True, adjust: str = "holm", alpha: float = 0.05
+) -> Comparison:
+    """`mcnemar` for every pair of classifiers, given as a mapping or a frame, with any method of `adjust`.
+
+    The means are error rates, and the omnibus test is Cochran's Q.
+
+    >>> import fastmcp as fm
+    >>> y = [0, 1] * 5
+    >>> fm.pairwise_mcnemar(y, {"right": y, "nearly": [1, *y[1:]], "wrong": y[::-1]}).letters
+    {'right': 'b', 'nearly': 'b', 'wrong': 'a'}
+    """
+    adjustment, alpha = checks.lookup("adjust", adjust, ADJUSTMENTS), checks.level("alpha", alpha)
+    if not (is_frame(predictions) or isinstance(predictions, Mapping)):
+        raise ValueError(f"predictions must be a mapping or a frame, not a {type(predictions).__name__}")
+    labels = list(getattr(predictions, "columns", predictions))
+    if len(labels) < 2:
+        raise ValueError(f"predictions must hold at least two classifiers, not {len(labels)}")
+    check_size((), k := len(labels))
+    wrong = _mistakes(y, {f"predictions[{label!r}]": column(predictions, label) for label in labels})
+    only, (first, second) = wrong @ (1 - wrong).T, pairs_of(k)
+    adjusted = adjustment(_pvalue(only[first, second], only[second, first], exact, "two-sided"), len(first))
+    totals = wrong.sum(axis=1)
+    q = ratio(k * (k - 1) * np.square(totals - totals.mean()).sum(), only.sum())
+    overall = TestResult("Cochran's Q", q, special.chdtrc(k - 1, q), (k - 1.0,))
+    rates, form = dict(zip(labels, wrong.mean(axis=1), strict=True)), "Exact" if exact else "Normal"
+    caveat = f"{form} p-values, adjusted by {adjust!r}."
+    return _McNemar.comparison(rates, wrong.shape[1], _z(only, only.T), adjusted, overall, alpha, caveat)

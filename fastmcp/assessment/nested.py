@@ -1,0 +1,110 @@
+"""The error of a whole selection, on rows that took no part in it."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core import seeds
+from fastmcp._core.checks import Floats
+from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp._core.seeds import Purpose
+from fastmcp._core.threads import thread_count
+from fastmcp.data.dataset import Splits, class_indices
+from fastmcp.data.resampling import LeaveOneOut
+from fastmcp.data.splitters import DesignLike, Splitter, read_design
+from fastmcp.models.family import Family
+from fastmcp.selection.evaluation import Experiment, LossLike
+from fastmcp.selection.rules import RuleLike, name_of, read_rule
+from fastmcp.selection.scores import Scores
+from fastmcp.selection.selecting import select
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NestedScores(Result):
+    """`scores` has one model, the selection itself. The other fields have an entry for each outer split."""
+
+    scores: Scores
+    choices: tuple[Hashable, ...]
+    inner_errors: Floats  # each winner's own mean score, which the choice has made optimistic
+
+    @property
+    def error(self) -> float:
+        """The mean loss on the outer test rows."""
+        return float(self.scores.means[0])
+
+    def _table(self) -> Table:
+        repeat, fold = np.indices(self.scores.values.shape[1:]).reshape(2, -1)
+        errors = {"error": self.scores.values.ravel(), "inner_error": self.inner_errors}
+        return {"repeat": repeat, "fold": fold, "choice": label_array(self.choices), **errors}
+
+    def _report(self) -> Report:
+        choices, counts = zip(*Counter(self.choices).most_common(), strict=True)
+        bar = f", corrected standard error {self.scores.corrected_se[0]:.2g}" if len(self.choices) > 1 else ""
+        return [
+            f"Nested cross-validation of the {self.scores.labels[0]} rule: {self.scores._heading()}",
+            {self.scores._complexity: choices, "times chosen": counts},
+            f"Error of the whole selection: {self.error:.5g}{bar}",
+            f"The winners' own inner score, which is no estimate of it: {self.inner_errors.mean():.5g}",
+        ]
+
+
+def nested_cv(
+    family: Family,
+    X: Any,
+    y: Any,
+    rule: RuleLike = "occam",
+    *,
+    outer: DesignLike = 5,
+    cv: DesignLike = None,
+    groups: Any = None,
+    loss: LossLike = None,
+    task: str | None = None,
+    rng: seeds.Seed = None,
+    n_jobs: int | None = None,
+) -> NestedScores:
+    """Run `select_model` on the training rows of each `outer` split, and score its model on the test rows.
+
+    The estimate is unbiased for the selection at the outer training size and the sample's class shares, whatever
+    the family chooses: hyperparameters, features or both. `outer` takes the forms of `cv`; the rest is as in
+    `select_model`.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(-1, 3, 80)
+    >>> fm.nested_cv(fm.Polynomial(range(1, 7)), x, x**3 - x, rng=0).choices
+    (3, 3, 3, 3, 3)
+    """
+    chooser, inner = read_rule(rule), Experiment.plan(family, y, cv, loss, task)
+    design = read_design(outer, "outer")
+    if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:
+        raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
+    if design == LeaveOneOut(virtual=True):
+        raise ValueError("outer cannot be virtual, since each split has to repeat the choice")
+    data, key, threads = family.read(X, y, inner.task).grouped(groups), seeds.key_of(rng), thread_count(n_jobs)
+    splits = design.splits(data, seeds.child(key, Purpose.SPLITS))
+    choices, inner_errors, errors = [], np.empty(len(splits.train)), np.empty(len(splits.train))
+    for split, (train, test) in enumerate(splits.pairs()):
+        own_key, part, one = (
+            seeds.child(key, Purpose.TRAINING, split),
+            data.take(train),
+            Splits.of(train[None], test[None]),
+        )
+        if part.groups is None and len(np.unique(train)) < len(train):
+            part = part.grouped(train)  # a bootstrap's copies of a row must stay on one side
+        pick = select(inner.score(part, own_key, threads), chooser)
+        model, refit_keys = (
+            family.labels.index(pick.choice),
+            np.array([seeds.child(own_key, Purpose.REFIT)], np.uint64),
+        )
+        predicted = family.fit_and_predict(model, data, one, refit_keys).reshape(1, 1, -1)
+        coded = predicted if data.classes is None else class_indices("the prediction", predicted, data.classes)
+        errors[split], inner_errors[split] = inner.loss.on_splits(data, one, coded).item(), pick.scores.means[model]
+        if not np.isfinite(errors[split]):
+            raise ArithmeticError(f"model {pick.choice!r} was chosen for outer split {split}, and failed on it")
+        choices.append(pick.choice)
+    values = errors.reshape(1, design.repeats, -1)
+    scores = replace(inner, cv=design).scores(values, np.zeros(values.shape, np.uint8), splits)
+    return NestedScores(replace(scores, labels=(name_of(chooser),)), tuple(choices), inner_errors)

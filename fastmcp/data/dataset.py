@@ -1,0 +1,145 @@
+"""Validated inputs and targets, and their splits into training and test rows."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp.data.frames import as_labels, column, factorise, is_frame
+from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: Any  # (rows, inputs) float64, unless the family reads its inputs in another way
+    y: Floats  # for classes, indices into `classes`
+    classes: NDArray[Any] | None = None
+    input_names: tuple[Hashable, ...] | None = None
+    groups: Ints | None = None  # rows with the same number are never split between training and test
+
+    @property
+    def task(self) -> str:
+        return REGRESSION if self.classes is None else CLASSIFICATION
+
+    def decoded(self, y: Floats) -> NDArray[Any]:
+        """Targets or predictions as the user wrote them."""
+        return y if self.classes is None else self.classes[y.astype(np.intp)]
+
+    def take(self, rows: NDArray[Any]) -> "Dataset":
+        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        return replace(self, X=X, y=self.y[rows], groups=None if self.groups is None else self.groups[rows])
+
+    def grouped(self, groups: Any) -> "Dataset":
+        if groups is None:
+            return self
+        labels = as_labels(groups)
+        if labels.shape != self.y.shape:
+            raise ValueError(f"groups must hold a label for each of the {len(self.y)} rows, but is {labels.shape}")
+        return replace(self, groups=factorise("groups", labels)[1])
+
+
+class Splits(NamedTuple):
+    """One split a row. Rows shorter than the longest are padded with any of their own entries."""
+
+    train: NDArray[np.uint32]
+    train_sizes: Ints
+    test: NDArray[np.uint32]
+    test_sizes: Ints
+
+    def take(self, splits: Any) -> "Splits":
+        return Splits(self.train[splits], self.train_sizes[splits], self.test[splits], self.test_sizes[splits])
+
+    def rows(self, split: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        return self.train[split, : self.train_sizes[split]], self.test[split, : self.test_sizes[split]]
+
+    def pairs(self) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.uint32]]]:
+        return map(self.rows, range(len(self.train)))
+
+    @classmethod
+    def of_pairs(cls, pairs: Sequence[tuple[NDArray[Any], NDArray[Any]]]) -> "Splits":
+        """From each split's training and test rows, of any lengths."""
+        train, test = zip(*pairs, strict=True)
+        return cls(*_padded(train), *_padded(test))
+
+    @classmethod
+    def of(cls, train: NDArray[Any], test: NDArray[Any]) -> "Splits":
+        """From two (splits, rows) arrays without padding."""
+        train, test = np.ascontiguousarray(train, np.uint32), np.ascontiguousarray(test, np.uint32)
+        return cls(train, np.full(len(train), train.shape[1]), test, np.full(len(test), test.shape[1]))
+
+
+def mean_size(sizes: Ints) -> float:
+    return float(sum(sizes.tolist()) / len(sizes))  # NumPy's own mean would take a tenth of a small `evaluate`
+
+
+def _padded(lists: Sequence[NDArray[Any]]) -> tuple[NDArray[np.uint32], Ints]:
+    sizes = np.array([len(rows) for rows in lists], np.int64)
+    padded = np.empty((len(lists), sizes.max()), np.uint32)
+    for line, rows in zip(padded, lists, strict=True):
+        line[: len(rows)], line[len(rows) :] = rows, rows[0]
+    return padded, sizes
+
+
+def input_names(X: Any) -> tuple[Hashable, ...] | None:
+    return tuple(X.columns) if is_frame(X) else None
+
+
+def read_inputs(X: Any, name: str = "X") -> Floats:
+    """A finite (rows, inputs) matrix. A flat array is one input."""
+    if is_frame(X) and len(X.columns):
+        return np.column_stack([checks.finite_floats(f"{name}[{c!r}]", column(X, c)) for c in X.columns])
+    matrix = checks.finite_floats(name, X)
+    if matrix.ndim not in (1, 2) or not matrix.size:
+        raise ValueError(f"{name} must be shaped (rows,) or (rows, inputs) and not be empty, but is {matrix.shape}")
+    return matrix.reshape(len(matrix), -1)
+
+
+def in_fitted_order(X: Any, names: tuple[Hashable, ...] | None) -> Any:
+    """If a model was fitted on a frame, a frame's columns are found by name."""
+    if not (names and is_frame(X)) or tuple(X.columns) == names:
+        return X
+    present = set(X.columns)
+    if lacking := [name for name in names if name not in present]:
+        raise ValueError(f"X lacks the column {lacking[0]!r}, which the model was fitted on")
+    return X[list(names)]
+
+
+def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
+    """Inputs for a fitted model."""
+    matrix = read_inputs(in_fitted_order(X, names))
+    if matrix.shape[1] != inputs:
+        raise ValueError(f"X has {matrix.shape[1]} inputs in each row, but the model was fitted on {inputs}")
+    return matrix
+
+
+def class_indices(name: str, labels: NDArray[Any], classes: NDArray[Any]) -> Floats:
+    """The inverse of `Dataset.decoded`. `classes` is sorted."""
+    checks.require(name, labels, np.isin(labels, classes), "one of the classes that were trained on")
+    return np.searchsorted(classes, labels).astype(np.float64)
+
+
+def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | None]:
+    """The targets, and for classification the sorted classes that they index."""
+    values = checks.finite_floats("y", y) if task == REGRESSION else as_labels(y)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim != 1:
+        raise ValueError(f"y must be shaped (rows,), but is {values.shape}")
+    if len(values) != rows:
+        raise ValueError(f"X and y differ in length: X has {rows} rows and y has {len(values)}")
+    if task == REGRESSION:
+        return values, None
+    if values.dtype.kind == "f":
+        checks.finite_floats("y", values)
+    labels, codes = factorise("y", values)
+    if len(labels) < 2:
+        raise ValueError(f"y holds a single class, {labels[0]!r}; classification needs at least two")
+    classes = values[np.unique(codes, return_index=True)[1]]
+    try:
+        order = np.argsort(classes)
+    except TypeError:
+        raise ValueError("y mixes classes of different types, such as numbers and text") from None
+    return np.argsort(order)[codes].astype(np.float64), classes[order]

@@ -1,0 +1,79 @@
+"""A batch of one-way or blocked tables, in the one form that the rest of the package reads."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import midranks
+
+
+@dataclass(frozen=True)
+class Layout:
+    labels: tuple[Hashable, ...]
+    values: Floats  # (tables, observations): the groups end to end
+    ends: Ints  # (groups,): where each group ends
+    sizes: Floats  # (1 or tables, groups): the values that count
+    batch_shape: tuple[int, ...] = ()
+    blocked: bool = False
+    test_to_train: float | None = None  # for resampled scores: the ratio of the two sets' sizes
+    omits: bool = False  # whether NaN marks an omitted value; if not, whoever first reads the values refuses it
+
+    @classmethod
+    def of_cube(
+        cls,
+        cube: Floats,
+        labels: tuple[Hashable, ...] | None = None,
+        blocked: bool = False,
+        test_to_train: float | None = None,
+    ) -> "Layout":
+        """From valid (..., groups, observations) values without NaN."""
+        *batch, k, n = cube.shape
+        values, ends = np.ascontiguousarray(cube).reshape(-1, k * n), n * np.arange(1, k + 1)
+        return cls(
+            labels or tuple(range(k)), values, ends, np.full((1, k), float(n)), tuple(batch), blocked, test_to_train
+        )
+
+    @property
+    def cube(self) -> Floats:
+        """(tables, groups, observations), for groups of one length."""
+        return self.values.reshape(len(self.values), len(self.ends), int(self.ends[0]))
+
+    def groups(self) -> list[Floats]:
+        return np.split(self.values, self.ends[:-1], axis=1)
+
+    def holding(self, values: Floats) -> "Layout":
+        return replace(self, values=np.ascontiguousarray(values).reshape(self.values.shape))
+
+    def in_table(self, table: int) -> str:
+        """Words that place an error in a batch."""
+        return f" of table {[int(i) for i in np.unravel_index(table, self.batch_shape)]}" if self.batch_shape else ""
+
+    def require_finite(self) -> None:
+        if checks.all_finite(self.values):
+            return
+        bad = np.isinf(self.values) if self.omits else ~np.isfinite(self.values)
+        if bad.any():
+            table, position = divmod(int(bad.argmax()), bad.shape[1])
+            group = np.searchsorted(self.ends, position, side="right")
+            place = f"value {position - np.r_[0, self.ends][group]} of group {self.labels[group]!r}"
+            raise bad_value(self.values[table, position], place + self.in_table(table))
+
+    def ranked(self) -> "Layout":
+        """Ranks within each block, or over the whole table."""
+        if self.blocked:
+            return self.holding(midranks(self.cube.swapaxes(1, 2)).swapaxes(1, 2))
+        return self.holding(midranks(self.values))
+
+    def take(self, tables: slice) -> "Layout":
+        values = self.values[tables]
+        sizes = self.sizes[tables] if len(self.sizes) > 1 else self.sizes
+        return replace(self, values=values, sizes=sizes, batch_shape=(len(values),))
+
+
+def bad_value(value: float, place: str) -> ValueError:
+    if np.isnan(value):
+        return ValueError(f"{place} is NaN; pass nan_policy='omit' to leave such values out")
+    return ValueError(f"{place} is infinite")

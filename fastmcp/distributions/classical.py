@@ -1,0 +1,35 @@
+"""Tails and quantiles of t and F, for any degrees of freedom up to infinity."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fastmcp._core.checks import Floats
+
+
+def two_sided_p(t: Floats, df: Any) -> Floats:
+    p: Floats = 2 * special.stdtr(df, -np.abs(t))
+    return p
+
+
+def two_sided_critical(alpha: Any, df: Any) -> Floats:
+    t: Floats = -special.stdtrit(df, alpha / 2)
+    return t
+
+
+def f_tail(f: Floats, df_between: Any, df_within: Any) -> Floats:
+    known = np.isinf(df_within)
+    tail: Floats = special.fdtrc(df_between, np.where(known, 1.0, df_within), f)
+    return np.where(known, special.chdtrc(df_between, df_between * f), tail) if known.any() else tail
+
+
+def f_quantile(alpha: float, df_between: int, df_within: Floats) -> Floats:
+    """The F whose upper tail is alpha. Inverting the beta from both ends keeps the digits of each."""
+    known = np.isinf(df_within)
+    finite = np.where(known, 1.0, df_within)
+    odds = special.betainccinv(df_between / 2, finite / 2, alpha) / special.betaincinv(
+        finite / 2, df_between / 2, alpha
+    )
+    scaled: Floats = np.where(known, special.chdtri(df_between, alpha), finite * odds)
+    return scaled / df_between

@@ -1,0 +1,1 @@
+"""Estimates, hypotheses about them, and adjustments for testing many at once."""

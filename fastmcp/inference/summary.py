@@ -1,0 +1,109 @@
+"""What the tests need to know of each table: its means and spreads."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp._core.numerics import norm
+from fastmcp._core.threads import run_pieces
+from fastmcp.data.layout import Layout
+from fastmcp.kernels.groups import moments as kernel
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Every field leads with an axis of tables, which has length 1 where all tables agree."""
+
+    sizes: Floats  # (1 or tables, groups)
+    raw_moments: Floats  # (tables, 3, groups), as in kernels/groups/moments.py
+    moments: Floats  # the same, but in blocks without the block effects
+    sd: Floats  # (tables, 1): the pooled standard deviation
+    df: Floats  # (1 or tables, 1)
+
+    @property
+    def k(self) -> int:
+        return int(self.sizes.shape[1])
+
+    @property
+    def tables(self) -> int:
+        return len(self.moments)
+
+    def means(self) -> Floats:
+        return self.raw_moments[:, kernel.ANCHOR] + self.raw_moments[:, kernel.SHIFT]
+
+    def take(self, tables: Any) -> Self:
+        if self.tables == 1:
+            return self
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: array[tables] for name, array in arrays.items() if len(array) > 1})
+
+    def differences(self) -> Floats:
+        anchors, shifts = self.moments[:, kernel.ANCHOR], self.moments[:, kernel.SHIFT]
+        return (anchors[:, :, None] - anchors[:, None]) + (shifts[:, :, None] - shifts[:, None])
+
+    def centred_means(self, on: Any = 0) -> Floats:
+        """The means less that of group `on`: one index, or one for each table."""
+        parts = self.moments[:, [kernel.ANCHOR, kernel.SHIFT]]
+        gaps = parts - parts[np.arange(len(parts)), :, on][:, :, None]
+        return gaps[:, 0] + gaps[:, 1]
+
+    def own_errors(self) -> Floats:
+        """The standard error of each mean, from its own group alone."""
+        return self.moments[:, kernel.ROOT_SS] / np.sqrt(self.sizes * (self.sizes - 1))
+
+    def root_between(self) -> Floats:
+        """The root of the sum of squares between groups, (tables, 1)."""
+        means = self.centred_means()
+        grand_mean = (means * (self.sizes / self.sizes.sum(1, keepdims=True))).sum(1, keepdims=True)
+        return norm(np.sqrt(self.sizes) * (means - grand_mean))
+
+    def root_within(self) -> Floats:
+        return norm(self.moments[:, kernel.ROOT_SS])
+
+
+def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
+    """Pool the error over the groups or, in blocks, take it from the additive two-way model."""
+    tables, k = len(layout.values), len(layout.ends)
+    raw, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
+    moments = np.empty_like(raw) if layout.blocked else raw
+    df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
+
+    def work(part: slice) -> None:
+        if not kernel.group_moments(layout.values[part], layout.ends, raw[part]) and not layout.omits:
+            layout.require_finite()
+        if layout.blocked:
+            aligned = layout.cube[part] - layout.cube[part, :1]
+            aligned -= aligned.mean(axis=1, keepdims=True)
+            kernel.group_moments(aligned.reshape(len(aligned), -1), layout.ends, moments[part])
+        kernel.pool(moments[part], sd[part])
+        sd[part] /= np.sqrt(df[part] if len(df) > 1 else df)
+
+    run_pieces(work, tables, 1e-9 * layout.values.shape[1], n_jobs)
+    return Summary(layout.sizes, raw, moments, sd, df)
+
+
+def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
+    """Mean ranks. Under the null the ranks' own spread is known, and it carries the correction for ties."""
+    tables, k = len(layout.values), len(layout.ends)
+    moments, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
+
+    def work(part: slice) -> None:
+        some = layout.take(part)
+        if not checks.all_finite(some.values) and (not layout.omits or np.isinf(some.values).any()):
+            layout.require_finite()
+        summary = summarise(replace(some.ranked(), blocked=False))
+        free = summary.sizes.sum(1, keepdims=True) - (summary.sizes[:, :1] if layout.blocked else 1)
+        moments[part] = summary.moments
+        sd[part] = np.hypot(summary.root_between(), summary.root_within()) / np.sqrt(free)
+
+    run_pieces(work, tables, 4e-8 * layout.values.shape[1], n_jobs)
+    return Summary(layout.sizes, moments, moments, sd, np.full((1, 1), np.inf))
+
+
+def given_summary(means: Floats, sizes: Floats, sd: Floats, df: Floats) -> Summary:
+    moments = np.zeros((len(means), 3, means.shape[1]))
+    moments[:, kernel.ANCHOR] = means
+    return Summary(sizes, moments, moments, sd, df)

@@ -1,0 +1,4 @@
+from kernels.distributions import normal_maximum as normal_maximum
+from kernels.distributions import normal_range as normal_range
+from kernels.distributions import panels as panels
+from kernels.distributions import studentized as studentized

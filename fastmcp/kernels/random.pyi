@@ -1,0 +1,4 @@
+from kernels.random import folds as folds
+from kernels.random import noise as noise
+from kernels.random import streams as streams
+from kernels.random import variates as variates

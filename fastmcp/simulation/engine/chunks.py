@@ -1,0 +1,71 @@
+"""A scenario's replicates, cut into the chunks that workers run and the store keeps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core import seeds
+from fastmcp._core.threads import cached_property
+from fastmcp.simulation.engine.description import describe, digest
+from fastmcp.simulation.engine.scenario import ReplicateError, Scenario, blaming
+from fastmcp.simulation.engine.tally import PairwiseSum, Tally
+
+_MOST_BLOCKS = 64  # in a chunk: long beside a hand-over, and little to lose. Stores depend on it.
+_CHUNKS_PER_DOUBLING = 16
+
+
+def stream_key(seed: int, scenario: Scenario) -> int:
+    """It depends on what is drawn, and not on a scenario's place in a grid or on what is tested."""
+    return int(seeds.child(seed, int(digest(describe(scenario._conditions())), 16)))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest piece ever freed. With less, each block's arrays are paged in anew."""
+    np.empty(2**24, np.uint8)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One scenario of a study."""
+
+    position: int
+    scenario: Scenario
+    key: int
+    block_size: int
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        return {"kind": self.scenario.kind} | {name: describe(value) for name, value in self.scenario._given().items()}
+
+    def chunks(self, replicates: int, chunk_size: int | None) -> Iterator[range]:
+        """Each but the last is 2^j blocks, and starts at a multiple of that. By default they start small."""
+        start = 0
+        while start < replicates:
+            wanted = chunk_size or min(start // _CHUNKS_PER_DOUBLING, _MOST_BLOCKS * self.block_size)
+            size = self.block_size << max(wanted // self.block_size, 1).bit_length() - 1
+            yield range(start, min(start + size, replicates))
+            start += size
+
+    def run(self, chunk: range) -> Tally:
+        _keep_freed_memory()
+        blocks = (chunk[start : start + self.block_size] for start in range(0, len(chunk), self.block_size))
+        try:
+            return PairwiseSum(map(self._run_block, blocks)).total()
+        except ReplicateError as error:
+            conditions = ", ".join(f"{name}={value}" for name, value in self.scenario._conditions().items())
+            raise ReplicateError(f"scenario {self.position} ({conditions}), {error}") from error.__cause__
+
+    def _run_block(self, block: range) -> Tally:
+        try:
+            return self.scenario._run(self.key, block)
+        except ReplicateError:
+            raise
+        except Exception as error:
+            for replicate in block:  # the block ran as a batch, so find the replicate by running each alone
+                with blaming(replicate):
+                    self.scenario._run(self.key, range(replicate, replicate + 1))
+            raise ReplicateError(f"a replicate from {block[0]} to {block[-1]} raised {error!r}") from error

@@ -1,0 +1,51 @@
+"""Runs chunks on threads, or on an executor with only so many in flight."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from typing import Any, TypeVar
+
+from fastmcp._core.threads import share_out, thread_count
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+Runner = Callable[[Callable[[T], R], Iterable[T], Callable[[T, R], None]], None]
+
+
+def runner(executor: Any, n_jobs: int | None) -> Runner[Any, Any]:
+    """A function of (work, tasks, finish) that calls `finish` with each task and its result, perhaps on any thread."""
+    threads = thread_count(n_jobs)
+    if executor is None:
+        return lambda work, tasks, finish: share_out(
+            lambda task: finish(task, work(task)), tasks, threads, caller_works=False
+        )
+    if hasattr(executor, "get_executor"):  # a Dask client
+        return partial(_submit, executor.get_executor(pure=False), 4 * max(threads, sum(executor.nthreads().values())))
+    if hasattr(executor, "submit"):
+        return partial(_submit, executor, 4 * max(threads, getattr(executor, "_max_workers", 1)))
+    raise ValueError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}")
+
+
+def _submit(
+    executor: Any, in_flight: int, work: Callable[[T], R], tasks: Iterable[T], finish: Callable[[T, R], None]
+) -> None:
+    """If a task raises, those that have ended are still finished before its exception comes out."""
+    waiting, pending = iter(tasks), dict[Future[R], T]()
+    try:
+        while True:
+            pending |= {
+                executor.submit(work, task): task for task in itertools.islice(waiting, in_flight - len(pending))
+            }
+            if not pending:
+                return
+            done = wait(pending, return_when=FIRST_COMPLETED).done
+            if any(future.exception() for future in done):
+                done = wait([future for future in pending if not future.cancel()]).done
+            for future in sorted((each for each in pending if each in done), key=lambda each: bool(each.exception())):
+                finish(pending.pop(future), future.result())
+    finally:
+        for future in pending:
+            future.cancel()

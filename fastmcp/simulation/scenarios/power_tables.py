@@ -1,0 +1,90 @@
+"""The random tables of a power scenario, as data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats
+from fastmcp.data.layout import Layout
+from fastmcp.kernels.groups import decisions, power, sufficient
+from fastmcp.simulation.scenarios.errors import NORMAL, ErrorLaw
+
+MOST_OBSERVATIONS = 10**7  # in one table
+
+
+@dataclass(frozen=True)
+class Tables:
+    means: Floats
+    sizes: Floats
+    sds: Floats
+    law: ErrorLaw
+    blocked: bool
+    block_sd: float
+
+    @classmethod
+    def read(cls, means: Any, n: Any, sd: Any, law: ErrorLaw, blocked: bool, block_sd: float) -> "Tables":
+        centres = checks.finite_floats("means", means).copy()
+        if centres.ndim != 1:
+            raise ValueError(f"means must be a list with a number for each group, not {means!r}")
+        k = checks.count("the number of means", len(centres), 2, decisions.MOST_GROUPS)
+        sizes, sds = _for_each_group("n", n, k), _for_each_group("sd", sd, k)
+        checks.require("n", sizes, (sizes >= 1) & (sizes % 1 == 0), "whole numbers of at least 1")
+        checks.require("sd", sds, sds > 0, "positive")
+        checks.count("the sum of n", float(sizes.sum()), most=MOST_OBSERVATIONS)
+        if sizes.max() < 2:
+            raise ValueError("n is 1 in every group, which leaves no error degrees of freedom")
+        if blocked and sizes.min() < sizes.max():
+            raise ValueError("complete blocks need one n for all groups")
+        return cls(centres, sizes, sds, law, bool(blocked), checks.non_negative("block_sd", block_sd))
+
+    @property
+    def df(self) -> float:
+        k = len(self.sizes)
+        return float((k - 1) * (self.sizes[0] - 1) if self.blocked else self.sizes.sum() - k)
+
+    @property
+    def sufficient(self) -> bool:
+        """Whether the means and the pooled variance are drawn first, and the observations only if needed."""
+        return self.law.sampler is None and self.law.code == NORMAL.code and self.sds.min() == self.sds.max()
+
+    def layout(self, values: Floats) -> Layout:
+        labels, ends = tuple(range(len(self.means))), self.sizes.astype(np.int64).cumsum()
+        return Layout(labels, values, ends, self.sizes[None], (len(values),), self.blocked)
+
+    def draw(self, key: int, replicates: range) -> Layout:
+        counts = self.sizes.astype(int)
+        errors = self.law.draw(key, replicates, power.ERRORS, int(counts.sum()))
+        if self.sufficient:
+            errors = self._given_sufficient(errors, key, replicates)
+        values = np.repeat(self.means, counts) + np.repeat(self.sds, counts) * errors
+        if self.blocked:
+            values += np.tile(self.block_sd * NORMAL.draw(key, replicates, power.BLOCK_EFFECTS, counts[0]), len(counts))
+        return self.layout(values)
+
+    def _given_sufficient(self, errors: Floats, key: int, replicates: range) -> Floats:
+        """Give normal errors the means and the sum of squares that the kernel drew. The law stays the same."""
+        counts, drawn = self.sizes.astype(int), np.empty((len(replicates), len(self.sizes) + 1))
+        sufficient.draw(self.df, key, replicates.start, drawn)
+        groups = np.repeat(np.arange(len(counts)), counts)
+        residuals = errors - (np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts).take(groups, 1)
+        kept = (drawn[:, :-1] / np.sqrt(counts)).take(groups, 1)
+        if self.blocked:
+            by_block = np.tile(self.layout(residuals).cube.mean(axis=1), len(counts))
+            kept, residuals = kept + by_block, residuals - by_block
+        sds = np.sqrt(np.square(residuals).sum(axis=1, keepdims=True) / self.df)
+        conditioned: Floats = kept + residuals * (drawn[:, -1:] / sds)
+        return conditioned
+
+    def as_data(self, row: Floats) -> Any:
+        """One table as `compare` takes it: (groups, n) for equal sizes, else a list of groups."""
+        groups = [group[0].copy() for group in self.layout(row[None]).groups()]
+        return np.array(groups) if self.sizes.min() == self.sizes.max() else groups
+
+
+def _for_each_group(name: str, value: Any, k: int) -> Floats:
+    values = checks.finite_floats(name, value)
+    if values.shape not in ((), (k,)):
+        raise ValueError(f"{name} must be one number, or one for each of the {k} groups, not {value!r}")
+    return np.full(k, values)

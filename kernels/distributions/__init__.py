@@ -1,0 +1,1 @@
+"""Integrals and tables behind the studentized range and Dunnett's distribution."""

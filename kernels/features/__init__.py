@@ -1,0 +1,1 @@
+"""Relevance indices and random probes."""

@@ -1,0 +1,117 @@
+"""Group means and spreads, and the t matrix built on them, for a batch of tables.
+
+A mean is kept in two parts, an anchor (one of the group's values) and the mean's shift from it, so that
+differences of means keep their digits at any offset. Spreads are standard deviations, never variances, so
+that any units will do.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import helper, inline, kernel
+from ..signatures import Array, Floats2, Floats3, Ints1, Lanes, OutFloats2, OutFloats3
+from ..simd.lanes import full, lane_sum, prefetch, view, where, with_lane
+
+ANCHOR, SHIFT, ROOT_SS = range(3)  # ROOT_SS: the root of the sum of squares about the mean
+_AT_ONCE = 4
+_AHEAD = 512  # values; the work between groups would otherwise leave the memory idle
+
+
+@inline
+def _load(values: Array, start: int, vector: Lanes) -> Lanes:
+    for slot in range(_AT_ONCE):  # LLVM makes one load of these
+        vector = with_lane(vector, slot, values[np.uint64(start + slot)])
+    return vector
+
+
+@inline
+def _sums(values: Array, start: int, end: int, numbers: Lanes) -> tuple[float, float]:
+    """The sum and the sum of squares of at least four values, about the first. `numbers` is 0, 1, 2, 3."""
+    anchor, spare = values[np.uint64(start)], (end - start) % _AT_ONCE
+    total = where(numbers < spare, _load(values, start, numbers) - anchor, 0.0)
+    squares = total * total
+    for step in range((end - start) // _AT_ONCE):
+        prefetch(values, start + step * _AT_ONCE + _AHEAD)
+        gap = _load(values, start + spare + step * _AT_ONCE, numbers) - anchor
+        total, squares = total + gap, squares + gap * gap
+    return lane_sum(total), lane_sum(squares)
+
+
+@helper
+def _careful_moments(values: Array) -> tuple[float, float, float]:
+    """Two passes that skip NaN, and scale so that no square overflows."""
+    anchor, count, reach = math.nan, 0, 0.0
+    for value in values:
+        if not math.isnan(value):
+            anchor, count = anchor if count else value, count + 1
+            reach = max(reach, abs(value - anchor))
+    if reach == 0:
+        return anchor, 0.0, 0.0
+    total = squares = 0.0
+    for value in values:
+        total += 0.0 if math.isnan(value) else (value - anchor) / reach
+    for value in values:
+        squares += 0.0 if math.isnan(value) else ((value - anchor) / reach - total / count) ** 2
+    return anchor, total / count * reach, math.sqrt(squares) * reach
+
+
+@inline
+def _table_moments(values: Array, ends: Array, numbers: Lanes, out: Array) -> bool:
+    start, finite = 0, True
+    for group in range(len(ends)):
+        end = ends[group]
+        total, squares = _sums(values, start, end, numbers) if end - start >= _AT_ONCE else (0.0, 0.0)
+        anchor, shift = values[np.uint64(start)], total / (end - start)
+        about_mean = squares - total * shift
+        # One pass is enough if the anchor is near the mean and nothing left the range of a float.
+        if 1e-280 < squares < 1e280 and squares < 32 * about_mean:
+            root_ss = math.sqrt(about_mean)
+        else:
+            anchor, shift, root_ss = _careful_moments(values[start:end])
+            for value in values[start:end]:
+                finite &= math.isfinite(value)
+        out[ANCHOR, group], out[SHIFT, group], out[ROOT_SS, group], start = anchor, shift, root_ss, end
+    return finite
+
+
+@kernel
+def group_moments(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
+    """Each row of `values` holds a table's groups end to end. `out` is (tables, 3, groups).
+
+    Returns whether all values were finite, which spares a large batch a second trip through memory.
+    """
+    numbers, finite = full(view(np.empty((1, _AT_ONCE)), _AT_ONCE), 0.0), True
+    for slot in range(_AT_ONCE):
+        numbers = with_lane(numbers, slot, float(slot))
+    for table in range(len(values)):
+        finite &= _table_moments(values[table], ends, numbers, out[table])
+    return finite
+
+
+@kernel
+def t_matrix(moments: Floats3, errors: Floats2, out: OutFloats3) -> None:
+    """(mean_i - mean_j) / hypot(error_i, error_j). Equal means give 0, even with no error."""
+    scaled = np.empty(errors.shape[1])
+    for table in range(len(out)):
+        anchors, shifts, unit = moments[table, ANCHOR], moments[table, SHIFT], 1e-300
+        for error in errors[table]:
+            unit = max(unit, error)
+        for i in range(len(scaled)):
+            scaled[i] = (errors[table, i] / unit) ** 2
+        for i in range(len(scaled)):
+            for j in range(len(scaled)):
+                difference = (anchors[i] - anchors[j]) + (shifts[i] - shifts[j])
+                out[table, i, j] = difference / (unit * math.sqrt(scaled[i] + scaled[j])) if difference else 0.0
+
+
+@kernel
+def pool(moments: Floats3, out: OutFloats2) -> None:
+    """The root of each table's sum of squares within groups: (tables, 1)."""
+    for table in range(len(out)):
+        unit, total = 1e-300, 0.0
+        for root_ss in moments[table, ROOT_SS]:
+            unit = max(unit, root_ss)
+        for root_ss in moments[table, ROOT_SS]:
+            total += (root_ss * (1 / unit)) ** 2
+        out[table, 0] = unit * math.sqrt(total)

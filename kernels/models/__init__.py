@@ -1,0 +1,1 @@
+"""Fits and test errors of polynomials, linear models and networks."""

@@ -1,0 +1,151 @@
+"""Ridge and least squares on nested sets of columns, by modified Gram-Schmidt.
+
+The work space holds a line for the constant, each input and each target. Along a line come the training
+rows, a penalty row for each input, and then passengers: rows that undergo every column operation but enter
+no inner product. Test rows ride as passengers, so one factorisation predicts them with every nested model.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import helper, kernel, reduction
+from ..signatures import Array, Floats2, Ints1, OutFloats1, OutFloats2, OutFloats3, OutInts2, Rows2
+from .polynomial import ROUNDING, dot
+
+_DEPENDENT = 1e-11  # a column that keeps less of its length is taken to depend on the earlier ones
+_CANCELLED = 0.1  # a column that keeps less is projected again, which is enough (Kahan and Parlett)
+
+
+@reduction
+def _take_off(direction: Array, line: Array, rows: int, length: int) -> None:
+    share = dot(direction, line, rows)
+    for i in range(length):
+        line[i] -= share * direction[i]
+
+
+@helper
+def _orthonormalise(work: Array, term: int, rows: int, length: int) -> bool:
+    """Whether line `term` adds a direction. If not, it becomes 0."""
+    line = work[term]
+    first = kept = math.sqrt(dot(line, line, rows))
+    for _ in range(2):
+        for earlier in range(term):
+            _take_off(work[earlier], line, rows, length)
+        before, kept = kept, math.sqrt(dot(line, line, rows))
+        if kept >= _CANCELLED * before:
+            break
+    factor = 1 / kept if kept > _DEPENDENT * first else 0.0
+    for i in range(length):
+        line[i] *= factor
+    return factor > 0
+
+
+@helper
+def gather(columns: Array, train: Array, test: Array, penalties: int, lines: Array) -> None:
+    """Copy the first columns to `lines`, less their first training value, so that an offset costs no digits."""
+    for column in range(len(lines)):
+        line, origin = lines[column], columns[train[0], column]
+        for i in range(len(train)):
+            line[i] = columns[train[i], column] - origin
+        passengers = line[len(train) + penalties :]
+        for i in range(len(test)):
+            passengers[i] = columns[test[i], column] - origin
+
+
+@helper
+def prepare(work: Array, inputs: int, size: int, passengers: int, ridge: float) -> None:
+    """Set the constant and the penalty rows, and bring each input within [-1, 1] so that no square overflows."""
+    length = size + inputs + passengers
+    for i in range(length):
+        work[0, i] = 1.0
+    for line in range(len(work)):
+        for i in range(size, size + inputs):
+            work[line, i] = 0.0
+    for term in range(1, inputs + 1):
+        values, reach = work[term], 1e-300
+        values[size + term - 1] = math.sqrt(ridge)
+        for i in range(size + inputs):
+            reach = max(reach, abs(values[i]))
+        factor = 1 / reach if reach > 1e-300 else 0.0
+        for i in range(length):
+            values[i] *= factor
+
+
+@helper
+def add_terms(work: Array, inputs: int, start: int, stop: int, size: int, passengers: int) -> int:
+    """Take terms `start` to `stop` - 1 into the fit, which leaves residuals in the targets. Returns their rank."""
+    rows, rank = size + inputs, 0
+    for term in range(start, stop):
+        rank += _orthonormalise(work, term, rows, rows + passengers)
+        for target in range(inputs + 1, len(work)):
+            _take_off(work[term], work[target], rows, rows + passengers)
+    return rank
+
+
+@helper
+def answer(residuals: Array, start: int, targets: Array, train: Array, test: Array, out: Array) -> None:
+    """From the passengers' residuals to predictions: a lone target's value, or which of several is largest."""
+    noise = 0.0
+    for row in train:
+        noise = max(noise, ROUNDING * abs(targets[row, 0]))
+    for i in range(len(test)):
+        best, top = 0, -np.inf
+        for target in range(len(residuals)):
+            residual = residuals[target, start + i]
+            value = targets[test[i], target] - (0.0 if abs(residual) < noise else residual)
+            if not value <= top + noise:  # ties go to the first class, whatever the rounding
+                best, top = target, value
+        out[i] = top if len(residuals) == 1 or math.isnan(top) else best
+
+
+@kernel
+def predict_splits(
+    inputs: Floats2,
+    targets: Floats2,
+    train: Rows2,
+    train_sizes: Ints1,
+    test: Rows2,
+    counts: Ints1,
+    ridge: float,
+    out: OutFloats3,
+    ranks: OutInts2,
+) -> None:
+    """Predict each split's test rows from the first `counts[model]` inputs: (splits, models, rows)."""
+    most, tested = counts[-1], test.shape[1]
+    work = np.empty((1 + most + targets.shape[1], train.shape[1] + most + tested))
+    for split in range(len(train)):
+        size = train_sizes[split]
+        rows, terms, rank = train[split][:size], 0, 0
+        gather(inputs, rows, test[split], most, work[1 : most + 1])
+        gather(targets, rows, test[split], most, work[most + 1 :])
+        prepare(work, most, size, tested, ridge)
+        for model, count in enumerate(counts):
+            rank += add_terms(work, most, terms, count + 1, size, tested)
+            ranks[split, model], terms = rank, count + 1
+            answer(work[most + 1 :], size + most, targets, rows, test[split], out[split, model])
+
+
+@kernel
+def fit(inputs: Floats2, targets: Floats2, ridge: float, weights: OutFloats2, leverages: OutFloats1) -> int:
+    """Returns the rank. A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`."""
+    size, count = inputs.shape
+    work, rows = np.zeros((1 + count + targets.shape[1], size + 2 * count + 1)), np.arange(size)
+    gather(inputs, rows, rows[:0], count, work[1 : count + 1])
+    gather(targets, rows, rows[:0], count, work[count + 1 :])
+    units = size + count  # the passengers are unit vectors, whose predictions are the weights
+    for term in range(1, count + 1):
+        work[term, units + term] = 1.0
+    prepare(work, count, size, count + 1, ridge)
+    for term in range(1, count + 1):
+        work[0, units + term] = 0.0
+    rank = add_terms(work, count, 0, count + 1, size, count + 1)
+    for target in range(targets.shape[1]):
+        for term in range(count + 1):
+            weights[term, target] = -work[count + 1 + target, units + term]
+        weights[0, target] += targets[0, target]
+    for i in range(size):
+        leverages[i] = 0.0
+        for term in range(count + 1):
+            leverages[i] += work[term, i] ** 2
+    return rank

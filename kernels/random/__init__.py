@@ -1,0 +1,1 @@
+"""Random streams, and the variates, errors and shuffles drawn from them."""

@@ -1,0 +1,70 @@
+"""Shuffled K-fold splits."""
+
+import numpy as np
+
+from ..jit import inline, kernel
+from ..signatures import Array, Ints1, Keys1, OutInts1, OutRows2
+from .streams import Stream, child, next_below, open_stream
+
+
+@inline
+def _copy(source: Array, count: int, target: Array) -> None:
+    for i in range(count):
+        target[i] = source[i]
+
+
+@inline
+def draw(deck: Array, count: int, hand: Array, stream: Stream) -> Stream:
+    """Move `count` random cards to the hand. The others stay at the front of the deck."""
+    for i in range(count):
+        other, stream = next_below(stream, len(deck) - i)
+        hand[i], deck[other] = deck[other], deck[np.uint64(len(deck) - 1 - i)]
+    return stream
+
+
+@kernel
+def deal(
+    keys: Keys1,
+    folds: int,
+    by_stratum: Ints1,
+    ends: Ints1,
+    train: OutRows2,
+    train_sizes: OutInts1,
+    test: OutRows2,
+    test_sizes: OutInts1,
+) -> None:
+    """For each repeat, give every fold the share of each stratum that dealing the rows in turn would give it.
+
+    `by_stratum` lists the rows, stratum by stratum, and `ends` where each stratum ends. Each key splits its
+    own data set, and the data sets lie end to end.
+    """
+    size, repeats = len(by_stratum), len(train) // (len(keys) * folds)
+    deck = np.empty(size, np.uint32)
+    for first in range(0, len(train), folds):
+        data_set, repeat = divmod(first // folds, repeats)
+        for i in range(size):
+            deck[i] = by_stratum[i] + data_set * size
+        stream, start = open_stream(child(keys[data_set], np.uint64(repeat))), 0
+        for end in ends:
+            left = end
+            for fold in range(folds):
+                held = (start - fold + folds - 1) // folds
+                total = test_sizes[first + fold] = (end - fold + folds - 1) // folds
+                if fold < folds - 1:
+                    stream = draw(deck[start:left], total - held, test[first + fold][held:], stream)
+                else:  # the last fold takes what is left, which halves the draws for two folds
+                    _copy(deck[start:], total - held, test[first + fold][held:])
+                left -= total - held
+            start = end
+        for split in range(first, first + folds):
+            filled = 0
+            for other in range(first, first + folds):
+                if other != split:
+                    _copy(test[other], test_sizes[other], train[split][filled:])
+                    filled += test_sizes[other]
+            train_sizes[split] = filled
+            # The sizes differ by at most one, so padding is at most one entry.
+            if filled < train.shape[1]:
+                train[split, filled] = train[split, 0]
+            if test_sizes[split] < test.shape[1]:
+                test[split, test_sizes[split]] = test[split, 0]

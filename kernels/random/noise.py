@@ -1,0 +1,84 @@
+"""Errors of mean 0 and variance 1 under several laws, one replicate in each lane.
+
+A buffer is filled with uniforms and then transformed, two rows at a time: on one row alone, the long chain
+of a logarithm would leave the core idle.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import helper, inline, kernel
+from ..signatures import Array, Floats1, Key, Lanes, OutFloats2
+from ..simd.elementary import exp, exp_remainder, log, point_on_circle
+from ..simd.lanes import WIDTH, full, lane_numbers, sqrt, view, where
+from .streams import Stream, child, open_stream
+from .variates import to_normals, uniform
+
+NORMAL, T, LOGNORMAL, EXPONENTIAL, UNIFORM, CONTAMINATED = range(6)
+
+_TWO_ROWS = 2 * WIDTH
+
+
+@inline
+def replicate_streams(key: int, first: int, part: int) -> Stream:
+    """The streams of WIDTH replicates from `first` on. Each `part` of a replicate has its own."""
+    numbers = lane_numbers()
+    return open_stream(child(child(full(numbers, key), numbers + first), full(numbers, part)))
+
+
+@helper
+def new_buffer(count: int) -> tuple[Array, Array]:
+    """Room for `count` errors, as (rows, WIDTH) and as the lanes of two rows each that `fill` also needs."""
+    buffer = np.empty((-(-count // 4) * 4, WIDTH))
+    return buffer, view(buffer.reshape(-1, _TWO_ROWS), _TWO_ROWS)
+
+
+@inline
+def _expm1(x: Lanes) -> Lanes:
+    return x + exp_remainder(x, exp(x))
+
+
+@helper
+def fill(law: int, parameters: Array, stream: Stream, rows: Array, pairs: Array) -> None:
+    """`rows` and `pairs` are the two views of one buffer."""
+    for i in range(len(rows)):
+        rows[i], stream = uniform(stream)
+    if law in (NORMAL, LOGNORMAL, CONTAMINATED):
+        for i in range(0, len(pairs), 2):
+            pairs[i], pairs[i + 1] = to_normals(pairs[i], pairs[i + 1])
+    if law == EXPONENTIAL:
+        for i in range(len(pairs)):
+            pairs[i] = -1 - log(pairs[i])
+    elif law == UNIFORM:
+        for i in range(len(pairs)):
+            pairs[i] = (pairs[i] - 0.5) * math.sqrt(12)
+    elif law == T:  # Bailey's (1994) form of Box and Muller's transform, which needs no rejection
+        df = parameters[0]
+        for i in range(len(pairs)):
+            pairs[i] = sqrt((df - 2) * _expm1(log(pairs[i]) * (-2 / df)))
+        for i in range(len(rows)):
+            angle, stream = uniform(stream)
+            rows[i] *= point_on_circle(angle - 0.5)[0]
+    elif law == LOGNORMAL:
+        sigma = parameters[0]
+        factor = 1 / math.sqrt(math.expm1(sigma * sigma))
+        for i in range(len(pairs)):
+            pairs[i] = _expm1(sigma * pairs[i] - sigma * sigma / 2) * factor
+    elif law == CONTAMINATED:
+        share, scale = parameters[0], parameters[1]
+        factor = 1 / math.sqrt(1 - share + share * scale * scale)
+        for i in range(len(rows)):
+            draw, stream = uniform(stream)
+            rows[i] *= where(draw < share, scale * factor, factor)
+
+
+@kernel
+def draw(law: int, parameters: Floats1, key: Key, first: int, part: int, out: OutFloats2) -> None:
+    """A row of errors for each replicate from `first` on."""
+    errors, pairs = new_buffer(out.shape[1])
+    for start in range(0, len(out), WIDTH):
+        fill(law, parameters, replicate_streams(key, first + start, part), view(errors, WIDTH), pairs)
+        for slot in range(min(WIDTH, len(out) - start)):
+            for i in range(out.shape[1]):
+                out[start + slot, i] = errors[i, slot]

@@ -1,0 +1,1 @@
+"""A SIMD vector type, and the arithmetic on it."""
