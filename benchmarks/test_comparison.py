@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import fastmcp as fm
-from fastmcp.distributions.studentized_range import range_law
+from fastmcp.distributions.studentized_range import range_distribution
 
 K, DF = 10, 290
 P = np.random.default_rng(0).uniform(0.001, 0.999, 20_000)
@@ -33,7 +33,7 @@ def test_range_against_scipy(race, name, count):
 def test_first_quantile(race):
     def ours():
         for k in range(6, 16):
-            range_law.cache_clear()
+            range_distribution.cache_clear()
             fm.studentized_range.isf(0.05, k, DF, n_jobs=1)
 
     job = "the first quantile for a new k"
@@ -57,9 +57,9 @@ def test_batch_of_decisions(race):
     def peer():
         reject = np.empty((len(tables), K, K), bool)
         for start in range(0, len(tables), 500):  # so that the temporaries stay in cache
-            part = tables[start : start + 500]
-            means = part.mean(axis=2)
-            residuals = part - means[:, :, None]
+            piece = tables[start : start + 500]
+            means = piece.mean(axis=2)
+            residuals = piece - means[:, :, None]
             means /= np.sqrt(np.einsum("tkn,tkn->t", residuals, residuals) / DF)[:, None]
             reject[start : start + 500] = np.abs(means[:, :, None] - means[:, None]) >= critical
         return reject

@@ -16,7 +16,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def from_logs(cls, logs: Floats, *, power: int, median: float, count: float, falls: bool) -> "Curve":
-        """From log F at `panels.NODES`. F grows like r^power at 0, and is the law of `count` normals."""
+        """From log F at `panels.NODES`. F grows like r^power at 0, and comes from `count` normals."""
         sharpness = 30 * np.log(count) ** 2  # 1 / step^2 in log r that resolves the bend at the median
         table = panels.fit(logs - power * np.log(panels.NODES))
         return cls(table, np.array([power, median, sharpness, falls]))

@@ -14,7 +14,7 @@ _ROOT_2 = math.sqrt(2)  # from a t statistic to the scale of a range
 
 
 @dataclass(frozen=True)
-class DunnettLaw:
+class DunnettDistribution:
     """Its methods take valid, flat arrays of one length."""
 
     control_size: int
@@ -37,10 +37,12 @@ class DunnettLaw:
 
 
 @functools.lru_cache(maxsize=1024)
-def _curve(law: DunnettLaw, sign: int) -> Curve:
+def _curve(distribution: DunnettDistribution, sign: int) -> Curve:
     """The tail for known variance, at limits of one sign."""
-    sizes, counts = np.unique(law.other_sizes, return_counts=True)
-    loadings, logs = np.sqrt(sizes / (sizes + law.control_size)), np.empty(len(panels.NODES))
-    normal_maximum.integrate_factor(sign / _ROOT_2 * panels.NODES, loadings, counts.astype(float), law.two_sided, logs)
-    groups = len(law.other_sizes) + 1
+    sizes, counts = np.unique(distribution.other_sizes, return_counts=True)
+    loadings = np.sqrt(sizes / (sizes + distribution.control_size))
+    logs = np.empty(len(panels.NODES))
+    limits = sign / _ROOT_2 * panels.NODES
+    normal_maximum.integrate_factor(limits, loadings, counts.astype(float), distribution.two_sided, logs)
+    groups = len(distribution.other_sizes) + 1
     return Curve.from_logs(logs, power=0, median=math.sqrt(2 * math.log(groups)), count=2 * groups, falls=sign > 0)

@@ -18,7 +18,7 @@ from fastmcp.kernels.distributions import normal_range, panels, studentized
 MOST_MEANS = 10_000
 
 
-class RangeLaw(NamedTuple):
+class RangeDistribution(NamedTuple):
     """The studentized range of k means. Its methods take valid, flat arrays of one length."""
 
     median: float  # of the range for known variance; near enough to tell which tail is the smaller
@@ -43,7 +43,8 @@ class RangeLaw(NamedTuple):
 
     def quantile(self, p: Floats, df: Floats, upper: bool) -> Floats:
         """The q whose upper or lower tail is p."""
-        beyond, smaller = (p < 0.5) == upper, np.minimum(p, 1 - p)
+        beyond = (p < 0.5) == upper
+        smaller = np.minimum(p, 1 - p)
         q = np.where(beyond, np.inf, 0.0)
         for curve, where in (self.upper, beyond & (smaller > 0)), (self.lower, ~beyond & (smaller > 0)):
             q[where] = curve.solve(np.log(smaller[where]), df[where])
@@ -55,14 +56,15 @@ class RangeLaw(NamedTuple):
         return self.quantile(np.full(len(df), -math.expm1(log_cdf)), df, upper=True)
 
     def pdf(self, q: Floats, df: Floats) -> Floats:
-        density, where = np.zeros(len(q)), (q >= 0) & (q < np.inf)
+        density = np.zeros(len(q))
+        where = (q >= 0) & (q < np.inf)
         positive = np.maximum(q[where], 5e-324)  # for two means, the density at 0 is not 0
         density[where] = np.exp(self.density.log_mean(positive, df[where]) - np.log(positive))
         return density
 
 
 @functools.cache
-def range_law(k: int) -> RangeLaw:
+def range_distribution(k: int) -> RangeDistribution:
     """Tabulate the range of k standard normals."""
     nodes = panels.NODES
     median = float(2 * special.ndtri(0.5 ** (1 / k)))  # twice the median of the largest
@@ -71,9 +73,10 @@ def range_law(k: int) -> RangeLaw:
     split = np.searchsorted(nodes, median)
     density = panels.fit(log_pdf - (k - 2) * np.log(nodes))
     normal_range.integrate_upper_tail(k, density, nodes[split:], log_sf[split:])
-    log_sf[:split], log_cdf[split:] = np.log1p(-np.exp(log_cdf[:split])), np.log1p(-np.exp(log_sf[split:]))
+    log_sf[:split] = np.log1p(-np.exp(log_cdf[:split]))
+    log_cdf[split:] = np.log1p(-np.exp(log_sf[split:]))
     curve = functools.partial(Curve.from_logs, median=median, count=k)
-    return RangeLaw(
+    return RangeDistribution(
         median,
         lower=curve(log_cdf, power=k - 1, falls=False),
         upper=curve(log_sf, power=0, falls=True),
@@ -105,7 +108,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """P(Q <= x)."""
-        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, n_jobs, False)
+        return _by_k(RangeDistribution.tail, _standard(x, loc, scale), k, df, n_jobs, False)
 
     def sf(
         self,
@@ -118,7 +121,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """P(Q > x)."""
-        return _by_k(RangeLaw.tail, _standard(x, loc, scale), k, df, n_jobs, True)
+        return _by_k(RangeDistribution.tail, _standard(x, loc, scale), k, df, n_jobs, True)
 
     def pdf(
         self,
@@ -131,7 +134,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The density at x."""
-        return _by_k(RangeLaw.pdf, _standard(x, loc, scale), k, df, n_jobs) / _scale(scale)
+        return _by_k(RangeDistribution.pdf, _standard(x, loc, scale), k, df, n_jobs) / _scale(scale)
 
     def ppf(
         self,
@@ -144,7 +147,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The x at which `cdf` is q."""
-        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, n_jobs, False), loc, scale)
+        return _located(_by_k(RangeDistribution.quantile, _probability(q), k, df, n_jobs, False), loc, scale)
 
     def isf(
         self,
@@ -157,7 +160,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The x at which `sf` is q."""
-        return _located(_by_k(RangeLaw.quantile, _probability(q), k, df, n_jobs, True), loc, scale)
+        return _located(_by_k(RangeDistribution.quantile, _probability(q), k, df, n_jobs, True), loc, scale)
 
 
 studentized_range = StudentizedRange()
@@ -172,7 +175,8 @@ def _scale(scale: ArrayLike) -> Floats:
 def _standard(x: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Floats:
     values = checks.floats("x", x)
     checks.require("x", values, ~np.isnan(values), "a number")
-    loc, scale = checks.finite_floats("loc", loc), _scale(scale)
+    loc = checks.finite_floats("loc", loc)
+    scale = _scale(scale)
     return values if loc.ndim == scale.ndim == 0 and loc == 0 and scale == 1 else (values - loc) / scale
 
 
@@ -189,27 +193,29 @@ def _probability(q: ArrayLike) -> Floats:
 def _by_k(
     method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, n_jobs: int | None, *options: Any
 ) -> Any:
-    """Broadcast, and apply a method of RangeLaw to the elements of each k in turn."""
+    """Broadcast, and apply a method of RangeDistribution to the elements of each k in turn."""
     k, df = checks.floats("k", k), checks.floats("df", df)
     checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
     checks.require("df", df, df >= 1, "at least 1")
     shape = np.broadcast_shapes(x.shape, k.shape, df.shape)
     x, df = np.broadcast_to(x, shape).reshape(-1), np.broadcast_to(df, shape).reshape(-1)
 
-    def apply(law: RangeLaw, x: Floats, df: Floats) -> Floats:
+    def apply(distribution: RangeDistribution, x: Floats, df: Floats) -> Floats:
         out = np.empty(len(x))
 
-        def work(part: slice) -> None:
-            out[part] = method(law, np.ascontiguousarray(x[part]), np.ascontiguousarray(df[part]), *options)
+        def work(piece: slice) -> None:
+            x_piece, df_piece = np.ascontiguousarray(x[piece]), np.ascontiguousarray(df[piece])
+            out[piece] = method(distribution, x_piece, df_piece, *options)
 
-        run_pieces(work, len(x), 2e-6 if method is RangeLaw.quantile else 5e-7, n_jobs)
+        run_pieces(work, len(x), 2e-6 if method is RangeDistribution.quantile else 5e-7, n_jobs)
         return out
 
     if k.size == 1:
-        return apply(range_law(int(k.item())), x, df).reshape(shape)[()]
-    k, out = np.broadcast_to(k, shape).ravel(), np.empty(len(x))
+        return apply(range_distribution(int(k.item())), x, df).reshape(shape)[()]
+    k = np.broadcast_to(k, shape).ravel()
+    out = np.empty(len(x))
     order = np.argsort(k, kind="stable")
     values, starts = np.unique(k[order], return_index=True)
     for value, where in zip(values, np.split(order, starts)[1:], strict=True):
-        out[where] = apply(range_law(int(value)), x[where], df[where])
+        out[where] = apply(range_distribution(int(value)), x[where], df[where])
     return out.reshape(shape)

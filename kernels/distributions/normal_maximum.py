@@ -1,4 +1,4 @@
-"""The largest of normals Z_i = l_i Z + sqrt(1 - l_i^2) E_i that share one factor Z, as in Dunnett's test."""
+"""The largest of normals Z_i = l_i Z + sqrt(1 - l_i^2) E_i with one common factor Z, as in Dunnett's test."""
 
 import math
 
@@ -7,20 +7,20 @@ from ..signatures import Array, Floats1, OutFloats1
 from .normal_range import log_normal_tail
 
 _ROOT_HALF = math.sqrt(0.5)
-_REACH = 8.5  # standard deviations past which a normal density is under 1e-15 of its peak
+_HALF_WIDTH = 8.5  # standard deviations past which a normal density is under 1e-15 of its peak
 _FAR = 30.0
 
 
 @helper
 def _exceedance(limit: float, z: float, loadings: Array, counts: Array, two_sided: bool) -> float:
-    """The chance that some Z_i passes `limit`, given the factor."""
+    """The probability that some Z_i passes `limit`, given the factor."""
     log_none = 0.0
     for index, loading in enumerate(loadings):
         scale = _ROOT_HALF / math.sqrt(1 - loading * loading)
-        chance = math.erfc((limit - loading * z) * scale) / 2
+        probability = math.erfc((limit - loading * z) * scale) / 2
         if two_sided:
-            chance += math.erfc((limit + loading * z) * scale) / 2
-        log_none += counts[index] * math.log1p(-min(chance, 1.0))
+            probability += math.erfc((limit + loading * z) * scale) / 2
+        log_none += counts[index] * math.log1p(-min(probability, 1.0))
     return -math.expm1(log_none)
 
 
@@ -35,10 +35,11 @@ def integrate_factor(limits: Floats1, loadings: Floats1, counts: Floats1, two_si
             log_sf[index] = log_sf[index - 1] + log_normal_tail(limit) - log_normal_tail(limits[index - 1])
             continue
         # Given that Z_i passes a high limit, the factor is near l_i * limit. Two sides make an even integrand.
-        first = 0 if two_sided else math.floor((loadings[0] * max(limit, 0.0) - _REACH) / step)
-        last = math.ceil((loadings[-1] * max(limit, 0.0) + _REACH) / step)
+        first = 0 if two_sided else math.floor((loadings[0] * max(limit, 0.0) - _HALF_WIDTH) / step)
+        last = math.ceil((loadings[-1] * max(limit, 0.0) + _HALF_WIDTH) / step)
         total = 0.0
         for node in range(first, last + 1):
-            z, mirrored = node * step, 2 if two_sided and node else 1
-            total += mirrored * math.exp(-z * z / 2) * _exceedance(limit, z, loadings, counts, two_sided)
+            z = node * step
+            multiplicity = 2 if two_sided and node else 1
+            total += multiplicity * math.exp(-z * z / 2) * _exceedance(limit, z, loadings, counts, two_sided)
         log_sf[index] = math.log(total * step / math.sqrt(2 * math.pi))

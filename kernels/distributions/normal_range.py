@@ -48,8 +48,11 @@ def _step(k: int, r: float) -> float:
 def integrate_midrange(k: int, nodes: Floats1, split: float, log_pdf: OutFloats1, log_cdf: OutFloats1) -> None:
     """log pdf at every node, and log cdf at the nodes under `split`."""
     for index, r in enumerate(nodes):
-        step, peak = _step(k, r), _log_window(0.0, r)
-        density, below, count, needs_cdf = 0.5, 0.5, 0, r < split
+        step = _step(k, r)
+        peak = _log_window(0.0, r)
+        density, below = 0.5, 0.5
+        count = 0
+        needs_cdf = r < split
         while True:
             count += 1
             z = count * step
@@ -76,9 +79,11 @@ def integrate_upper_tail(k: int, density: Floats2, nodes: Floats1, log_sf: OutFl
     right = nodes[-1]
     total = math.log(k * (k - 1)) + log_normal_tail(right * _ROOT_HALF)  # so far out, one pair makes the range
     for index in range(len(nodes) - 1, -1, -1):
-        half, area = (right - nodes[index]) / 2, 0.0
+        half_width = (right - nodes[index]) / 2
+        area = 0.0
         for point in range(len(_GAUSS_NODES)):
-            r = right - half * (1 + _GAUSS_NODES[point])
+            r = right - half_width * (1 + _GAUSS_NODES[point])
             area += _GAUSS_WEIGHTS[point] * math.exp(_log_pdf(k, density, r) - total)
-        total += math.log1p(half * area)
-        log_sf[index], right = total, nodes[index]
+        total += math.log1p(half_width * area)
+        log_sf[index] = total
+        right = nodes[index]

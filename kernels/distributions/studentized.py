@@ -1,4 +1,4 @@
-"""E[F(q S)], where df S^2 is chi-square on df: a known-variance law F turned into its studentized form.
+"""E[F(q S)], where df S^2 is chi-square on df: the studentized form of a tail or density F for known variance.
 
 F(r) is r^power * exp(table(r)), with the table of `panels.py`. The mean is a trapezoid sum over u = log S.
 The integrand is log-concave, so the sum walks out from near its mode until the terms no longer count.
@@ -18,7 +18,7 @@ from .panels import END, evaluate
 KNOWN_VARIANCE_DF = 1e22  # from here on, S = 1 to rounding
 _NEGLIGIBLE = 32.0  # terms this far under the peak, in logarithms, end the walk
 _LOG_END = math.log(END)
-_NODES = 32  # in one step of the walk; at moderate df the first step is the only one
+_NODES = 32  # in one window of the walk; at moderate df the first window is the only one
 _OFFSET, _R, _LOG_TERM = range(3)  # the rows of the scratch array
 
 
@@ -47,13 +47,13 @@ def _log_weight_at_one(df: float) -> float:
 
 
 @helper
-def _log_law(table: Array, power: float, r: float) -> float:
+def _log_f(table: Array, power: float, r: float) -> float:
     return evaluate(table, r) + (power * math.log(min(r, END)) if power else 0.0)
 
 
 @helper
-def _slope_of_law(table: Array, power: float, r: float) -> float:
-    return (_log_law(table, power, r) - _log_law(table, power, r * (1 - 1e-7))) / 1e-7
+def _slope_of_log_f(table: Array, power: float, r: float) -> float:
+    return (_log_f(table, power, r) - _log_f(table, power, r * (1 - 1e-7))) / 1e-7
 
 
 @inline
@@ -77,13 +77,18 @@ def _new_scratch() -> Array:
 def _log_mean(table: Array, form: Form, q: float, df: float, scratch: Array) -> tuple[float, float]:
     """log E[F(q S)] and its derivative in log q."""
     if df >= KNOWN_VARIANCE_DF:
-        return _log_law(table, form.power, q), _slope_of_law(table, form.power, q)
+        return _log_f(table, form.power, q), _slope_of_log_f(table, form.power, q)
     # The step resolves the peak, the skew of the weight at small df, and the bend of F.
     step = 1 / math.sqrt(3.3 * (df + form.power) + 50 + form.sharpness)
-    centre, log_q, buffer = _rough_mode(q, df, form), math.log(q) if form.power else 0.0, view(scratch, _NODES)
-    peak, total, moment, block, direction, left_edge = -math.inf, 0.0, 0.0, 0, 1, 0.0
+    centre = _rough_mode(q, df, form)
+    log_q = math.log(q) if form.power else 0.0
+    buffer = view(scratch, _NODES)
+    peak = -math.inf
+    total, moment = 0.0, 0.0
+    window, direction = 0, 1
+    left_edge = 0.0
     while True:
-        u = centre + (buffer[_OFFSET] + block * _NODES) * step
+        u = centre + (buffer[_OFFSET] + window * _NODES) * step
         s = exp(u)
         buffer[_R] = q * s
         buffer[_LOG_TERM] = form.power * min(u + log_q, _LOG_END) - df / 2 * exp_remainder(2 * u, s * s)
@@ -92,27 +97,30 @@ def _log_mean(table: Array, form: Form, q: float, df: float, scratch: Array) -> 
         highest = lane_max(buffer[_LOG_TERM])
         if highest > peak:
             shrink = math.exp(peak - highest) if total else 0.0
-            peak, total, moment = highest, total * shrink, moment * shrink
+            peak = highest
+            total, moment = total * shrink, moment * shrink
         terms = exp(buffer[_LOG_TERM] - peak)
-        total, moment = total + lane_sum(terms), moment + lane_sum(terms * (s * s - 1))
-        if block == 0:
+        total = total + lane_sum(terms)
+        moment = moment + lane_sum(terms * (s * s - 1))
+        if window == 0:
             left_edge = scratch[_LOG_TERM, 0]
         if scratch[_LOG_TERM, _NODES - 1 if direction > 0 else 0] > peak - _NEGLIGIBLE:
-            block += direction
+            window += direction
         elif direction > 0 and left_edge > peak - _NEGLIGIBLE:
-            block = direction = -1
+            window = direction = -1
         else:
             # By parts, the slope is the mean of df (s^2 - 1), which drowns in rounding at large df.
-            slope = df * moment / total if df < 1e8 else _slope_of_law(table, form.power, q)
+            slope = df * moment / total if df < 1e8 else _slope_of_log_f(table, form.power, q)
             return peak + math.log(total * step) + _log_weight_at_one(df), slope
 
 
 @kernel
 def log_means(table: Floats2, shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1) -> None:
     """log E[F(q S)] for positive, finite q."""
-    scratch, form = _new_scratch(), _form(shape)
+    scratch = _new_scratch()
+    form = _form(shape)
     for index in range(len(q)):
-        out[index] = _log_mean(table, form, q[index], df[index], scratch)[0]
+        out[index], _ = _log_mean(table, form, q[index], df[index], scratch)
 
 
 @kernel
@@ -120,35 +128,40 @@ def log_smaller_tails(
     lower: Floats2, lower_shape: Floats1, upper: Floats2, upper_shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
 ) -> None:
     """The log of the upper tail where q is past the median, and of the lower tail elsewhere."""
-    scratch, rising, falling = _new_scratch(), _form(lower_shape), _form(upper_shape)
+    scratch = _new_scratch()
+    rising, falling = _form(lower_shape), _form(upper_shape)
     for index in range(len(q)):
         if not 0 < q[index] < math.inf:
             out[index] = -math.inf
         elif q[index] > falling.median:
-            out[index] = _log_mean(upper, falling, q[index], df[index], scratch)[0]
+            out[index], _ = _log_mean(upper, falling, q[index], df[index], scratch)
         else:
-            out[index] = _log_mean(lower, rising, q[index], df[index], scratch)[0]
+            out[index], _ = _log_mean(lower, rising, q[index], df[index], scratch)
 
 
 @kernel
 def solve(table: Floats2, shape: Floats1, log_p: Floats1, df: Floats1, out: OutFloats1) -> None:
     """The q at which log E[F(q S)] is `log_p`, for monotone F: Newton's method in log q, with a bracket."""
-    scratch, form = _new_scratch(), _form(shape)
+    scratch = _new_scratch()
+    form = _form(shape)
     for index in range(len(log_p)):
         low, high = -745.0, 709.7
         x = min(math.log(_first_guess(form, log_p[index], df[index])), high)
         for _ in range(200):
             value, slope = _log_mean(table, form, math.exp(x), df[index], scratch)
-            miss = value - log_p[index]
-            low, high = (x, high) if (miss > 0) == form.falls else (low, x)
-            move = -miss / slope
-            if abs(miss) < 1e-7 and abs(move) < 1e-7:  # what the step leaves is of the order of its square
+            residual = value - log_p[index]
+            if (residual > 0) == form.falls:
+                low = x
+            else:
+                high = x
+            move = -residual / slope
+            if abs(residual) < 1e-7 and abs(move) < 1e-7:  # what the step leaves is of the order of its square
                 x += move
                 break
             # Where F is flat the slope is noise, so a step may go only so far, and only inside the bracket.
-            reach = 1 + abs(x)
-            inside = low < x + move < high and abs(move) < reach
-            x = x + move if inside else (max(low, x - reach) + min(high, x + reach)) / 2
+            step_limit = 1 + abs(x)
+            inside = low < x + move < high and abs(move) < step_limit
+            x = x + move if inside else (max(low, x - step_limit) + min(high, x + step_limit)) / 2
         out[index] = math.exp(x) if x < 709.69 else math.inf
 
 

@@ -3,16 +3,18 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from fastmcp.distributions.dunnett import DunnettLaw
+from fastmcp.distributions.dunnett import DunnettDistribution
 
 
 def naive_sf(t, control, others, df, two_sided):
-    z, u = np.arange(-14, 14, 0.01)[:, None], np.linspace(-40 / df - 8 / df**0.5, 6 / df**0.5, 500)
-    weights, log_none = np.exp(df * (u - np.expm1(2 * u) / 2)), 0
+    z = np.arange(-14, 14, 0.01)[:, None]
+    u = np.linspace(-40 / df - 8 / df**0.5, 6 / df**0.5, 500)
+    weights = np.exp(df * (u - np.expm1(2 * u) / 2))
+    log_none = 0
     for size, count in zip(*np.unique(others, return_counts=True), strict=True):
-        shared, own = (size / (size + control)) ** 0.5, (control / (size + control)) ** 0.5
-        passes = special.ndtr((shared * z - t * np.exp(u)) / own)
-        passes += two_sided * special.ndtr((-shared * z - t * np.exp(u)) / own)
+        loading, own = (size / (size + control)) ** 0.5, (control / (size + control)) ** 0.5
+        passes = special.ndtr((loading * z - t * np.exp(u)) / own)
+        passes += two_sided * special.ndtr((-loading * z - t * np.exp(u)) / own)
         log_none += count * np.log1p(-np.minimum(passes, 1 - 1e-16))
     return (stats.norm.pdf(z) * -np.expm1(log_none)).sum(axis=0) @ weights / weights.sum() * 0.01
 
@@ -22,18 +24,20 @@ def naive_sf(t, control, others, df, two_sided):
 def test_naive_twin(control, others, df, two_sided):
     t = np.array([0.05 if two_sided else -1.2, 0.4, 2.5, 8])
     expected = [naive_sf(each, control, others, df, two_sided) for each in t]
-    assert_allclose(DunnettLaw(control, others, two_sided).sf(t, np.full(4, 1.0 * df)), expected, rtol=1e-9)
+    assert_allclose(DunnettDistribution(control, others, two_sided).sf(t, np.full(4, float(df))), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("df", [1.0, 9.0, 1e4, np.inf])
 def test_one_comparison_is_students_t(df):
     t = np.r_[-np.inf, np.linspace(-36, 36, 145), np.inf]
-    assert_allclose(DunnettLaw(4, (9,), False).sf(t, np.full(147, df)), stats.t.sf(t, df), rtol=1e-10)
-    assert_allclose(DunnettLaw(4, (9,), True).sf(abs(t), np.full(147, df)), 2 * stats.t.sf(abs(t), df), rtol=1e-10)
+    assert_allclose(DunnettDistribution(4, (9,), False).sf(t, np.full(147, df)), stats.t.sf(t, df), rtol=1e-10)
+    two_sided = DunnettDistribution(4, (9,), True)
+    assert_allclose(two_sided.sf(abs(t), np.full(147, df)), 2 * stats.t.sf(abs(t), df), rtol=1e-10)
 
 
 @pytest.mark.parametrize("two_sided", [True, False])
 @pytest.mark.parametrize("alpha", [1e-12, 0.05, 0.5, 0.8, 0.999])
 def test_quantile_inverts(alpha, two_sided):
-    law, df = DunnettLaw(6, (4, 6, 6), two_sided), np.array([1, 18, 1e5, np.inf])
-    assert_allclose(law.sf(law.isf(alpha, df), df), alpha, rtol=1e-10)
+    distribution = DunnettDistribution(6, (4, 6, 6), two_sided)
+    df = np.array([1, 18, 1e5, np.inf])
+    assert_allclose(distribution.sf(distribution.isf(alpha, df), df), alpha, rtol=1e-10)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
-from fastmcp import studentized_range as law
+from fastmcp import studentized_range as distribution
 
 K, DF, Q, CDF, SF = np.loadtxt(Path(__file__).parents[1] / "data/studentized_range.csv", delimiter=",", skiprows=1).T
 
@@ -22,16 +22,19 @@ def naive_tails(q, k, df):
 
 
 def test_reference_table():
-    assert_allclose(law.cdf(Q, K, DF), CDF, rtol=1e-10)
-    assert_allclose(law.sf(Q, K, DF), SF, rtol=1e-10)
-    assert_allclose(np.where(CDF < SF, law.ppf(CDF, K, DF), law.isf(SF, K, DF)), Q, rtol=1e-10)
+    assert_allclose(distribution.cdf(Q, K, DF), CDF, rtol=1e-10)
+    assert_allclose(distribution.sf(Q, K, DF), SF, rtol=1e-10)
+    quantiles = np.where(CDF < SF, distribution.ppf(CDF, K, DF), distribution.isf(SF, K, DF))
+    assert_allclose(quantiles, Q, rtol=1e-10)
 
 
 @pytest.mark.parametrize("k", [3, 7, 40, 500, 10_000])
 @pytest.mark.parametrize("df", [2.5, 12, 400, np.inf])
 def test_naive_twin(k, df):
-    for q in *law.ppf([1e-6, 0.3], k, df), *law.isf([0.4, 1e-2, 1e-4 if df < 3 else 1e-11], k, df):
-        assert_allclose([law.cdf(q, k, df), law.sf(q, k, df)], naive_tails(q, k, df), rtol=1e-10)
+    low = distribution.ppf([1e-6, 0.3], k, df)
+    high = distribution.isf([0.4, 1e-2, 1e-4 if df < 3 else 1e-11], k, df)
+    for q in *low, *high:
+        assert_allclose([distribution.cdf(q, k, df), distribution.sf(q, k, df)], naive_tails(q, k, df), rtol=1e-10)
 
 
 @pytest.mark.parametrize("df", [1, 1.01, 2, 17.5, 1e3, 1e9, 1e15, 1e30, np.inf])
@@ -39,15 +42,16 @@ def test_two_means_are_students_t(df):
     q = np.geomspace(1e-8, 45, 300)
     t = stats.t(df) if df < 1e20 else stats.norm
     t = stats.cauchy if df == 1 else t  # SciPy's t.sf keeps only eight digits near 0 there
-    assert_allclose(law.sf(q, 2, df), 2 * t.sf(q / 2**0.5), rtol=1e-10)
-    assert_allclose(law.pdf(np.r_[0, q], 2, df), 2**0.5 * t.pdf(np.r_[0, q] / 2**0.5), rtol=1e-10)
+    assert_allclose(distribution.sf(q, 2, df), 2 * t.sf(q / 2**0.5), rtol=1e-10)
+    assert_allclose(distribution.pdf(np.r_[0, q], 2, df), 2**0.5 * t.pdf(np.r_[0, q] / 2**0.5), rtol=1e-10)
 
 
 @pytest.mark.parametrize(("k", "df"), [(3, 1), (10, 20), (100, 3), (1000, 1e4), (1000, 2), (20, np.inf)])
 def test_density_integrates_to_both_tails(k, df):
-    low, high = law.ppf([1e-9, 1e-3], k, df), law.isf([0.6, 1e-3], k, df)
-    assert integrate.fixed_quad(law.pdf, *low, args=(k, df), n=200)[0] == pytest.approx(1e-3 - 1e-9, rel=1e-10)
-    by_logs = integrate.fixed_quad(lambda u: np.exp(u) * law.pdf(np.exp(u), k, df), *np.log(high), n=200)[0]
+    low, high = distribution.ppf([1e-9, 1e-3], k, df), distribution.isf([0.6, 1e-3], k, df)
+    area, _ = integrate.fixed_quad(distribution.pdf, *low, args=(k, df), n=200)
+    assert area == pytest.approx(1e-3 - 1e-9, rel=1e-10)
+    by_logs, _ = integrate.fixed_quad(lambda u: np.exp(u) * distribution.pdf(np.exp(u), k, df), *np.log(high), n=200)
     assert by_logs == pytest.approx(0.599, rel=1e-10)
 
 
@@ -55,43 +59,43 @@ def test_quantiles_invert_over_the_whole_range(rng):
     k = rng.choice([2, 3, 5, 30, 1000, 10_000], 3000)
     df = rng.choice([1, 1.5, 4, 30, 1e3, 1e6, 1e12, 1e21, np.inf], 3000)
     p = 10 ** -(rng.uniform(0, 1, 3000) ** 3 * 290)
-    assert_allclose(law.sf(law.isf(p, k, df), k, df), p, rtol=1e-10)
-    assert_allclose(law.cdf(law.ppf(p, k, df), k, df), p, rtol=1e-10)
+    assert_allclose(distribution.sf(distribution.isf(p, k, df), k, df), p, rtol=1e-10)
+    assert_allclose(distribution.cdf(distribution.ppf(p, k, df), k, df), p, rtol=1e-10)
 
 
 def test_where_other_libraries_fail():
-    found = law.sf([8000, 20, 4, 4], 2, [2, 60, 100001, 1.5])
+    found = distribution.sf([8000, 20, 4, 4], 2, [2, 60, 100001, 1.5])
     assert_allclose(found, [3.12499985e-8, 9.14715887e-21, 0.00467866503, 0.144481917506], rtol=1e-8)
-    assert law.ppf(0.95**49, 50, 100) == pytest.approx(3.575354761504, rel=1e-12)
+    assert distribution.ppf(0.95**49, 50, 100) == pytest.approx(3.575354761504, rel=1e-12)
 
 
 @pytest.mark.parametrize("df", [1, 10, 1e8, np.inf])
 def test_ends(df):
     x = [-np.inf, -1, 0, 5e-324, 1.7e308, np.inf]
-    assert_allclose(law.cdf(x, 4, df), [0, 0, 0, 0, 1, 1], rtol=0, atol=1e-300)
-    assert_allclose(law.sf(x, 4, df), [1, 1, 1, 1, 0, 0], rtol=0, atol=1e-300)
-    assert_allclose(law.pdf(x, 4, df), 0, rtol=0, atol=1e-300)
-    assert_array_equal([law.ppf([0, 1], 4, df), law.isf([1, 0], 4, df)], [[0, np.inf]] * 2)
+    assert_allclose(distribution.cdf(x, 4, df), [0, 0, 0, 0, 1, 1], rtol=0, atol=1e-300)
+    assert_allclose(distribution.sf(x, 4, df), [1, 1, 1, 1, 0, 0], rtol=0, atol=1e-300)
+    assert_allclose(distribution.pdf(x, 4, df), 0, rtol=0, atol=1e-300)
+    assert_array_equal([distribution.ppf([0, 1], 4, df), distribution.isf([1, 0], 4, df)], [[0, np.inf]] * 2)
 
 
 def test_broadcasts_like_scipy_and_has_the_bits_of_a_loop():
     q, k, df = np.array([1.0, 4.0])[:, None, None], np.array([[7], [3], [7]]), [5, 50]
-    assert_array_equal(law.sf(q, k, df), np.vectorize(law.sf)(q, k, df))
-    assert isinstance(law.sf(3, 3, 10), float)
-    assert law.sf([], 3, 10).shape == (0,)
+    assert_array_equal(distribution.sf(q, k, df), np.vectorize(distribution.sf)(q, k, df))
+    assert isinstance(distribution.sf(3, 3, 10), float)
+    assert distribution.sf([], 3, 10).shape == (0,)
     for name, x in ("cdf", 9), ("pdf", 9), ("isf", 0.1):
         expected = getattr(stats.studentized_range, name)(x, 3, 10, loc=1, scale=2)
-        assert getattr(law, name)(x, 3, 10, loc=1, scale=2) == pytest.approx(expected, rel=1e-8)
+        assert getattr(distribution, name)(x, 3, 10, loc=1, scale=2) == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: law.sf([1, np.nan], 3, 5), r"x\[1\] is NaN"),
-        (lambda: law.sf(1, 1, 5), "k must be a whole number from 2"),
-        (lambda: law.sf(1, 10**6, 5), "to 10,000"),
-        (lambda: law.sf(1, 3, 0.5), "df must be at least 1"),
-        (lambda: law.ppf(1.5, 3, 5), "q must be a probability"),
+        (lambda: distribution.sf([1, np.nan], 3, 5), r"x\[1\] is NaN"),
+        (lambda: distribution.sf(1, 1, 5), "k must be a whole number from 2"),
+        (lambda: distribution.sf(1, 10**6, 5), "to 10,000"),
+        (lambda: distribution.sf(1, 3, 0.5), "df must be at least 1"),
+        (lambda: distribution.ppf(1.5, 3, 5), "q must be a probability"),
     ],
 )
 def test_bad_input(call, message):

@@ -9,18 +9,20 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
 from fastmcp.comparison.procedures.base import Limits, Procedure, flat_pair, pairs_of
-from fastmcp.distributions.dunnett import DunnettLaw
+from fastmcp.distributions.dunnett import DunnettDistribution
 from fastmcp.inference.summary import Summary
 from fastmcp.kernels.groups import decisions
 
 _SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 
 
-def _by_sizes(summary: Summary, control: int, two_sided: bool, apply: Callable[[DunnettLaw, Any], Floats]) -> Floats:
+def _by_sizes(
+    summary: Summary, control: int, two_sided: bool, apply: Callable[[DunnettDistribution, Any], Floats]
+) -> Floats:
     """Join the rows that `apply(law, tables)` gives for each set of tables with the same sizes."""
 
-    def law(sizes: Floats) -> DunnettLaw:
-        return DunnettLaw(int(sizes[control]), tuple(sorted(map(int, np.delete(sizes, control)))), two_sided)
+    def law(sizes: Floats) -> DunnettDistribution:
+        return DunnettDistribution(int(sizes[control]), tuple(sorted(map(int, np.delete(sizes, control)))), two_sided)
 
     if len(summary.sizes) == 1:
         return apply(law(summary.sizes[0]), slice(None))

@@ -10,7 +10,7 @@ import numpy as np
 from fastmcp._core.checks import Floats
 from fastmcp.comparison.procedures.base import Limits, Procedure, flat_pair, on_pairs
 from fastmcp.distributions.classical import f_quantile, f_tail, two_sided_critical, two_sided_p
-from fastmcp.distributions.studentized_range import range_law
+from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference import pvalues
 from fastmcp.inference.summary import Summary
 from fastmcp.kernels.groups import decisions
@@ -76,10 +76,10 @@ class Tukey(SingleStep):
     name, title = "tukey", "Tukey-Kramer HSD"
 
     def tail(self, t: Floats, k: int, tests: int, df: Floats) -> Floats:
-        return range_law(k).tail(*flat_pair(math.sqrt(2) * t, df), upper=True).reshape(t.shape)
+        return range_distribution(k).tail(*flat_pair(math.sqrt(2) * t, df), upper=True).reshape(t.shape)
 
     def quantile(self, alpha: float, k: int, tests: int, df: Floats) -> Floats:
-        q = range_law(k).quantile(np.full(df.size, alpha), df.ravel(), upper=True)
+        q = range_distribution(k).quantile(np.full(df.size, alpha), df.ravel(), upper=True)
         return q.reshape(df.shape) / math.sqrt(2)
 
 

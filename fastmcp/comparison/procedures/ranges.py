@@ -10,7 +10,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp.comparison.procedures.base import Limits, Procedure, pairs_of
-from fastmcp.distributions.studentized_range import range_law
+from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference.summary import Summary
 from fastmcp.kernels.groups import decisions
 
@@ -56,14 +56,14 @@ class RangeTest(Procedure):
         flat_q, flat_df = q.ravel(), df.ravel()
         for span, where in enumerate(np.split(order, np.bincount(spans.ravel()).cumsum()[:-1])):
             if len(where):
-                log_cdf = range_law(span).log_cdf(flat_q[where], flat_df[where])
+                log_cdf = range_distribution(span).log_cdf(flat_q[where], flat_df[where])
                 p[where] = 0.0 - np.expm1(self.exponent(span, k) * log_cdf)
         return p.reshape(q.shape)
 
     def _critical_by_span(self, summary: Summary, alpha: float) -> Floats:
         """(1 or tables, spans from 2 to k)."""
         levels = {span: math.log1p(-alpha) / self.exponent(span, summary.k) for span in range(2, summary.k + 1)}
-        q = [range_law(span).inverse_log_cdf(level, summary.df.ravel()) for span, level in levels.items()]
+        q = [range_distribution(span).inverse_log_cdf(level, summary.df.ravel()) for span, level in levels.items()]
         return np.stack(q, axis=1) / math.sqrt(2)
 
     def critical(self, summary: Summary, alpha: float) -> Any:
