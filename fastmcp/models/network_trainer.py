@@ -47,14 +47,15 @@ class Trainer:
     def __init__(self, data: Dataset, splits: Splits, training: Training) -> None:
         self.inputs, self.splits, self.training = data.X, splits, training
         classes = 0 if data.classes is None else len(data.classes)
-        self.targets = (data.y[:, None] == np.arange(classes) if classes > 2 else data.y[:, None]).astype(np.float64)
+        targets = data.y[:, None] == np.arange(classes) if classes > 2 else data.y[:, None]
+        self.targets = targets.astype(np.float64)
         self.input_units, self.target_units = self._units(self.inputs), self._units(self.targets)
         if training.output == "softmax":
-            self.target_units[:, network_training.CENTRE], self.target_units[:, network_training.SCALE] = 0.0, 1.0
+            self.target_units[:, network_training.CENTRE] = 0.0
+            self.target_units[:, network_training.SCALE] = 1.0
         elif classes > 2:  # one scale for all classes, so that each counts alike in the squared error
-            self.target_units[:, network_training.SCALE] = self.target_units[:, network_training.SCALE].max(
-                axis=1, keepdims=True
-            )
+            scales = self.target_units[:, network_training.SCALE]
+            scales[:] = scales.max(axis=1, keepdims=True)
 
     def _units(self, columns: Floats) -> Floats:
         units = np.empty((len(self.splits.train), 2, columns.shape[1]))
@@ -69,7 +70,8 @@ class Trainer:
 
     def train(self, hidden: int, splits: Ints, keys: Keys) -> tuple[Floats, Floats]:
         """The weights and outcomes of one network for each key, trained on the split beside it."""
-        weights, outcomes = np.empty((len(keys), self.parameters(hidden))), np.empty((len(keys), 2))
+        weights = np.empty((len(keys), self.parameters(hidden)))
+        outcomes = np.empty((len(keys), 2))
         data = (
             self.inputs,
             self.targets,

@@ -12,7 +12,8 @@ def midranks(values: Floats2, order: Ints2, out: OutFloats2) -> None:
     for row in range(len(values)):
         start = 0
         while start < values.shape[1]:
-            value, end = values[row, order[row, start]], start + 1
+            value = values[row, order[row, start]]
+            end = start + 1
             while end < values.shape[1] and values[row, order[row, end]] == value:
                 end += 1
             for position in range(start, end):

@@ -1,8 +1,8 @@
 """Ridge and least squares on nested sets of columns, by modified Gram-Schmidt.
 
 The work space holds a line for the constant, each input and each target. Along a line come the training
-rows, a penalty row for each input, and then passengers: rows that undergo every column operation but enter
-no inner product. Test rows ride as passengers, so one factorisation predicts them with every nested model.
+rows, a penalty row for each input, and then passive rows, which undergo every column operation but enter
+no inner product. Test rows are passive, so one factorisation predicts them with every nested model.
 """
 
 import math
@@ -18,10 +18,10 @@ _CANCELLED = 0.1  # a column that keeps less is projected again, which is enough
 
 
 @reduction
-def _take_off(direction: Array, line: Array, rows: int, length: int) -> None:
-    share = dot(direction, line, rows)
+def _project_out(direction: Array, line: Array, rows: int, length: int) -> None:
+    projection = dot(direction, line, rows)
     for i in range(length):
-        line[i] -= share * direction[i]
+        line[i] -= projection * direction[i]
 
 
 @helper
@@ -31,7 +31,7 @@ def _orthonormalise(work: Array, term: int, rows: int, length: int) -> bool:
     first = kept = math.sqrt(dot(line, line, rows))
     for _ in range(2):
         for earlier in range(term):
-            _take_off(work[earlier], line, rows, length)
+            _project_out(work[earlier], line, rows, length)
         before, kept = kept, math.sqrt(dot(line, line, rows))
         if kept >= _CANCELLED * before:
             break
@@ -45,47 +45,50 @@ def _orthonormalise(work: Array, term: int, rows: int, length: int) -> bool:
 def gather(columns: Array, train: Array, test: Array, penalties: int, lines: Array) -> None:
     """Copy the first columns to `lines`, less their first training value, so that an offset costs no digits."""
     for column in range(len(lines)):
-        line, origin = lines[column], columns[train[0], column]
+        line = lines[column]
+        origin = columns[train[0], column]
         for i in range(len(train)):
             line[i] = columns[train[i], column] - origin
-        passengers = line[len(train) + penalties :]
+        passive = line[len(train) + penalties :]
         for i in range(len(test)):
-            passengers[i] = columns[test[i], column] - origin
+            passive[i] = columns[test[i], column] - origin
 
 
 @helper
-def prepare(work: Array, inputs: int, size: int, passengers: int, ridge: float) -> None:
+def prepare(work: Array, inputs: int, size: int, passive: int, ridge: float) -> None:
     """Set the constant and the penalty rows, and bring each input within [-1, 1] so that no square overflows."""
-    length = size + inputs + passengers
+    length = size + inputs + passive
     for i in range(length):
         work[0, i] = 1.0
     for line in range(len(work)):
         for i in range(size, size + inputs):
             work[line, i] = 0.0
     for term in range(1, inputs + 1):
-        values, reach = work[term], 1e-300
+        values = work[term]
+        largest = 1e-300
         values[size + term - 1] = math.sqrt(ridge)
         for i in range(size + inputs):
-            reach = max(reach, abs(values[i]))
-        factor = 1 / reach if reach > 1e-300 else 0.0
+            largest = max(largest, abs(values[i]))
+        factor = 1 / largest if largest > 1e-300 else 0.0
         for i in range(length):
             values[i] *= factor
 
 
 @helper
-def add_terms(work: Array, inputs: int, start: int, stop: int, size: int, passengers: int) -> int:
+def add_terms(work: Array, inputs: int, start: int, stop: int, size: int, passive: int) -> int:
     """Take terms `start` to `stop` - 1 into the fit, which leaves residuals in the targets. Returns their rank."""
-    rows, rank = size + inputs, 0
+    rows = size + inputs
+    rank = 0
     for term in range(start, stop):
-        rank += _orthonormalise(work, term, rows, rows + passengers)
+        rank += _orthonormalise(work, term, rows, rows + passive)
         for target in range(inputs + 1, len(work)):
-            _take_off(work[term], work[target], rows, rows + passengers)
+            _project_out(work[term], work[target], rows, rows + passive)
     return rank
 
 
 @helper
-def answer(residuals: Array, start: int, targets: Array, train: Array, test: Array, out: Array) -> None:
-    """From the passengers' residuals to predictions: a lone target's value, or which of several is largest."""
+def to_predictions(residuals: Array, start: int, targets: Array, train: Array, test: Array, out: Array) -> None:
+    """From the passive rows' residuals to predictions: a lone target's value, or which of several is largest."""
     noise = 0.0
     for row in train:
         noise = max(noise, ROUNDING * abs(targets[row, 0]))
@@ -112,28 +115,33 @@ def predict_splits(
     ranks: OutInts2,
 ) -> None:
     """Predict each split's test rows from the first `counts[model]` inputs: (splits, models, rows)."""
-    most, tested = counts[-1], test.shape[1]
+    most = counts[-1]
+    tested = test.shape[1]
     work = np.empty((1 + most + targets.shape[1], train.shape[1] + most + tested))
     for split in range(len(train)):
         size = train_sizes[split]
-        rows, terms, rank = train[split][:size], 0, 0
+        rows = train[split][:size]
+        terms = 0
+        rank = 0
         gather(inputs, rows, test[split], most, work[1 : most + 1])
         gather(targets, rows, test[split], most, work[most + 1 :])
         prepare(work, most, size, tested, ridge)
         for model, count in enumerate(counts):
             rank += add_terms(work, most, terms, count + 1, size, tested)
-            ranks[split, model], terms = rank, count + 1
-            answer(work[most + 1 :], size + most, targets, rows, test[split], out[split, model])
+            ranks[split, model] = rank
+            terms = count + 1
+            to_predictions(work[most + 1 :], size + most, targets, rows, test[split], out[split, model])
 
 
 @kernel
 def fit(inputs: Floats2, targets: Floats2, ridge: float, weights: OutFloats2, leverages: OutFloats1) -> int:
     """Returns the rank. A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`."""
     size, count = inputs.shape
-    work, rows = np.zeros((1 + count + targets.shape[1], size + 2 * count + 1)), np.arange(size)
+    work = np.zeros((1 + count + targets.shape[1], size + 2 * count + 1))
+    rows = np.arange(size)
     gather(inputs, rows, rows[:0], count, work[1 : count + 1])
     gather(targets, rows, rows[:0], count, work[count + 1 :])
-    units = size + count  # the passengers are unit vectors, whose predictions are the weights
+    units = size + count  # the passive rows are unit vectors, whose predictions are the weights
     for term in range(1, count + 1):
         work[term, units + term] = 1.0
     prepare(work, count, size, count + 1, ridge)

@@ -30,7 +30,7 @@ class Samples(NamedTuple):
 
     inputs: Array  # (blocks, inputs)
     targets: Array  # (blocks, outputs)
-    shares: Array  # (blocks,): 1 / points, and 0 for padding
+    point_weights: Array  # (blocks,): 1 / points, and 0 for padding
 
 
 @helper
@@ -58,30 +58,32 @@ def forward(weights: Array, inputs: Array, layers: Layers) -> None:
 
 
 @inline
-def _squared_error(outputs: Array, targets: Array, share: Lanes, loss: Lanes) -> Lanes:
+def _squared_error(outputs: Array, targets: Array, point_weight: Lanes, loss: Lanes) -> Lanes:
     """Add the block's loss, and replace the outputs by its derivatives."""
     for unit in range(len(outputs)):
         error = outputs[unit] - targets[unit]
-        loss = fold(loss, error * share, error)
-        outputs[unit] = (error + error) * share
+        loss = fold(loss, error * point_weight, error)
+        outputs[unit] = (error + error) * point_weight
     return loss
 
 
 @helper
-def _cross_entropy(outputs: Array, targets: Array, share: Lanes, loss: Lanes) -> Lanes:
+def _cross_entropy(outputs: Array, targets: Array, point_weight: Lanes, loss: Lanes) -> Lanes:
     """The same for softmax outputs. A lone output is the log odds against a second one fixed at 0."""
     lone = len(outputs) == 1
     top = full(outputs, 0.0 if lone else -np.inf)
     for unit in range(len(outputs)):
         top = max(top, outputs[unit])
-    surprise, total = top, exp(convert(-top, np.float64)) if lone else convert(full(top, 0.0), np.float64)
+    log_loss = top
+    total = exp(convert(-top, np.float64)) if lone else convert(full(top, 0.0), np.float64)
     for unit in range(len(outputs)):
-        surprise -= targets[unit] * outputs[unit]
+        log_loss -= targets[unit] * outputs[unit]
         odds = exp(convert(max(outputs[unit] - top, -40.0), np.float64))  # the floor keeps denormals out
-        outputs[unit], total = convert(odds, np.float32), total + odds
+        outputs[unit] = convert(odds, np.float32)
+        total += odds
     for unit in range(len(outputs)):
-        outputs[unit] = (outputs[unit] / convert(total, np.float32) - targets[unit]) * share
-    return fold(loss, surprise + convert(log(total), np.float32), share)
+        outputs[unit] = (outputs[unit] / convert(total, np.float32) - targets[unit]) * point_weight
+    return fold(loss, log_loss + convert(log(total), np.float32), point_weight)
 
 
 @inline
@@ -102,12 +104,13 @@ def loss_and_gradient(weights: Array, samples: Samples, softmax: bool, layers: L
     row, output_row = samples.inputs.shape[1] + 1, len(hidden) + 1
     start = len(hidden) * row
     for block in range(len(samples.inputs)):
-        inputs, targets, share = samples.inputs[block], samples.targets[block], samples.shares[block]
+        inputs, targets = samples.inputs[block], samples.targets[block]
+        point_weight = samples.point_weights[block]
         forward(weights, inputs, layers)
         if softmax:
-            loss = _cross_entropy(outputs, targets, share, loss)
+            loss = _cross_entropy(outputs, targets, point_weight, loss)
         else:
-            loss = _squared_error(outputs, targets, share, loss)
+            loss = _squared_error(outputs, targets, point_weight, loss)
         for output in range(len(outputs)):
             _add_row_gradient(gradient, start + output * output_row, outputs[output], hidden)
         for unit in range(len(hidden)):

@@ -1,6 +1,6 @@
 """Trains and applies many small networks, WIDTH at a time. Each network belongs to one split of the data.
 
-No lane's arithmetic depends on its neighbours, so a network has the same bits in any batch.
+No lane's arithmetic depends on its neighbours, so a network has the same bits whichever others are trained with it.
 """
 
 import math
@@ -15,13 +15,13 @@ from ..simd.lanes import WIDTH, any_lane, convert, full, lane, sqrt, view, where
 from .network import BLOCK, POINTS, Layers, Samples, forward, loss_and_gradient, new_layers
 from .quasi_newton import MEMORY, Memory, descent, dot, new_memory, remember
 
-CENTRE, SCALE = range(2)  # the rows of a split's units
+CENTRE, SCALE = range(2)  # the rows of a split's units of measurement
 LOSS, ITERATIONS = range(2)  # the columns of a network's outcome
 
 _PATIENCE = 10  # iterations between looks at the stopping rule
-_LONGEST_MOVE = 4.0
+_STEP_LIMIT = 4.0
 # Starting weights spread the units' bends over the standardised inputs, and keep the outputs small.
-_BIAS_REACH, _INPUT_REACH, _OUTPUT_REACH = 1.5, 1.7, 0.5
+_BIAS_HALF_WIDTH, _INPUT_HALF_WIDTH, _OUTPUT_HALF_WIDTH = 1.5, 1.7, 0.5
 
 
 @kernel
@@ -29,14 +29,15 @@ def measure_units(columns: Floats2, rows: Rows2, sizes: Ints1, units: OutFloats3
     """The mean and standard deviation of each column on each split's rows: (splits, 2, columns)."""
     for split in range(len(rows)):
         for column in range(columns.shape[1]):
-            origin, shift, reach, squares = columns[rows[split, 0], column], 0.0, 0.0, 0.0
+            origin = columns[rows[split, 0], column]
+            shift, largest, squares = 0.0, 0.0, 0.0
             for row in rows[split, : sizes[split]]:
                 shift += (columns[row, column] - origin) / sizes[split]
-                reach = max(reach, abs(columns[row, column] - origin))
+                largest = max(largest, abs(columns[row, column] - origin))
             for row in rows[split, : sizes[split]]:
-                squares += ((columns[row, column] - origin - shift) / reach) ** 2
+                squares += ((columns[row, column] - origin - shift) / largest) ** 2
             units[split, CENTRE, column] = origin + shift
-            units[split, SCALE, column] = reach * math.sqrt(squares / sizes[split]) if reach else 0.0
+            units[split, SCALE, column] = largest * math.sqrt(squares / sizes[split]) if largest else 0.0
 
 
 @helper
@@ -55,25 +56,27 @@ def _gather(columns: Array, rows: Array, units: Array, slot: int, blocks: Array)
 @helper
 def _initialise(keys: Lanes, inputs: int, hidden: int, weights: Array, is_weight: Array) -> None:
     """Draw uniform starting weights, and mark with 1 those that are not biases."""
-    stream, first_layer = open_stream(keys), hidden * (inputs + 1)
+    stream = open_stream(keys)
+    first_layer = hidden * (inputs + 1)
     for i in range(len(weights)):
         if i < first_layer:
             is_bias = i % (inputs + 1) == inputs
-            reach = _BIAS_REACH if is_bias else _INPUT_REACH / math.sqrt(inputs)
+            half_width = _BIAS_HALF_WIDTH if is_bias else _INPUT_HALF_WIDTH / math.sqrt(inputs)
         else:
             is_bias = (i - first_layer) % (hidden + 1) == hidden
-            reach = 0.0 if is_bias else _OUTPUT_REACH / math.sqrt(hidden)
+            half_width = 0.0 if is_bias else _OUTPUT_HALF_WIDTH / math.sqrt(hidden)
         draw, stream = uniform(stream)
-        weights[i], is_weight[i] = convert((2 * draw - 1) * reach, np.float32), full(weights, not is_bias)
+        weights[i] = convert((2 * draw - 1) * half_width, np.float32)
+        is_weight[i] = full(weights, not is_bias)
 
 
 @inline
 def _add_penalty(weights: Array, decay: Array, gradient: Array) -> Lanes:
     penalty = full(weights, 0.0)
     for i in range(len(weights)):
-        pull = decay[i] * weights[i]
-        gradient[i] += pull + pull
-        penalty += pull * weights[i]
+        half_gradient = decay[i] * weights[i]
+        gradient[i] += half_gradient + half_gradient
+        penalty += half_gradient * weights[i]
     return penalty
 
 
@@ -91,30 +94,35 @@ def _minimise(
     )  # fmt: skip
     loss = loss_and_gradient(weights, samples, softmax, layers, gradient)
     objective = earlier = loss + _add_penalty(weights, decay, gradient)
-    step, scale, iterations, active = full(loss, 1.0), full(loss, 0.3), full(loss, 0.0), objective < np.inf
+    step = full(loss, 1.0)
+    scale = full(loss, 0.3)
+    iterations = full(loss, 0.0)
+    active = objective < np.inf
     for count in range(max_iter):
         descent(memory, count, scale, gradient, direction)
-        step = min(step, _LONGEST_MOVE / sqrt(dot(direction, direction)))
-        promised = step * dot(direction, gradient)
-        active &= promised < 0
+        step = min(step, _STEP_LIMIT / sqrt(dot(direction, direction)))
+        predicted = step * dot(direction, gradient)
+        active &= predicted < 0
         moves, changes = memory.moves[count % MEMORY], memory.changes[count % MEMORY]
         for i in range(len(weights)):
             moves[i] = where(active, step * direction[i], 0.0)
             trial[i] = weights[i] + moves[i]
         trial_loss = loss_and_gradient(trial, samples, softmax, layers, trial_gradient)
-        gain = trial_loss + _add_penalty(trial, decay, trial_gradient) - objective
-        accepted = active & (gain <= 1e-4 * promised)
+        change = trial_loss + _add_penalty(trial, decay, trial_gradient) - objective
+        accepted = active & (change <= 1e-4 * predicted)
         for i in range(len(weights)):
             changes[i] = trial_gradient[i] - gradient[i]
             weights[i] = where(accepted, trial[i], weights[i])
             gradient[i] = where(accepted, trial_gradient[i], gradient[i])
         scale, convex = remember(memory, count, scale)
-        to_minimum = min(max(full(step, 0.1), 0.5 * promised / (promised - gain)), 0.5)  # of a parabola
+        to_minimum = min(max(full(step, 0.1), 0.5 * predicted / (predicted - change)), 0.5)  # of a parabola
         step = where(accepted, where(convex, 1.0, 2 * step), where(convex, 2 * to_minimum, to_minimum) * step)
-        loss, objective = where(accepted, trial_loss, loss), where(accepted, objective + gain, objective)
+        loss = where(accepted, trial_loss, loss)
+        objective = where(accepted, objective + change, objective)
         iterations = where(active, iterations + 1, iterations)
         if count % _PATIENCE == _PATIENCE - 1:
-            active, earlier = active & (earlier - objective > tol * objective), objective
+            active &= earlier - objective > tol * objective
+            earlier = objective
         if not any_lane(active):
             break
     return where(objective < np.inf, loss, np.nan), iterations
@@ -139,30 +147,32 @@ def train(
     outcomes: OutFloats2,
 ) -> None:
     """Train network i on the rows of split `splits[i]`, from the start that `keys[i]` names."""
-    blocks, parameters = -(-rows.shape[1] // POINTS), weights.shape[1]
+    blocks = -(-rows.shape[1] // POINTS)
+    parameters = weights.shape[1]
     lane_inputs = np.empty((blocks, inputs.shape[1], BLOCK), np.float32)
     lane_targets = np.empty((blocks, targets.shape[1], BLOCK), np.float32)
-    shares, lane_keys = np.empty((blocks, BLOCK), np.float32), np.empty((1, WIDTH), np.uint64)
-    samples = Samples(view(lane_inputs, BLOCK), view(lane_targets, BLOCK), view(shares, BLOCK))
+    point_weights = np.empty((blocks, BLOCK), np.float32)
+    lane_keys = np.empty((1, WIDTH), np.uint64)
+    samples = Samples(view(lane_inputs, BLOCK), view(lane_targets, BLOCK), view(point_weights, BLOCK))
     vectors = view(np.empty((6, parameters, WIDTH), np.float32), WIDTH)
-    layers, memory = new_layers(hidden, targets.shape[1]), new_memory(parameters)
+    layers = new_layers(hidden, targets.shape[1])
+    memory = new_memory(parameters)
     for first in range(0, len(keys), WIDTH):
         for slot in range(WIDTH):
             network = min(first + slot, len(keys) - 1)
-            split, lane_keys[0, slot] = splits[network], keys[network]
+            split = splits[network]
+            lane_keys[0, slot] = keys[network]
             _gather(inputs, rows[split][: sizes[split]], input_units[split], slot, lane_inputs)
             _gather(targets, rows[split][: sizes[split]], target_units[split], slot, lane_targets)
             for i in range(blocks * POINTS):
-                shares[i // POINTS, i % POINTS * WIDTH + slot] = (i < sizes[split]) / sizes[split]
+                point_weights[i // POINTS, i % POINTS * WIDTH + slot] = (i < sizes[split]) / sizes[split]
         _initialise(view(lane_keys, WIDTH)[0], inputs.shape[1], hidden, vectors[0], vectors[1])
         for i in range(parameters):
-            vectors[1, i] *= decay * view(shares[0].reshape(POINTS, WIDTH), WIDTH)[0]
+            vectors[1, i] *= decay * view(point_weights[0].reshape(POINTS, WIDTH), WIDTH)[0]
         loss, iterations = _minimise(vectors, samples, softmax, max_iter, tol, layers, memory)
         for slot in range(min(WIDTH, len(keys) - first)):
-            outcomes[first + slot, LOSS], outcomes[first + slot, ITERATIONS] = (
-                lane(loss, slot),
-                lane(iterations, slot),
-            )
+            outcomes[first + slot, LOSS] = lane(loss, slot)
+            outcomes[first + slot, ITERATIONS] = lane(iterations, slot)
             for i in range(parameters):
                 weights[first + slot, i] = lane(vectors[0, i], slot)
 
@@ -174,7 +184,8 @@ def predict(
     """The standardised outputs of network i on the rows of split `splits[i]`: (networks, rows, outputs)."""
     points, outputs = out.shape[1:]
     lane_inputs = np.empty((-(-points // POINTS), inputs.shape[1], BLOCK), np.float32)
-    lane_weights, layers = np.empty((weights.shape[1], WIDTH), np.float32), new_layers(hidden, outputs)
+    lane_weights = np.empty((weights.shape[1], WIDTH), np.float32)
+    layers = new_layers(hidden, outputs)
     for first in range(0, len(weights), WIDTH):
         for slot in range(WIDTH):
             network = min(first + slot, len(weights) - 1)

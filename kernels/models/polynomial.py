@@ -13,7 +13,7 @@ import numpy as np
 from ..jit import helper, kernel, reduction
 from ..signatures import Array, Floats1, Floats2, Floats3, Ints1, OutFloats2, OutFloats3, OutInts1, Rows2
 
-ROUNDING = 32 * 2.0**-52  # a residual under this share of the largest |y| counts as 0
+ROUNDING = 32 * 2.0**-52  # a residual under this proportion of the largest |y| counts as 0
 _NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three digits
 
 
@@ -46,19 +46,21 @@ def dot(left: Array, right: Array, points: int) -> float:
 
 
 @reduction
-def _project_out(basis: Basis, terms: int, vector: Array, points: int, shares: Array) -> None:
+def _project_out(basis: Basis, terms: int, vector: Array, points: int, projections: Array) -> None:
     """Modified Gram-Schmidt against the first `terms` orthonormal vectors."""
     for term in range(terms):
         direction = basis.orthonormal[term]
-        share = shares[term] = dot(direction, vector, points)
+        projection = dot(direction, vector, points)
+        projections[term] = projection
         for i in range(points):
-            vector[i] -= share * direction[i]
+            vector[i] -= projection * direction[i]
 
 
 @helper
 def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array) -> int:
     """Choose the nodes and orthonormalise the basis. Returns the rank."""
-    points, column = len(x), basis.column
+    points = len(x)
+    column = basis.column
     for i in range(points):
         column[i] = root_weights[i]
     for term in range(newton.shape[1]):
@@ -68,7 +70,8 @@ def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array) -> in
                 pivot, largest = i, abs(column[i])
         if largest < 1e-305:
             return term
-        node, inverse_scale, vector = x[pivot], 1 / largest, basis.orthonormal[term]
+        node, inverse_scale = x[pivot], 1 / largest
+        vector = basis.orthonormal[term]
         newton[NODE, term], newton[INVERSE_SCALE, term] = node, inverse_scale
         for i in range(points):
             vector[i] = column[i] * inverse_scale
@@ -132,7 +135,8 @@ def leave_one_out(x: Floats2, y: Floats2, root_weights: Floats2, terms: int, out
     """Each y less its prediction from the other points; NaN where they cannot determine the fit."""
     points = x.shape[1]
     basis, refit = _new_basis(terms, points), _new_basis(terms, points)
-    newton, others = np.empty((3, terms)), np.empty(points)
+    newton = np.empty((3, terms))
+    others = np.empty(points)
     for row in range(len(x)):
         for i in range(points):
             others[i] = root_weights[row, i]
@@ -170,19 +174,24 @@ def predict_splits(
 ) -> None:
     """Predict the test rows of each split with each of the ascending `degrees`: (splits, degrees, rows)."""
     terms = degrees[-1] + 1
-    basis, newton = _new_basis(terms, train.shape[1]), np.empty((3, terms))
-    gathered, test_x = np.empty((3, train.shape[1])), np.empty(test.shape[1])
+    basis = _new_basis(terms, train.shape[1])
+    newton = np.empty((3, terms))
+    gathered = np.empty((3, train.shape[1]))
+    test_x = np.empty(test.shape[1])
     for split in range(len(train)):
-        size, noise = train_sizes[split], 0.0
+        size = train_sizes[split]
+        noise = 0.0
         train_x, train_y, ones = gathered[0][:size], gathered[1][:size], gathered[2][:size]
         for i in range(size):
-            train_x[i], train_y[i], ones[i] = x[train[split, i]], y[train[split, i]], 1.0
+            train_x[i], train_y[i] = x[train[split, i]], y[train[split, i]]
+            ones[i] = 1.0
             noise = max(noise, ROUNDING * abs(train_y[i]))
         for i in range(len(test_x)):
             test_x[i] = x[test[split, i]]
         ranks[split] = _factorise(train_x, ones, basis, newton)
         for model, degree in enumerate(degrees):
-            used, predicted = min(degree + 1, ranks[split]), out[split, model]
+            used = min(degree + 1, ranks[split])
+            predicted = out[split, model]
             _solve(train_x, train_y, ones, used, basis, newton)
             _evaluate(newton, used, test_x, predicted)
             for i in range(len(test_x)):

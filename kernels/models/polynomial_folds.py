@@ -1,4 +1,4 @@
-"""Squared test errors of polynomials on K folds, from sums alone: the fast road where the fits are well conditioned.
+"""Squared test errors of polynomials on K folds, from sums alone: the fast algorithm for well-conditioned fits.
 
 As T_i T_j = (T_(i+j) + T_|i-j|) / 2 for Chebyshev polynomials, a fold's whole Gram matrix follows from 3 degree + 3
 sums, and a training set's sums are the total less its fold's. The rest is a small elimination, one split in each
@@ -24,25 +24,29 @@ _TWO = 2 * WIDTH
 def _tabulate(x: Array, y: Array, degree: int, table: Array) -> float:
     """For each point T_1 .. T_(2 degree), y T_0 .. y T_degree and y^2, of x in [-1, 1] and centred y.
 
-    Returns y's unit.
+    Returns the scale of y.
     """
     x_low = x_high = x[0]
     y_low = y_high = y[0]
     for i in range(len(x)):
-        x_low, x_high, y_low, y_high = min(x_low, x[i]), max(x_high, x[i]), min(y_low, y[i]), max(y_high, y[i])
-    x_factor, y_factor, level = 2 / (x_high - x_low), 2 / (y_high - y_low), 0.0
+        x_low, x_high = min(x_low, x[i]), max(x_high, x[i])
+        y_low, y_high = min(y_low, y[i]), max(y_high, y[i])
+    x_factor, y_factor = 2 / (x_high - x_low), 2 / (y_high - y_low)
+    y_mean = 0.0
     for i in range(len(x)):
-        level += (y[i] - y_low) * (y_factor / len(x))
+        y_mean += (y[i] - y_low) * (y_factor / len(x))
     for i in range(len(x)):
-        row, t, height = table[i], (x[i] - x_low) * x_factor - 1, (y[i] - y_low) * y_factor - level
+        row = table[i]
+        t = (x[i] - x_low) * x_factor - 1
+        centred_y = (y[i] - y_low) * y_factor - y_mean
         before, now = 1.0, t
         for spare in range(3 * degree + 2, len(row)):
             row[np.uint64(spare)] = 0.0
-        row[np.uint64(2 * degree)], row[np.uint64(3 * degree + 1)] = height, height * height
+        row[np.uint64(2 * degree)], row[np.uint64(3 * degree + 1)] = centred_y, centred_y * centred_y
         for k in range(degree):
             # T_(2k+1) and T_(2k+2) come from products, which halves the chain of the recurrence.
             row[np.uint64(2 * k)], row[np.uint64(2 * k + 1)] = 2 * now * before - t, 2 * now * now - 1
-            row[np.uint64(2 * degree + 1 + k)] = height * now
+            row[np.uint64(2 * degree + 1 + k)] = centred_y * now
             before, now = now, 2 * t * now - before
     return float(1 / y_factor)
 
@@ -50,17 +54,19 @@ def _tabulate(x: Array, y: Array, degree: int, table: Array) -> float:
 @inline
 def _add_rows(table: Array, rows: Array, count: int, out: Array) -> None:
     """In short runs, which are added by Kahan's method: in one long sum, tied values all round the same way."""
-    for part in range(len(out)):
-        run, first = full(out, 0.0), min(count, _RUN)
+    for segment in range(len(out)):
+        run = full(out, 0.0)
+        first = min(count, _RUN)
         for i in range(first):
-            run += table[rows[i], part]
-        out[part], run = run, full(out, 0.0)
+            run += table[rows[i], segment]
+        out[segment] = run
+        run = full(out, 0.0)
         for start in range(first, count, _RUN):
             for i in range(start, min(start + _RUN, count)):
-                run += table[rows[np.uint64(i)], part]
-            before = out[part]
-            out[part] = before + run
-            run -= out[part] - before
+                run += table[rows[np.uint64(i)], segment]
+            before = out[segment]
+            out[segment] = before + run
+            run -= out[segment] - before
 
 
 @inline
@@ -72,20 +78,21 @@ def _sum_folds(
         deck[i] = i
     _add_rows(table, deck, len(deck), sums[-1])
     for repeat in range((len(sums) - 1) // folds):
-        stream, last = open_stream(child(key, np.uint64(first_repeat + repeat))), (repeat + 1) * folds - 1
+        stream = open_stream(child(key, np.uint64(first_repeat + repeat)))
+        last = (repeat + 1) * folds - 1
         for i in range(len(deck)):
             deck[i] = i
         sizes[last] = len(deck)
-        for part in range(sums.shape[1]):
-            sums[last, part] = sums[-1, part]
+        for segment in range(sums.shape[1]):
+            sums[last, segment] = sums[-1, segment]
         for fold in range(folds - 1):
             split = repeat * folds + fold
             sizes[split] = (len(deck) - fold + folds - 1) // folds
             stream = draw(deck[: sizes[last]], sizes[split], hand, stream)
             _add_rows(table, hand, sizes[split], sums[split])
             sizes[last] -= sizes[split]
-            for part in range(sums.shape[1]):
-                sums[last, part] -= sums[split, part]
+            for segment in range(sums.shape[1]):
+                sums[last, segment] -= sums[split, segment]
 
 
 @inline
@@ -104,34 +111,39 @@ def _fill_forms(sums: Array, totals: Array, degree: int, train: Array, others: A
 
 
 @inline
-def _eliminate(k: int, train: Array, others: Array, shares: Array, cross: Array) -> None:
+def _eliminate(k: int, train: Array, others: Array, multipliers: Array, cross: Array) -> None:
     """Make all that follow basis function k orthogonal to it on the training set. That leaves of y its residual."""
-    inverse, half_own = 1 / train[k, k], others[k, k] * 0.5
+    inverse = 1 / train[k, k]
+    half_own = others[k, k] * 0.5
     for step in range(len(train) - k - 1):
         i = np.uint64(k + 1 + step)
-        share = shares[i] = train[i, np.uint64(k)] * inverse
-        own = cross[i] = others[i, np.uint64(k)] - share * half_own
+        multiplier = multipliers[i] = train[i, np.uint64(k)] * inverse
+        own = cross[i] = others[i, np.uint64(k)] - multiplier * half_own
         for other in range(step + 1):
             j = np.uint64(k + 1 + other)
-            train[i, j] -= share * train[j, np.uint64(k)]
-            others[i, j] = others[i, j] - share * cross[j] - shares[j] * own
+            train[i, j] -= multiplier * train[j, np.uint64(k)]
+            others[i, j] = others[i, j] - multiplier * cross[j] - multipliers[j] * own
 
 
 @inline
 def _solve(degrees: Array, points: int, train: Array, others: Array, squares: Array) -> bool:
-    """The test sum of squares of each degree. Returns whether all can be trusted. The forms have a spare last row."""
-    exposure, model, y = full(train, 0.0), 0, degrees[-1] + 1
-    trusted = exposure == 0
+    """The test sum of squares of each degree. Returns whether all are reliable. The forms have a spare last row."""
+    sensitivity = full(train, 0.0)
+    model = 0
+    y = degrees[-1] + 1
+    reliable = sensitivity == 0
     for k in range(y):
         # How far an error in one sum can move the fit at the test points, along this basis function.
         on_test, length = halves(others[k, k])
-        exposure, trusted = exposure + sqrt(on_test * length) / train[k, k], trusted & (train[k, k] > 0)
+        sensitivity += sqrt(on_test * length) / train[k, k]
+        reliable &= train[k, k] > 0
         _eliminate(k, train[:-1], others[:-1], train[-1], others[-1])
         if k == degrees[model]:
             squares[model], length = halves(others[y, y])
-            error = 2.0**-53 * points * (length + exposure * sqrt(length * squares[model]))
-            trusted, model = trusted & (error < TOLERANCE * squares[model]), model + 1
-    return not any_lane(~trusted)
+            error = 2.0**-53 * points * (length + sensitivity * sqrt(length * squares[model]))
+            reliable &= error < TOLERANCE * squares[model]
+            model += 1
+    return not any_lane(~reliable)
 
 
 @inline
@@ -155,30 +167,39 @@ def cross_validate(
     degrees: Ints1,
     root: bool,
     out: OutFloats3,
-    sound: OutFlags1,
+    reliable: OutFlags1,
 ) -> None:
-    """The MSE, or its `root`, on the range of `repeats`: (data sets, degrees, splits). Clears `sound` on giving up."""
-    n, degree, count = x.shape[1], degrees[-1], (repeats[1] - repeats[0]) * folds
-    parts = -(-(3 * degree + 2) // _AT_ONCE)
-    space, sizes = np.empty((n + count + 1, parts, _AT_ONCE)), np.empty(count + 1, np.int64)
-    vectors, numbers, cards = view(space, _AT_ONCE), space.reshape(len(space), -1), np.empty((2, n), np.uint32)
-    table, sums, sizes[count] = vectors[:n], vectors[n:], n
+    """The MSE, or its `root`, on a range of `repeats`: (data sets, degrees, splits). Giving up clears `reliable`."""
+    n = x.shape[1]
+    degree = degrees[-1]
+    count = (repeats[1] - repeats[0]) * folds
+    segments = -(-(3 * degree + 2) // _AT_ONCE)
+    space = np.empty((n + count + 1, segments, _AT_ONCE))
+    sizes = np.empty(count + 1, np.int64)
+    vectors = view(space, _AT_ONCE)
+    numbers = space.reshape(len(space), -1)
+    deck_and_hand = np.empty((2, n), np.uint32)
+    deck, hand = deck_and_hand[0], deck_and_hand[1]
+    table, sums = vectors[:n], vectors[n:]
+    sizes[count] = n
     lines = view(np.empty((3, 3 * degree + 3, WIDTH)), WIDTH)
+    totals, fold_sums, squares = lines[0], lines[1], lines[2]
     train = view(np.empty((degree + 3, degree + 2, WIDTH)), WIDTH)
     others = view(np.empty((degree + 3, degree + 2, _TWO)), _TWO)
     for data_set in range(len(x)):
-        unit = _tabulate(x[data_set], y[data_set], degree, numbers)
-        _sum_folds(table, keys[data_set], repeats[0], folds, cards[0], cards[1], sums, sizes)
-        _across_lanes(numbers[n:], sizes, full(lane_numbers(), count), lines[0])
+        y_scale = _tabulate(x[data_set], y[data_set], degree, numbers)
+        _sum_folds(table, keys[data_set], repeats[0], folds, deck, hand, sums, sizes)
+        _across_lanes(numbers[n:], sizes, full(lane_numbers(), count), totals)
         for start in range(0, count, WIDTH):
             splits = min(lane_numbers() + start, count - 1)
-            _across_lanes(numbers[n:], sizes, splits, lines[1])
-            _fill_forms(lines[1], lines[0], degree, train, others)
-            if not (_solve(degrees, n, train, others, lines[2]) and 1e-140 < unit < 1e140):
-                sound[data_set] = False
+            _across_lanes(numbers[n:], sizes, splits, fold_sums)
+            _fill_forms(fold_sums, totals, degree, train, others)
+            if not (_solve(degrees, n, train, others, squares) and 1e-140 < y_scale < 1e140):
+                reliable[data_set] = False
                 break
             for model in range(len(degrees)):
-                mean = lines[2, model] / lines[1, 0] * (unit * unit)
-                score, row = sqrt(mean) if root else mean, out[data_set, model][repeats[0] * folds :]
+                mean = squares[model] / fold_sums[0] * (y_scale * y_scale)  # the sum of T_0 is the fold's size
+                score = sqrt(mean) if root else mean
+                row = out[data_set, model][repeats[0] * folds :]
                 for slot in range(WIDTH):
                     row[lane(splits, slot)] = lane(score, slot)

@@ -20,7 +20,7 @@ _LEAST_RATIO = 1e-5  # of successive monic squared norms on [-1, 1]; under it a 
 # What is kept for each training point. The two latest polynomials take turns in the last two places.
 _X, _Y, _EVEN, _ODD = range(4)
 # What is kept for each degree.
-_SLOPE, _OFFSET, _SHARE, _FITTED_SS, _TEST_TOTAL = range(5)
+_SLOPE, _OFFSET, _COEFFICIENT, _FITTED_SS, _TEST_TOTAL = range(5)
 
 
 @inline
@@ -41,45 +41,55 @@ def _sizes(sizes: Array, splits: Lanes, vector: Lanes) -> Lanes:
 
 @inline
 def _train(points: Array, size: Lanes, terms: Array) -> tuple[Lanes, Lanes]:
-    """Find the recurrence, and each polynomial's share of y. Returns the fit's likely error, and y's reach."""
-    moment = projection = x_reach = y_reach = position = zero = full(size, 0.0)
+    """Find the recurrence, and each polynomial's coefficient. Returns the fit's likely error, and the largest |y|."""
+    moment = projection = x_largest = y_largest = position = zero = full(size, 0.0)
     for i in range(len(points)):
-        present, position = where(position < size, 1.0, 0.0), position + 1  # padding has p_0 = 0, so adds nothing
-        x, y, points[i, _EVEN], points[i, _ODD] = points[i, _X], points[i, _Y], present, zero
-        moment, projection = moment + present * x, projection + present * y
-        x_reach, y_reach = max(x_reach, abs(x)), max(y_reach, abs(y))
-    norm, slope, highest = size, 2 / x_reach, len(terms) - 1
-    sound = y_reach > 1e-140  # else the squared residuals would underflow
+        present = where(position < size, 1.0, 0.0)  # padding has p_0 = 0, so adds nothing
+        position += 1
+        x, y = points[i, _X], points[i, _Y]
+        points[i, _EVEN], points[i, _ODD] = present, zero
+        moment += present * x
+        projection += present * y
+        x_largest, y_largest = max(x_largest, abs(x)), max(y_largest, abs(y))
+    norm = size
+    slope = 2 / x_largest
+    highest = len(terms) - 1
+    reliable = y_largest > 1e-140  # else the squared residuals would underflow
     for degree in range(highest + 1):
         offset = -slope * moment / norm
-        terms[degree, _SLOPE], terms[degree, _OFFSET], terms[degree, _SHARE] = slope, offset, projection / norm
-        terms[degree, _FITTED_SS] = terms[degree, _SHARE] * projection
+        terms[degree, _SLOPE], terms[degree, _OFFSET] = slope, offset
+        terms[degree, _COEFFICIENT] = projection / norm
+        terms[degree, _FITTED_SS] = terms[degree, _COEFFICIENT] * projection
         if degree == highest:
             break
-        earlier_norm, norm, moment, projection = norm, zero, zero, zero
+        earlier_norm = norm
+        norm = moment = projection = zero
         now, other = _EVEN + (degree & 1), _ODD - (degree & 1)
         for i in range(len(points)):
             x = points[i, _X]
             following = points[i, other] = (slope * x + offset) * points[i, now] - points[i, other]
             square = following * following
-            norm, moment, projection = norm + square, moment + square * x, projection + following * points[i, _Y]
-        sound &= norm > _LEAST_RATIO * (slope * x_reach) * (slope * x_reach) * earlier_norm
+            norm += square
+            moment += square * x
+            projection += following * points[i, _Y]
+        reliable &= norm > _LEAST_RATIO * (slope * x_largest) * (slope * x_largest) * earlier_norm
         slope *= earlier_norm / norm
     # A loss of orthogonality grows with the degree, so the last polynomial shows it, against 1 or against x.
     with_one = with_x = zero
     for i in range(len(points) if highest else 0):
         last = points[i, _EVEN + (highest & 1)]
         with_one, with_x = with_one + last, with_x + last * points[i, _X]
-    cosine = (abs(with_one) + abs(with_x) / x_reach * (highest > 1)) / sqrt(size * norm)
-    return where(sound, (cosine + 2.0**-52) * y_reach, np.inf), y_reach
+    cosine = (abs(with_one) + abs(with_x) / x_largest * (highest > 1)) / sqrt(size * norm)
+    return where(reliable, (cosine + 2.0**-52) * y_largest, np.inf), y_largest
 
 
 @inline
 def _test(x: Lanes, y: Lanes, present: Lanes, absolute: bool, terms: Array) -> None:
     """Add the squares or magnitudes of some points' residuals to every degree's total."""
-    residual, now, before = y * present, present, full(present, 0.0)
+    residual = y * present
+    now, before = present, full(present, 0.0)
     for degree in range(len(terms)):
-        residual -= terms[degree, _SHARE] * now
+        residual -= terms[degree, _COEFFICIENT] * now
         if absolute:
             terms[degree, _TEST_TOTAL] = fold(terms[degree, _TEST_TOTAL], abs(residual), 1.0)
         else:
@@ -102,14 +112,15 @@ def cross_validate(
 ) -> None:
     """The test `loss` of each of the ascending `degrees`, shaped (splits, degrees)."""
     points = view(np.empty((train.shape[1], 4, WIDTH)), WIDTH)
-    terms, zero = view(np.empty((degrees[-1] + 1, 5, WIDTH)), WIDTH), full(points, 0.0)
+    terms = view(np.empty((degrees[-1] + 1, 5, WIDTH)), WIDTH)
+    zero = full(points, 0.0)
     for first in range(0, len(out), WIDTH):
         splits = min(lane_numbers() + first, len(out) - 1)
         x_origin, y_origin = _at(x, train, splits, 0, zero), _at(y, train, splits, 0, zero)
         for i in range(len(points)):
             points[i, _X], points[i, _Y] = _at(x, train, splits, i, x_origin), _at(y, train, splits, i, y_origin)
         train_size = _sizes(train_sizes, splits, zero)
-        uncertainty, y_reach = _train(points, train_size, terms)
+        uncertainty, y_largest = _train(points, train_size, terms)
         for degree in range(len(terms)):
             terms[degree, _TEST_TOTAL] = zero
         size = _sizes(test_sizes, splits, zero)
@@ -118,14 +129,14 @@ def cross_validate(
             both_x = join(_at(x, test, splits, i, x_origin), _at(x, test, splits, j, x_origin))
             both_y = join(_at(y, test, splits, i, y_origin), _at(y, test, splits, j, y_origin))
             _test(both_x, both_y, where(join(size, size - 1) > i, 1.0, 0.0), loss == MAE, terms)
-        sound = uncertainty < np.inf
+        reliable = uncertainty < np.inf
         for model in range(len(degrees)):
             mean = terms[degrees[model], _TEST_TOTAL] / size
             error = mean if loss == MAE else sqrt(mean)
-            # A wild extrapolation is the top term, magnified, and is only as accurate as that term's share.
-            scale = where(error < 4 * y_reach, error, sqrt(terms[degrees[model], _FITTED_SS] / train_size))
-            sound &= (uncertainty < TOLERANCE * scale) & (error < np.inf)
+            # A wild extrapolation is the top term, magnified, and is only as accurate as its coefficient.
+            scale = where(error < 4 * y_largest, error, sqrt(terms[degrees[model], _FITTED_SS] / train_size))
+            reliable &= (uncertainty < TOLERANCE * scale) & (error < np.inf)
             for slot in range(WIDTH):
                 out[lane(splits, slot), model] = lane(mean if loss == MSE else error, slot)
         for slot in range(WIDTH):
-            doubtful[lane(splits, slot)] = not lane(sound, slot)
+            doubtful[lane(splits, slot)] = not lane(reliable, slot)

@@ -15,7 +15,7 @@ class Memory(NamedTuple):
     moves: Array  # (MEMORY, parameters)
     changes: Array  # of the gradient, likewise
     inverse_curvatures: Array  # (MEMORY,); 0 makes a lane skip the pair
-    shares: Array  # (MEMORY,), scratch
+    multipliers: Array  # (MEMORY,): scratch for the two-loop recursion
 
 
 @helper
@@ -48,10 +48,11 @@ def _add_multiple(target: Array, factor: Lanes, source: Array) -> None:
 def remember(memory: Memory, count: int, scale: Lanes) -> tuple[Lanes, Lanes]:
     """Take in pair number `count`, already written to its slot. Returns the new scale, and where it is convex."""
     slot = count % MEMORY
-    curvature, length = (dot(memory.moves[slot], memory.changes[slot]), dot(memory.changes[slot], memory.changes[slot]))
-    convex = (curvature > 1e-6 * length) & (length > 1e-24)
+    curvature = dot(memory.moves[slot], memory.changes[slot])
+    squared_change = dot(memory.changes[slot], memory.changes[slot])
+    convex = (curvature > 1e-6 * squared_change) & (squared_change > 1e-24)
     memory.inverse_curvatures[slot] = where(convex, 1 / curvature, 0.0)
-    return where(convex, curvature / length, scale), convex
+    return where(convex, curvature / squared_change, scale), convex
 
 
 @helper
@@ -62,11 +63,11 @@ def descent(memory: Memory, count: int, scale: Lanes, gradient: Array, direction
     oldest = max(0, count - MEMORY)
     for pair in range(count - 1, oldest - 1, -1):
         slot = pair % MEMORY
-        memory.shares[slot] = memory.inverse_curvatures[slot] * dot(memory.moves[slot], direction)
-        _add_multiple(direction, -memory.shares[slot], memory.changes[slot])
+        memory.multipliers[slot] = memory.inverse_curvatures[slot] * dot(memory.moves[slot], direction)
+        _add_multiple(direction, -memory.multipliers[slot], memory.changes[slot])
     for i in range(len(direction)):
         direction[i] *= scale
     for pair in range(oldest, count):
         slot = pair % MEMORY
         excess = memory.inverse_curvatures[slot] * dot(memory.changes[slot], direction)
-        _add_multiple(direction, memory.shares[slot] - excess, memory.moves[slot])
+        _add_multiple(direction, memory.multipliers[slot] - excess, memory.moves[slot])

@@ -13,13 +13,13 @@ from ..random.streams import next_bits, open_stream
 from ..signatures import Array, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, OutInts2, Rows2
 from ..simd.elementary import exp
 from ..simd.lanes import WIDTH, any_lane, full, view, where
-from .least_squares import add_terms, answer, gather, prepare
+from .least_squares import add_terms, gather, prepare, to_predictions
 from .network_training import CENTRE, SCALE
 
 _MOST_ROUNDS = 100  # of Lloyd's iteration; it stops once no point changes its centre
 
 
-class Cloud(NamedTuple):
+class Clustering(NamedTuple):
     """Standardised points, each with its nearest centre. Padding repeats the first point."""
 
     points: Array  # (inputs, padded points)
@@ -28,9 +28,9 @@ class Cloud(NamedTuple):
 
 
 @helper
-def _new_cloud(inputs: int, points: int) -> Cloud:
+def _new_clustering(inputs: int, points: int) -> Clustering:
     lines = np.zeros((inputs + 2, -(-points // WIDTH) * WIDTH))
-    return Cloud(lines[:inputs], lines[inputs], lines[inputs + 1])
+    return Clustering(lines[:inputs], lines[inputs], lines[inputs + 1])
 
 
 @helper
@@ -39,17 +39,17 @@ def _blocks(line: Array) -> Lanes:
 
 
 @helper
-def _point_blocks(cloud: Cloud) -> Lanes:
-    return view(cloud.points.reshape(len(cloud.points), -1, WIDTH), WIDTH)
+def _point_blocks(clustering: Clustering) -> Lanes:
+    return view(clustering.points.reshape(len(clustering.points), -1, WIDTH), WIDTH)
 
 
 @helper
-def _standardise(inputs: Array, rows: Array, units: Array, cloud: Cloud) -> None:
+def _standardise(inputs: Array, rows: Array, units: Array, clustering: Clustering) -> None:
     for column in range(inputs.shape[1]):
         centre, scale = units[CENTRE, column], units[SCALE, column]
-        for i in range(cloud.points.shape[1]):
+        for i in range(clustering.points.shape[1]):
             value = inputs[rows[i if i < len(rows) else 0], column]
-            cloud.points[column, i] = (value - centre) / scale if scale else 0.0
+            clustering.points[column, i] = (value - centre) / scale if scale else 0.0
 
 
 @inline
@@ -62,65 +62,68 @@ def _squared_distance(points: Array, block: int, centres: Array, centre: int) ->
 
 
 @helper
-def _seed(cloud: Cloud, size: int, key: int, seeds: Array) -> None:
+def _seed(clustering: Clustering, size: int, key: int, seeds: Array) -> None:
     """k-means++ (Arthur and Vassilvitskii 2007). The first k seeds are a start for k centres, for every k."""
-    stream, points, squares = open_stream(key), _point_blocks(cloud), _blocks(cloud.squares)
-    cloud.squares[:] = 1.0
+    stream = open_stream(key)
+    points, squares = _point_blocks(clustering), _blocks(clustering.squares)
+    clustering.squares[:] = 1.0
     for centre in range(len(seeds)):
         bits, stream = next_bits(stream)
-        remaining, chosen = np.int64(bits >> np.uint64(11)) * 2.0**-53 * cloud.squares[:size].sum(), 0
-        while chosen < size - 1 and remaining >= cloud.squares[chosen]:
-            remaining -= cloud.squares[chosen]
+        remaining = np.int64(bits >> np.uint64(11)) * 2.0**-53 * clustering.squares[:size].sum()
+        chosen = 0
+        while chosen < size - 1 and remaining >= clustering.squares[chosen]:
+            remaining -= clustering.squares[chosen]
             chosen += 1
         for column in range(len(points)):
-            seeds[centre, column] = cloud.points[column, chosen]
+            seeds[centre, column] = clustering.points[column, chosen]
         for block in range(len(squares)):
             square = _squared_distance(points, block, seeds, centre)
             squares[block] = min(squares[block], square) if centre else square
 
 
 @helper
-def _assign(cloud: Cloud, centres: Array) -> bool:
+def _assign(clustering: Clustering, centres: Array) -> bool:
     """Find each point's nearest centre. Returns whether any changed."""
-    points, nearest, squares = _point_blocks(cloud), _blocks(cloud.nearest), _blocks(cloud.squares)
+    points, nearest, squares = _point_blocks(clustering), _blocks(clustering.nearest), _blocks(clustering.squares)
     changed = full(points, 0.0) > 0
     for block in range(len(squares)):
         least, which = full(points, np.inf), full(points, 0.0)
         for centre in range(len(centres)):
             square = _squared_distance(points, block, centres, centre)
-            which, least = where(square < least, float(centre), which), min(least, square)
+            which = where(square < least, float(centre), which)
+            least = min(least, square)
         changed |= which != nearest[block]
         nearest[block], squares[block] = which, least
     return bool(any_lane(changed))
 
 
 @helper
-def _settle(cloud: Cloud, size: int, seeds: Array, centres: Array) -> None:
+def _lloyd(clustering: Clustering, size: int, seeds: Array, centres: Array) -> None:
     """Lloyd's iteration. A centre without points stays where it is."""
     count, inputs = centres.shape
     sums = np.empty((count, inputs + 1))
     for centre in range(count):
         for column in range(inputs):
             centres[centre, column] = seeds[centre, column]
-    _assign(cloud, centres)
+    _assign(clustering, centres)
     for _ in range(_MOST_ROUNDS):
         sums[:] = 0.0
         for i in range(size):
-            owner = np.uint32(cloud.nearest[i])
+            owner = np.uint32(clustering.nearest[i])
             for column in range(inputs):
-                sums[owner, column] += cloud.points[column, i]
+                sums[owner, column] += clustering.points[column, i]
             sums[owner, inputs] += 1
         for centre in range(count):
             for column in range(inputs if sums[centre, inputs] else 0):
                 centres[centre, column] = sums[centre, column] / sums[centre, inputs]
-        if not _assign(cloud, centres):
+        if not _assign(clustering, centres):
             break
 
 
 @helper
-def _spacing(cloud: Cloud, size: int, centres: Array) -> float:
+def _spacing(clustering: Clustering, size: int, centres: Array) -> float:
     """The root of two mean squared distances: from a point to its centre, and from a centre to the next."""
-    total = cloud.squares[:size].sum() / size
+    total = clustering.squares[:size].sum() / size
     for centre in range(len(centres)):
         least = np.inf
         for other in range(len(centres)):
@@ -133,26 +136,26 @@ def _spacing(cloud: Cloud, size: int, centres: Array) -> float:
 
 
 @helper
-def _activate(cloud: Cloud, size: int, centres: Array, sigma: float, lines: Array, start: int) -> None:
+def _activate(clustering: Clustering, size: int, centres: Array, sigma: float, lines: Array, start: int) -> None:
     """Write each centre's activations along its line, from `start`."""
-    points, values = _point_blocks(cloud), _blocks(cloud.squares)
+    points, values = _point_blocks(clustering), _blocks(clustering.squares)
     for centre in range(len(centres)):
         for block in range(len(values)):
             values[block] = exp(_squared_distance(points, block, centres, centre) * (-0.5 / sigma**2))
         line = lines[centre][start:]
         for i in range(size):
-            line[i] = cloud.squares[i]
+            line[i] = clustering.squares[i]
 
 
 @kernel
 def place(inputs: Floats2, rows: Rows2, units: Floats3, keys: Keys1, centres: OutFloats2) -> float:
     """The standardised centres of one network, on the rows of one split. Returns their spacing."""
     size = rows.shape[1]
-    cloud = _new_cloud(inputs.shape[1], size)
-    _standardise(inputs, rows[0], units[0], cloud)
-    _seed(cloud, size, keys[0], centres)
-    _settle(cloud, size, centres, centres)
-    return _spacing(cloud, size, centres)
+    clustering = _new_clustering(inputs.shape[1], size)
+    _standardise(inputs, rows[0], units[0], clustering)
+    _seed(clustering, size, keys[0], centres)
+    _lloyd(clustering, size, centres, centres)
+    return _spacing(clustering, size, centres)
 
 
 @kernel
@@ -171,8 +174,10 @@ def predict_splits(
     ranks: OutInts2,
 ) -> None:
     """Predict each split's test rows with `counts[model]` centres: (splits, models, rows)."""
-    most, tested, outputs = counts[-1], test.shape[1], targets.shape[1]
-    training, testing = _new_cloud(inputs.shape[1], train.shape[1]), _new_cloud(inputs.shape[1], tested)
+    most = counts[-1]
+    tested = test.shape[1]
+    outputs = targets.shape[1]
+    training, testing = _new_clustering(inputs.shape[1], train.shape[1]), _new_clustering(inputs.shape[1], tested)
     seeds, all_centres = np.empty((most, inputs.shape[1])), np.empty((most, inputs.shape[1]))
     all_work = np.empty((1 + most + outputs, train.shape[1] + most + tested))
     for split in range(len(train)):
@@ -182,12 +187,13 @@ def predict_splits(
         _standardise(inputs, test[split], units[split], testing)
         _seed(training, size, keys[split], seeds)
         for model, count in enumerate(counts):
-            centres, work = all_centres[:count], all_work[: 1 + count + outputs]
-            _settle(training, size, seeds, centres)
+            centres = all_centres[:count]
+            work = all_work[: 1 + count + outputs]
+            _lloyd(training, size, seeds, centres)
             sigma = width * _spacing(training, size, centres)
             _activate(training, size, centres, sigma, work[1:], 0)
             _activate(testing, tested, centres, sigma, work[1:], size + count)
             gather(targets, rows, test[split], count, work[count + 1 :])
             prepare(work, count, size, tested, ridge)
             ranks[split, model] = add_terms(work, count, 0, count + 1, size, tested)
-            answer(work[count + 1 :], size + count, targets, rows, test[split], out[split, model])
+            to_predictions(work[count + 1 :], size + count, targets, rows, test[split], out[split, model])

@@ -33,18 +33,20 @@ def deal(
     test: OutRows2,
     test_sizes: OutInts1,
 ) -> None:
-    """For each repeat, give every fold the share of each stratum that dealing the rows in turn would give it.
+    """For each repeat, give every fold as many rows of each stratum as dealing them in turn would give it.
 
     `by_stratum` lists the rows, stratum by stratum, and `ends` where each stratum ends. Each key splits its
     own data set, and the data sets lie end to end.
     """
-    size, repeats = len(by_stratum), len(train) // (len(keys) * folds)
+    size = len(by_stratum)
+    repeats = len(train) // (len(keys) * folds)
     deck = np.empty(size, np.uint32)
     for first in range(0, len(train), folds):
         data_set, repeat = divmod(first // folds, repeats)
         for i in range(size):
             deck[i] = by_stratum[i] + data_set * size
-        stream, start = open_stream(child(keys[data_set], np.uint64(repeat))), 0
+        stream = open_stream(child(keys[data_set], np.uint64(repeat)))
+        start = 0
         for end in ends:
             left = end
             for fold in range(folds):

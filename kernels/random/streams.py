@@ -1,7 +1,7 @@
 """Random bits without global state, for scalars and lanes alike.
 
 A key names a stream. Child keys come from SplitMix64 (Steele, Lea and Flood 2014), so that any replicate
-can be reached at once; the stream of a key is xoshiro256++ (Blackman and Vigna 2021).
+can be generated directly; the stream of a key is xoshiro256++ (Blackman and Vigna 2021).
 """
 
 from typing import TypeAlias
@@ -58,6 +58,8 @@ def next_bits(stream: Stream) -> tuple[Lanes, Stream]:
 @inline
 def next_below(stream: Stream, limit: int) -> tuple[np.uint64, Stream]:
     """A whole number under `limit` < 2^32, from a scalar stream: the top of the product of `limit` and 64 bits."""
-    (bits, stream), half, factor = next_bits(stream), np.uint64(32), np.uint64(limit)
+    bits, stream = next_bits(stream)
+    half = np.uint64(32)
+    factor = np.uint64(limit)
     carry = ((bits & np.uint64(0xFFFFFFFF)) * factor) >> half
     return ((bits >> half) * factor + carry) >> half, stream

@@ -22,7 +22,8 @@ def uniform(stream: Stream) -> tuple[Lanes, Stream]:
 @inline
 def to_normals(distance: Lanes, angle: Lanes) -> tuple[Lanes, Lanes]:
     """Two independent standard normals from two uniforms, by Box and Muller's transform."""
-    radius, (cosine, sine) = sqrt(-2 * log(distance)), point_on_circle(angle - 0.5)
+    radius = sqrt(-2 * log(distance))
+    cosine, sine = point_on_circle(angle - 0.5)
     return radius * cosine, radius * sine
 
 
@@ -43,12 +44,13 @@ def chi_square(df: float, z: Lanes, stream: Stream) -> Lanes:
     if df < 2:
         return z * z
     scale = df / 2 - 1 / 3
-    spread, draw = 1 / math.sqrt(9 * scale), full(z, 0.0)
+    slope = 1 / math.sqrt(9 * scale)
+    draw = full(z, 0.0)
     while True:
-        step = z * spread
+        step = z * slope
         cube = (1 + step) * (1 + step) * (1 + step)
         height, stream = uniform(stream)
-        # A bound on the log of the chance to accept, which at large df nearly always spares the logarithms.
+        # A bound on the log of the acceptance probability, which at large df nearly always spares the logs.
         accepted = (step > -0.5) & (height < 1 - 1.5 * scale * (step * step) * (step * step))
         if any_lane(~accepted):
             accepted |= (cube > 1e-300) & (log(height) < z * z * 0.5 + scale * (1 - cube + log(cube)))

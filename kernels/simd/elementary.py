@@ -78,7 +78,8 @@ def log(x: Lanes) -> Lanes:
 def point_on_circle(turns: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and sine of 2 pi `turns`, for |turns| <= 1/2."""
     quarter = turns * 0.5
-    cosine, sine = horner(quarter * quarter, _COSINE), quarter * horner(quarter * quarter, _SINE)
+    cosine = horner(quarter * quarter, _COSINE)
+    sine = quarter * horner(quarter * quarter, _SINE)
     for _ in range(2):
         cosine, sine = cosine * cosine - sine * sine, (sine + sine) * cosine
     return cosine, sine

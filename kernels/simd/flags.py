@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 
 from ..jit import inline
-from .lanes_type import LanesType, common_type, primitive, shuffle, spread
+from .lanes_type import LanesType, broadcast, common_type, primitive, shuffle
 
 FLAGS = 32  # the width of all lanes here
 
@@ -26,15 +26,17 @@ def flags_below(_: Any, left: Any, right: Any) -> Any:
     wide = common_type(left, right)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        sides, parts = [spread(context, builder, *side, wide) for side in zip(values, (left, right), strict=True)], []
+        sides = [broadcast(context, builder, *side, wide) for side in zip(values, (left, right), strict=True)]
+        parts = []
         for start in range(0, FLAGS, 4):
             mask = builder.fcmp_ordered("<", *(shuffle(builder, side, range(start, start + 4)) for side in sides))
             parts.append(builder.sext(mask, ir.VectorType(ir.IntType(64), 4)))
         for bits in (32, 16, 8):  # each flag stays within its 64 bits, so blends will do
-            count, half = 256 // bits, len(parts) // 2
+            count = 256 // bits
+            half = len(parts) // 2
             parts = [builder.bitcast(part, ir.VectorType(ir.IntType(bits), count)) for part in parts]
-            in_turn = [i + i % 2 * count for i in range(count)]
-            parts = [shuffle(builder, parts[i], in_turn, parts[half + i]) for i in range(half)]
+            interleaved = [i + i % 2 * count for i in range(count)]
+            parts = [shuffle(builder, parts[i], interleaved, parts[half + i]) for i in range(half)]
         return parts[0]
 
     return LanesType(types.uint8, FLAGS)(left, right), emit

@@ -1,7 +1,7 @@
 """A SIMD vector type for Numba. LLVM lowers it to whatever registers the machine has.
 
 A `Lanes` value holds one number for each of several independent problems. Arithmetic, comparisons and
-bit operations work lane by lane, and a scalar operand is spread over the lanes. `a * b + c` may fuse.
+bit operations work lane by lane, and a scalar operand is broadcast to the lanes. `a * b + c` may fuse.
 `view` turns the last axis of an array into lanes, so that `array[i] += x` moves whole vectors.
 """
 
@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import make_array, populate_array
 
-from .lanes_type import LanesType, call_llvm, common_type, extreme, instruction, primitive, shuffle, spread
+from .lanes_type import LanesType, broadcast, call_llvm, common_type, extreme, instruction, primitive, shuffle
 
 WIDTH = 8
 
@@ -27,7 +27,8 @@ def view(_: Any, array: Any, width: Any) -> Any:
     result = types.Array(lanes, array.ndim - 1, "C", readonly=not array.mutable, aligned=False)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        source, target = make_array(array)(context, builder, values[0]), make_array(result)(context, builder)
+        source = make_array(array)(context, builder, values[0])
+        target = make_array(result)(context, builder)
         *strides, itemsize = cgutils.unpack_tuple(builder, source.strides)
         populate_array(
             target,
@@ -48,7 +49,7 @@ def view(_: Any, array: Any, width: Any) -> Any:
 def full(_: Any, like: Any, value: Any) -> Any:
     """`value` in every lane of a vector like `like`, or like the elements of the view `like`."""
     lanes = like.dtype if isinstance(like, types.Array) else like
-    return lanes(like, value), lambda context, builder, _, args: spread(context, builder, args[1], value, lanes)
+    return lanes(like, value), lambda context, builder, _, args: broadcast(context, builder, args[1], value, lanes)
 
 
 @primitive
@@ -127,7 +128,7 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         branches = zip(values[1:], (chosen, other), strict=True)
-        return builder.select(values[0], *(spread(context, builder, *branch, lanes) for branch in branches))
+        return builder.select(values[0], *(broadcast(context, builder, *branch, lanes) for branch in branches))
 
     return lanes(mask, chosen, other), emit
 
@@ -149,7 +150,8 @@ def _halving(combine: Callable[..., Any]) -> Any:
     def typer(_: Any, x: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
             vector = values[0]
-            while half := vector.type.count // 2:
+            while vector.type.count > 1:
+                half = vector.type.count // 2
                 low, high = (shuffle(builder, vector, range(at, at + half)) for at in (0, half))
                 vector = combine(builder, x.dtype, low, high)
             return builder.extract_element(vector, cgutils.int32_t(0))
@@ -168,7 +170,8 @@ def fold(_: Any, total: Any, wide: Any, factor: Any) -> Any:
     """`total` plus the sum of all the `total`-sized parts of `wide * factor`."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result, operands = values[0], (values[1], spread(context, builder, values[2], factor, wide))
+        result = values[0]
+        operands = (values[1], broadcast(context, builder, values[2], factor, wide))
         for start in range(0, wide.width, total.width):
             left, right = (shuffle(builder, operand, range(start, start + total.width)) for operand in operands)
             if isinstance(total.dtype, types.Float):

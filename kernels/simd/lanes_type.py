@@ -35,7 +35,7 @@ def shuffle(builder: Any, vector: Any, order: Any, second: Any = None) -> Any:
     return builder.shuffle_vector(vector, vector if second is None else second, indices)
 
 
-def spread(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
+def broadcast(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
     """`value` as a vector of type `wanted`. A narrower vector is repeated."""
     if isinstance(given, LanesType):
         return shuffle(builder, value, [lane % given.width for lane in range(wanted.width)])
@@ -74,7 +74,7 @@ def _define(functions: list[Any], arity: int, emit: Callable[..., Any], gives_ma
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = common_type(*signature.args)
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, lanes.dtype, *(spread(context, builder, *pair, lanes) for pair in pairs))
+        return emit(builder, lanes.dtype, *(broadcast(context, builder, *pair, lanes) for pair in pairs))
 
     mixed = [(LanesType, LanesType), (LanesType, types.Any), (types.Any, LanesType)]
     for function in functions:

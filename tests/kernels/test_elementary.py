@@ -27,10 +27,10 @@ def test_exp_underflows_to_zero():
     assert not on_lanes(elementary.exp, np.array([-709, -1e4, -1e300, -np.inf] * 2)).any()
 
 
-@pytest.mark.parametrize(("part", "exact"), [(0, np.cos), (1, np.sin)])
-def test_point_on_circle(part, exact):
+@pytest.mark.parametrize(("coordinate", "exact"), [(0, np.cos), (1, np.sin)])
+def test_point_on_circle(coordinate, exact):
     turns = np.linspace(-0.5, 0.5, 4000)
-    found = on_lanes(njit(lambda t: elementary.point_on_circle(t)[part]), turns)
+    found = on_lanes(njit(lambda t: elementary.point_on_circle(t)[coordinate]), turns)
     np.testing.assert_allclose(found, exact(2 * np.pi * turns), atol=2e-15, rtol=0)
 
 

@@ -13,14 +13,16 @@ def naive_loss(weights, X, Y, hidden, softmax):
     if not softmax:
         return np.square(outputs - Y).sum() / len(X)
     if Y.shape[1] == 1:
-        outputs, Y = np.c_[0 * outputs, outputs], np.c_[1 - Y, Y]
+        outputs = np.c_[np.zeros_like(outputs), outputs]
+        Y = np.c_[1 - Y, Y]
     return -(Y * special.log_softmax(outputs, axis=1)).sum() / len(X)
 
 
 @njit
-def kernel_gradient(weights, inputs, targets, shares, hidden, softmax):
-    gradient, layers = np.empty_like(weights), new_layers(hidden, targets.shape[1])
-    samples = Samples(view(inputs, BLOCK), view(targets, BLOCK), view(shares, BLOCK))
+def kernel_gradient(weights, inputs, targets, point_weights, hidden, softmax):
+    gradient = np.empty_like(weights)
+    layers = new_layers(hidden, targets.shape[1])
+    samples = Samples(view(inputs, BLOCK), view(targets, BLOCK), view(point_weights, BLOCK))
     loss = loss_and_gradient(view(weights, WIDTH), samples, softmax, layers, view(gradient, WIDTH))
     return [lane(loss, slot) for slot in range(WIDTH)], gradient
 
@@ -36,8 +38,8 @@ def test_gradients_match_finite_differences(rng, inputs, hidden, outputs, softma
     X = rng.normal(size=(37, inputs))
     Y = np.eye(max(outputs, 2))[rng.integers(max(outputs, 2), size=37), :outputs]
     weights = rng.normal(0, 0.7, (hidden * (inputs + 1) + outputs * (hidden + 1), WIDTH)).astype("f4")
-    shares = in_blocks(np.full((37, 1), 1 / 37))[:, 0].copy()
-    losses, gradients = kernel_gradient(weights, in_blocks(X), in_blocks(Y), shares, hidden, softmax)
+    point_weights = in_blocks(np.full((37, 1), 1 / 37))[:, 0].copy()
+    losses, gradients = kernel_gradient(weights, in_blocks(X), in_blocks(Y), point_weights, hidden, softmax)
     for w, loss, gradient in zip(weights.T.astype(float), losses, gradients.T, strict=True):
         assert loss == pytest.approx(naive_loss(w, X, Y, hidden, softmax), rel=1e-5)
         above, below = ([naive_loss(w + d, X, Y, hidden, softmax) for d in h * np.eye(len(w))] for h in (1e-6, -1e-6))

@@ -41,8 +41,8 @@ def test_every_split_is_equally_likely():
     assert stats.chisquare(counts).pvalue > 1e-3
 
 
-def standardised(law):
-    return lambda x: law.cdf(x * law.std() + law.mean())
+def standardised(distribution):
+    return lambda x: distribution.cdf(x * distribution.std() + distribution.mean())
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def standardised(law):
         ("contaminated", lambda x: 0.9 * stats.norm.cdf(x * 1.8**0.5) + 0.1 * stats.norm.cdf(x * 1.8**0.5 / 3)),
     ],
 )
-def test_errors_follow_their_law_independently(errors, cdf):
+def test_errors_follow_their_distribution_independently(errors, cdf):
     drawn = ErrorLaw.read(errors).draw(1, range(40_001), 0, 5)
     assert stats.kstest(drawn.ravel(), cdf).pvalue > 1e-3
     neighbours = np.c_[drawn[:-1], drawn[1:]]
