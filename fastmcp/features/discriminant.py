@@ -14,7 +14,7 @@ from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.models.family import Family, Statuses
 
-_LEAST_SPREAD = 1e-8  # within classes, as a share of the whole: a feature that separates them gets a finite weight
+_LEAST_WITHIN_SS = 1e-8  # as a proportion of the total: a feature that separates the classes gets a finite weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +61,11 @@ class Discriminant(Family):
         centre = data.X[0] + (data.X - data.X[0]).mean(0)
         lengths = norm((data.X - centre).T)[:, 0]
         scale = np.where(lengths > 0, lengths, 1.0)
-        inputs, members = (data.X - centre) / scale, data.y[:, None] == np.arange(len(data.classes))
+        inputs = (data.X - centre) / scale
+        members = data.y[:, None] == np.arange(len(data.classes))
         sizes = members.sum(0)
         means = ratio(np.einsum("ij,ik", inputs, members), sizes)
-        within = np.maximum(np.square(inputs - means.T[data.y.astype(np.intp)]).sum(0), _LEAST_SPREAD)
+        within = np.maximum(np.square(inputs - means.T[data.y.astype(np.intp)]).sum(0), _LEAST_WITHIN_SS)
         weights = means * (max(len(inputs) - np.count_nonzero(sizes), 1) / within)[:, None]
         with np.errstate(divide="ignore"):  # a class without rows is never predicted
             return DiscriminantFit(data.classes, centre, scale, weights, np.log(sizes) - (weights * means).sum(0) / 2)

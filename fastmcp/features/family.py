@@ -16,10 +16,10 @@ from fastmcp.data.frames import is_frame
 from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.features.discriminant import Discriminant
-from fastmcp.features.indices import IndexLike, IndexOptions, Recipe
+from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import varying_columns
-from fastmcp.features.searches import ranking_recipe
+from fastmcp.features.searches import ranking_spec
 from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import Family, Model, Status, Statuses, ascending_sizes
 from fastmcp.models.joined import as_read_by
@@ -83,7 +83,7 @@ class TopFeatures(Family):
         family = model if isinstance(model, Family | None) else Estimators({"model": model})
         sizes = ascending_sizes("sizes", sizes, 1, MOST_FEATURES)
         vars(self).update(sizes=sizes, index=index, model=family, options=options)
-        tasks = self._recipe(REGRESSION).kind.tasks
+        tasks = self._index_spec(REGRESSION).kind.tasks
         vars(self)["tasks"] = tuple(task for task in tasks if family is None or task in family.tasks)
         if not self.tasks:
             raise ValueError(f"{index!r} compares classes, which the model {type(family).__name__} cannot predict")
@@ -105,7 +105,7 @@ class TopFeatures(Family):
         return super().usual_task() or (None if self.model is None else self.model.usual_task())
 
     def read(self, X: Any, y: Any, task: str) -> Dataset:
-        data = self._recipe(task).read(X, y, task)
+        data = self._index_spec(task).read(X, y, task)
         varying_columns(data.X, None)  # finds NaN before any model is fitted
         return data
 
@@ -121,19 +121,21 @@ class TopFeatures(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        recipe = self._recipe(data.task)
+        spec = self._index_spec(data.task)
 
         def rank(split: int) -> Ints:
-            return recipe.on_rows(data, splits.rows(split)[0], 1).order(self.sizes[-1])
+            train, _ = splits.rows(split)
+            return spec.on_rows(data, train, 1).order(self.sizes[-1])
 
         values = np.empty((len(keys), len(self.sizes), len(self._variants)))
         status = np.empty(values.shape, np.uint8)
-        for split, order in enumerate(run_tasks(rank, range(len(keys)), recipe.threads(n_jobs))):
-            alone, best = slice(split, split + 1), _on_columns(data, order)
+        for split, order in enumerate(run_tasks(rank, range(len(keys)), spec.threads(n_jobs))):
+            this_split = slice(split, split + 1)
+            best = _on_columns(data, order)
             for at, size in enumerate(self.sizes):
                 subset = self._for_model(replace(best, X=np.ascontiguousarray(best.X[:, :size])))
-                values[alone, at], status[alone, at] = self._family(subset).score(
-                    subset, splits.take(alone), loss, keys[alone], 1
+                values[this_split, at], status[this_split, at] = self._family(subset).score(
+                    subset, splits.take(this_split), loss, keys[this_split], 1
                 )
                 if len(order) < size:  # a search ran out of independent features
                     status[split, at] = np.maximum(status[split, at], Status.RANK_DEFICIENT)
@@ -141,7 +143,7 @@ class TopFeatures(Family):
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetModel:
         at, inner = divmod(model, len(self._variants))
-        columns = self._recipe(data.task).on_rows(data, np.arange(len(data.y)), n_jobs).order(self.sizes[at])
+        columns = self._index_spec(data.task).on_rows(data, np.arange(len(data.y)), n_jobs).order(self.sizes[at])
         subset = self._for_model(_on_columns(data, columns))
         return SubsetModel(frozen(columns), self._family(subset).fit(inner, subset, key, n_jobs), data.X.labels)
 
@@ -154,8 +156,8 @@ class TopFeatures(Family):
             return self.model
         return Linear([subset.X.shape[1]]) if subset.classes is None else Discriminant()
 
-    def _recipe(self, task: str) -> Recipe:
-        return ranking_recipe(self.index, self.options, task)
+    def _index_spec(self, task: str) -> IndexSpec:
+        return ranking_spec(self.index, self.options, task)
 
 
 def _on_columns(data: Dataset, columns: Ints) -> Dataset:

@@ -10,7 +10,7 @@ from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.threads import thread_count
-from fastmcp.features.indices import Recipe
+from fastmcp.features.indices import IndexSpec
 from fastmcp.features.probes import Probes, probe_pvalues
 from fastmcp.features.searches import SEARCHES, Search
 
@@ -61,11 +61,11 @@ def forward_select(
         "gram-schmidt", for regression or two classes, or "cmi" (conditional mutual information), which takes `bins`.
     alpha
         Selection stops at the first step where, if all candidates were probes, one of them would score as high
-        with a chance above alpha.
+        with a probability above alpha.
     max_features
         The length of `.order`, which goes on past the stop. By default 50, or more while features are selected.
     probes, probe
-        As in `screen`, for each step. With neither, Gram-Schmidt uses the exact law of a Gaussian probe.
+        As in `screen`, for each step. With neither, Gram-Schmidt uses a Gaussian probe's exact distribution.
 
     >>> import numpy as np
     >>> import fastmcp as fm
@@ -74,20 +74,27 @@ def forward_select(
     >>> print(found.order[:2], found.selected.sum())
     [4 8] 2
     """
-    recipe = Recipe(method, checks.lookup("method", method, SEARCHES), {}).given({} if bins is None else {"bins": bins})
+    options = {} if bins is None else {"bins": bins}
+    spec = IndexSpec(method, checks.lookup("method", method, SEARCHES), {}).given(options)
     alpha = checks.level("alpha", alpha)
     steps = _USUAL_STEPS if max_features is None else checks.count("max_features", max_features)
-    data = recipe.read(X, y, task)
-    exact = recipe.kind.has_test and probes is None and probe is None
+    data = spec.read(X, y, task)
+    exact = spec.kind.has_test and probes is None and probe is None
     drawn = None if exact else Probes.plan(probes, probe, rng, data.X.features, alpha)
-    search = SEARCHES[method](data, thread_count(n_jobs), **recipe.options)
+    search = SEARCHES[method](data, thread_count(n_jobs), **spec.options)
 
     order: list[int] = []
-    scores, pvalues, selected, selecting = [], [], np.zeros(data.X.features, bool), True
+    scores, pvalues = [], []
+    selected = np.zeros(data.X.features, bool)
+    selecting = True
     while len(search.varying) and (len(order) < steps or (selecting and max_features is None)):
         column, score = search.best()
-        pvalue = _step_pvalue(search, score, drawn and drawn.afresh(len(order))) if selecting else np.nan
-        selected[column] = selecting = pvalue <= alpha
+        pvalue = np.nan
+        if selecting:
+            step_probes = None if drawn is None else drawn.afresh(len(order))
+            pvalue = _step_pvalue(search, score, step_probes)
+        selecting = pvalue <= alpha
+        selected[column] = selecting
         order.append(column)
         scores.append(score)
         pvalues.append(pvalue)
@@ -98,7 +105,7 @@ def forward_select(
 
 def _step_pvalue(search: Search, score: float, probes: Probes | None) -> float:
     if probes is None:
-        of_one = search.tail(score)
+        unadjusted = search.tail(score)
     else:
-        of_one = float(probe_pvalues(np.array([score]), np.sort(search.probe_scores(probes)))[0])
-    return min(of_one * len(search.varying), 1.0)
+        unadjusted = float(probe_pvalues(np.array([score]), np.sort(search.probe_scores(probes)))[0])
+    return min(unadjusted * len(search.varying), 1.0)

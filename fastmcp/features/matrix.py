@@ -61,12 +61,13 @@ class Matrix:
 
     def block(self, columns: slice | Ints) -> Floats:
         """Some columns as the rows of a finite float64 array, which may be a view of the user's."""
-        part = self.values[:, columns].T
-        part = part.toarray() if self.sparse else part
-        block = np.ascontiguousarray(part if self.kept is None else part[:, self.kept], np.float64)
+        stored = self.values[:, columns].T
+        dense = stored.toarray() if self.sparse else stored
+        block = np.ascontiguousarray(dense if self.kept is None else dense[:, self.kept], np.float64)
         if not checks.all_finite(block):
             at, row = np.argwhere(~np.isfinite(block))[0]
-            column, fault = np.arange(self.features)[columns][at], "NaN" if np.isnan(block[at, row]) else "infinite"
+            column = np.arange(self.features)[columns][at]
+            fault = "NaN" if np.isnan(block[at, row]) else "infinite"
             raise ValueError(
                 f"X must be finite, but column {self.labels[column]!r} is {fault} in row {self.stored_rows(row)}"
             )
@@ -82,8 +83,8 @@ class Matrix:
 
     def by_blocks(self, work: Callable[[slice], Any], n_jobs: int | None, columns: int | None = None) -> NDArray[Any]:
         """Join the results of `work` on the blocks."""
-        parts = self.blocks(columns)
-        return np.concatenate(run_tasks(work, parts, n_jobs)) if parts else np.empty(0)
+        blocks = self.blocks(columns)
+        return np.concatenate(run_tasks(work, blocks, n_jobs)) if blocks else np.empty(0)
 
 
 def slices(items: int, length: int) -> list[slice]:
@@ -93,8 +94,10 @@ def slices(items: int, length: int) -> list[slice]:
 def ascending_order(block: Floats) -> Ints:
     """Each row's argsort. Indicators and counts get a radix sort, since their many ties slow quicksort down."""
     with np.errstate(invalid="ignore"):
-        if (block[0].astype(np.int16) == block[0]).all() and ((whole := block.astype(np.int16)) == block).all():
-            return np.argsort(whole, kind="stable")
+        if (block[0].astype(np.int16) == block[0]).all():  # one row rules out most blocks cheaply
+            whole = block.astype(np.int16)
+            if (whole == block).all():
+                return np.argsort(whole, kind="stable")
     return np.argsort(block)
 
 

@@ -25,7 +25,7 @@ _COLUMN_MAJOR: dict[Any, Callable[..., None]] = {
     np.dtype("f8"): column_moments.column_major_doubles,
     np.dtype("f4"): column_moments.column_major_singles,
 }
-_ROW_STRETCH = 4096  # columns: a shorter stretch of a row ends before the prefetcher gets going
+_ROW_PIECE = 4096  # columns: a shorter piece of a row ends before the prefetcher gets going
 
 
 class Grouping:
@@ -78,7 +78,8 @@ def varying_columns(matrix: Matrix, n_jobs: int | None) -> Ints:
 
 
 def class_spreads(matrix: Matrix, classes: Grouping, n_jobs: int | None) -> Spreads:
-    moments, (between, within) = _measure(matrix, classes, None, n_jobs)[0], np.empty((2, matrix.features, 1))
+    moments, _ = _measure(matrix, classes, None, n_jobs)
+    between, within = np.empty((2, matrix.features, 1))
     column_moments.root_between(moments, classes.sizes, between)
     groupwise.pool(moments, within)
     return Spreads(between[:, 0], within[:, 0], moments[:, groupwise.ROOT_SS])
@@ -86,43 +87,45 @@ def class_spreads(matrix: Matrix, classes: Grouping, n_jobs: int | None) -> Spre
 
 def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:
     weights = np.zeros(len(matrix)) if direction is None else direction
-    moments, cross = np.empty((matrix.features, 3, len(grouping.ends))), np.empty(matrix.features)
+    moments = np.empty((matrix.features, 3, len(grouping.ends)))
+    cross = np.empty(matrix.features)
     _one_pass(matrix, grouping, weights, moments, cross, n_jobs)
-    doubtful = np.flatnonzero(np.isnan(np.einsum("ij->i", moments[:, groupwise.ROOT_SS])))
+    unreliable = np.flatnonzero(np.isnan(np.einsum("ij->i", moments[:, groupwise.ROOT_SS])))
 
-    def with_care(part: slice) -> Floats:
-        block = matrix.block(doubtful[part])
-        careful = np.empty((len(block), *moments.shape[1:]))
-        groupwise.group_moments(block.take(grouping.order, 1), grouping.ends, careful)
-        if not checks.all_finite(careful):
-            column = doubtful[part][np.isfinite(careful).all(axis=(1, 2)).argmin()]
+    def two_pass(piece: slice) -> Floats:
+        block = matrix.block(unreliable[piece])
+        accurate = np.empty((len(block), *moments.shape[1:]))
+        groupwise.group_moments(block.take(grouping.order, 1), grouping.ends, accurate)
+        if not checks.all_finite(accurate):
+            column = unreliable[piece][np.isfinite(accurate).all(axis=(1, 2)).argmin()]
             raise ValueError(f"column {matrix.labels[column]!r} of X spreads wider than a float64 can hold; rescale it")
         if direction is not None:
-            cross[doubtful[part]] = ((block - block[:, :1] - careful[:, groupwise.SHIFT]) * direction).sum(1)
-        return careful
+            cross[unreliable[piece]] = ((block - block[:, :1] - accurate[:, groupwise.SHIFT]) * direction).sum(1)
+        return accurate
 
-    if len(doubtful):
-        moments[doubtful] = matrix.by_blocks(with_care, n_jobs, len(doubtful))
+    if len(unreliable):
+        moments[unreliable] = matrix.by_blocks(two_pass, n_jobs, len(unreliable))
     return moments, cross
 
 
 def _one_pass(
     matrix: Matrix, grouping: Grouping, weights: Floats, moments: Floats, cross: Floats, n_jobs: int | None
 ) -> None:
-    values, groups, sizes = matrix.values, grouping.groups, grouping.sizes
-    in_turn = np.arange(len(matrix), dtype=np.uint32)
-    rows = matrix.stored_rows(in_turn).astype(np.uint32)
+    values = matrix.values
+    groups, sizes = grouping.groups, grouping.sizes
+    all_rows = np.arange(len(matrix), dtype=np.uint32)
+    rows = matrix.stored_rows(all_rows).astype(np.uint32)
 
-    def row_major(part: slice) -> None:
+    def row_major(piece: slice) -> None:
         order = grouping.order
-        _ROW_MAJOR[values.dtype](values, part.start, rows[order], sizes, weights[order], moments[part], cross[part])
+        _ROW_MAJOR[values.dtype](values, piece.start, rows[order], sizes, weights[order], moments[piece], cross[piece])
 
-    def column_major(part: slice) -> None:
-        _COLUMN_MAJOR[values.dtype](values.T[part], rows, groups, sizes, weights, moments[part], cross[part])
+    def column_major(piece: slice) -> None:
+        _COLUMN_MAJOR[values.dtype](values.T[piece], rows, groups, sizes, weights, moments[piece], cross[piece])
 
-    def converted(part: slice) -> None:
-        block = matrix.block(part)
-        column_moments.column_major_doubles(block, in_turn, groups, sizes, weights, moments[part], cross[part])
+    def converted(piece: slice) -> None:
+        block = matrix.block(piece)
+        column_moments.column_major_doubles(block, all_rows, groups, sizes, weights, moments[piece], cross[piece])
 
     if isinstance(matrix, Shuffles):
         drawn = values.T, matrix.sources, matrix.key, matrix.numbers
@@ -134,8 +137,8 @@ def _one_pass(
         run_pieces(column_major, matrix.features, 5e-10 * len(rows), n_jobs, lanes.WIDTH)
     elif values.dtype in _ROW_MAJOR and values.flags.c_contiguous:
         threads = thread_count(n_jobs)
-        stretches = threads * math.ceil(matrix.features / (threads * _ROW_STRETCH))  # as many for each thread
-        stretch = max(math.ceil(matrix.features / stretches), _ROW_STRETCH // 8)
-        run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, stretch)
+        count = threads * math.ceil(matrix.features / (threads * _ROW_PIECE))  # as many pieces for each thread
+        width = max(math.ceil(matrix.features / count), _ROW_PIECE // 8)
+        run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, width)
     else:
         run_tasks(converted, matrix.blocks(), n_jobs)

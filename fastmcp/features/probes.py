@@ -68,25 +68,26 @@ class Probes:
     def afresh(self, step: int) -> "Probes":
         return replace(self, key=seeds.child(self.key, _ROUNDS, step))
 
-    def sources(self, part: slice, columns: Ints) -> Ints:
-        """The column that each probe imitates. All of `columns` get equal shares, from a random start."""
+    def sources(self, piece: slice, columns: Ints) -> Ints:
+        """The column that each probe imitates. All of `columns` are imitated equally often, from a random start."""
         start = seeds.child(self.key, _START) % len(columns)
-        places: Ints = (np.arange(part.start, part.stop) * len(columns) + start) // self.count
+        places: Ints = (np.arange(piece.start, piece.stop) * len(columns) + start) // self.count
         return columns[places]
 
-    def shuffles(self, matrix: Matrix, part: slice, sources: Ints) -> Shuffles:
+    def shuffles(self, matrix: Matrix, piece: slice, sources: Ints) -> Shuffles:
         distinct, positions = np.unique(sources, return_inverse=True)
-        key, numbers = seeds.child(self.key, _VALUES), np.arange(part.start, part.stop)
+        key = seeds.child(self.key, _VALUES)
+        numbers = np.arange(piece.start, piece.stop)
         return Shuffles(matrix.block(distinct).T, sources=positions, key=key, numbers=numbers)
 
-    def draw(self, matrix: Matrix, part: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:
+    def draw(self, matrix: Matrix, piece: slice, sources: Ints, prepare: Callable[[Floats], Floats]) -> Floats:
         """A probe in each row, after `prepare`, which must not depend on the order of a row's values."""
-        shuffles = self.shuffles(matrix, part, sources)
+        shuffles = self.shuffles(matrix, piece, sources)
         originals, positions = shuffles.values.T, shuffles.sources
         if self.kind == "permuted":
             return replace(shuffles, values=prepare(originals).T).block(slice(None))
         out = np.empty((len(sources), len(matrix)))
-        kernel.gaussian(shuffles.key, part.start, out)
+        kernel.gaussian(shuffles.key, piece.start, out)
         means = originals.mean(1, keepdims=True)
         out *= (norm(originals - means) / math.sqrt(len(matrix) - 1))[positions]
         out += means[positions]
@@ -98,6 +99,6 @@ def probe_pvalues(scores: Floats, ascending: Floats) -> Floats:
     # A score that should be 0 is all rounding, so the probes' typical size gives the scale there.
     quartiles = ascending[[len(ascending) // 4, 3 * len(ascending) // 4]]
     typical = np.abs(quartiles[np.isfinite(quartiles)]).max(initial=0)
-    bar = scores * (1 - _TIE * np.sign(scores)) - _TIE**2 * typical
-    as_high: Ints = len(ascending) - np.searchsorted(ascending, bar)
+    threshold = scores * (1 - _TIE * np.sign(scores)) - _TIE**2 * typical
+    as_high: Ints = len(ascending) - np.searchsorted(ascending, threshold)
     return (1 + as_high) / (1 + len(ascending))

@@ -42,7 +42,7 @@ class Screening(Result):
 
     @property
     def fpr(self) -> float:
-        """The share of the distracters that is expected to pass the threshold."""
+        """The proportion of the distracters that is expected to pass the threshold."""
         return float(self.pvalue[self.selected].max(initial=0))
 
     def _table(self) -> Table:
@@ -90,15 +90,16 @@ def relevance(
     >>> fm.relevance([[1, 5], [2, 7], [3, 6], [5, 7], [6, 5], [7, 6]], list("aaabbb"), index="s2n")
     array([2., 0.])
     """
-    recipe, data = read_problem(X, y, index, task, options)
-    return recipe.on(data, thread_count(n_jobs)).scores()
+    spec, data = read_problem(X, y, index, task, options)
+    return spec.on(data, thread_count(n_jobs)).scores()
 
 
 def read_level(fdr: float | None, fwer: float | None) -> tuple[str, float]:
     if fdr is not None and fwer is not None:
         raise ValueError("give fdr or fwer, not both")
-    control, level = ("fwer", fwer) if fwer is not None else ("fdr", 0.05 if fdr is None else fdr)
-    return control, checks.level(control, level)
+    if fwer is not None:
+        return "fwer", checks.level("fwer", fwer)
+    return "fdr", checks.level("fdr", 0.05 if fdr is None else fdr)
 
 
 def screen(
@@ -120,7 +121,7 @@ def screen(
     Parameters
     ----------
     fdr, fwer
-        The false discovery rate (Benjamini and Hochberg; by default 0.05), or else the chance of selecting any
+        The false discovery rate (Benjamini and Hochberg; by default 0.05), or else the probability of selecting any
         distracter (Bonferroni).
     probes, probe
         How many random probes give the p-values, and their kind: "permuted" columns (the default) or "gaussian".
@@ -135,21 +136,23 @@ def screen(
     array([3, 7])
     """
     control, level = read_level(fdr, fwer)
-    recipe, data = read_problem(X, y, index, task, options)
-    scorer = recipe.on(data, thread_count(n_jobs))
+    spec, data = read_problem(X, y, index, task, options)
+    scorer = spec.on(data, thread_count(n_jobs))
     if scorer.has_test and probes is None and probe is None:
-        (score, pvalue), null = scorer.test(), np.empty(0)
+        score, pvalue = scorer.test()
+        null = np.empty(0)
     else:
         score, pvalue, null = _by_probes(scorer, Probes.plan(probes, probe, rng, data.X.features, level))
     qvalue = adjust(pvalue, "bh")
     selected = (qvalue if control == "fdr" else adjust(pvalue, "bonferroni")) <= level
     quantiles = null[np.linspace(0, len(null) - 1, min(len(null), _QUANTILES)).round().astype(np.intp)]
-    return Screening(data.X.labels, score, pvalue, qvalue, selected, recipe.name, control, level, len(null), quantiles)
+    return Screening(data.X.labels, score, pvalue, qvalue, selected, spec.name, control, level, len(null), quantiles)
 
 
 def _by_probes(scorer: Index, probes: Probes) -> tuple[Floats, Floats, Floats]:
     score = scorer.scores()
-    pvalue, varying = np.ones(len(score)), scorer.varying
+    pvalue = np.ones(len(score))
+    varying = scorer.varying
     if not len(varying):
         return score, pvalue, np.empty(0)
     null = scorer.probe_scores(probes)

@@ -10,13 +10,13 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import ratio
 from fastmcp.data.dataset import Dataset
-from fastmcp.features.indices import INDICES, IndexLike, Recipe
+from fastmcp.features.indices import INDICES, IndexLike, IndexSpec
 from fastmcp.features.indices.base import Index
 from fastmcp.features.indices.information import Condition, MutualInformation
 from fastmcp.features.indices.parametric import cosine_tail
 from fastmcp.features.moments import unit_rows, whole_columns
 
-_COLLINEAR = 1e-7  # a residual under this share of its column's length is taken as none, as in R's lm
+_COLLINEAR = 1e-7  # a residual under this proportion of its column's length is taken as none, as in R's lm
 _DOWNDATED = 1e-4  # under this, a squared length found by subtraction has lost digits, and is found anew
 _TIE = 1e-12
 
@@ -34,15 +34,16 @@ class Search(Index):
     def take(self, column: int) -> None: ...
 
     def tail(self, score: float) -> float:
-        """The chance that a Gaussian probe scores higher, if `has_test`."""
+        """The probability that a Gaussian probe scores higher, if `has_test`."""
         raise NotImplementedError
 
     def order(self, length: int) -> Ints:
         """The first features of the search, or as many as it can take."""
         taken: list[int] = []
         while len(taken) < length and len(self.varying):
-            taken.append(self.best()[0])
-            self.take(taken[-1])
+            column, _ = self.best()
+            taken.append(column)
+            self.take(column)
         return np.array(taken, np.int64)
 
 
@@ -52,21 +53,25 @@ class GramSchmidt(Search):
     X is never rewritten: a step is one pass over it, which takes the new direction out of two numbers a column.
     """
 
-    many_classes, has_test = False, True
+    many_classes = False
+    has_test = True
 
     def __init__(self, data: Dataset, n_jobs: int | None) -> None:
         super().__init__(data, n_jobs)
         rows = len(data.y)
-        self.basis, self.residual = np.empty((0, rows)), unit_rows(data.y)
+        self.basis = np.empty((0, rows))
+        self.residual = unit_rows(data.y)
         moments = whole_columns(self.matrix, n_jobs, self.residual)
         self.varying = np.flatnonzero(moments.lengths)
         # For each column at unit length: its residual's squared length, and product with the target's residual.
-        self.squares, self.products = np.ones(self.matrix.features), moments.cosines
+        self.squares = np.ones(self.matrix.features)
+        self.products = moments.cosines
         # Far from the origin, or in float32, the rounding of the data is itself a residual.
         dtype = self.matrix.values.dtype
         precision = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
         offsets = ratio(np.abs(moments.means), moments.lengths / np.sqrt(rows))
-        self.rounding, self.rounding_taken = np.clip(4 * precision * (1 + offsets), _COLLINEAR, 0.01), 0.0
+        self.rounding = np.clip(4 * precision * (1 + offsets), _COLLINEAR, 0.01)
+        self.rounding_taken = 0.0
 
     def scores(self) -> Floats:
         return self._squared_cosines(self.products, self.squares)
@@ -88,15 +93,20 @@ class GramSchmidt(Search):
         self.products -= cosines * np.einsum("i,i", direction, self.residual)
         self.residual = self._residuals(self.residual[None])[0]
         left = self.varying[self.varying != column]
-        if len(worn := left[self.squares[left] < _DOWNDATED]):
-            anew = self.matrix.by_blocks(
-                lambda part: np.column_stack(self._project(self._unit_columns(worn[part]))), self.n_jobs, len(worn)
-            )
-            self.products[worn], self.squares[worn] = anew.T
+        self._recompute(left[self.squares[left] < _DOWNDATED])
         self.rounding_taken = max(self.rounding_taken, self.rounding[column])
         independent = self.squares[left] > np.maximum(self.rounding[left], self.rounding_taken) ** 2
         explained = np.square(self.residual).sum() < _COLLINEAR**2 or len(self.basis) >= len(self.matrix) - 2
         self.varying = left[independent & (not explained)]
+
+    def _recompute(self, columns: Ints) -> None:
+        """From the data, for columns whose downdated lengths have lost digits."""
+
+        def work(piece: slice) -> Floats:
+            return np.column_stack(self._project(self._unit_columns(columns[piece])))
+
+        if len(columns):
+            self.products[columns], self.squares[columns] = self.matrix.by_blocks(work, self.n_jobs, len(columns)).T
 
     def _unit_columns(self, columns: Ints) -> Floats:
         return unit_rows(self.matrix.block(columns))
@@ -119,7 +129,11 @@ class ConditionalInformation(MutualInformation, Search):
 
     def __init__(self, data: Dataset, n_jobs: int | None, bins: int | None = None) -> None:
         super().__init__(data, n_jobs, bins)
-        self.codes = self.matrix.by_blocks(lambda part: self.prepare(self.matrix.block(part)).astype(np.uint8), n_jobs)
+
+        def discretise(piece: slice) -> Any:
+            return self.prepare(self.matrix.block(piece)).astype(np.uint8)
+
+        self.codes = self.matrix.by_blocks(discretise, n_jobs)
         self.conditions: list[Condition] = []
         self.least = self._information(self.unconditional)
 
@@ -140,15 +154,15 @@ class ConditionalInformation(MutualInformation, Search):
 
     def _information(self, condition: Condition) -> Floats:
         return self.matrix.by_blocks(
-            lambda part: condition.information(self.codes[part].astype(np.float64)), self.n_jobs
+            lambda piece: condition.information(self.codes[piece].astype(np.float64)), self.n_jobs
         )
 
 
 SEARCHES: dict[str, type[Search]] = {"gram-schmidt": GramSchmidt, "cmi": ConditionalInformation}
 
 
-def ranking_recipe(index: IndexLike, options: Mapping[str, Any], task: str) -> Recipe:
+def ranking_spec(index: IndexLike, options: Mapping[str, Any], task: str) -> IndexSpec:
     """An index or a search: whatever puts features in order."""
     if isinstance(index, str):
-        return Recipe(index, checks.lookup("index", index, {**INDICES, **SEARCHES}), {}).given(options)
-    return Recipe.of(index, options, task)
+        return IndexSpec(index, checks.lookup("index", index, {**INDICES, **SEARCHES}), {}).given(options)
+    return IndexSpec.of(index, options, task)

@@ -55,20 +55,22 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
-        if self.k is not None and (clashing := self._given("fdr", "fwer", "probes", "probe")):
+        clashing = self._given("fdr", "fwer", "probes", "probe")
+        if self.k is not None and clashing:
             raise ValueError(f"give k or {next(iter(clashing))}, not both")
         k = None if self.k is None else checks.count("k", self.k, most=X.shape[1])
         common = self._given("task", "sd", "bins", "neighbors", "n_jobs")
-        chance = {**self._given("probes", "probe"), "rng": self.random_state}
+        probe_options = {**self._given("probes", "probe"), "rng": self.random_state}
         self.result_: Any = None
         if isinstance(self.index, str) and self.index in SEARCHES:
-            kept = self._search(X, y, self.index, k, common | chance)
+            kept = self._search(X, y, self.index, k, common | probe_options)
         elif k:
             self.scores_ = relevance(X, y, self.index, **common)
             kept = np.argsort(-self.scores_, kind="stable")[:k]
         else:
-            self.result_ = screen(X, y, self.index, fdr=self.fdr, fwer=self.fwer, **common, **chance)
-            self.scores_, kept = self.result_.score, self.result_.selected
+            self.result_ = screen(X, y, self.index, fdr=self.fdr, fwer=self.fwer, **common, **probe_options)
+            self.scores_ = self.result_.score
+            kept = self.result_.selected
         if self.result_ is not None and hasattr(self, "feature_names_in_"):
             self.result_ = replace(self.result_, features=tuple(self.feature_names_in_))
         self.support_ = np.zeros(X.shape[1], bool)
@@ -93,6 +95,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required, tags.input_tags.sparse = True, self.index != "relief"
+        tags.target_tags.required = True
+        tags.input_tags.sparse = self.index != "relief"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

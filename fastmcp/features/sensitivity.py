@@ -14,10 +14,10 @@ from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.threads import run_tasks, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.resampling import Bootstrap
-from fastmcp.features.indices import IndexLike, IndexOptions, Recipe, read_problem
+from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec, read_problem
 from fastmcp.features.matrix import slices
 
-_WAVE = 32  # resamples whose scores are held at once
+_HELD_AT_ONCE = 32  # resamples whose scores are held at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +31,7 @@ class Stability(Result):
     lowest: Floats  # the lowest score on any resample
     rank: Floats
     worst_rank: Floats
-    frequency: Floats  # the share of resamples that rank the feature among the `top`
+    frequency: Floats  # the proportion of resamples that rank the feature among the `top`
     influential_row: Ints | None  # for the jackknife: the row without which the score is lowest
     agreement: float  # of the resamples' top sets (Nogueira, Sechidis and Brown 2018): 1 if equal, 0 by chance
     index: str
@@ -81,29 +81,47 @@ def stability(
     0.96, but 0.29 without row 17
     """
     jackknife = checks.one_of("method", method, ("bootstrap", "jackknife")) == "jackknife"
-    recipe, data = read_problem(X, y, index, task, options)
-    features, threads = data.X.features, thread_count(n_jobs)
+    spec, data = read_problem(X, y, index, task, options)
+    features = data.X.features
+    threads = thread_count(n_jobs)
     top = checks.count("top", min(10, max(1, features // 2)) if top is None else top, most=features)
     count, rows_of = _jackknife(data, resamples) if jackknife else _bootstrap(data, resamples, rng)
-    score = recipe.on(data, threads).scores()
+    score = spec.on(data, threads).scores()
 
     totals, squares, worst_rank, in_top = np.zeros((4, features))
-    lowest, culprit = np.full(features, np.inf), np.zeros(features, np.int64)
-    for number, again in enumerate(_rescored(recipe, data, count, rows_of, threads)):
-        rank = midranks(-again)
-        worst_rank, in_top = np.maximum(worst_rank, rank), in_top + (rank <= top)
-        culprit[again < lowest], lowest = number, np.minimum(lowest, again)
+    lowest = np.full(features, np.inf)
+    influential_row = np.zeros(features, np.int64)
+    for number, rescored in enumerate(_rescored(spec, data, count, rows_of, threads)):
+        rank = midranks(-rescored)
+        worst_rank = np.maximum(worst_rank, rank)
+        in_top += rank <= top
+        influential_row[rescored < lowest] = number
+        lowest = np.minimum(lowest, rescored)
         with np.errstate(invalid="ignore", over="ignore"):  # a feature that separates the classes scores infinity
-            change = np.where(again == score, 0.0, again - score)
-            totals, squares = totals + change, squares + change * change
+            change = np.where(rescored == score, 0.0, rescored - score)
+            totals += change
+            squares += change * change
     with np.errstate(invalid="ignore", over="ignore"):
         shift = totals / count
-        spread = np.where(np.isinf(squares), np.inf, np.maximum(squares - totals * shift, 0))
+        sum_of_squares = np.where(np.isinf(squares), np.inf, np.maximum(squares - totals * shift, 0))
     bias = shift * (count - 1) if jackknife else shift
-    se = np.sqrt(spread * (count - 1) / count if jackknife else spread / (count - 1))
-    ranking = midranks(-score), worst_rank, in_top / count, culprit if jackknife else None
-    agreement = _agreement(in_top / count, count)
-    return Stability(data.X.labels, score, bias, se, lowest, *ranking, agreement, recipe.name, method, top)
+    se = np.sqrt(sum_of_squares * (count - 1) / count if jackknife else sum_of_squares / (count - 1))
+    frequency = in_top / count
+    return Stability(
+        features=data.X.labels,
+        score=score,
+        bias=bias,
+        se=se,
+        lowest=lowest,
+        rank=midranks(-score),
+        worst_rank=worst_rank,
+        frequency=frequency,
+        influential_row=influential_row if jackknife else None,
+        agreement=_agreement(frequency, count),
+        index=spec.name,
+        method=method,
+        top=top,
+    )
 
 
 def _jackknife(data: Dataset, resamples: int | None) -> tuple[int, Callable[[int], NDArray[Any]]]:
@@ -121,13 +139,13 @@ def _bootstrap(data: Dataset, resamples: int | None, rng: seeds.Seed) -> tuple[i
 
 
 def _rescored(
-    recipe: Recipe, data: Dataset, count: int, rows_of: Callable[[int], NDArray[Any]], n_jobs: int
+    spec: IndexSpec, data: Dataset, count: int, rows_of: Callable[[int], NDArray[Any]], n_jobs: int
 ) -> Iterator[Floats]:
     def work(number: int) -> Floats:
-        return recipe.on_rows(data, rows_of(number), 1).scores()
+        return spec.on_rows(data, rows_of(number), 1).scores()
 
-    for wave in slices(count, _WAVE):
-        yield from run_tasks(work, range(count)[wave], recipe.threads(n_jobs))
+    for held in slices(count, _HELD_AT_ONCE):
+        yield from run_tasks(work, range(count)[held], spec.threads(n_jobs))
 
 
 def _agreement(frequency: Floats, count: int) -> float:

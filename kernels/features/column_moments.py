@@ -54,11 +54,14 @@ def _across_rows(
     values: Array, first: int, rows: Array, sizes: Array, weights: Array, out: Array, cross: Array
 ) -> None:
     """Here the rows come group by group."""
-    anchors, sums = np.empty(len(out)), np.zeros((3, len(out)))
-    four_rows, four_weights, start = np.empty(4, np.uint32), np.empty(4), 0
+    anchors = np.empty(len(out))
+    sums = np.zeros((3, len(out)))
+    four_rows, four_weights = np.empty(4, np.uint32), np.empty(4)
+    start = 0
     for group, size in enumerate(sizes):
         for j in range(len(out)):
-            anchors[j], sums[0, j], sums[1, j] = values[rows[start], first + j], 0.0, 0.0
+            anchors[j] = values[rows[start], first + j]
+            sums[0, j], sums[1, j] = 0.0, 0.0
         for at in range(0, size, 4):
             for i in range(4):
                 position = start + at + i if at + i < size else start  # the anchor's own row adds nothing
@@ -83,23 +86,21 @@ def _side_by_side(columns: Array, first: int, row: int | np.uint32, like: Array)
 def down_columns(
     columns: Array, rows: Array, groups: Array, sizes: Array, weights: Array, out: Array, cross: Array
 ) -> None:
-    sums, anchor_rows = view(np.empty((len(sizes), 3, WIDTH)), WIDTH), np.empty(len(sizes), np.uint32)
+    sums = view(np.empty((len(sizes), 3, WIDTH)), WIDTH)
+    anchor_rows = np.empty(len(sizes), np.uint32)
     for i in range(len(rows) - 1, -1, -1):
         anchor_rows[groups[i]] = rows[i]
     for first in range(0, len(out), WIDTH):
         products = full(sums, 0.0)
         for group, row in enumerate(anchor_rows):
-            sums[group, 0], sums[group, 1], sums[group, 2] = (
-                _side_by_side(columns, first, row, sums),
-                products,
-                products,
-            )
+            sums[group, 0] = _side_by_side(columns, first, row, sums)
+            sums[group, 1] = sums[group, 2] = full(sums, 0.0)
         for i in range(len(rows)):
             own = np.uint64(groups[i])
-            gaps = _side_by_side(columns, first, rows[i], sums) - sums[own, 0]
-            sums[own, 1] += gaps
-            sums[own, 2] += gaps * gaps
-            products += gaps * weights[i]
+            deviations = _side_by_side(columns, first, rows[i], sums) - sums[own, 0]
+            sums[own, 1] += deviations
+            sums[own, 2] += deviations * deviations
+            products += deviations * weights[i]
         for i in range(min(WIDTH, len(out) - first)):
             cross[first + i] = lane(products, i)
             for group, size in enumerate(sizes):
@@ -163,13 +164,16 @@ def compressed_columns(
 @kernel
 def root_between(moments: Floats3, sizes: Ints1, out: OutFloats2) -> None:
     """The root of each column's sum of squares between groups, (columns, 1): the counterpart of `moments.pool`."""
-    means, rows = np.empty(len(sizes)), sizes.sum()
+    means = np.empty(len(sizes))
+    rows = sizes.sum()
     for j in range(len(out)):
-        unit, grand_mean, total = 1e-300, 0.0, 0.0
+        scale = 1e-300
+        grand_mean, total = 0.0, 0.0
         for group, size in enumerate(sizes):
             anchors = moments[j, ANCHOR, group] - moments[j, ANCHOR, 0]
             means[group] = anchors + (moments[j, SHIFT, group] - moments[j, SHIFT, 0])
-            unit, grand_mean = max(unit, abs(means[group])), grand_mean + means[group] * (size / rows)
+            scale = max(scale, abs(means[group]))
+            grand_mean += means[group] * (size / rows)
         for group, size in enumerate(sizes):
-            total += size * ((means[group] - grand_mean) / unit) ** 2
-        out[j, 0] = unit * math.sqrt(total)
+            total += size * ((means[group] - grand_mean) / scale) ** 2
+        out[j, 0] = scale * math.sqrt(total)

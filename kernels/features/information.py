@@ -17,7 +17,8 @@ def discretise(values: Floats2, order: Ints2, most_levels: int, bins: int, out: 
     size = values.shape[1]
     ends = np.empty(size, np.int64)
     for feature in range(len(values)):
-        row, ascending, levels = values[feature], order[feature], 0
+        row, ascending = values[feature], order[feature]
+        levels = 0
         for i in range(1, size + 1):
             ends[levels] = i
             levels += i == size or row[ascending[i]] != row[ascending[i - 1]]
@@ -31,11 +32,13 @@ def discretise(values: Floats2, order: Ints2, most_levels: int, bins: int, out: 
 
 
 @kernel
-def concentration(codes: Floats2, levels: int, groups: Rows1, n_log_n: Floats1, out: OutFloats1) -> None:
+def sum_n_log_n(codes: Floats2, levels: int, groups: Rows1, n_log_n: Floats1, out: OutFloats1) -> None:
     """The sum of n log n over the cells of each feature's table against `groups`."""
-    counts, cells = np.zeros((groups.max() + 1) * levels, np.uint32), np.empty(len(groups), np.uint64)
+    counts = np.zeros((groups.max() + 1) * levels, np.uint32)
+    cells = np.empty(len(groups), np.uint64)
     for feature in range(len(codes)):
-        row, total = codes[feature], 0.0
+        row = codes[feature]
+        total = 0.0
         for i in range(len(cells)):
             cells[i] = groups[i] * levels + np.int32(row[i])
         for cell in cells:
@@ -56,7 +59,11 @@ def _count_within(ascending: Array, centre: float, radius: float) -> int:
         while low < high:
             middle = (low + high) // 2
             gap = ascending[middle] - centre
-            low, high = (middle + 1, high) if (gap < radius if side > 0 else gap <= -radius) else (low, middle)
+            is_below = gap < radius if side > 0 else gap <= -radius
+            if is_below:
+                low = middle + 1
+            else:
+                high = middle
         count += side * low
     return count
 
@@ -71,11 +78,18 @@ def _search(x: Array, y: Array, point: int, nearest: Array) -> None:
         to_right = x[right] - x[point] if right < len(x) else math.inf
         if min(to_left, to_right) >= nearest[-1]:
             return
-        other, left, right = (left, left - 1, right) if to_left < to_right else (right, left, right + 1)
-        distance, place = max(min(to_left, to_right), abs(y[other] - y[point])), len(nearest) - 1
+        if to_left < to_right:
+            other = left
+            left -= 1
+        else:
+            other = right
+            right += 1
+        distance = max(min(to_left, to_right), abs(y[other] - y[point]))
+        place = len(nearest) - 1
         if distance < nearest[place]:
             while place and distance < nearest[place - 1]:
-                nearest[place], place = nearest[place - 1], place - 1
+                nearest[place] = nearest[place - 1]
+                place -= 1
             nearest[place] = distance
 
 
@@ -89,21 +103,24 @@ def neighbour_information(
     is 0 the equal points, so ties need no jitter.
     """
     size = len(target)
-    x, y, nearest = np.empty(size), np.empty(size), np.empty(neighbours.max())
+    x, y = np.empty(size), np.empty(size)
+    nearest = np.empty(neighbours.max())
     for feature in range(len(out)):
         for i in range(size):
             x[i], y[i] = values[feature, order[feature, i]], target[order[feature, i]]
-        total, start = 0.0, 0
+        total = 0.0
+        start = 0
         while start < size:
             end = start + 1
             while end < size and x[end] == x[start] and y[end] == y[start]:
                 end += 1
             distances = nearest[: neighbours[order[feature, start]]]
             _search(x, y, start, distances)
-            radius, inside = max(distances[-1], 5e-324), 1
+            radius = max(distances[-1], 5e-324)
+            inside = 1
             for distance in distances:
                 inside += distance < radius
-            alone = digammas[_count_within(x, x[start], radius)] + digammas[_count_within(target, y[start], radius)]
-            total += (end - start) * (digammas[max(inside, end - start)] - alone)
+            marginals = digammas[_count_within(x, x[start], radius)] + digammas[_count_within(target, y[start], radius)]
+            total += (end - start) * (digammas[max(inside, end - start)] - marginals)
             start = end
         out[feature] = max(digammas[size] + total / size, 0.0) if x[0] < x[-1] else 0.0

@@ -20,8 +20,9 @@ def _shuffle(source: Array, stream: Stream, draws: Array, places: Array, shuffle
     """Fisher and Yates' shuffle from the inside out, which copies as it goes. Lanes draw the places beforehand."""
     choices = convert(lane_numbers(), np.float64) + 1
     for i in range(len(draws)):
-        share, stream = uniform(stream)
-        draws[i], choices = share * choices, choices + WIDTH
+        fraction, stream = uniform(stream)
+        draws[i] = fraction * choices
+        choices += WIDTH
     for i in range(len(source)):
         place = np.uint64(np.int64(places[i]))
         shuffled[i] = shuffled[place]
@@ -50,7 +51,8 @@ def permuted_moments(
     cross: OutFloats1,
 ) -> None:
     """What `column_moments.py` gives for those probes, which here never leave the cache."""
-    buffer, shuffled = np.empty((-(-len(rows) // WIDTH), WIDTH)), np.empty((WIDTH, len(rows)))
+    buffer = np.empty((-(-len(rows) // WIDTH), WIDTH))
+    shuffled = np.empty((WIDTH, len(rows)))
     draws, places = view(buffer, WIDTH), buffer.reshape(-1)
     for start in range(0, len(out), WIDTH):
         end = min(start + WIDTH, len(out))

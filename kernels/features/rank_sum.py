@@ -23,12 +23,13 @@ def _count_subsets(ranks: Array, ways: Array) -> None:
 
 @kernel
 def enumerated_tails(sorted_ranks: Floats2, size: int, distances: Floats1, out: OutFloats1) -> None:
-    """The chance that `size` of a row's ranks sum to at least `distances` from their mean sum.
+    """The probability that `size` of a row's ranks sum to at least `distances` from their mean sum.
 
     Neighbouring rows with the same ties share the count.
     """
     rows = sorted_ranks.shape[1]
-    ways, centre = np.empty((size + 1, 2 * size * rows + 1)), size * (rows + 1)
+    ways = np.empty((size + 1, 2 * size * rows + 1))
+    centre = size * (rows + 1)
     tails = np.zeros(centre + 2)
     for feature in range(len(out)):
         differs = feature == 0
@@ -49,14 +50,15 @@ def _log_choose(n: int, k: int, log_factorials: Array) -> float:
 
 @kernel
 def two_valued_tails(lows: Floats1, size: int, log_factorials: Floats1, distances: Floats1, out: OutFloats1) -> None:
-    """The same chance for features with two values, of which `lows` are the lower: a hypergeometric sum."""
+    """The same probability for features with two values, of which `lows` are the lower: a hypergeometric sum."""
     rows = len(log_factorials) - 1
-    all_ways = _log_choose(rows, size, log_factorials)
+    log_all_ways = _log_choose(rows, size, log_factorials)
     for feature in range(len(out)):
-        low, tail, whole = int(lows[feature]), 0.0, 0.0
+        low = int(lows[feature])
+        tail, whole = 0.0, 0.0
         for drawn in range(max(0, size + low - rows), min(size, low) + 1):
-            ways = _log_choose(low, drawn, log_factorials) + _log_choose(rows - low, size - drawn, log_factorials)
-            chance = math.exp(ways - all_ways)
-            whole += chance
-            tail += chance if abs(drawn * rows - size * low) >= 2 * distances[feature] else 0.0
+            log_ways = _log_choose(low, drawn, log_factorials) + _log_choose(rows - low, size - drawn, log_factorials)
+            probability = math.exp(log_ways - log_all_ways)
+            whole += probability
+            tail += probability if abs(drawn * rows - size * low) >= 2 * distances[feature] else 0.0
         out[feature] = tail / whole

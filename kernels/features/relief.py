@@ -20,7 +20,8 @@ _NOWHERE = -(2**62)
 def _add_overlaps(levels: Array, row: int, first: int, stop: int, out: Array) -> None:
     """For four rows from `row`, and all others, the sum of min(a, b) over some features: (4, tiles, TILE)."""
     vectors, sums = view(levels, TILE), view(out, TILE)
-    own, at = levels[row // TILE, first:stop], np.uint64(row % TILE)
+    own = levels[row // TILE, first:stop]
+    at = np.uint64(row % TILE)
     for tile in range(len(levels)):
         others = vectors[tile, first:stop]
         a = b = c = d = full(vectors, 0)
@@ -38,16 +39,16 @@ def _keep_closest(closeness: Array, start: int, end: int, best: Array, out: Arra
     """The len(out) closest of the rows from `start` to `end`. Of equally close rows, the first wins."""
     last = len(out) - 1
     best[:] = _NOWHERE
-    bar = _NOWHERE
+    threshold = _NOWHERE
     for other in range(start, end):
         value = closeness[np.uint64(other)]
-        if value > bar:
+        if value > threshold:
             place = last
             while place and value > best[place - 1]:
                 best[place], out[place] = best[place - 1], out[place - 1]
                 place -= 1
             best[place], out[place] = value, other
-            bar = best[last]
+            threshold = best[last]
 
 
 @kernel
@@ -57,9 +58,12 @@ def nearest(levels: Levels3, totals: Ints1, ends: Ints1, first: int, out: OutRow
     Groups lie end to end. Places that a small group cannot fill hold the row itself. With each row's total,
     the sum of |a - b| is that of a + b - 2 min(a, b), which takes one instruction less.
     """
-    neighbours, features = out.shape[1] // len(ends), levels.shape[1]
-    overlaps, closeness = np.empty((4, len(levels), TILE), np.uint32), np.empty((4, len(totals)), np.int64)
-    flat, best = overlaps.reshape(4, -1), np.empty(neighbours, np.int64)
+    neighbours = out.shape[1] // len(ends)
+    features = levels.shape[1]
+    overlaps = np.empty((4, len(levels), TILE), np.uint32)
+    closeness = np.empty((4, len(totals)), np.int64)
+    flat = overlaps.reshape(4, -1)
+    best = np.empty(neighbours, np.int64)
     for row in range(first, first + len(out), 4):
         for start in range(0, features, _RUN):
             _add_overlaps(levels, row, start, min(start + _RUN, features), overlaps)
@@ -68,8 +72,10 @@ def nearest(levels: Levels3, totals: Ints1, ends: Ints1, first: int, out: OutRow
                     before = closeness[i, other] if start else -totals[other]
                     closeness[i, other] = before + 2 * np.int64(flat[i, other])
         for i in range(min(4, first + len(out) - row)):
-            found, start = out[row - first + i], 0
-            found[:], closeness[i, row + i] = row + i, _NOWHERE
+            found = out[row - first + i]
+            start = 0
+            found[:] = row + i
+            closeness[i, row + i] = _NOWHERE
             for group, end in enumerate(ends):
                 _keep_closest(closeness[i], start, end, best, found[group * neighbours : (group + 1) * neighbours])
                 start = end
@@ -87,7 +93,8 @@ def weighted_differences(features: Floats2, neighbours: Rows2, weights: Floats2,
                 buffer[row, i] = feature[row]
         total = full(values, 0.0)
         for row in range(len(values)):
-            own, of_row = values[row], full(values, 0.0)
+            own = values[row]
+            of_row = full(values, 0.0)
             for place in range(neighbours.shape[1]):
                 of_row += abs(own - values[neighbours[row, place]]) * weights[row, place]
             total += of_row

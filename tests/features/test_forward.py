@@ -46,7 +46,7 @@ def test_the_search_ends_with_the_target_or_the_rows(rng):
 
 
 @pytest.mark.parametrize("probe", ["gaussian", "permuted"])
-def test_drawn_probes_agree_with_the_beta_law(rng, probe):
+def test_drawn_probes_agree_with_the_beta_distribution(rng, probe):
     X = rng.normal(size=(30, 3))
     y = X @ [3, 0.3, 0] + rng.normal(size=30)
     exact, drawn = (

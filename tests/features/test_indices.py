@@ -55,7 +55,7 @@ def test_anova_and_fisher(rng, classes):
 
 def test_pearson(two, rng):
     X, classes = two
-    for y in (classes * 1.0, X[:, 1] + rng.normal(size=83), rng.integers(0, 3, 83)):
+    for y in (classes.astype(float), X[:, 1] + rng.normal(size=83), rng.integers(0, 3, 83)):
         found = fm.screen(X, y, "pearson")
         close(found.score, abs(stats.pearsonr(X, y[:, None]).statistic), rtol=1e-10)
         close(found.pvalue, f_regression(X, y)[1], rtol=1e-9)

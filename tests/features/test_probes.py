@@ -35,7 +35,7 @@ def test_long_shuffles_put_every_value_everywhere():
 
 @pytest.mark.parametrize("probe", ["permuted", "gaussian"])
 @pytest.mark.parametrize("index", ["t", "pearson"])
-def test_probes_find_the_null_law(data, index, probe):
+def test_probes_find_the_null_distribution(data, index, probe):
     exact, found = fm.screen(*data, index).pvalue, fm.screen(*data, index, probes=40_000, probe=probe, rng=0).pvalue
     np.testing.assert_allclose(found, exact, atol=4 * np.sqrt(0.25 / 40_000))
     assert found.min() == 1 / 40_001
@@ -105,10 +105,12 @@ def test_any_number_of_threads_gives_the_same_bits(rng, index):
 @pytest.mark.parametrize("count", [5, 1003])
 def test_probes_score_as_their_written_out_columns_do(index, count, rng):
     X, y = rng.normal(size=(37, 12)), np.arange(37) % 2
-    X[:, :3] = rng.random((37, 3)) < 0.08  # a class is often constant, which takes the careful road
+    X[:, :3] = rng.random((37, 3)) < 0.08  # a class is often constant, which takes the two-pass algorithm
     X[0, :3], X[:, 3], X[:, 4] = 1, 7, 1e200 * X[:, 4]
-    recipe, data = read_problem(X, y, index, None, {})
-    scorer, probes, whole = recipe.on(data, 2), Probes(count, "permuted", 11), slice(0, count)
+    spec, data = read_problem(X, y, index, None, {})
+    scorer = spec.on(data, 2)
+    probes = Probes(count, "permuted", 11)
+    whole = slice(0, count)
     sources = probes.sources(whole, scorer.varying)
     written = probes.draw(data.X, whole, sources, lambda block: block).T
     np.testing.assert_array_equal(np.sort(written, axis=0), np.sort(X[:, sources], axis=0))

@@ -49,7 +49,7 @@ class IndexOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class IndexSpec:
     """An index and its options, before it meets data."""
 
     name: str
@@ -57,17 +57,17 @@ class Recipe:
     options: Mapping[str, Any]
 
     @classmethod
-    def of(cls, index: IndexLike, options: Mapping[str, Any], task: str) -> "Recipe":
+    def of(cls, index: IndexLike, options: Mapping[str, Any], task: str) -> "IndexSpec":
         """`task` settles the default index."""
         if callable(index):
             return cls(getattr(index, "__name__", "index"), Custom, {}).given(options, function=index)
         name = _USUAL[task] if index is None else index
         return cls(name, checks.lookup("index", name, INDICES), {}).given(options)
 
-    def given(self, options: Mapping[str, Any], **own: Any) -> "Recipe":
+    def given(self, options: Mapping[str, Any], **own: Any) -> "IndexSpec":
         if unknown := [option for option in options if option not in self.kind.options]:
             raise ValueError(f"{self.name!r} takes no option {unknown[0]!r}")
-        return Recipe(self.name, self.kind, {**options, **own})
+        return IndexSpec(self.name, self.kind, {**options, **own})
 
     def read(self, X: Any, y: Any, task: str | None) -> Dataset:
         task = checks.one_of("task", self._task_of(y) if task is None else task, TASKS)
@@ -79,7 +79,8 @@ class Recipe:
         return data
 
     def check(self, data: Dataset) -> None:
-        rows, classes = len(data.y), 0 if data.classes is None else len(data.classes)
+        rows = len(data.y)
+        classes = 0 if data.classes is None else len(data.classes)
         if rows < 3:
             raise ValueError(f"too few rows to score features: it takes 3, but X has {rows}")
         measured = data.classes is not None and data.classes.dtype.kind == "f" and (data.classes % 1).any()
@@ -95,10 +96,13 @@ class Recipe:
 
     def on_rows(self, data: Dataset, rows: NDArray[Any], n_jobs: int | None) -> Index:
         """On a resample, which may repeat rows or miss a class."""
-        part = data.take(rows if self.kind.takes_repeated_rows else np.unique(rows))
-        if part.classes is not None and not np.bincount(part.y.astype(np.intp), minlength=len(part.classes)).all():
-            part = Dataset(part.X, *read_targets(part.decoded(part.y), len(part.y), CLASSIFICATION))
-        return self.on(part, n_jobs)
+        resample = data.take(rows if self.kind.takes_repeated_rows else np.unique(rows))
+        if resample.classes is not None:
+            sizes = np.bincount(resample.y.astype(np.intp), minlength=len(resample.classes))
+            if not sizes.all():  # renumber the classes that are left
+                labels = resample.decoded(resample.y)
+                resample = Dataset(resample.X, *read_targets(labels, len(resample.y), CLASSIFICATION))
+        return self.on(resample, n_jobs)
 
     def threads(self, n_jobs: int | None) -> int | None:
         """For resamples side by side. A user's function need not be thread-safe."""
@@ -112,8 +116,8 @@ class Recipe:
 
 def read_problem(
     X: Any, y: Any, index: IndexLike, task: str | None, options: Mapping[str, Any]
-) -> tuple[Recipe, Dataset]:
+) -> tuple[IndexSpec, Dataset]:
     if index is None:
         task = checks.one_of("task", task_of(y, MOST_CODED_CLASSES) if task is None else task, TASKS)
-    recipe = Recipe.of(index, options, task or REGRESSION)
-    return recipe, recipe.read(X, y, task)
+    spec = IndexSpec.of(index, options, task or REGRESSION)
+    return spec, spec.read(X, y, task)

@@ -13,7 +13,7 @@ from fastmcp.features.matrix import Matrix, slices
 from fastmcp.features.moments import Grouping, varying_columns
 from fastmcp.features.probes import Probes
 
-REPLACED_SHARE = 0.1
+REPLACED_PROPORTION = 0.1
 
 
 class Index(ABC):
@@ -49,7 +49,7 @@ class Index(ABC):
 
     def scores(self) -> Floats:
         return self.matrix.by_blocks(
-            lambda part: self.score_block(self.prepare(self.matrix.block(part)), part), self.n_jobs
+            lambda piece: self.score_block(self.prepare(self.matrix.block(piece)), piece), self.n_jobs
         )
 
     def order(self, length: int) -> Ints:
@@ -63,23 +63,23 @@ class Index(ABC):
     def probe_scores(self, probes: Probes) -> Floats:
         columns = self.varying
 
-        def work(part: slice) -> Floats:
-            sources = probes.sources(part, columns)
-            return self.score_block(probes.draw(self.matrix, part, sources, self.prepare), sources)
+        def work(piece: slice) -> Floats:
+            sources = probes.sources(piece, columns)
+            return self.score_block(probes.draw(self.matrix, piece, sources, self.prepare), sources)
 
         return self.matrix.by_blocks(work, self.n_jobs, probes.count)
 
     def probe_scores_in_context(self, probes: Probes) -> Floats:
-        """For an index that looks at all features at once: in each round a few give way to their probes.
+        """For an index that looks at all features at once: in each round a few are replaced by their probes.
 
-        A probe then has the same company, and the same say in its own score, as a real distracter has.
+        Like a real distracter, a probe is then scored among the other features, and itself affects that score.
         """
         columns = self.varying
 
-        def work(part: slice) -> Floats:
-            generator = np.random.default_rng(probes.afresh(part.start).key)
-            sources = np.sort(generator.choice(columns, part.stop - part.start, replace=False))
-            return self.score_block(probes.draw(self.matrix, part, sources, self.prepare), sources)
+        def work(piece: slice) -> Floats:
+            generator = np.random.default_rng(probes.afresh(piece.start).key)
+            sources = np.sort(generator.choice(columns, piece.stop - piece.start, replace=False))
+            return self.score_block(probes.draw(self.matrix, piece, sources, self.prepare), sources)
 
-        rounds = slices(probes.count, max(1, int(REPLACED_SHARE * len(columns))))
+        rounds = slices(probes.count, max(1, int(REPLACED_PROPORTION * len(columns))))
         return np.concatenate(run_tasks(work, rounds, self.n_jobs))

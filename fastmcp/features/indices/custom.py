@@ -29,7 +29,8 @@ class Custom(Index):
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
         if self._univariate:
             return self._call(prepared)
-        whole, places = self.matrix.block(self.varying), np.searchsorted(self.varying, columns)
+        whole = self.matrix.block(self.varying)
+        places = np.searchsorted(self.varying, columns)
         whole[places] = prepared
         return np.asarray(self._call(whole)[places])
 

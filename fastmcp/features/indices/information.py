@@ -27,12 +27,11 @@ class MutualInformation(Index):
     def __init__(self, data: Dataset, n_jobs: int | None, bins: int | None = None) -> None:
         super().__init__(data, n_jobs)
         rows = len(data.y)
-        self.bins = (
-            max(2, round(min(rows ** (1 / 3), MOST_LEVELS)))
-            if bins is None
-            else checks.count("bins", bins, 2, MOST_LEVELS)
-        )
-        self.levels = max(self.bins, min(math.isqrt(rows), MOST_LEVELS)) if bins is None else self.bins
+        if bins is None:
+            self.bins = max(2, round(min(rows ** (1 / 3), MOST_LEVELS)))
+            self.levels = max(self.bins, min(math.isqrt(rows), MOST_LEVELS))
+        else:
+            self.bins = self.levels = checks.count("bins", bins, 2, MOST_LEVELS)
         self.n_log_n = special.xlogy(np.arange(rows + 1.0), np.arange(rows + 1.0))
         self.target = self.prepare(np.ascontiguousarray(data.y[None]))[0] if data.classes is None else data.y
         self.unconditional = Condition(self, np.zeros(rows))
@@ -60,18 +59,19 @@ class Condition:
         return np.where(nats > 1e-13, nats, 0.0)  # less is the rounding of an exact 0
 
     def _gain(self, codes: Floats) -> Floats:
-        return self._concentration(codes, self.known_and_target) - self._concentration(codes, self.known)
+        return self._sum_n_log_n(codes, self.known_and_target) - self._sum_n_log_n(codes, self.known)
 
-    def _concentration(self, codes: Floats, groups: NDArray[np.uint32]) -> Floats:
+    def _sum_n_log_n(self, codes: Floats, groups: NDArray[np.uint32]) -> Floats:
         out = np.empty(len(codes))
-        information.concentration(codes, self.levels, groups, self.n_log_n, out)
+        information.sum_n_log_n(codes, self.levels, groups, self.n_log_n, out)
         return out
 
 
 class NeighbourInformation(Index):
     """In nats, without bins: Kraskov, Stoegbauer and Grassberger's estimate (2004), or for classes Ross's (2014)."""
 
-    options, takes_repeated_rows = ("neighbors",), False
+    options = ("neighbors",)
+    takes_repeated_rows = False
 
     def __init__(self, data: Dataset, n_jobs: int | None, neighbors: int = 3) -> None:
         super().__init__(data, n_jobs)
@@ -87,7 +87,8 @@ class NeighbourInformation(Index):
         return unit_rows(block)
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
-        values, out = prepared.take(self.rows, 1), np.empty(len(prepared))
+        values = prepared.take(self.rows, 1)
+        out = np.empty(len(prepared))
         order = np.argsort(values, kind="stable")
         information.neighbour_information(values, order, self.target, self.neighbours, self.digammas, out)
         return out

@@ -33,24 +33,27 @@ class MomentIndex(Index):
         return self.score_matrix(self.matrix, slice(None), self.n_jobs)
 
     def probe_scores(self, probes: Probes) -> Floats:
-        columns, rows = self.varying, len(self.matrix)
+        columns = self.varying
+        rows = len(self.matrix)
         if probes.kind != "permuted":
             return super().probe_scores(probes)
 
-        def work(part: slice) -> Floats:
-            sources = probes.sources(part, columns)
-            return self.score_matrix(probes.shuffles(self.matrix, part, sources), sources, 1)
+        def work(piece: slice) -> Floats:
+            sources = probes.sources(piece, columns)
+            return self.score_matrix(probes.shuffles(self.matrix, piece, sources), sources, 1)
 
         # A piece holds a copy of the columns that it shuffles, so those must fit a block.
         width = self.matrix.block_width // lanes.WIDTH * lanes.WIDTH
-        parts = pieces(probes.count, 2e-9 * (rows + 50), self.n_jobs, width, most=probes.count // len(columns) * width)
-        return np.concatenate(run_tasks(work, parts, self.n_jobs))
+        longest = probes.count // len(columns) * width
+        tasks = pieces(probes.count, 2e-9 * (rows + 50), self.n_jobs, width, most=longest)
+        return np.concatenate(run_tasks(work, tasks, self.n_jobs))
 
 
 class Pearson(MomentIndex):
     """The absolute correlation with the target."""
 
-    many_classes, has_test = False, True
+    many_classes = False
+    has_test = True
 
     def __init__(self, data: Dataset, n_jobs: int | None) -> None:
         super().__init__(data, n_jobs)
@@ -65,7 +68,7 @@ class Pearson(MomentIndex):
 
 
 def cosine_tail(cosines: Any, dimensions: int) -> Floats:
-    """The chance that a Gaussian vector has a larger |cosine| with a given one: cos^2 is Beta(1/2, (v - 1)/2)."""
+    """The probability that a Gaussian vector has a larger |cosine| with a given one: cos^2 is Beta(1/2, (v - 1)/2)."""
     df = dimensions - 1
     return f_tail(df * ratio(np.square(cosines), (1 - cosines) * (1 + cosines)), 1, df)
 
@@ -73,7 +76,8 @@ def cosine_tail(cosines: Any, dimensions: int) -> Floats:
 class ClassMoments(MomentIndex):
     """A function of the classes' means and spreads."""
 
-    tasks, has_test = (CLASSIFICATION,), True
+    tasks = (CLASSIFICATION,)
+    has_test = True
 
     @property
     def df(self) -> tuple[int, int]:
@@ -124,7 +128,8 @@ class Student(ClassMoments):
 class Normal(ClassMoments):
     """|z|, for a known standard deviation. Failing that, the whole column's, which is right under the null."""
 
-    many_classes, options = False, ("sd",)
+    many_classes = False
+    options = ("sd",)
 
     def __init__(self, data: Dataset, n_jobs: int | None, sd: Any = None) -> None:
         super().__init__(data, n_jobs)
@@ -151,7 +156,8 @@ def _known_sd(sd: Any, features: int) -> Floats:
 class SignalToNoise(ClassMoments):
     """The distance between the two means, over the sum of the two sample standard deviations."""
 
-    many_classes, has_test = False, False
+    many_classes = False
+    has_test = False
 
     def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
         sizes = self.classes.sizes

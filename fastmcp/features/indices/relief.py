@@ -43,9 +43,14 @@ class Relief(Index):
         return scaled
 
     def scores(self) -> Floats:
-        scores, varying = np.full(self.matrix.features, _LOWEST), self.varying
+        scores = np.full(self.matrix.features, _LOWEST)
+        varying = self.varying
         pairs = self._pairs(self._levels, self.n_jobs)
-        sums = self.matrix.by_blocks(lambda part: self._sum(self.prepare(self.matrix.block(part)), *pairs), self.n_jobs)
+
+        def work(piece: slice) -> Floats:
+            return self._sum(self.prepare(self.matrix.block(piece)), *pairs)
+
+        sums = self.matrix.by_blocks(work, self.n_jobs)
         scores[varying] = sums[varying]
         return scores
 
@@ -61,8 +66,11 @@ class Relief(Index):
     def _levels(self) -> Unsigned:
         """All features on the kernel's grid, with the rows class by class."""
         levels = np.empty((-(-len(self.matrix) // relief.TILE), self.matrix.features, relief.TILE), np.uint32)
-        blocks = self.matrix.blocks()
-        run_tasks(lambda part: self._place(self.prepare(self.matrix.block(part)), part, levels), blocks, self.n_jobs)
+
+        def work(piece: slice) -> None:
+            self._place(self.prepare(self.matrix.block(piece)), piece, levels)
+
+        run_tasks(work, self.matrix.blocks(), self.n_jobs)
         return levels
 
     def _place(self, scaled: Floats, columns: Any, levels: Unsigned) -> None:
@@ -72,16 +80,22 @@ class Relief(Index):
 
     def _pairs(self, levels: Unsigned, n_jobs: int | None) -> tuple[Unsigned, Floats]:
         """Each row's neighbours, and the weight of a difference from each."""
-        rows, ends = len(self.matrix), self.classes.ends
-        sums = run_pieces(lambda part: levels[part].sum(1, dtype=np.int64), len(levels), 1e-9 * levels[0].size, n_jobs)
+        rows = len(self.matrix)
+        ends = self.classes.ends
+
+        def row_totals(piece: slice) -> Any:
+            return levels[piece].sum(1, dtype=np.int64)
+
+        sums = run_pieces(row_totals, len(levels), 1e-9 * levels[0].size, n_jobs)
         totals = np.concatenate(sums).reshape(-1)[:rows]
         found = np.empty((rows, len(ends) * self.neighbors), np.uint32)
 
-        def search(part: slice) -> None:
-            relief.nearest(levels, totals, ends, part.start, found[part])
+        def search(piece: slice) -> None:
+            relief.nearest(levels, totals, ends, piece.start, found[piece])
 
         run_pieces(search, rows, 5e-11 * rows * (self.matrix.features + 40), n_jobs, multiple=4)
-        return found, self._regression_weights(found) if self.data.classes is None else self._class_weights
+        weights = self._regression_weights(found) if self.data.classes is None else self._class_weights
+        return found, weights
 
     @cached_property
     def _class_weights(self) -> Floats:

@@ -10,7 +10,7 @@ from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags
 from fastmcp._core.threads import cached_property
 from fastmcp.data.tasks import CLASSIFICATION
-from fastmcp.features.indices import Recipe, read_problem
+from fastmcp.features.indices import IndexSpec, read_problem
 from fastmcp.features.screening import read_level, screen
 from fastmcp.inference.pvalues import adjust
 from fastmcp.simulation.engine.scenario import Scenario, blaming, by_name, user_rng
@@ -121,7 +121,7 @@ class ScreeningScenario(Scenario):
         """Whether replicates can stand side by side: they share y, and each method tests a column on its own."""
         return not self.generator and all(
             method.keys() <= {"index", "fdr", "fwer"}
-            and Recipe.of(method.get("index"), {}, CLASSIFICATION).kind.has_test
+            and IndexSpec.of(method.get("index"), {}, CLASSIFICATION).kind.has_test
             for method in self._methods.values()
         )
 
@@ -146,8 +146,8 @@ class ScreeningScenario(Scenario):
         X, masks = np.hstack([each.X for each in drawn]), []
         for method in self._methods.values():
             control, level = read_level(method.get("fdr"), method.get("fwer"))
-            recipe, data = read_problem(X, drawn[0].y, method.get("index"), None, {})
-            pvalues = recipe.on(data, 1).test()[1].reshape(len(drawn), -1)
+            spec, data = read_problem(X, drawn[0].y, method.get("index"), None, {})
+            pvalues = spec.on(data, 1).test()[1].reshape(len(drawn), -1)
             masks.append(adjust(pvalues, "bh" if control == "fdr" else "bonferroni") <= level)
         return np.stack(masks, axis=1)
 
