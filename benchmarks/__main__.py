@@ -62,7 +62,7 @@ def growth_row(record):
 
 def peak_row(record):
     rates = {"GFLOP/s": f"{record['rate'] / 1e9:.1f}", "Peak": f"{record['peak'] / 1e9:.0f}"}
-    return {"Kernel": record["job"], **rates, "Share": f"{record['rate'] / record['peak']:.0%}"}
+    return {"Kernel": record["job"], **rates, "Proportion": f"{record['rate'] / record['peak']:.0%}"}
 
 
 def sections(run, records):

@@ -1,4 +1,4 @@
-"""Each kernel's share of the core's peak arithmetic rate, through the public API.
+"""Each kernel's proportion of the core's peak arithmetic rate, through the public API.
 
 The counts are of the floating-point operations in the inner loops, with a fused multiply-add as two.
 """
@@ -62,7 +62,7 @@ KERNELS = {
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_share_of_peak(benchmark, name):
+def test_proportion_of_peak(benchmark, name):
     build, operations, dtype = KERNELS[name]
     benchmark.pedantic(build(), (1,), rounds=10, warmup_rounds=1)
     benchmark.extra_info.update(

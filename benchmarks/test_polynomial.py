@@ -18,7 +18,7 @@ def peer(baseline):
 def test_evaluate(race, baseline, peer, spread, target):
     rng, family = np.random.default_rng(0), fm.Polynomial(range(1, 11))
     data_sets = [baseline("workloads").cubic(160, rng) for _ in range(200)]
-    if spread == "normal":  # too uneven for the road by sums, so the recurrence does the work
+    if spread == "normal":  # too uneven for the algorithm by sums, so the recurrence does the work
         data_sets = [(rng.normal(size=160), y) for _, y in data_sets]
 
     def ours():

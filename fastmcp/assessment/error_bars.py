@@ -41,10 +41,9 @@ def error_rate(errors: ArrayLike, n: ArrayLike, *, alpha: float = 0.05) -> Error
     >>> print(f"{fm.error_rate(0, 100).ci_high:.4f}")
     0.0362
     """
-    alpha, wrong, rows = (
-        checks.level("alpha", alpha),
-        *(checks.finite_floats(*a) for a in [("errors", errors), ("n", n)]),
-    )
+    alpha = checks.level("alpha", alpha)
+    wrong = checks.finite_floats("errors", errors)
+    rows = checks.finite_floats("n", n)
     checks.require("n", rows, (rows >= 1) & (rows % 1 == 0), "a whole number of at least 1")
     try:
         wrong, rows = np.broadcast_arrays(wrong, rows)
@@ -65,8 +64,9 @@ def required_test_size(error: float, *, relative_se: float = 0.1) -> int:
     9900
     """
     # In the decimals as written, since rounding would push a whole answer up by one.
-    rate, share = (Fraction(str(checks.level(*pair))) for pair in [("error", error), ("relative_se", relative_se)])
-    return math.ceil((1 - rate) / (share**2 * rate))
+    rate = Fraction(str(checks.level("error", error)))
+    relative = Fraction(str(checks.level("relative_se", relative_se)))
+    return math.ceil((1 - rate) / (relative**2 * rate))
 
 
 def required_validation_size(
@@ -86,6 +86,7 @@ def required_validation_size(
     level = checks.level("alpha", alpha) / math.comb(checks.count("models", models, 2), 2)
     if checks.level("power", power) <= level:
         raise ValueError(f"power must exceed alpha, but is {power!r}")
-    discord = min(2 * error + difference, 2 - 2 * error - difference)
-    reach = special.ndtri(power) * math.sqrt(discord - difference**2) - special.ndtri(level / 2) * math.sqrt(discord)
-    return math.ceil((float(reach) / difference) ** 2)
+    discordant = min(2 * error + difference, 2 - 2 * error - difference)  # the proportion that just one gets wrong
+    null_sd, alternative_sd = math.sqrt(discordant), math.sqrt(discordant - difference**2)
+    detectable = special.ndtri(power) * alternative_sd - special.ndtri(level / 2) * null_sd  # times 1 / sqrt(rows)
+    return math.ceil((float(detectable) / difference) ** 2)

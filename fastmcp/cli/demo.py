@@ -41,10 +41,12 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    rng, runs = np.random.default_rng(options.seed), {}
+    rng = np.random.default_rng(options.seed)
+    runs = {}
     for question, family, generate, points in progress(_EXPERIMENTS, "experiments"):
         X, y = generate(points, rng)
-        runs[f"{question}, {points} points"] = fm.select_model(family, X, y, rng=rng, n_jobs=options.threads), X, y
+        pick = fm.select_model(family, X, y, rng=rng, n_jobs=options.threads)
+        runs[f"{question}, {points} points"] = pick, X, y
     report = "\n\n\n".join(f"{title}\n{'=' * len(title)}\n{pick}" for title, (pick, _, _) in runs.items())
     fields = [{"title": title, "rows": len(y), **selection_fields(pick)} for title, (pick, _, y) in runs.items()]
     show(options, report, {"experiments": fields})

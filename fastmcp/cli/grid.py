@@ -45,7 +45,8 @@ def folded(name: str) -> str:
 def read_grid(options: Namespace, wanted: Sequence[str]) -> Grid:
     """`wanted` are names that the user gave. They tell the header from whatever lies above it."""
     text = _read_text(options.file, options.encoding)
-    separator, skipped = options.sep or _find_separator(text), set(options.skip)
+    separator = options.sep or _find_separator(text)
+    skipped = set(options.skip)
     rows = [row for row in _split(text, separator) if row.line not in skipped]
     if not rows:
         raise ValueError("the file is empty")
@@ -96,8 +97,9 @@ def _split(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if any(cells := [" ".join(cell.split()) for cell in cells]):
-                yield Row(line, cells)
+            stripped = [" ".join(cell.split()) for cell in cells]
+            if any(stripped):
+                yield Row(line, stripped)
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
@@ -107,12 +109,12 @@ def _split(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
 def _find_separator(text: str) -> str:
     """The one that sets most of the text free as numbers: the wrong one cuts "1,5;2,5" through them."""
 
-    def yield_of(separator: str) -> tuple[int, int]:
+    def numeric_content(separator: str) -> tuple[int, int]:
         top = itertools.islice(_split(text[:_TOP_CHARACTERS], separator, strict=False), _TOP_ROWS)
         rows = [row for row in top if len(row.cells) > 1]
         return sum(len(cell) for row in rows for cell in row.cells if is_number(cell)), len(rows)
 
-    return max("\t;,", key=yield_of)
+    return max("\t;,", key=numeric_content)
 
 
 def _holds_numbers(row: Row) -> bool:
@@ -136,7 +138,8 @@ def _find_header(rows: list[Row], wanted: Sequence[str]) -> int:
 
     names = set(map(folded, wanted))
     naming = [at for at, row in enumerate(rows) if names and names <= set(map(folded, row.cells))]
-    if naming := [at for at in naming if not is_under_names(at)]:
+    naming = [at for at in naming if not is_under_names(at)]
+    if naming:
         return max(naming, key=width)
     start = next((at for at in range(len(rows) - 1) if _both_data(rows[at], rows[at + 1])), len(rows))
     above = [at for at in range(start) if width(at) > 1]
@@ -194,7 +197,8 @@ def _lacks_index_name(header: Row, body: list[Row], separator: str, text: str) -
     if not all(len(row.cells) == len(header.cells) + 1 for row in body) or not any(row.cells[-1] for row in body):
         return False
     # Between commas, only R's quotes tell this from one column of unquoted decimal commas.
-    firsts, quoted = {row.cells[0] for row in body}, f'"{body[0].cells[0]}",' in text
+    firsts = {row.cells[0] for row in body}
+    quoted = f'"{body[0].cells[0]}",' in text
     return len(firsts) == len(body) and all(map(_could_name_a_row, firsts)) and (separator != "," or quoted)
 
 

@@ -17,8 +17,8 @@ def whole_numbers(text: str) -> list[int]:
     [1, 2, 3, 7]
     """
     numbers: list[int] = []
-    for part in text.split(","):
-        match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+    for item in text.split(","):
+        match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", item)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
         if not span or span.stop - span.start > _LONGEST_RANGE:
             raise ArgumentTypeError(f"{text!r} is not a list of whole numbers and ranges, such as 1-5,8")
@@ -28,7 +28,8 @@ def whole_numbers(text: str) -> list[int]:
 
 def whole_number(text: str) -> int:
     """Digits, or a power of ten such as 1e6."""
-    if not (match := re.fullmatch(r"(\d+)(?:[eE](\d\d?))?", text.replace("_", ""))):
+    match = re.fullmatch(r"(\d+)(?:[eE](\d\d?))?", text.replace("_", ""))
+    if not match:
         raise ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
     return int(int(match[1]) * 10 ** int(match[2] or 0))
 
@@ -59,7 +60,8 @@ def add_seed_and_threads(parser: ArgumentParser, seed: int | None = 0) -> None:
 
 
 def _thread_count(text: str) -> int:
-    if not (threads := whole_number(text)):
+    threads = whole_number(text)
+    if not threads:
         raise ArgumentTypeError("it must be at least 1")
     return threads
 

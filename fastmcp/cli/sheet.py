@@ -1,4 +1,4 @@
-"""A file's columns, by name, as numbers or labels. Every message gives the line, the cause and the cure."""
+"""A file's columns, by name, as numbers or labels. Every message gives the line, the cause and the remedy."""
 
 import re
 from argparse import Namespace
@@ -15,7 +15,8 @@ from fastmcp.cli.grid import folded, read_grid
 from fastmcp.cli.numerals import MARKS, MISSING, is_number, parse, parse_plain
 from fastmcp.cli.output import note
 
-_MOST_LISTED, _LEAST_COUNTED = 12, 5
+_MOST_LISTED = 12
+_LEAST_COUNTED = 5
 
 
 class Column(NamedTuple):
@@ -38,13 +39,14 @@ def of_numbers(columns: list[Column]) -> list[Column]:
         note(f"left out the columns that hold no numbers: {listed(text)}")
     kept = [column for column in columns if not column.is_text]
     for column in kept if len(kept) > 1 else []:
-        counted = enumerate(column.cells, int(column.cells[0] != "0"))
+        first = 0 if column.cells[0] == "0" else 1
+        counted = enumerate(column.cells, first)
         if len(column.cells) >= _LEAST_COUNTED and all(cell == str(n) for n, cell in counted):
             note(f"column {column.name!r} seems to number the rows; if it is no measurement, --ignore it")
     return kept
 
 
-def _gist(label: str) -> str:
+def _normalised(label: str) -> str:
     """What "Ill", "ILL" and "ill." have in common, or "1" and "1.0"."""
     return re.sub(r"\.0*$", "", folded(label))
 
@@ -61,13 +63,15 @@ class Sheet:
 
     def _named(self, name: str) -> list[Column]:
         exact = [column for column in self._columns if column.name == name]
-        if not (found := exact or [column for column in self._columns if folded(column.name) == folded(name)]):
+        found = exact or [column for column in self._columns if folded(column.name) == folded(name)]
+        if not found:
             raise ValueError(f"there is no column {name!r}; the columns are {listed([c.name for c in self._columns])}")
         return found
 
     def column(self, name: str) -> Column:
         """Case and padding do not count, unless they alone tell two columns apart."""
-        if len(found := self._named(name)) > 1:
+        found = self._named(name)
+        if len(found) > 1:
             raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
         return found[0]
 
@@ -80,33 +84,37 @@ class Sheet:
                 raise ValueError(f"{count} columns are named {name!r}; rename all but one, or --ignore them")
         return columns
 
-    def numbers(self, column: Column, cure: str = "") -> Floats:
-        """NaN where a value is missing. `cure` is one more thing to try if a cell is no number."""
+    def numbers(self, column: Column, remedy: str = "") -> Floats:
+        """NaN where a value is missing. `remedy` is one more thing to try if a cell is no number."""
         if (plain := parse_plain(column.cells, self._decimal)) is not None:
             return plain
         readings = self._readings(column)
-        sound = {mark: np.array(values, np.float64) for mark, values in readings.items() if None not in values}
-        if not sound:
+        valid = {mark: np.array(values, np.float64) for mark, values in readings.items() if None not in values}
+        if not valid:
             row = min(readings.values(), key=lambda values: values.count(None)).index(None)
             fault = "has another decimal mark than expected" if is_number(column.cells[row]) else "is not a number"
             raise ValueError(
-                f"{self._place(column, row)} {fault}; correct it{cure}, or leave it out with --skip {self._lines[row]}"
+                f"{self._place(column, row)} {fault}; correct it{remedy}, "
+                f"or leave it out with --skip {self._lines[row]}"
             )
-        self._require_one_unit(column, next(iter(sound.values())))
-        if len(sound) == 1 or np.array_equal(sound["."], sound[","], equal_nan=True):
-            return next(iter(sound.values()))
+        self._require_one_unit(column, next(iter(valid.values())))
+        if len(valid) == 1 or np.array_equal(valid["."], valid[","], equal_nan=True):
+            return next(iter(valid.values()))
         if len(self._marks_in_use) == 1:
-            return sound[self._marks_in_use[0]]
+            return valid[self._marks_in_use[0]]
         if self._separator == "," and "," not in "".join(column.cells):
-            return sound["."]
-        row = int(np.nanargmax(np.abs(sound["."] - sound[","])))
-        either = f"{sound['.'][row]:.15g} or {sound[','][row]:.15g}"
+            return valid["."]
+        row = int(np.nanargmax(np.abs(valid["."] - valid[","])))
+        either = f"{valid['.'][row]:.15g} or {valid[','][row]:.15g}"
         raise ValueError(f"{self._place(column, row)} could be {either}; give --decimal . or --decimal ,")
 
     def _require_one_unit(self, column: Column, values: Floats) -> None:
         """Among percentages, a bare 7 could be 7% or 700%."""
         in_percent = np.array([cell.endswith(("%", "\N{FULLWIDTH PERCENT SIGN}")) for cell in column.cells])
-        if in_percent.any() and (bare := ~in_percent & (np.abs(values) > 0)).any():
+        if not in_percent.any():
+            return
+        bare = ~in_percent & (np.abs(values) > 0)
+        if bare.any():
             row = int(bare.argmax())
             raise ValueError(
                 f"{self._place(column, row)} lacks the % of line {self._lines[in_percent.argmax()]}; "
@@ -120,15 +128,16 @@ class Sheet:
     def _marks_in_use(self) -> list[str]:
         """The decimal marks that some column of numbers can only be read with. An ignored one may hold dates."""
         columns = [column for column in self._columns if column.name not in self._ignored]
-        sound = ([mark for mark, values in self._readings(c).items() if None not in values] for c in columns)
-        return list({marks[0] for marks in sound if len(marks) == 1})
+        valid = ([mark for mark, values in self._readings(c).items() if None not in values] for c in columns)
+        return list({marks[0] for marks in valid if len(marks) == 1})
 
     def labels(self, column: Column) -> NDArray[Any]:
         """The text as it is; None where a cell is empty."""
         commonest: dict[str, str] = {}
         read_as = {}
         for label, _ in Counter(filter(None, column.cells)).most_common():
-            read_as[label] = usual = label if self._spellings == "keep" else commonest.setdefault(_gist(label), label)
+            usual = label if self._spellings == "keep" else commonest.setdefault(_normalised(label), label)
+            read_as[label] = usual
             if usual != label and self._spellings is None:
                 place = self._place(column, column.cells.index(label))
                 raise ValueError(f"{place} may stand for {usual!r}; give --spellings merge or --spellings keep")

@@ -23,7 +23,8 @@ _STATISTICS: dict[str, Callable[[Any], list[Any]]] = {
     r"max(imum)?": lambda v: [v.max()],
     r"n|count": lambda v: [len(v)],
 }
-_COLUMNS_TRIED, _LONG_ODDS = 8, 1000
+_COLUMNS_TRIED = 8
+_LONG_ODDS = 1000
 
 
 def summary_rows(rows: Sequence[Cells]) -> tuple[int, int]:
@@ -67,7 +68,10 @@ def unnamed_summary(rows: Sequence[Cells]) -> tuple[bool, bool]:
 
 
 def _counts_rows(cells: Cells) -> bool:
-    return len(cells) > 3 and all(cell == str(n) for n, cell in enumerate(cells, int(cells[0] != "0")))
+    if len(cells) <= 3:
+        return False
+    first = 0 if cells[0] == "0" else 1
+    return all(cell == str(n) for n, cell in enumerate(cells, first))
 
 
 def _odds(cells: Cells) -> tuple[float, float]:
@@ -79,18 +83,18 @@ def _odds(cells: Cells) -> tuple[float, float]:
     if values is None:
         readings = ([parse(cell, mark) for cell in cells] for mark in MARKS)
         values = np.array(next((each for each in readings if None not in each), [np.nan]))
-    stated, above = float(values[-1]), values[:-1][~np.isnan(values[:-1])]
+    stated = float(values[-1])
+    above = values[:-1][~np.isnan(values[:-1])]
     if np.count_nonzero(above) < 3:
         return float(stated == sum(above.tolist())), 0
     places = max(len(f"{value:.12g}".partition(".")[2]) for value in (stated, *above[:20]))
     unit = 0.1**places
-    slack = unit / 2 * (math.sqrt(len(above)) if places else 1)  # the cells may have been rounded after the sum
+    tolerance = unit / 2 * (math.sqrt(len(above)) if places else 1)  # the cells may have been rounded after the sum
     with np.errstate(all="ignore"):
-        total, spread = float(above.sum()), float(above.std())
-    return (
-        max(1, abs(stated) / (2 * slack), spread / (2 * slack)) if abs(total - stated) <= slack else 0,
-        max(1, spread / unit) if abs(total / len(above) - stated) <= unit / 2 else 0,
-    )
+        total, sd = float(above.sum()), float(above.std())
+    total_odds = max(1, abs(stated) / (2 * tolerance), sd / (2 * tolerance)) if abs(total - stated) <= tolerance else 0
+    mean_odds = max(1, sd / unit) if abs(total / len(above) - stated) <= unit / 2 else 0
+    return total_odds, mean_odds
 
 
 def _label(row: Cells) -> str:
@@ -105,7 +109,8 @@ def _sums_up(last: Cells, rows: Sequence[Cells]) -> bool:
     for column, cell in enumerate(last):
         cells = [row[column] for row in rows if column < len(row) and is_number(row[column])]
         for mark in MARKS:
-            if len(cells) < 2 or not (stated := parse(cell, mark)):
+            stated = parse(cell, mark)
+            if len(cells) < 2 or not stated:
                 continue
             decimals = re.search(rf"[{mark}](\d+)$", cell)
             rounding = max(0.01 * abs(stated), 0.5 * 0.1 ** len(decimals[1]) if decimals else 0)
