@@ -1,29 +1,10 @@
-import importlib.util
 import os
 import shutil
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_limits
-
-BASELINES = Path(__file__).resolve().parents[2] / "shared" / "baselines"
-
-
-@pytest.fixture(scope="session")
-def baseline():
-    """A NumPy or JAX peer, or the benchmark data, from outside the repository."""
-
-    def load(name):
-        if not (BASELINES / f"{name}.py").exists():
-            pytest.skip(f"the baseline {name}.py is not at hand")
-        spec = importlib.util.spec_from_file_location(name, BASELINES / f"{name}.py")
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
-
-    return load
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
+from benchmarks.baselines import workloads
 
 SIZES = range(1, 11)
 
@@ -27,8 +28,8 @@ class Gaussians(KMeans):
 
 
 @pytest.fixture
-def cubic(baseline):
-    x, y = baseline("workloads").cubic(160, np.random.default_rng(0))
+def cubic():
+    x, y = workloads.cubic(160, np.random.default_rng(0))
     return x[:, None], y
 
 

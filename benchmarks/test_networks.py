@@ -1,5 +1,6 @@
 """The paper's job: 600 networks of each size from 1 to 10 units, on 210 points. What counts is time to a loss."""
 
+import importlib
 import os
 import warnings
 
@@ -8,13 +9,14 @@ import pytest
 from sklearn.neural_network import MLPRegressor
 
 import fastmcp as fm
+from benchmarks.baselines import workloads
 
 SIZES = range(1, 11)
 
 
 @pytest.fixture
-def ring(baseline):
-    X, y = baseline("workloads").ring(210, np.random.default_rng(0))
+def ring():
+    X, y = workloads.ring(210, np.random.default_rng(0))
     return X, y.astype(float)
 
 
@@ -40,12 +42,12 @@ def lbfgs(X, y, size, seed):
         return np.mean((network.set_params(random_state=seed).fit(X, y).predict(X) - y) ** 2)
 
 
-def test_against_jax(race, ring, baseline):
+def test_against_jax(race, ring):
     jax, cores = pytest.importorskip("jax"), os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})  # XLA's threads inherit it
     try:
         jax.devices()
-        train, losses = baseline("jax_mlp").train, []
+        train, losses = importlib.import_module("benchmarks.baselines.jax_mlp").train, []
 
         def peer():
             losses[:] = [np.asarray(train(*ring, size, 60, 200, np.random.default_rng(0))) for size in SIZES]

@@ -5,19 +5,20 @@ import pytest
 
 import fastmcp as fm
 from benchmarks import jobs
+from benchmarks.baselines import numpy_polynomial, workloads
 
 
 @pytest.fixture
-def peer(baseline):
-    cross_validate, rng = baseline("numpy_polynomial").cross_validate, np.random.default_rng(0)
-    x, y = baseline("workloads").cubic(160, rng)
+def peer():
+    cross_validate, rng = numpy_polynomial.cross_validate, np.random.default_rng(0)
+    x, y = workloads.cubic(160, rng)
     return lambda: [cross_validate(x, y, 10, 30, rng) for _ in range(10)]
 
 
 @pytest.mark.parametrize(("spread", "target"), [("uniform", 20), ("normal", None)])
-def test_evaluate(race, baseline, peer, spread, target):
+def test_evaluate(race, peer, spread, target):
     rng, family = np.random.default_rng(0), fm.Polynomial(range(1, 11))
-    data_sets = [baseline("workloads").cubic(160, rng) for _ in range(200)]
+    data_sets = [workloads.cubic(160, rng) for _ in range(200)]
     if spread == "normal":  # too uneven for the algorithm by sums, so the recurrence does the work
         data_sets = [(rng.normal(size=160), y) for _, y in data_sets]
 

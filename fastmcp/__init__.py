@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from fastmcp import extend as extend
 from fastmcp.assessment.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.assessment.five_by_two import five_by_two
 from fastmcp.assessment.mcnemar import mcnemar, pairwise_mcnemar

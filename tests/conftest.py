@@ -9,6 +9,15 @@ import fastmcp as fm
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 
 
+@pytest.fixture(autouse=True)
+def _forget_what_a_test_registers():
+    before = [(registry, dict(registry)) for registry in fm.extend._REGISTRIES.values()]
+    yield
+    for registry, entries in before:
+        registry.clear()
+        registry.update(entries)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(2000)

@@ -1,4 +1,4 @@
-"""Every `pycon` block of the manual runs, a page at a time, beside a copy of examples/."""
+"""Every `pycon` block of the manual runs, a page at a time, after the page's `python` blocks and beside examples/."""
 
 import doctest
 import re
@@ -10,6 +10,7 @@ from matplotlib import pyplot
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```pycon\n(.*?)^```", re.MULTILINE | re.DOTALL)
+DEFINITIONS = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text("utf-8"))
 ]
@@ -26,7 +27,10 @@ def test_the_examples_give_what_the_page_shows(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     pyplot.switch_backend("agg")
-    examples = doctest.DocTestParser().get_doctest(only_examples(page.read_text("utf-8")), {}, page.name, str(page), 0)
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    for definitions in DEFINITIONS.findall(text):
+        exec(definitions, names)
+    examples = doctest.DocTestParser().get_doctest(only_examples(text), names, page.name, str(page), 0)
     outcome = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(
         examples
     )

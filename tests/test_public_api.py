@@ -39,6 +39,7 @@ def results(kind=Result):
 
 def public_lines():
     lines = [call(f"plots.{name}", getattr(plots, name)) for name in plots.__all__]
+    lines.append(f"extend: {', '.join(fm.extend.__all__)}")
     for name in [*fm.__all__, *ON_DEMAND]:
         value = getattr(fm, name)
         if isinstance(value, enum.EnumType):

@@ -3,13 +3,13 @@ import threading
 import numpy as np
 import pytest
 
-from fastmcp._core.threads import cached_property, pieces, run_tasks, share_out
+from fastmcp._core.threads import cached_property, cut_into_pieces, for_each_on_threads, map_on_threads
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 64])
 @pytest.mark.parametrize(("items", "seconds", "multiple"), [(1, 1.0, 8), (1001, 1e-3, 8), (10**6, 1e-7, 32), (7, 0, 1)])
 def test_pieces_cover_the_items_in_whole_multiples(items, seconds, multiple, n_jobs):
-    parts = pieces(items, seconds, n_jobs, multiple)
+    parts = cut_into_pieces(items, seconds, n_jobs, multiple)
     assert [0] + [part.stop for part in parts] == [part.start for part in parts] + [items]
     assert all(part.start % multiple == 0 and part.start < part.stop for part in parts)
 
@@ -23,7 +23,7 @@ def test_a_cached_property_holds_up_no_other_object():
             return both_inside.wait()
 
     objects = [Slow(), Slow()]
-    arrivals = run_tasks(lambda each: each.arrival, objects, 2)
+    arrivals = map_on_threads(lambda each: each.arrival, objects, 2)
     assert sorted(arrivals) == [0, 1]
     assert [each.arrival for each in objects] == arrivals
 
@@ -36,7 +36,7 @@ def test_an_exception_on_any_thread_ends_endless_work(in_caller):
 
     caller = threading.current_thread()
     with pytest.raises(KeyError, match="stop"):
-        share_out(work, iter(int, 1), 3)
+        for_each_on_threads(work, iter(int, 1), 3)
 
 
 def test_the_earliest_exception_comes_out():
@@ -51,10 +51,10 @@ def test_the_earliest_exception_comes_out():
     for _ in range(20):
         later_failed.clear()
         with pytest.raises(KeyError, match="task 0"):
-            share_out(work, range(9), 2)
+            for_each_on_threads(work, range(9), 2)
 
 
 def test_all_threads_handle_floating_point_errors_alike():
     all_started = threading.Barrier(2, timeout=20)
     with np.errstate(under="raise"):
-        assert run_tasks(lambda _: (all_started.wait(), np.geterr()["under"])[1], [0, 1], 2) == ["ignore"] * 2
+        assert map_on_threads(lambda _: (all_started.wait(), np.geterr()["under"])[1], [0, 1], 2) == ["ignore"] * 2

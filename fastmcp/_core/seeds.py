@@ -16,13 +16,36 @@ _GAMMA, _FIRST, _SECOND = int(streams.GOLDEN_GAMMA), int(streams.FIRST_MIXER), i
 
 
 class Purpose(IntEnum):
-    """Each use of chance has a stream of its own. The numbers are part of every seeded result."""
+    """Each use of chance has a stream of its own. The numbers here and below are part of every seeded result."""
 
     SPLITS = 0
     TRAINING = 1
     REFIT = 2
     DATA = 3
     PROBES = 4
+
+
+class ProbePurpose(IntEnum):
+    """Under the key of `Purpose.PROBES`."""
+
+    VALUES = 0
+    START = 1
+    ROUNDS = 2
+
+
+class TablePurpose(IntEnum):
+    """Under a power study's replicate, beside `Purpose`."""
+
+    ERRORS = 16
+    SUFFICIENT = 17
+    BLOCK_EFFECTS = 18
+
+
+class RegressionPurpose(IntEnum):
+    """Under a selection study's replicate, beside `Purpose`."""
+
+    INPUTS = 16
+    ERRORS = 17
 
 
 def key_of(rng: Seed) -> int:

@@ -32,17 +32,21 @@ def thread_count(n_jobs: int | None) -> int:
     return checks.count("n_jobs", n_jobs)
 
 
-def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int, caller_works: bool = True) -> None:
-    """Each thread takes the next task when it is free. An exception stops them all, and the earliest task's comes out.
+def for_each_on_threads(
+    work: Callable[[T], object], pieces: Iterable[T], threads: int, caller_works: bool = True
+) -> None:
+    """A thread takes the next piece when it is free. An exception stops them all, and the earliest piece's comes out.
 
     A caller that works saves starting a thread. One that only waits never misses Ctrl-C, which Python drops if it
     arrives inside a finaliser or a callback from C.
     """
     if threads == 1:
-        for task in tasks:
-            work(task)
+        for piece in pieces:
+            work(piece)
         return
-    waiting, turn, stopped = enumerate(tasks), threading.Lock(), threading.Event()
+    waiting = enumerate(pieces)
+    turn = threading.Lock()
+    stopped = threading.Event()
     failures: dict[int, Exception] = {}
 
     def take_turns() -> None:
@@ -74,21 +78,21 @@ def share_out(work: Callable[[T], object], tasks: Iterable[T], threads: int, cal
         raise failures[min(failures)]
 
 
-def run_tasks(work: Callable[[T], R], tasks: Sequence[T], n_jobs: int | None) -> list[R]:
-    """`[work(task) for task in tasks]`, on threads."""
-    threads = min(thread_count(n_jobs), len(tasks))
+def map_on_threads(work: Callable[[T], R], pieces: Sequence[T], n_jobs: int | None) -> list[R]:
+    """`[work(piece) for piece in pieces]`, on threads."""
+    threads = min(thread_count(n_jobs), len(pieces))
     if threads <= 1:
-        return [work(task) for task in tasks]
-    results: list[Any] = [None] * len(tasks)
+        return [work(piece) for piece in pieces]
+    results: list[Any] = [None] * len(pieces)
 
     def keep(number: int) -> None:
-        results[number] = work(tasks[number])
+        results[number] = work(pieces[number])
 
-    share_out(keep, range(len(tasks)), threads)
+    for_each_on_threads(keep, range(len(pieces)), threads)
     return results
 
 
-def pieces(
+def cut_into_pieces(
     items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1, most: float = math.inf
 ) -> list[slice]:
     """Consecutive slices of range(items), each a multiple of `multiple` long but for the last.
@@ -96,15 +100,16 @@ def pieces(
     `jobs` is how many such ranges share the threads, and `most` about the longest that a slice may be. The last slices
     are short, so that the threads end together.
     """
-    threads, parts, start = thread_count(n_jobs), [], 0
+    threads = thread_count(n_jobs)
+    slices, start = [], 0
     shortest = _SHORTEST_PIECE * (10 if threads == 1 else 1)  # alone, pieces only keep temporary arrays small
     while start < items:
-        share = items / 16 if threads == 1 else max(min(items / 8, (items - start) / 2), items / 64) / threads
-        seconds = min(max(jobs * share * seconds_each, shortest), _LONGEST_PIECE)
+        wanted = items / 16 if threads == 1 else max(min(items / 8, (items - start) / 2), items / 64) / threads
+        seconds = min(max(jobs * wanted * seconds_each, shortest), _LONGEST_PIECE)
         length = multiple * (1 + int(min(seconds / max(seconds_each, 1e-12), most) / multiple))
-        parts.append(slice(start, min(start + length, items)))
+        slices.append(slice(start, min(start + length, items)))
         start += length
-    return parts
+    return slices
 
 
 def run_pieces(
@@ -113,4 +118,4 @@ def run_pieces(
     """Call `work` on slices that cover range(items). Small jobs stay on the calling thread."""
     if items * seconds_each < _SHORTEST_PIECE:
         return [work(slice(0, items))]
-    return run_tasks(work, pieces(items, seconds_each, n_jobs, multiple), n_jobs)
+    return map_on_threads(work, cut_into_pieces(items, seconds_each, n_jobs, multiple), n_jobs)

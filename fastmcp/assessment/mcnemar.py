@@ -9,18 +9,14 @@ from scipy import special
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
-from fastmcp.comparison.omnibus import TestResult
-from fastmcp.comparison.paired import PairedTests
-from fastmcp.comparison.procedures.base import pairs_of
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.frames import column, factorise, is_frame
 from fastmcp.data.groups import check_size
+from fastmcp.inference.adjustments.stepwise import Stepwise
+from fastmcp.inference.estimates import Tested
+from fastmcp.inference.hypotheses import Pairs
+from fastmcp.inference.omnibus import TestResult
 from fastmcp.inference.pvalues import ADJUSTMENTS
-
-
-class _McNemar(PairedTests):
-    name, title = "mcnemar", "McNemar's tests of error rates"
-    controls = "Holds for independent test rows that took no part in training."
 
 
 def _mistakes(y: Any, predictions: Mapping[str, Any]) -> Floats:
@@ -90,7 +86,8 @@ def pairwise_mcnemar(
     >>> fm.pairwise_mcnemar(y, {"right": y, "nearly": [1, *y[1:]], "wrong": y[::-1]}).letters
     {'right': 'b', 'nearly': 'b', 'wrong': 'a'}
     """
-    adjustment, alpha = checks.lookup("adjust", adjust, ADJUSTMENTS), checks.level("alpha", alpha)
+    adjustment = Stepwise(checks.one_of("adjust", adjust, ADJUSTMENTS))
+    alpha = checks.level("alpha", alpha)
     if not (is_frame(predictions) or isinstance(predictions, Mapping)):
         raise ValueError(f"predictions must be a mapping or a frame, not a {type(predictions).__name__}")
     labels = list(getattr(predictions, "columns", predictions))
@@ -98,11 +95,22 @@ def pairwise_mcnemar(
         raise ValueError(f"predictions must hold at least two classifiers, not {len(labels)}")
     check_size((), k := len(labels))
     wrong = _mistakes(y, {f"predictions[{label!r}]": column(predictions, label) for label in labels})
-    only, (first, second) = wrong @ (1 - wrong).T, pairs_of(k)
-    adjusted = adjustment(_pvalue(only[first, second], only[second, first], exact, "two-sided"), len(first))
+    only = wrong @ (1 - wrong).T  # [i, j]: the errors that i makes and j does not
+    pairs = Pairs(k)
+    own, other = only[pairs.first, pairs.second][None], only[pairs.second, pairs.first][None]
     totals = wrong.sum(axis=1)
     q = ratio(k * (k - 1) * np.square(totals - totals.mean()).sum(), only.sum())
-    overall = TestResult("Cochran's Q", q, special.chdtrc(k - 1, q), (k - 1.0,))
-    rates, form = dict(zip(labels, wrong.mean(axis=1), strict=True)), "Exact" if exact else "Normal"
-    caveat = f"{form} p-values, adjusted by {adjust!r}."
-    return _McNemar.comparison(rates, wrong.shape[1], _z(only, only.T), adjusted, overall, alpha, caveat)
+    cochran = TestResult("Cochran's Q", q, special.chdtrc(k - 1, q), (k - 1.0,))
+    rates = wrong.mean(axis=1)[None]
+    return Comparison(
+        alpha=alpha,
+        method="mcnemar",
+        title="McNemar's tests of error rates",
+        labels=tuple(labels),
+        hypotheses=pairs,
+        _estimates=Tested(rates, _z(own, other), _pvalue(own, other, exact, "two-sided"), omnibus=cochran),
+        _adjustment=adjustment,
+        _sizes=np.full((1, k), float(wrong.shape[1])),
+        _controls="Holds for independent test rows that took no part in training.",
+        _caveat=f"{'Exact' if exact else 'Normal'} p-values, adjusted by {adjust!r}.",
+    )

@@ -45,7 +45,7 @@ class NestedScores(Result):
         bar = f", corrected standard error {self.scores.corrected_se[0]:.2g}" if len(self.choices) > 1 else ""
         return [
             f"Nested cross-validation of the {self.scores.labels[0]} rule: {self.scores._heading()}",
-            {self.scores._complexity: choices, "times chosen": counts},
+            {self.scores.complexity: choices, "times chosen": counts},
             f"Error of the whole selection: {self.error:.5g}{bar}",
             f"The winners' own inner score, which is no estimate of it: {self.inner_errors.mean():.5g}",
         ]
@@ -67,7 +67,7 @@ def nested_cv(
 ) -> NestedScores:
     """Run `select_model` on the training rows of each `outer` split, and score its model on the test rows.
 
-    The estimate is unbiased for the selection at the outer training size and the sample's class shares, whatever
+    The estimate is unbiased for the selection at the outer training size and the sample's class proportions, whatever
     the family chooses: hyperparameters, features or both. `outer` takes the forms of `cv`; the rest is as in
     `select_model`.
 
@@ -77,31 +77,32 @@ def nested_cv(
     >>> fm.nested_cv(fm.Polynomial(range(1, 7)), x, x**3 - x, rng=0).choices
     (3, 3, 3, 3, 3)
     """
-    chooser, inner = read_rule(rule), Experiment.plan(family, y, cv, loss, task)
+    chooser = read_rule(rule)
+    inner = Experiment.plan(family, y, cv, loss, task)
     design = read_design(outer, "outer")
     if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
     if design == LeaveOneOut(virtual=True):
         raise ValueError("outer cannot be virtual, since each split has to repeat the choice")
-    data, key, threads = family.read(X, y, inner.task).grouped(groups), seeds.key_of(rng), thread_count(n_jobs)
+    data = family.read(X, y, inner.task).grouped(groups)
+    key = seeds.key_of(rng)
+    threads = thread_count(n_jobs)
     splits = design.splits(data, seeds.child(key, Purpose.SPLITS))
-    choices, inner_errors, errors = [], np.empty(len(splits.train)), np.empty(len(splits.train))
+    choices = []
+    errors, inner_errors = np.empty((2, len(splits.train)))
     for split, (train, test) in enumerate(splits.pairs()):
-        own_key, part, one = (
-            seeds.child(key, Purpose.TRAINING, split),
-            data.take(train),
-            Splits.of(train[None], test[None]),
-        )
-        if part.groups is None and len(np.unique(train)) < len(train):
-            part = part.grouped(train)  # a bootstrap's copies of a row must stay on one side
-        pick = select(inner.score(part, own_key, threads), chooser)
-        model, refit_keys = (
-            family.labels.index(pick.choice),
-            np.array([seeds.child(own_key, Purpose.REFIT)], np.uint64),
-        )
+        own_key = seeds.child(key, Purpose.TRAINING, split)
+        training = data.take(train)
+        if training.groups is None and len(np.unique(train)) < len(train):
+            training = training.grouped(train)  # a bootstrap's copies of a row must stay on one side
+        pick = select(inner.score(training, own_key, threads), chooser)
+        model = family.labels.index(pick.choice)
+        refit_keys = np.array([seeds.child(own_key, Purpose.REFIT)], np.uint64)
+        one = Splits.of(train[None], test[None])
         predicted = family.fit_and_predict(model, data, one, refit_keys).reshape(1, 1, -1)
         coded = predicted if data.classes is None else class_indices("the prediction", predicted, data.classes)
-        errors[split], inner_errors[split] = inner.loss.on_splits(data, one, coded).item(), pick.scores.means[model]
+        errors[split] = inner.loss.on_splits(data, one, coded).item()
+        inner_errors[split] = pick.scores.means[model]
         if not np.isfinite(errors[split]):
             raise ArithmeticError(f"model {pick.choice!r} was chosen for outer split {split}, and failed on it")
         choices.append(pick.choice)

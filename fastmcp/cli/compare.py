@@ -13,14 +13,15 @@ from fastmcp.cli import options as shared
 from fastmcp.cli.grid import folded
 from fastmcp.cli.output import note, omnibus_fields, panels, records, show
 from fastmcp.cli.sheet import Column, Sheet, listed, of_numbers
-from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.data.numbering import split_columns, split_role
 
 EXAMPLE = "fastmcp compare yields.csv --value yield --group variety --method tukey"
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add, methods = parser.add_argument, [name for name in PROCEDURES if name != "corrected-t"]  # it needs folds
+    add = parser.add_argument
+    methods = [name for name, kind in PROCEDURES.items() if not kind._needs_splits]
     add("--value", metavar="COLUMN", help="in a long table: the measurements")
     add("--group", metavar="COLUMN", help="in a long table: the groups (default: each column is a group)")
     add("--block", metavar="COLUMN", help="the blocks, such as fields, subjects or data sets")
@@ -46,7 +47,8 @@ def run(options: Namespace) -> None:
         from fastmcp import plots
         from fastmcp.plots._canvas import height_for
 
-        both, k = result._procedure.has_intervals and result._procedure.tests_all_pairs, len(result.labels)
+        k = len(result.labels)
+        both = result.has_intervals and result.hypotheses.tests_all_pairs
         with panels(options.plot, 1 + both, height=height_for(k * (k - 1) // 2 if both else k)) as axes:
             result.plot(axes[0])
             if both:
@@ -138,5 +140,5 @@ def _spelling_in_file(typed: str, labels: list[str]) -> str:
 
 
 def _groups(result: fm.Comparison) -> Table:
-    letters = list(result.letters.values()) if result._procedure.tests_all_pairs else [None] * len(result.labels)
+    letters = list(result.letters.values()) if result.hypotheses.tests_all_pairs else [None] * len(result.labels)
     return {"group": result.labels, "n": result.sizes, "mean": result.means, "letters": letters}

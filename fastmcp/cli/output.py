@@ -15,7 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from fastmcp._core.results import Table, printable
-from fastmcp.comparison.omnibus import TestResult
+from fastmcp.inference.omnibus import TestResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

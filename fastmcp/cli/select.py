@@ -7,9 +7,9 @@ import fastmcp as fm
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import omnibus_fields, panels, show
 from fastmcp.cli.sheet import heading, listed, read_inputs_and_target
-from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.data.losses import LOSSES
-from fastmcp.models.family import Family
+from fastmcp.models.family import FAMILIES, Family
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.polynomial import PolynomialFit
 from fastmcp.selection.rules import RULES
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 EXAMPLE = "fastmcp select curve.csv --y force --family polynomial --plot fit.png"
-_FAMILIES: dict[str, Any] = {"polynomial": fm.Polynomial, "mlp": fm.MLP, "rbf": fm.RBF, "linear": fm.Linear}
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add, methods = parser.add_argument, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs]
+    add = parser.add_argument
+    methods = [name for name, kind in PROCEDURES.items() if kind()._tests_all_pairs]
     shared.add_target(parser)
-    add("--family", choices=_FAMILIES, default="polynomial", help="(default: polynomial)")
+    add("--family", choices=FAMILIES, default="polynomial", help="(default: polynomial)")
     add("--sizes", type=shared.whole_numbers, metavar="LIST", help="degrees, units, centres or inputs (default: 1-10)")
     add("--restarts", type=int, metavar="N", help="for mlp: trainings on each split (default: 10)")
     add("--decay", type=float, metavar="D", help="for mlp: weight decay (default: 0)")
@@ -43,8 +43,9 @@ def _family(options: Namespace, inputs: int) -> Family:
     training = shared.given(options, "restarts", "decay")
     if training and options.family != "mlp":
         raise ValueError(f"--{next(iter(training))} applies to --family mlp, not to {options.family}")
-    sizes = options.sizes or range(1, 1 + (min(10, inputs) if options.family == "linear" else 10))
-    family: Family = _FAMILIES[options.family](sizes, **training)
+    kind: Any = FAMILIES[options.family]
+    sizes = options.sizes or range(1, 1 + (min(10, inputs) if kind.complexity == "features" else 10))
+    family: Family = kind(sizes, **training)
     return family
 
 

@@ -20,7 +20,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--out", type=shared.new_file, metavar="FILE", help="write the CSV here, and print a table instead")
     add("--replicates", type=shared.whole_number, metavar="N", help="for each scenario (default: the file's)")
     add("--store", type=Path, metavar="FOLDER", help="keep finished chunks here, and resume from them")
-    add("--shard", type=_shard, metavar="I/N", help="only put share I of N, counted from 0, into the store")
+    add("--shard", type=_shard, metavar="I/N", help="only put shard I of N, counted from 0, into the store")
     shared.add_seed_and_threads(parser, seed=None)
     shared.add_plot(parser, "the estimates")
 

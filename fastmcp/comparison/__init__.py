@@ -1,1 +1,3 @@
-"""Which groups differ: omnibus tests, pairwise procedures, letters and p-value adjustment."""
+"""Which groups differ: procedures, omnibus tests and letters."""
+
+from fastmcp.comparison import named  # noqa: F401 (it fills the table of procedures)

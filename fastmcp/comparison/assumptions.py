@@ -10,8 +10,9 @@ from scipy import special
 
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
-from fastmcp.comparison.omnibus import TestResult, f_test, require_own_variances
+from fastmcp.comparison.omnibus import require_own_variances
 from fastmcp.data.groups import DataOptions, read_layout, require_sizes
+from fastmcp.inference.omnibus import TestResult, f_test
 from fastmcp.inference.summary import summarise
 from fastmcp.kernels.groups import moments as kernel
 

@@ -1,6 +1,7 @@
 """The two ways into a comparison: from data, and from a published summary."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,16 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks
 from fastmcp._core.threads import thread_count
-from fastmcp.comparison.procedures import build_procedure
+from fastmcp.comparison.procedure import Method, apply, conclude, read_procedure
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.groups import check_size, read_layout
+from fastmcp.data.layout import Layout
 from fastmcp.inference.summary import given_summary
 
 
 def compare(
     data: Any,
-    method: str = "tukey",
+    method: Method = "tukey",
     alpha: float = 0.05,
     *,
     value: Hashable = None,
@@ -29,6 +31,7 @@ def compare(
     standard_error: str | None = None,
     nan_policy: str = "raise",
     n_jobs: int | None = None,
+    **options: Any,
 ) -> Comparison:
     """Which groups differ?
 
@@ -41,7 +44,8 @@ def compare(
     method
         "t", "lsd", "tukey", "bonferroni", "sidak", "scheffe", "holm", "snk", "duncan", "regwq", "dunnett" or
         "mcb", which assume normal errors of one variance; "games-howell" for unequal variances; "dunn" or
-        "nemenyi" on ranks; "corrected-t" for the scores of `evaluate`.
+        "nemenyi" on ranks; "corrected-t" for the scores of `evaluate`. Or a procedure of your own:
+        see `fastmcp.extend`.
     value, group, block
         The columns of a long frame.
     blocked
@@ -54,6 +58,8 @@ def compare(
         For "snk", "duncan" and "regwq" with unequal sizes: "kramer" (the default) or "harmonic".
     nan_policy
         "raise", or "omit" to leave out each NaN, and in blocks its whole block.
+    **options
+        Those of a procedure of your own.
 
     With no variance at all, equal means have p = 1 and unequal means p = 0.
 
@@ -65,13 +71,10 @@ def compare(
     0.482727
     """
     alpha, threads = checks.level("alpha", alpha), thread_count(n_jobs)
-    options = {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
-    if hasattr(data, "_compare"):  # a score table knows its design and its direction
-        scored: Comparison = data._compare(method, alpha, blocked, options)
-        return scored
+    options |= {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
+    procedure = read_procedure(method, **options)
     layout = read_layout(data, value=value, group=group, block=block, blocked=blocked, nan_policy=nan_policy)
-    procedure = build_procedure(method, layout.labels, layout.blocked, **options)
-    return Comparison(alpha, procedure, procedure.summarise(layout, threads), layout.batch_shape, threads)
+    return apply(procedure, layout, alpha, threads)
 
 
 def compare_summary(
@@ -79,7 +82,7 @@ def compare_summary(
     sizes: Any,
     mse: ArrayLike,
     df: ArrayLike,
-    method: str = "tukey",
+    method: Method = "tukey",
     alpha: float = 0.05,
     *,
     labels: Sequence[Hashable] | None = None,
@@ -88,6 +91,7 @@ def compare_summary(
     best: str | None = None,
     standard_error: str | None = None,
     n_jobs: int | None = None,
+    **options: Any,
 ) -> Comparison:
     """`compare` from the means, their sizes, and the mean square error on `df` degrees of freedom.
 
@@ -111,16 +115,14 @@ def compare_summary(
         if missing := [name for name in names if name not in sizes]:
             raise ValueError(f"sizes has no entry for the group {missing[0]!r}")
         sizes = np.stack([sizes[name] for name in names], axis=-1)
-    options = {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
-    procedure = build_procedure(method, names, False, **options)
-    if not procedure.pooled:
-        raise ValueError(f"{method} needs the observations; use compare")
+    options |= {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
+    procedure = read_procedure(method, **options)
+    if not procedure._pooled:
+        raise ValueError(f"{procedure._name} needs the observations; use compare")
     centres = checks.finite_floats("means", means).reshape(-1, k).copy()
-    counts, variance, freedom = (
-        checks.finite_floats("sizes", sizes),
-        checks.finite_floats("mse", mse),
-        checks.floats("df", df),
-    )
+    counts = checks.finite_floats("sizes", sizes)
+    variance = checks.finite_floats("mse", mse)
+    freedom = checks.floats("df", df)
     checks.require("sizes", counts, (counts >= 1) & (counts % 1 == 0), "whole numbers of at least 1")
     checks.require("mse", variance, variance >= 0, "at least 0")
     checks.require("df", freedom, freedom >= 1, "at least 1")
@@ -130,7 +132,9 @@ def compare_summary(
         np.sqrt(_rows("mse", variance, tuple(batch), 1)),
         _rows("df", freedom, tuple(batch) if freedom.ndim else (), 1),
     )
-    return Comparison(alpha, procedure, summary, tuple(batch), threads)
+    design = replace(Layout.of_design(names, summary.sizes), batch_shape=tuple(batch))
+    procedure.check(design)
+    return conclude(procedure, design, procedure._pool(summary, blocked=False), alpha, threads)
 
 
 def _rows(name: str, values: checks.Floats, shape: tuple[int, ...], width: int) -> checks.Floats:

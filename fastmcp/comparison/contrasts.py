@@ -8,20 +8,16 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.numerics import norm, ratio
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp.comparison.procedures.base import Procedure
-from fastmcp.comparison.procedures.pairwise import SingleStep
-from fastmcp.inference.summary import Summary
-
-_METHODS = "scheffe", "bonferroni", "sidak", "t"
+from fastmcp.inference.hypotheses import ContrastMatrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrasts(Result):
     """Arrays are shaped (..., contrasts). P-values and intervals are adjusted over the contrasts."""
 
-    _heading: tuple[str, ...]
+    title: str
+    alpha: float
     labels: tuple[Hashable, ...]
     estimate: Floats
     ci_low: Floats
@@ -29,6 +25,7 @@ class Contrasts(Result):
     statistic: Floats
     pvalue: Floats
     reject: Flags
+    _controls: str
 
     def _table(self) -> Table:
         names = "estimate", "ci_low", "ci_high", "statistic", "pvalue", "reject"
@@ -39,24 +36,13 @@ class Contrasts(Result):
         return ({"table": table} if self.pvalue.ndim > 1 else {}) | columns
 
     def _report(self) -> Report:
-        return [*self._heading, self._table()]
+        return [f"{self.title}, alpha = {self.alpha:g}", *filter(None, [self._controls]), self._table()]
 
 
-def estimate_contrasts(
-    procedure: Procedure, summary: Summary, weights: Any, alpha: float, batch_shape: tuple[int, ...]
-) -> Contrasts:
-    if procedure.name not in _METHODS or not isinstance(procedure, SingleStep):
-        raise ValueError(f"contrasts need one of the methods {', '.join(_METHODS)}, not {procedure.name}")
+def contrast_matrix(weights: Any, labels: tuple[Hashable, ...]) -> tuple[tuple[Hashable, ...], ContrastMatrix]:
+    """The contrasts' names, and their hypotheses."""
     rows = _named_rows(weights)
-    matrix = np.array([_coefficients(name, row, procedure.labels) for name, row in rows.items()])
-    estimate = (summary.centred_means()[:, None] * matrix).sum(axis=2)
-    error = norm(procedure.mean_errors(summary)[:, None] * matrix)[..., 0]
-    t, family = ratio(estimate, error), (summary.k, len(rows), summary.df)
-    p, reach = procedure.tail(np.abs(t), *family), procedure.quantile(alpha, *family) * error
-    columns = estimate, estimate - reach, estimate + reach, t, p, p <= alpha
-    heading = f"{procedure.title} on planned contrasts, alpha = {alpha:g}", procedure.controls
-    shaped: list[Any] = [column.reshape(*batch_shape, -1) for column in columns]
-    return Contrasts(heading, tuple(rows), *shaped)
+    return tuple(rows), ContrastMatrix(np.array([_coefficients(name, row, labels) for name, row in rows.items()]))
 
 
 def _named_rows(weights: Any) -> Mapping[Hashable, Any]:

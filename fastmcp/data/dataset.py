@@ -29,6 +29,15 @@ class Dataset:
         """Targets or predictions as the user wrote them."""
         return y if self.classes is None else self.classes[y.astype(np.intp)]
 
+    def encoded(self, predictions: Any) -> Floats:
+        """A model's prediction for each row, in the form of `y`."""
+        values = np.asarray(predictions)
+        if values.shape not in (self.y.shape, (*self.y.shape, 1)):
+            raise ValueError(f"a model must predict one value for each of {len(self.y)} rows, not {values.shape}")
+        if self.classes is None:
+            return checks.floats("the prediction", values).reshape(-1)
+        return class_indices("the prediction", values.reshape(-1), self.classes)
+
     def take(self, rows: NDArray[Any]) -> "Dataset":
         X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
         return replace(self, X=X, y=self.y[rows], groups=None if self.groups is None else self.groups[rows])
@@ -143,3 +152,9 @@ def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | N
     except TypeError:
         raise ValueError("y mixes classes of different types, such as numbers and text") from None
     return np.argsort(order)[codes].astype(np.float64), classes[order]
+
+
+def read_known_targets(y: Any, rows: int, classes: NDArray[Any] | None) -> Floats:
+    """Targets for a fitted model: values, or indices into its `classes`."""
+    values, found = read_targets(y, rows, REGRESSION if classes is None else CLASSIFICATION)
+    return values if found is None or classes is None else class_indices("y", found, classes)[values.astype(np.intp)]

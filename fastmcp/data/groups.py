@@ -8,9 +8,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Floats, Ints
-from fastmcp.data.frames import column, factorise, is_frame
-from fastmcp.data.layout import Layout, bad_value
+from fastmcp._core.checks import Floats
+from fastmcp.data.frames import column, is_frame
+from fastmcp.data.layout import HoldsGroups, Layout, bad_value
+from fastmcp.data.long_tables import crossed, read_columns, split_by
 from fastmcp.data.numbering import without_split_columns
 
 MOST_GROUPS = 5000
@@ -39,14 +40,16 @@ def read_layout(
 ) -> Layout:
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     if not (value is group is block is None):
-        data, blocked = _from_long(data, value, group, block, blocked, omit), block is not None
-    elif hasattr(data, "_groups"):  # a score table
-        data = data._groups()
+        data = _from_long(data, value, group, block, blocked, omit)
+        blocked = block is not None
     elif is_frame(data):
         data = without_split_columns({name: column(data, name) for name in data.columns}, "group")
     elif _lists_groups(data):
         data = dict(data.items() if hasattr(data, "items") else enumerate(data))
-    layout = _from_mapping(data, least_groups) if isinstance(data, Mapping) else _from_array(data, least_groups)
+    if isinstance(data, HoldsGroups):
+        layout = _from_result(data, least_groups, omit)
+    else:
+        layout = _from_mapping(data, least_groups) if isinstance(data, Mapping) else _from_array(data, least_groups)
     if blocked:
         layout = _in_blocks(layout)
     if omit:
@@ -70,6 +73,14 @@ def check_size(batch_shape: tuple[int, ...], groups: int, observations: int = 0,
         raise ValueError(f"data holds no tables: its batch has the shape {batch_shape}")
     checks.count("tables x groups x groups", math.prod(batch_shape) * groups**2, most=MOST_CELLS)
     checks.count("the number of values", math.prod(batch_shape) * observations, least=0, most=MOST_CELLS)
+
+
+def _from_result(result: HoldsGroups, least_groups: int, omit: bool) -> Layout:
+    layout = result._layout(least_groups)
+    check_size((), len(layout.labels), least_groups=least_groups)
+    if not omit and layout.resamples and layout.resamples.failures:
+        raise ValueError(f"these scores cannot be compared. {layout.resamples.failures}")
+    return layout
 
 
 def _from_array(data: Any, least_groups: int) -> Layout:
@@ -98,7 +109,7 @@ def _from_mapping(data: Mapping[Hashable, Any], least_groups: int) -> Layout:
     sizes = np.array([values.shape[-1] for values in groups])
     check_size(batch_shape, len(groups), int(sizes.sum()), least_groups)
     joined = np.concatenate(groups, axis=-1).reshape(-1, sizes.sum())
-    return Layout(tuple(data), joined, sizes.cumsum(), 1.0 * sizes[None], batch_shape)
+    return Layout(tuple(data), joined, sizes.cumsum(), sizes[None].astype(np.float64), batch_shape)
 
 
 def _from_long(
@@ -110,34 +121,20 @@ def _from_long(
         raise ValueError("a long table in blocks needs block=, the name of the column of blocks")
     if not all(isinstance(name, Hashable) for name in (value, group, block)):
         raise ValueError("value, group and block are the names of columns, not the columns themselves")
-    values = checks.floats(f"column {value!r}", column(frame, value))
-    labels, codes = factorise(f"column {group!r}", column(frame, group))
-    if values.shape != codes.shape:
-        raise ValueError(f"columns {value!r} and {group!r} differ in length")
-    check_size((), len(labels))
+    values, (groups, *blocks) = read_columns(frame, value, [group] if block is None else [group, block])
+    check_size((), len(groups.levels))
     bad = np.isinf(values) if omit else ~np.isfinite(values)
     if bad.any():
         row = int(bad.argmax())
-        raise bad_value(values[row], f"group {labels[codes[row]]!r} in row {row}")
-    if block is None:
-        by_group = np.split(values[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
-        return dict(zip(labels, by_group, strict=True))
-    blocks, block_codes = factorise(f"column {block!r}", column(frame, block))
-    _require_complete(labels, codes, blocks, block_codes)
-    table = np.empty((len(labels), len(blocks)))
-    table[codes, block_codes] = values
-    return dict(zip(labels, table, strict=True))
+        raise bad_value(values[row], f"group {groups.levels[groups.codes[row]]!r} in row {row}")
+    by_group = crossed(values, [*blocks, groups], _bad_block).T if blocks else split_by(values, groups)
+    return dict(zip(groups.levels, by_group, strict=True))
 
 
-def _require_complete(labels: list[Hashable], codes: Ints, blocks: list[Hashable], block_codes: Ints) -> None:
-    cells = np.sort(block_codes * len(labels) + codes)
-    wrong = np.flatnonzero(cells != np.arange(len(cells)))
-    first = int(wrong[0]) if len(wrong) else len(cells)
-    if len(wrong) or first < len(labels) * len(blocks):
-        repeated = len(wrong) and cells[first] < first
-        block, group = divmod(int(cells[first]) if repeated else first, len(labels))
-        fault = "has more than one value" if repeated else "is incomplete: it has no value"
-        raise ValueError(f"block {blocks[block]!r} {fault} for group {labels[group]!r}")
+def _bad_block(levels: list[Hashable], repeated: bool) -> str:
+    block, group = levels
+    fault = "has more than one value" if repeated else "is incomplete: it has no value"
+    return f"block {block!r} {fault} for group {group!r}"
 
 
 def _in_blocks(layout: Layout) -> Layout:
@@ -152,10 +149,11 @@ def _without_missing(layout: Layout) -> Layout:
     """Count the values that are left. In blocks, a missing value takes its block along."""
     if checks.all_finite(layout.values):
         return layout
-    layout, starts = replace(layout, omits=True), np.r_[0, layout.ends[:-1]]
+    layout = replace(layout, omits=True)
     layout.require_finite()
     if layout.blocked:
         layout = layout.holding(np.where(np.isnan(layout.cube).any(axis=1, keepdims=True), np.nan, layout.cube))
+    starts = np.r_[0, layout.ends[:-1]]
     return replace(layout, sizes=np.add.reduceat(~np.isnan(layout.values), starts, axis=1, dtype=np.float64))
 
 
@@ -167,6 +165,8 @@ def require_sizes(layout: Layout, least: int, reason: str) -> None:
 
 
 def _require_replication(layout: Layout) -> None:
+    if layout.sizes.min() >= 2:
+        return
     require_sizes(layout, 1, "is empty once NaN is left out")
     largest = layout.sizes.max(axis=1)
     if largest.min() < 2:

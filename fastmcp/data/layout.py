@@ -1,24 +1,43 @@
 """A batch of one-way or blocked tables, in the one form that the rest of the package reads."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import midranks
+from fastmcp._core.results import frozen
+
+
+class Resamples(NamedTuple):
+    """What is known of groups that are models' scores on the same splits."""
+
+    by_split: Floats  # (tables, models, splits)
+    test_to_train: float | None  # the ratio of the two sets' sizes
+    higher_is_better: bool
+    failures: str = ""  # sentences about the fits that have no score
+
+    def sizes(self) -> Floats:
+        """Those of a layout with a value for each split."""
+        _, models, splits = self.by_split.shape
+        return np.full((1, models), float(splits))
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A batch of tables with the same groups. `groups()` gives a (tables, n) array for each label."""
+
     labels: tuple[Hashable, ...]
     values: Floats  # (tables, observations): the groups end to end
     ends: Ints  # (groups,): where each group ends
     sizes: Floats  # (1 or tables, groups): the values that count
     batch_shape: tuple[int, ...] = ()
     blocked: bool = False
-    test_to_train: float | None = None  # for resampled scores: the ratio of the two sets' sizes
+    resamples: Resamples | None = None
     omits: bool = False  # whether NaN marks an omitted value; if not, whoever first reads the values refuses it
 
     @classmethod
@@ -27,14 +46,18 @@ class Layout:
         cube: Floats,
         labels: tuple[Hashable, ...] | None = None,
         blocked: bool = False,
-        test_to_train: float | None = None,
+        resamples: Resamples | None = None,
     ) -> "Layout":
         """From valid (..., groups, observations) values without NaN."""
         *batch, k, n = cube.shape
-        values, ends = np.ascontiguousarray(cube).reshape(-1, k * n), n * np.arange(1, k + 1)
-        return cls(
-            labels or tuple(range(k)), values, ends, np.full((1, k), float(n)), tuple(batch), blocked, test_to_train
-        )
+        values = np.ascontiguousarray(cube).reshape(-1, k * n)
+        ends, sizes = np.arange(n, n * k + 1, n), np.array([[float(n)] * k])
+        return cls(labels or tuple(range(k)), values, ends, sizes, tuple(batch), blocked, resamples)
+
+    @classmethod
+    def of_design(cls, labels: tuple[Hashable, ...], sizes: Floats, blocked: bool = False) -> "Layout":
+        """Groups of these (1 or tables, groups) sizes, without their values."""
+        return cls(labels, np.empty((0, 0)), np.zeros(len(labels), np.int64), sizes, blocked=blocked)
 
     @property
     def cube(self) -> Floats:
@@ -70,7 +93,25 @@ class Layout:
     def take(self, tables: slice) -> "Layout":
         values = self.values[tables]
         sizes = self.sizes[tables] if len(self.sizes) > 1 else self.sizes
-        return replace(self, values=values, sizes=sizes, batch_shape=(len(values),))
+        return replace(self, values=values, sizes=sizes, batch_shape=(len(values),), resamples=None)
+
+    def for_users_code(self, name: str) -> "Layout":
+        """Finite and read-only, so that code from outside need not think of NaN and cannot change the data."""
+        self.require_finite()
+        layout = self
+        if self.omits:
+            if len(self.values) > 1:
+                raise ValueError(f"{name} cannot leave NaN out of a batch; compare the tables one by one")
+            kept = self.values[~np.isnan(self.values)][None]
+            layout = replace(self, values=kept, ends=self.sizes[0].astype(np.int64).cumsum(), omits=False)
+        return replace(layout, values=frozen(layout.values.view()))
+
+
+class HoldsGroups(ABC):
+    """A result that the tests of groups can read, such as a table of scores."""
+
+    @abstractmethod
+    def _layout(self, least_groups: int) -> Layout: ...
 
 
 def bad_value(value: float, place: str) -> ValueError:

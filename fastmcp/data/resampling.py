@@ -128,7 +128,7 @@ class KFold(UnitDesign):
 
 @dataclass(frozen=True)
 class Holdout(UnitDesign):
-    """One random split, or `repeats` of them. `test_size` is a share, or a whole number, of the rows or groups."""
+    """One random split, or `repeats` of them. `test_size` is a proportion, or a count, of the rows or groups."""
 
     test_size: float = 1 / 3
     repeats: int = 1
@@ -147,7 +147,9 @@ class Holdout(UnitDesign):
         strata = np.split(by_stratum, ends[:-1])
         decks = np.hstack([rng.permuted(np.tile(stratum, (self.repeats, 1)), axis=1) for stratum in strata])
         held = np.zeros(units, bool)
-        held[(2 * np.arange(size) + 1) * units // (2 * size)] = True  # evenly spaced, so each stratum gives its share
+        held[(2 * np.arange(size) + 1) * units // (2 * size)] = (
+            True  # evenly spaced, so the strata keep their proportions
+        )
         return Splits.of(decks[:, ~held], decks[:, held])
 
 

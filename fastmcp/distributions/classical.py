@@ -8,13 +8,15 @@ from scipy import special
 from fastmcp._core.checks import Floats
 
 
-def two_sided_p(t: Floats, df: Any) -> Floats:
-    p: Floats = 2 * special.stdtr(df, -np.abs(t))
+def t_tail(t: Floats, df: Any, sides: int) -> Floats:
+    """The p-value of t on one side, or of |t| on two."""
+    p: Floats = 2 * special.stdtr(df, -np.abs(t)) if sides == 2 else special.stdtr(df, -t)
     return p
 
 
-def two_sided_critical(alpha: Any, df: Any) -> Floats:
-    t: Floats = -special.stdtrit(df, alpha / 2)
+def t_quantile(alpha: Any, df: Any, sides: int) -> Floats:
+    """The inverse of `t_tail`."""
+    t: Floats = -special.stdtrit(df, alpha / sides)
     return t
 
 

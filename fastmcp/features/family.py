@@ -10,7 +10,7 @@ import numpy as np
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import frozen
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_tasks
+from fastmcp._core.threads import map_on_threads
 from fastmcp.data.dataset import Dataset, Splits, in_fitted_order
 from fastmcp.data.frames import is_frame
 from fastmcp.data.losses import Loss
@@ -21,7 +21,7 @@ from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import varying_columns
 from fastmcp.features.searches import ranking_spec
 from fastmcp.models.estimators import Estimators
-from fastmcp.models.family import Family, Model, Status, Statuses, ascending_sizes
+from fastmcp.models.family import FAMILIES, Family, Model, Status, Statuses, ascending_sizes
 from fastmcp.models.joined import as_read_by
 from fastmcp.models.linear import Linear
 
@@ -49,6 +49,7 @@ class SubsetModel:
         return self.model.predict(matrix.block(self.columns).T)
 
 
+@FAMILIES.add
 @dataclass(frozen=True, init=False, eq=False)
 class TopFeatures(Family):
     """A model on the best few features, for each of `sizes`. Every training set ranks the features for itself.
@@ -70,6 +71,7 @@ class TopFeatures(Family):
     2 [3 8]
     """
 
+    name = "topfeatures"
     complexity = "features"
 
     sizes: tuple[int, ...]
@@ -129,7 +131,7 @@ class TopFeatures(Family):
 
         values = np.empty((len(keys), len(self.sizes), len(self._variants)))
         status = np.empty(values.shape, np.uint8)
-        for split, order in enumerate(run_tasks(rank, range(len(keys)), spec.threads(n_jobs))):
+        for split, order in enumerate(map_on_threads(rank, range(len(keys)), spec.threads(n_jobs))):
             this_split = slice(split, split + 1)
             best = _on_columns(data, order)
             for at, size in enumerate(self.sizes):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import cached_property, run_tasks
+from fastmcp._core.threads import cached_property, map_on_threads
 from fastmcp.data.dataset import input_names, read_inputs
 from fastmcp.data.frames import is_frame
 
@@ -84,7 +84,7 @@ class Matrix:
     def by_blocks(self, work: Callable[[slice], Any], n_jobs: int | None, columns: int | None = None) -> NDArray[Any]:
         """Join the results of `work` on the blocks."""
         blocks = self.blocks(columns)
-        return np.concatenate(run_tasks(work, blocks, n_jobs)) if blocks else np.empty(0)
+        return np.concatenate(map_on_threads(work, blocks, n_jobs)) if blocks else np.empty(0)
 
 
 def slices(items: int, length: int) -> list[slice]:

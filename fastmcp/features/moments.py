@@ -10,7 +10,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import norm, ratio
-from fastmcp._core.threads import cached_property, run_pieces, run_tasks, thread_count
+from fastmcp._core.threads import cached_property, map_on_threads, run_pieces, thread_count
 from fastmcp.features.matrix import Matrix
 from fastmcp.features.probes import Shuffles
 from fastmcp.kernels.features import column_moments, probes
@@ -141,4 +141,4 @@ def _one_pass(
         width = max(math.ceil(matrix.features / count), _ROW_PIECE // 8)
         run_pieces(row_major, matrix.features, 5e-10 * len(rows), n_jobs, width)
     else:
-        run_tasks(converted, matrix.blocks(), n_jobs)
+        map_on_threads(converted, matrix.blocks(), n_jobs)

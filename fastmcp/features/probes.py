@@ -16,7 +16,6 @@ from fastmcp.kernels.features import probes as kernel
 KINDS = "permuted", "gaussian"
 MOST_PROBES = 10**8
 _FEWEST_BY_DEFAULT = 1000
-_VALUES, _START, _ROUNDS = range(3)  # the streams under the key
 _TIE = 1e-6  # scores this close, relatively, are equal but for rounding, even from float32 data
 
 
@@ -66,17 +65,17 @@ class Probes:
         return cls(count, kind, seeds.child(seeds.key_of(rng), seeds.Purpose.PROBES))
 
     def afresh(self, step: int) -> "Probes":
-        return replace(self, key=seeds.child(self.key, _ROUNDS, step))
+        return replace(self, key=seeds.child(self.key, seeds.ProbePurpose.ROUNDS, step))
 
     def sources(self, piece: slice, columns: Ints) -> Ints:
         """The column that each probe imitates. All of `columns` are imitated equally often, from a random start."""
-        start = seeds.child(self.key, _START) % len(columns)
+        start = seeds.child(self.key, seeds.ProbePurpose.START) % len(columns)
         places: Ints = (np.arange(piece.start, piece.stop) * len(columns) + start) // self.count
         return columns[places]
 
     def shuffles(self, matrix: Matrix, piece: slice, sources: Ints) -> Shuffles:
         distinct, positions = np.unique(sources, return_inverse=True)
-        key = seeds.child(self.key, _VALUES)
+        key = seeds.child(self.key, seeds.ProbePurpose.VALUES)
         numbers = np.arange(piece.start, piece.stop)
         return Shuffles(matrix.block(distinct).T, sources=positions, key=key, numbers=numbers)
 

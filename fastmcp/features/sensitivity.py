@@ -11,7 +11,7 @@ from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import midranks
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import run_tasks, thread_count
+from fastmcp._core.threads import map_on_threads, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.resampling import Bootstrap
 from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec, read_problem
@@ -145,7 +145,7 @@ def _rescored(
         return spec.on_rows(data, rows_of(number), 1).scores()
 
     for held in slices(count, _HELD_AT_ONCE):
-        yield from run_tasks(work, range(count)[held], spec.threads(n_jobs))
+        yield from map_on_threads(work, range(count)[held], spec.threads(n_jobs))
 
 
 def _agreement(frequency: Floats, count: int) -> float:

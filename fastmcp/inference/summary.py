@@ -40,10 +40,6 @@ class Summary:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: array[tables] for name, array in arrays.items() if len(array) > 1})
 
-    def differences(self) -> Floats:
-        anchors, shifts = self.moments[:, kernel.ANCHOR], self.moments[:, kernel.SHIFT]
-        return (anchors[:, :, None] - anchors[:, None]) + (shifts[:, :, None] - shifts[:, None])
-
     def centred_means(self, on: Any = 0) -> Floats:
         """The means less that of group `on`: one index, or one for each table."""
         parts = self.moments[:, [kernel.ANCHOR, kernel.SHIFT]]
@@ -71,15 +67,16 @@ def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
     moments = np.empty_like(raw) if layout.blocked else raw
     df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
 
-    def work(part: slice) -> None:
-        if not kernel.group_moments(layout.values[part], layout.ends, raw[part]) and not layout.omits:
+    def work(piece: slice) -> None:
+        if not kernel.group_moments(layout.values[piece], layout.ends, raw[piece]) and not layout.omits:
             layout.require_finite()
         if layout.blocked:
-            aligned = layout.cube[part] - layout.cube[part, :1]
+            aligned = layout.cube[piece] - layout.cube[piece, :1]
             aligned -= aligned.mean(axis=1, keepdims=True)
-            kernel.group_moments(aligned.reshape(len(aligned), -1), layout.ends, moments[part])
-        kernel.pool(moments[part], sd[part])
-        sd[part] /= np.sqrt(df[part] if len(df) > 1 else df)
+            kernel.group_moments(aligned.reshape(len(aligned), -1), layout.ends, moments[piece])
+        pooled = sd[piece]
+        kernel.pool(moments[piece], pooled)
+        pooled /= np.sqrt(df[piece] if len(df) > 1 else df)
 
     run_pieces(work, tables, 1e-9 * layout.values.shape[1], n_jobs)
     return Summary(layout.sizes, raw, moments, sd, df)
@@ -90,14 +87,14 @@ def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
     tables, k = len(layout.values), len(layout.ends)
     moments, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
 
-    def work(part: slice) -> None:
-        some = layout.take(part)
+    def work(piece: slice) -> None:
+        some = layout.take(piece)
         if not checks.all_finite(some.values) and (not layout.omits or np.isinf(some.values).any()):
             layout.require_finite()
         summary = summarise(replace(some.ranked(), blocked=False))
         free = summary.sizes.sum(1, keepdims=True) - (summary.sizes[:, :1] if layout.blocked else 1)
-        moments[part] = summary.moments
-        sd[part] = np.hypot(summary.root_between(), summary.root_within()) / np.sqrt(free)
+        moments[piece] = summary.moments
+        sd[piece] = np.hypot(summary.root_between(), summary.root_within()) / np.sqrt(free)
 
     run_pieces(work, tables, 4e-8 * layout.values.shape[1], n_jobs)
     return Summary(layout.sizes, moments, moments, sd, np.full((1, 1), np.inf))

@@ -1,4 +1,5 @@
 from kernels.groups import decisions as decisions
+from kernels.groups import matrices as matrices
 from kernels.groups import measures as measures
 from kernels.groups import moments as moments
 from kernels.groups import power as power

@@ -117,9 +117,6 @@ class Estimators(Family):
             raise ValueError(f"X must have a row for each example, but is {X!r}")
         return Dataset(inputs, *read_targets(y, inputs.shape[0], task), input_names(X))
 
-    def check(self, data: Dataset, fewest_rows: int) -> None:
-        """Only an estimator knows what it needs, and its failures are reported."""
-
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:

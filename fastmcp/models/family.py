@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from enum import IntEnum
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.registry import Registry
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_targets
 from fastmcp.data.losses import Loss
@@ -31,9 +32,15 @@ class Model(Protocol):
     def predict(self, X: Any, /) -> Any: ...
 
 
-class Family(ABC):
-    """Models from the simplest to the most complex. Subclass it as a frozen dataclass."""
+class FoldScores(NamedTuple):
+    values: Floats  # (data sets, models, repeats, folds)
+    reliable: Flags  # for each data set: whether its values can be used
 
+
+class Family(ABC):
+    """Models from the simplest to the most complex. Subclass it as a frozen dataclass, with `labels` and `fit`."""
+
+    name: ClassVar[str]  # in study files and on the command line, once it is registered
     complexity: ClassVar[str] = "model"  # what a label is, for headings
     tasks: ClassVar[tuple[str, ...]] = TASKS
 
@@ -49,33 +56,38 @@ class Family(ABC):
         inputs = read_inputs(X)
         return Dataset(inputs, *read_targets(y, len(inputs), task), input_names(X))
 
-    @abstractmethod
-    def check(self, data: Dataset, fewest_rows: int) -> None:
+    def check(self, data: Dataset, fewest_rows: int) -> None:  # noqa: B027
         """Raise unless every model can be fitted to `fewest_rows` rows of the data."""
 
-    @abstractmethod
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
+        values = np.empty((len(keys), len(self.labels)))
+        for split, (train, test) in enumerate(splits.pairs()):
+            training, testing = data.take(train), data.take(test)
+            fits = (self.fit(model, training, int(keys[split]), n_jobs) for model in range(len(self.labels)))
+            predictions = np.array([testing.encoded(fit.predict(testing.X)) for fit in fits])
+            values[split] = loss.on_splits(data, splits.take([split]), predictions[None])[0]
+        return values, np.where(np.isfinite(values), Status.OK, Status.FAILED).astype(np.uint8)
 
     def score_folds(
         self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
-    ) -> tuple[Floats, Flags] | None:
-        """A faster way to the K-fold scores of data sets that lie end to end, one for each key, if there is one.
-
-        Returns them shaped (data sets, models, repeats, folds), and for which data sets they can be used.
-        """
+    ) -> FoldScores | None:
+        """A faster way to the K-fold scores of data sets that lie end to end, one for each key, if there is one."""
         return None
 
     @abstractmethod
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Model:
-        """Fit the model at this position to all the rows."""
+        """Fit the model at this position to all the rows. `key` seeds any chance, and the result has `predict`."""
 
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
         """What `fit` on each split's training rows predicts for its test rows, which are equally many."""
         fits = (self.fit(model, data.take(splits.rows(i)[0]), int(key), 1) for i, key in enumerate(keys))
         return np.array([fit.predict(data.take(test).X) for fit, test in zip(fits, splits.test, strict=True)])
+
+
+FAMILIES = Registry[Family]("family")
 
 
 def ascending_sizes(name: str, sizes: Iterable[int], least: int, most: int) -> tuple[int, ...]:

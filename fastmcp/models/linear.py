@@ -13,13 +13,14 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import run_pieces
-from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
+from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import Loss
 from fastmcp.kernels.models import least_squares
-from fastmcp.models.family import Family, Status, Statuses, ascending_sizes
+from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes
 from fastmcp.models.network_trainer import MOST_CLASSES
 
 MOST_TERMS = 5000
+_NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three digits
 
 
 class Solution(NamedTuple):
@@ -39,6 +40,25 @@ def solve(basis: Floats, targets: Floats, ridge: float) -> Solution:
     weights, leverages = np.empty((1 + basis.shape[1], targets.shape[1])), np.empty(len(basis))
     rank = least_squares.fit(basis, targets, ridge, weights, leverages)
     return Solution(basis[0].copy(), weights, leverages, rank)
+
+
+def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats) -> Floats:
+    """y - e / (1 - h) for residuals e and leverages h. The few rows with h near 1 are refitted."""
+    whole = solve(basis, targets, ridge)
+    outputs = whole.at(basis)
+    if outputs.shape != fitted.shape or np.abs(outputs - fitted).max() > _allowance(targets):
+        raise ValueError("X and y must be the rows that the model was fitted on, without weights")
+    left_out: Floats = targets - (targets - outputs) / (1 - np.minimum(whole.leverages, _NEARLY_ONE))[:, None]
+    for row in np.flatnonzero(whole.leverages > _NEARLY_ONE):
+        others = np.arange(len(basis)) != row
+        refit = solve(basis[others], targets[others], ridge) if others.any() else None
+        left_out[row] = refit.at(basis[row]) if refit and refit.rank == whole.rank else np.nan
+    return left_out
+
+
+def _allowance(targets: Floats) -> float:
+    """How far two fits to the same rows may differ: loose enough for scikit-learn's iterative solvers."""
+    return float(1e-2 * np.ptp(targets) + 1e-9 * np.abs(targets).max())
 
 
 def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
@@ -66,6 +86,14 @@ class LinearFit(Result):
     def predict(self, X: Any) -> NDArray[Any]:
         """(rows,): values, or classes."""
         return self._answers(self._solution.at(self._basis(X)))
+
+    def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
+        """See `virtual_loo`."""
+        basis = self._basis(X)
+        targets = targets_of(read_known_targets(y, len(basis), self.classes), self.classes)
+        outputs = left_out_outputs(basis, targets, self.ridge, self._solution.at(basis))
+        answers, unknown = self._answers(outputs), np.isnan(outputs[:, 0])
+        return answers if self.classes is None or not unknown.any() else np.where(unknown, np.array(None), answers)
 
     def _basis(self, X: Any) -> Floats:
         return read_new_inputs(X, self._inputs, self._input_names)[:, : len(self._solution.origin)]
@@ -120,12 +148,12 @@ class LeastSquaresFamily(Family):
         counts = np.array(self.labels)
         values, status = np.empty((len(keys), len(counts))), np.empty((len(keys), len(counts)), np.uint8)
 
-        def work(part: slice) -> None:
-            predictions, ranks = self._predictions(data, splits.take(part), keys[part], counts)
-            sound = np.isfinite(predictions).all(axis=2)
-            predictions[~sound] = 0.0
-            values[part] = np.where(sound, loss.on_splits(data, splits.take(part), predictions), np.nan)
-            status[part] = np.where(ranks > counts, Status.OK, Status.RANK_DEFICIENT)
+        def work(piece: slice) -> None:
+            predictions, ranks = self._predictions(data, splits.take(piece), keys[piece], counts)
+            finite = np.isfinite(predictions).all(axis=2)
+            predictions[~finite] = 0.0
+            values[piece] = np.where(finite, loss.on_splits(data, splits.take(piece), predictions), np.nan)
+            status[piece] = np.where(ranks > counts, Status.OK, Status.RANK_DEFICIENT)
 
         rows = splits.train.shape[1] + splits.test.shape[1]
         run_pieces(work, len(keys), 2e-10 * rows * self._steps_a_row(data), loss.threads(n_jobs))
@@ -135,6 +163,7 @@ class LeastSquaresFamily(Family):
         return data.decoded(self._predictions(data, splits, keys, np.array([self.labels[model]]))[0][:, 0])
 
 
+@FAMILIES.add
 @dataclass(frozen=True, init=False)
 class Linear(LeastSquaresFamily):
     """Nested linear models, such as `Linear(range(1, 6))`: model m is a constant and the first m columns of X.
@@ -149,6 +178,7 @@ class Linear(LeastSquaresFamily):
     array([ 1.,  1., -2.])
     """
 
+    name = "linear"
     complexity = "features"
 
     features: tuple[int, ...]

@@ -11,14 +11,16 @@ from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import pieces, run_pieces, run_tasks
-from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
+from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces
+from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
-from fastmcp.models.family import Family, Status, Statuses, ascending_sizes
+from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes
+from fastmcp.models.linear import targets_of
 from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
+from fastmcp.models.virtual_network import left_out_outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +59,20 @@ class Networks(Result):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """(restarts, rows): values in y's units, or classes. A diverged restart gives NaN, or None."""
-        values = answers(self.outputs(X), self.classes is not None, self._training.output)
+        return self._answers(self.outputs(X))
+
+    def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
+        """See `virtual_loo`."""
+        input_units, target_units = self._units
+        inputs = read_new_inputs(X, input_units.shape[2], self._input_names)
+        indicated = self.classes if target_units.shape[2] > 1 else None  # two classes have one output
+        targets = targets_of(read_known_targets(y, len(inputs), self.classes), indicated)
+        weights = np.where(np.reshape(self.diverged, (-1, 1)), np.nan, self._weights)
+        outputs = left_out_outputs(weights, self.hidden, self._training, self._units, inputs, targets)
+        return self._answers(outputs.reshape(np.shape(self.loss) + targets.shape))
+
+    def _answers(self, outputs: Floats) -> NDArray[Any]:
+        values = answers(outputs, self.classes is not None, self._training.output)
         if self.classes is None:
             return values
         labels = self.classes[values.astype(np.intp)]
@@ -71,6 +86,7 @@ class Networks(Result):
         return [f"Networks with {self.hidden} tanh units and {self._training.output} output", self._table()]
 
 
+@FAMILIES.add
 @dataclass(frozen=True, init=False)
 class MLP(Family):
     """Networks by number of hidden units, such as `MLP(range(1, 11))`. The options are those of `train_mlp`.
@@ -79,6 +95,7 @@ class MLP(Family):
     the restart with the lowest training loss.
     """
 
+    name = "mlp"
     complexity = "hidden units"
 
     hidden: tuple[int, ...]
@@ -109,31 +126,33 @@ class MLP(Family):
         if fewest_rows < 2:
             raise ValueError(f"too few points for a network: it needs 2, but a training set has {fewest_rows}")
 
-    def _starts(self, hidden: int, keys: Keys, part: slice) -> tuple[Ints, Keys]:
+    def _starts(self, hidden: int, keys: Keys, piece: slice) -> tuple[Ints, Keys]:
         """The split and the key of some of the networks, which are numbered split by split."""
-        splits, restarts = np.divmod(np.arange(part.start, part.stop), self.training.restarts)
+        splits, restarts = np.divmod(np.arange(piece.start, piece.stop), self.training.restarts)
         return splits, seeds.child(keys[splits], hidden, restarts.astype(np.uint64))
 
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        trainer, networks = Trainer(data, splits, self.training), len(keys) * self.training.restarts
+        trainer = Trainer(data, splits, self.training)
+        networks = len(keys) * self.training.restarts
         losses = np.full((len(self.hidden), networks), np.nan)
 
-        def work(task: tuple[int, slice]) -> None:
-            model, part = task
-            at, starts = self._starts(self.hidden[model], keys, part)
+        def work(model_and_piece: tuple[int, slice]) -> None:
+            model, piece = model_and_piece
+            at, starts = self._starts(self.hidden[model], keys, piece)
             weights, outcomes = trainer.train(self.hidden[model], at, starts)
             outputs = trainer.test(self.hidden[model], at, weights)
-            sound: Flags = np.isfinite(outcomes[:, network_training.LOSS]) & np.isfinite(outputs).all(axis=(1, 2))
-            predictions = answers(outputs[sound], data.classes is not None, self.training.output)
-            losses[model, part][sound] = loss.on_splits(data, splits.take(at[sound]), predictions[:, None])[:, 0]
+            finite: Flags = np.isfinite(outcomes[:, network_training.LOSS]) & np.isfinite(outputs).all(axis=(1, 2))
+            predictions = answers(outputs[finite], data.classes is not None, self.training.output)
+            losses[model, piece][finite] = loss.on_splits(data, splits.take(at[finite]), predictions[:, None])[:, 0]
 
-        parts = [
-            pieces(networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH, len(self.hidden))
+        by_model = [
+            cut_into_pieces(networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH, len(self.hidden))
             for hidden in self.hidden
         ]
-        run_tasks(work, [(model, part) for model in range(len(parts)) for part in parts[model]][::-1], n_jobs)
+        largest_first = [(model, piece) for model, own in enumerate(by_model) for piece in own][::-1]
+        map_on_threads(work, largest_first, n_jobs)
         by_split = losses.reshape(len(self.hidden), len(keys), -1).swapaxes(0, 1)
         status = np.where(np.isnan(by_split).any(axis=2), Status.DIVERGED, Status.OK)
         return mean_without_extremes(by_split), status.astype(np.uint8)
@@ -141,8 +160,8 @@ class MLP(Family):
     def _train_restarts(self, trainer: Trainer, hidden: int, keys: Keys, n_jobs: int | None) -> tuple[Floats, Floats]:
         networks = len(keys) * self.training.restarts
 
-        def work(part: slice) -> tuple[Floats, Floats]:
-            return trainer.train(hidden, *self._starts(hidden, keys, part))
+        def work(piece: slice) -> tuple[Floats, Floats]:
+            return trainer.train(hidden, *self._starts(hidden, keys, piece))
 
         weights, outcomes = zip(
             *run_pieces(work, networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH), strict=True
@@ -155,17 +174,16 @@ class MLP(Family):
         weights, outcomes = self._train_restarts(trainer, hidden, np.array([key], np.uint64), n_jobs)
         with np.errstate(over="ignore"):
             loss = outcomes[:, network_training.LOSS] * trainer.target_units[0, network_training.SCALE, 0] ** 2
-        iterations, units = (
-            outcomes[:, network_training.ITERATIONS].astype(int),
-            (trainer.input_units, trainer.target_units),
-        )
+        iterations = outcomes[:, network_training.ITERATIONS].astype(int)
+        units = trainer.input_units, trainer.target_units
         return Networks(hidden, data.classes, loss, iterations, weights, units, self.training, data.input_names)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
         return self.train(self.hidden[model], data, key, n_jobs).best()
 
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
-        trainer, each = Trainer(data, splits, self.training), np.arange(len(keys))
+        trainer = Trainer(data, splits, self.training)
+        each = np.arange(len(keys))
         weights, outcomes = self._train_restarts(trainer, self.hidden[model], keys, 1)
         best = np.nan_to_num(outcomes[:, network_training.LOSS], nan=np.inf).reshape(len(keys), -1).argmin(axis=1)
         outputs = trainer.test(self.hidden[model], each, weights[each * self.training.restarts + best])
@@ -207,7 +225,7 @@ def train_mlp(
     decay
         Adds decay times the sum of squared weights, biases aside, to the loss summed over the points.
     max_iter, tol
-        A restart stops after `max_iter` gradients, or once ten of them gain less than the share `tol`.
+        A restart stops after `max_iter` gradients, or once ten of them gain less than the proportion `tol`.
     task
         "regression" or "classification". By default numbers are regressed on, and other values are classes.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, frozen
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cached_property, run_pieces
@@ -18,10 +18,10 @@ from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
 from fastmcp.kernels.simd import lanes
-from fastmcp.models.family import Family, Status, Statuses, ascending_sizes
+from fastmcp.models.family import FAMILIES, Family, FoldScores, Status, Statuses, ascending_sizes
 
 HIGHEST_DEGREE = 200
-# The road by sums seldom holds with fewer training points, and past this size its table leaves the caches.
+# The algorithm on sums seldom holds with fewer training points, and past this size its table leaves the caches.
 _LEAST_POINTS_A_TERM, _MOST_TABULATED = 4, 10**6
 _REPEATS_A_TABLE = 32  # each piece of the work builds the table anew
 _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "mae": polynomial_splits.MAE}
@@ -38,6 +38,15 @@ class PolynomialFit(Result):
     _x: Floats
     _y: Floats
     _root_weights: Floats
+
+    @property
+    def x(self) -> Floats:
+        """With `y`, the points that were fitted: (..., points)."""
+        return self._shaped(self._x)
+
+    @property
+    def y(self) -> Floats:
+        return self._shaped(self._y)
 
     @property
     def status(self) -> Any:
@@ -86,6 +95,15 @@ class PolynomialFit(Result):
             return values.reshape(points.shape[:1] if points.shape[1:] == (1,) else points.shape)[()]
         rows = _broadcast_rows("x", np.atleast_1d(points), self.rank.shape)
         return self._values(np.ascontiguousarray(rows)).reshape(self.rank.shape + points.shape[-1:])
+
+    def leave_one_out(self, X: Any, y: Any) -> Floats:
+        """See `virtual_loo`."""
+        for name, given, own in ("X", X, self.x), ("y", y, self.y):
+            values = checks.finite_floats(name, given)
+            values = values[:, 0] if values.shape == (*own.shape, 1) else values
+            if values.shape[-1:] != own.shape[-1:] or (values != own).any():
+                raise ValueError(f"{name} must be what the polynomial was fitted on")
+        return self.y - self.loo_residuals
 
     def _values(self, x: Floats) -> Floats:
         out = np.empty(x.shape)
@@ -146,14 +164,14 @@ def polyfit(
     xs, ys, roots, residuals = (np.empty(x_rows.shape) for _ in range(4))
     newton, ranks = np.zeros((len(xs), 3, degree + 1)), np.empty(len(xs), np.int64)
 
-    def work(part: slice) -> None:
-        xs[part], ys[part], roots[part] = x_rows[part], y_rows[part], np.sqrt(weight_rows[part])
-        for name, copied in ("x", xs[part]), ("y", ys[part]):
+    def work(piece: slice) -> None:
+        xs[piece], ys[piece], roots[piece] = x_rows[piece], y_rows[piece], np.sqrt(weight_rows[piece])
+        for name, copied in ("x", xs[piece]), ("y", ys[piece]):
             if not checks.all_finite(copied):
                 checks.finite_floats(name, given[name])  # which says where
-        polynomial.fit(xs[part], ys[part], roots[part], newton[part], residuals[part], ranks[part])
+        polynomial.fit(xs[piece], ys[piece], roots[piece], newton[piece], residuals[piece], ranks[piece])
 
-    run_pieces(work, len(xs), _careful_seconds(points, degree), n_jobs)
+    run_pieces(work, len(xs), _newton_seconds(points, degree), n_jobs)
     return PolynomialFit(degree, ranks.reshape(batch_shape)[()], newton, residuals, xs, ys, roots)
 
 
@@ -162,15 +180,18 @@ def _require_points(degree: int, points: int, holder: str) -> None:
         raise ValueError(f"too few points for degree {degree}: it needs {degree + 1}, but {holder} {points}")
 
 
-def _careful_seconds(points: int, degree: int) -> float:
+def _newton_seconds(points: int, degree: int) -> float:
     return 5e-10 * (points + 20) * (degree + 3) ** 2
 
 
+@FAMILIES.add
 @dataclass(frozen=True, init=False)
 class Polynomial(Family):
     """Polynomials in one input, by degree, such as `Polynomial(range(1, 11))`."""
 
-    complexity, tasks = "degree", (REGRESSION,)
+    name = "polynomial"
+    complexity = "degree"
+    tasks = (REGRESSION,)
 
     degrees: tuple[int, ...]
 
@@ -193,15 +214,15 @@ class Polynomial(Family):
         values = np.empty((len(keys), len(degrees)))
         status, doubtful = np.zeros(values.shape, np.uint8), np.empty(len(values), bool)
 
-        def by_recurrence(part: slice) -> None:
+        def by_recurrence(piece: slice) -> None:
             fused = _FUSED_LOSSES[loss.name]
-            polynomial_splits.cross_validate(x, y, *splits.take(part), degrees, fused, values[part], doubtful[part])
+            polynomial_splits.cross_validate(x, y, *splits.take(piece), degrees, fused, values[piece], doubtful[piece])
 
-        def with_care(part: slice) -> None:
-            some = splits.take(redo[part])
+        def by_newton_basis(piece: slice) -> None:
+            some = splits.take(redo[piece])
             predictions, ranks = _predict_splits(data, some, degrees)
-            values[redo[part]] = loss.on_splits(data, some, predictions)
-            status[redo[part]] = np.where(degrees < ranks[:, None], Status.OK, Status.RANK_DEFICIENT)
+            values[redo[piece]] = loss.on_splits(data, some, predictions)
+            status[redo[piece]] = np.where(degrees < ranks[:, None], Status.OK, Status.RANK_DEFICIENT)
 
         points = splits.train.shape[1] + splits.test.shape[1]
         if loss.built_in:
@@ -209,26 +230,27 @@ class Polynomial(Family):
         else:
             doubtful[:] = True
         if len(redo := doubtful.nonzero()[0]):
-            run_pieces(with_care, len(redo), _careful_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
+            run_pieces(by_newton_basis, len(redo), _newton_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
         return values, status
 
     def score_folds(
         self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
-    ) -> tuple[Floats, Flags] | None:
+    ) -> FoldScores | None:
         points, terms = len(data.y) // len(keys), self.degrees[-1] + 1
         if not (loss.built_in and loss.name != "mae" and data.X.shape[1] == 1):
             return None
         if points - points / folds < _LEAST_POINTS_A_TERM * terms or points * terms > _MOST_TABULATED:
             return None
         x, y, degrees = data.X.reshape(-1, points), data.y.reshape(-1, points), np.array(self.degrees)
-        values, sound = np.empty((len(keys), len(degrees), repeats * folds)), np.array([True] * len(keys))
+        values = np.empty((len(keys), len(degrees), repeats * folds))
+        reliable = np.array([True] * len(keys))  # faster than np.ones, which counts in a small `evaluate`
 
-        def work(part: slice) -> None:
-            span, root = np.array([part.start, part.stop]), loss.name == "rmse"
-            polynomial_folds.cross_validate(x, y, keys, folds, span, degrees, root, values, sound)
+        def work(piece: slice) -> None:
+            span = np.array([piece.start, piece.stop])
+            polynomial_folds.cross_validate(x, y, keys, folds, span, degrees, loss.name == "rmse", values, reliable)
 
         run_pieces(work, repeats, len(keys) * terms * (3e-10 * points + 1e-8 * folds), n_jobs, _REPEATS_A_TABLE)
-        return values.reshape(len(keys), -1, repeats, folds), sound
+        return FoldScores(values.reshape(len(keys), -1, repeats, folds), reliable)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
         return polyfit(data.X[:, 0], data.y, self.degrees[model])
@@ -239,6 +261,6 @@ class Polynomial(Family):
 
 def _predict_splits(data: Dataset, splits: Splits, degrees: checks.Ints) -> tuple[Floats, checks.Ints]:
     predictions = np.empty((len(splits.test), len(degrees), splits.test.shape[1]))
-    ranks, y = np.empty(len(predictions), np.int64), data.y
-    polynomial.predict_splits(data.X.reshape(-1), y, *splits[:3], degrees, predictions, ranks)
+    ranks = np.empty(len(predictions), np.int64)
+    polynomial.predict_splits(data.X.reshape(-1), data.y, *splits[:3], degrees, predictions, ranks)
     return predictions, ranks

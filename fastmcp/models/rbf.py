@@ -12,7 +12,7 @@ from fastmcp._core.results import Report
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.kernels.models import network_training, radial
-from fastmcp.models.family import ascending_sizes
+from fastmcp.models.family import FAMILIES, ascending_sizes
 from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, solve, targets_of
 
 
@@ -56,6 +56,7 @@ def _units(inputs: Floats, splits: Splits) -> Floats:
     return units
 
 
+@FAMILIES.add
 @dataclass(frozen=True, init=False)
 class RBF(LeastSquaresFamily):
     """Gaussian radial basis function networks by number of centres, such as `RBF(range(1, 11))`.
@@ -72,6 +73,7 @@ class RBF(LeastSquaresFamily):
     [1.]
     """
 
+    name = "rbf"
     complexity = "centres"
 
     centres: tuple[int, ...]

@@ -91,10 +91,10 @@ def require_one(shape: tuple[int, ...], what: str) -> None:
 @functools.singledispatch
 def draw(result: Result, ax: Axes | None = None) -> Axes:
     """What `result.plot` draws. Unless its type registers a plot: its table's first column of measurements."""
-    table = result._table()
+    table = result.to_frame()
     key, measures = next(iter(table)), [name for name in table if np.asarray(table[name]).dtype.kind == "f"]
     if not measures:
         raise ValueError(f"a {type(result).__name__} holds no measurements to plot")
     ax = axes(ax)
     ax.set_xlabel("" if key == measures[0] else literal(key))
-    return dots(ax, range(len(table[key])) if key == measures[0] else table[key], table[measures[0]], measures[0])
+    return dots(ax, range(len(table[key])) if key == measures[0] else list(table[key]), table[measures[0]], measures[0])

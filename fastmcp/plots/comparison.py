@@ -7,11 +7,9 @@ from matplotlib.axes import Axes
 
 from fastmcp._core.checks import Floats
 from fastmcp.comparison.contrasts import Contrasts
-from fastmcp.comparison.omnibus import TestResult
-from fastmcp.comparison.paired import PairedTests
-from fastmcp.comparison.procedures.control import ComparisonsWithTheBest
-from fastmcp.comparison.procedures.unpooled import CorrectedT, OnRanks
 from fastmcp.comparison.result import Comparison
+from fastmcp.inference.hypotheses import AgainstTheBest
+from fastmcp.inference.omnibus import TestResult
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, literal, name_positions, require_kind, require_one
 
 _MINUS = "\N{MINUS SIGN}"
@@ -24,15 +22,18 @@ def intervals(result: Comparison | Contrasts, ax: Axes | None = None) -> Axes:
     table: Any
     if isinstance(result, Contrasts):
         require_one(result.pvalue.shape[:-1], "table")
-        table, names, centres, title = result._table(), result.labels, result.estimate, result._heading[0]
+        table = result.to_frame()
+        names, centres = result.labels, result.estimate
     else:
-        require_one(result._batch_shape, "table")
-        if not result._procedure.has_intervals:
+        require_one(result.means.shape[:-1], "table")
+        if not result.has_intervals:
             raise ValueError(f"{result.method} has no intervals; plots.letters shows its result")
-        table = _to_best(result) if isinstance(result._procedure, ComparisonsWithTheBest) else result._table()
+        family = result.hypotheses
+        table = _to_best(result, family) if isinstance(family, AgainstTheBest) else result.to_frame()
         names = tuple(f"{a} {_MINUS} {b}" for a, b in zip(table["a"], table["b"], strict=True))
-        centres, title = table["difference"], _title(result)
-    ax, ends = axes(ax, len(names)), np.array([table["ci_low"], table["ci_high"]])
+        centres = np.asarray(table["difference"])
+    ax = axes(ax, len(names))
+    ends = np.array([table["ci_low"], table["ci_high"]])
     finite = np.r_[ends[np.isfinite(ends)], centres, 0.0]
     margin = 0.06 * (np.ptp(finite) or 1)
     edges = finite.min() - margin, finite.max() + margin
@@ -43,25 +44,25 @@ def intervals(result: Comparison | Contrasts, ax: Axes | None = None) -> Axes:
         ax.plot(centres[at], at, "o", color=colour, markerfacecolor=face, markersize=5)
     ax.axvline(0, color="black", linewidth=0.8)
     name_positions(ax, "y", names)
-    ax.set(xlim=edges, xlabel="difference (filled: significant)", title=title)
+    ax.set(xlim=edges, xlabel="difference (filled: significant)", title=_title(result))
     return ax
 
 
-def _to_best(result: Comparison) -> dict[str, Any]:
+def _to_best(result: Comparison, family: AgainstTheBest) -> dict[str, Any]:
     """Hsu's method has an interval for every group, the best included."""
-    procedure: Any = result._procedure
-    leads = np.where(np.eye(len(result.labels), dtype=bool), np.inf, procedure._sign * result.difference)
+    leads = np.where(np.eye(len(result.labels), dtype=bool), np.inf, family.sign * result.difference)
     low, high = result.distance_to_best
     names = {"a": result.labels, "b": ["best other"] * len(low)}
     ends = {"ci_low": low, "ci_high": high, "reject": (low == 0) | (high == 0)}
-    return names | ends | {"difference": procedure._sign * leads.min(axis=1)}
+    return names | ends | {"difference": family.sign * leads.min(axis=1)}
 
 
 def letters(result: Comparison, ax: Axes | None = None) -> Axes:
     """The means, from the largest down, with their standard errors. Groups that share a letter do not differ."""
     order = _descending(result)
-    ax, means, errors = axes(ax), result.means[order], result._procedure.mean_errors(result._summary)[0, order]
-    paired = isinstance(result._procedure, CorrectedT | PairedTests)  # these know the errors of differences only
+    ax = axes(ax)
+    means, errors = result.means[order], result.se[order]
+    paired = np.isnan(errors).all()  # such tests know the errors of differences only
     ax.errorbar(range(len(order)), means, None if paired else errors, fmt="o", color=BLUE, capsize=3)
     for at, (group, top) in enumerate(zip(order, means if paired else means + errors, strict=True)):
         text = result.letters[result.labels[group]]
@@ -75,14 +76,16 @@ def letters(result: Comparison, ax: Axes | None = None) -> Axes:
 def critical_difference(result: Comparison, ax: Axes | None = None) -> Axes:
     """Demšar's diagram: the groups along one axis, with a bar across each set of them that do not differ."""
     order = _descending(result)[::-1]
-    ax, means, half = axes(ax), result.means[order], (len(order) + 1) // 2
+    ax = axes(ax)
+    means = result.means[order]
+    half = (len(order) + 1) // 2
     marks = [result.letters[result.labels[group]] for group in order]
     sets = (means[[letter in own for own in marks]] for letter in sorted(set("".join(marks)), reverse=True))
     bars = [members for members in sets if len(members) > 1]
     for row, members in enumerate(bars, 1):
         ax.plot(members, np.full(len(members), 0.5 * row), "o-", color=RED, linewidth=3, markersize=5, zorder=3)
-    reach = _one_critical_difference(result.critical_difference)
-    span = max(np.ptp(means), reach) or 1.0
+    least = _one_critical_difference(result.critical_difference)
+    span = max(np.ptp(means), least) or 1.0
     left, right = means[0] - 0.1 * span, means[0] + 1.1 * span
     for at, group in enumerate(order):
         end, row, side = (left, at, "right") if at < half else (right, len(order) - 1 - at, "left")
@@ -90,9 +93,9 @@ def critical_difference(result: Comparison, ax: Axes | None = None) -> Axes:
         ax.plot([means[at], means[at], end], [0, depth, depth], color="0.25", linewidth=0.9)
         ax.text(end, depth, f" {literal(result.labels[group])} ({means[at]:.3g}) ", ha=side, va="center")
     bottom = 0.5 * len(bars) + half + 1
-    if reach:
-        ax.plot([left, left + reach], [bottom, bottom], "|-", color="black", clip_on=False)
-        ax.text(left + reach, bottom, f"  critical difference {reach:.3g}", va="center", fontsize="small")
+    if least:
+        ax.plot([left, left + least], [bottom, bottom], "|-", color="black", clip_on=False)
+        ax.text(left + least, bottom, f"  critical difference {least:.3g}", va="center", fontsize="small")
     ax.set(xlim=(left, right), ylim=(max(bottom + 0.5, 6), 0), yticks=[], xlabel=_quantity(result))
     ax.set_title(_title(result))
     ax.spines[["left", "bottom"]].set_visible(False)
@@ -110,25 +113,25 @@ def _one_critical_difference(by_pair: Floats) -> float:
 
 def _descending(result: Comparison) -> Any:
     require_kind(result, Comparison)
-    require_one(result._batch_shape, "table")
-    if not result._procedure.tests_all_pairs:
+    require_one(result.means.shape[:-1], "table")
+    if not result.hypotheses.tests_all_pairs:
         raise ValueError(f"{result.method} does not test all pairs; plots.intervals shows its result")
     return np.argsort(-result.means, kind="stable")
 
 
 def _quantity(result: Comparison) -> str:
-    return "mean rank (1 is the smallest)" if isinstance(result._procedure, OnRanks) else "mean"
+    return "mean rank (1 is the smallest)" if result.on_ranks else "mean"
 
 
-def _title(result: Comparison) -> str:
-    return f"{result._procedure.title}, alpha = {result.alpha:g}"
+def _title(result: Comparison | Contrasts) -> str:
+    return f"{literal(result.title)}, alpha = {result.alpha:g}"
 
 
 @draw.register
 def _comparison(result: Comparison, ax: Axes | None = None) -> Axes:
-    if not result._procedure.tests_all_pairs:
+    if not result.hypotheses.tests_all_pairs:
         return intervals(result, ax)
-    return critical_difference(result, ax) if isinstance(result._procedure, OnRanks) else letters(result, ax)
+    return critical_difference(result, ax) if result.on_ranks else letters(result, ax)
 
 
 @draw.register

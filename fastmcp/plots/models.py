@@ -82,7 +82,7 @@ def _boundary(ax: Axes, grid: Any, regions: NDArray[Any], inputs: Floats, classe
     """Returns each class's points."""
     clouds = []
     for label, style in zip(np.unique(classes), styles(), strict=False):
-        region = 1.0 * (regions == label)
+        region = (regions == label).astype(float)
         if region.any():
             ax.contourf(*grid, region, levels=[0.5, 1.5], colors=[style["color"]], alpha=0.12)
         if np.ptp(region):
@@ -105,14 +105,16 @@ def _confusion(ax: Axes, observed: NDArray[Any], predicted: NDArray[Any], classe
 
 @draw.register
 def _polynomial(result: PolynomialFit, ax: Axes | None = None) -> Axes:
-    return fit(result, result._x[0], result._y[0], ax)
+    return fit(result, result.x, result.y, ax)
 
 
 @draw.register
 def _linear(result: LinearFit, ax: Axes | None = None) -> Axes:
     """The coefficients, with a series for each class."""
-    ax, series = axes(ax), dict(result._table())
-    terms, entries = series.pop("term"), {}
+    ax = axes(ax)
+    series = result.to_frame()
+    terms = series.pop("term")
+    entries = {}
     for (name, values), style in zip(series.items(), styles(), strict=False):
         (entries[name],) = ax.plot(values, linestyle="", **style)
     name_positions(ax, "x", terms)

@@ -9,7 +9,6 @@ from fastmcp.assessment.nested import NestedScores
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
 from fastmcp.selection.applying import RuleChoices
 from fastmcp.selection.result import Selection
-from fastmcp.selection.rules import name_of
 from fastmcp.selection.scores import Scores
 
 _WIDEST_LINEAR_RATIO = 20  # past it, one wild model would flatten all the others
@@ -21,7 +20,8 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     """Each model's mean score over those of its repeats; of a selection, also the best's group and the choice."""
     require_kind(result, Scores, Selection)
     scores = result.scores if isinstance(result, Selection) else result
-    ax, means, repeats = axes(ax), scores.means, scores._evidence().replicates[0]
+    ax = axes(ax)
+    means, repeats = scores.means, scores.by_repeat
     at = np.arange(len(means))
     spread = at[:, None] + np.linspace(-0.18, 0.18, repeats.shape[1])
     (cloud,) = ax.plot(spread.ravel(), repeats.ravel(), ".", color=GREY, alpha=0.35, markersize=4, linestyle="")
@@ -33,7 +33,7 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     if isinstance(result, Selection):
         chosen = [scores.labels.index(result.choice)]
         (ring,) = ax.plot(chosen, means[chosen], "o", color=RED, markersize=15, fillstyle="none", markeredgewidth=2)
-        entries[f"chosen by {name_of(result._rule)}"] = ring
+        entries[f"chosen by {result.rule}"] = ring
     for failed in at[np.isnan(means)]:
         ax.text(failed, 0.02, "failed", rotation=90, ha="center", color=RED, transform=ax.get_xaxis_transform())
     finite = repeats[np.isfinite(repeats)]
@@ -43,7 +43,7 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
         ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
     name_positions(ax, "x", scores.labels)
     direction = " (higher is better)" if scores.higher_is_better else ""
-    ax.set(xlabel=literal(scores._complexity), ylabel=literal(scores.loss) + direction)
+    ax.set(xlabel=literal(scores.complexity), ylabel=literal(scores.loss) + direction)
     legend(ax, entries)
     return ax
 

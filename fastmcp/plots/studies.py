@@ -1,6 +1,7 @@
 """The estimates of a Monte Carlo study, with their errors."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
     frame = study.to_frame()
     measures = [name for name in frame if f"{name}_mcse" in frame]
     measure = checks.one_of("measure", measure or main_measures(study)[0], measures)
-    headings = [heading for heading, _, _ in study._each()]
+    headings = study.conditions
     x, others = _axes_of(headings, x)
     settings = [", ".join(f"{name} = {heading.get(name)}" for name in others) for heading in headings]
     places = [heading.get(x) for heading in headings]
@@ -47,8 +48,9 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
     frame["x"], frame["setting"] = np.array(places)[frame["scenario"]], np.array(settings)[frame["scenario"]]
     for (name, rows), style in zip(frame.groupby(_row_names(study), sort=False), styles(), strict=False):
         for setting, line in rows.sort_values("x").groupby("setting"):
-            at, value, reach = line["x"], line[measure], _Z * line[f"{measure}_mcse"]
-            ax.fill_between(at, value - reach, value + reach, color=style["color"], alpha=0.2, linewidth=0)
+            at, value = line["x"], line[measure]
+            half_width = _Z * line[f"{measure}_mcse"]
+            ax.fill_between(at, value - half_width, value + half_width, color=style["color"], alpha=0.2, linewidth=0)
             ax.plot(at, value, linestyle=dashes[setting], markersize=4, **style)
         entries[name] = Line2D([], [], markersize=4, **style)
     entries |= {setting: Line2D([], [], color=GREY, linestyle=dash) for setting, dash in dashes.items() if setting}
@@ -57,7 +59,7 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
     return _finished(ax, frame, measure)
 
 
-def _axes_of(headings: list[dict[str, Any]], x: str | None) -> tuple[str, list[str]]:
+def _axes_of(headings: Sequence[dict[str, Any]], x: str | None) -> tuple[str, list[str]]:
     """The condition along the axis, and the others that it takes to tell the scenarios apart."""
     names = [name for name in dict.fromkeys(itertools.chain(*headings)) if name not in ("scenario", "replicates")]
 
@@ -75,7 +77,7 @@ def _axes_of(headings: list[dict[str, Any]], x: str | None) -> tuple[str, list[s
 
 
 def _row_names(study: Study) -> Any:
-    return np.array([name for scenario in study.scenarios for name in scenario._rows], object)
+    return np.array([name for scenario in study.scenarios for name in scenario.rows], object)
 
 
 def _side_by_side(ax: Axes, study: Study, frame: Any, measure: str, conditions: list[str]) -> Axes:
@@ -85,7 +87,7 @@ def _side_by_side(ax: Axes, study: Study, frame: Any, measure: str, conditions: 
     for number, ((name, rows), style) in enumerate(zip(by_name, styles(), strict=False)):
         at = [number] if alone else rows["scenario"] + 0.6 * ((number + 0.5) / len(by_name) - 0.5)
         entries[name] = ax.errorbar(at, rows[measure], _Z * rows[f"{measure}_mcse"], linestyle="", **style)
-    places = [", ".join(str(heading.get(name)) for name in conditions) for heading, _, _ in study._each()]
+    places = [", ".join(str(heading.get(name)) for name in conditions) for heading in study.conditions]
     name_positions(ax, "x", entries if alone else places)
     if not alone:
         ax.set_xlabel(literal(", ".join(conditions)))
@@ -104,13 +106,19 @@ def choices(study: Study, ax: Axes | None = None, *, scenario: int = 0) -> Axes:
     """How often each rule chooses each model, in one scenario."""
     require_kind(study, Study)
     position = checks.count("scenario", scenario, 0, len(study.scenarios) - 1)
-    chosen, (rates, errors) = study.scenarios[position], study._tallies[position].rates()
-    ax, width, entries = axes(ax), 0.8 / len(rates), {}
-    for row, (name, style) in enumerate(zip(chosen._rows, styles(), strict=False)):
+    chosen = study.scenarios[position]
+    if not chosen.items:
+        raise ValueError(f"a {type(chosen).__name__} counts no choices; plots.curves shows its measures")
+    counted = study.breakdown().query(f"scenario == {position}")
+    rates, errors = (counted[name].to_numpy().reshape(len(chosen.rows), -1) for name in ("rate", "rate_mcse"))
+    ax = axes(ax)
+    width = 0.8 / len(rates)
+    entries = {}
+    for row, (name, style) in enumerate(zip(chosen.rows, styles(), strict=False)):
         at = np.arange(rates.shape[1]) - 0.4 + (row + 0.5) * width
         entries[name] = ax.bar(at, rates[row], width, yerr=_Z * errors[row], color=style["color"], ecolor="0.25")
-    name_positions(ax, "x", chosen._items)
-    ax.set(xlabel=chosen.item_heading, ylabel="share of the replicates")
+    name_positions(ax, "x", chosen.items)
+    ax.set(xlabel=chosen.item_heading, ylabel="proportion of the replicates")
     legend(ax, entries, title=chosen.row_heading)
     return ax
 
@@ -123,7 +131,7 @@ def _study(result: Study, ax: Axes | None = None) -> Axes:
 
 @draw.register
 def _sample_size(result: SampleSize, ax: Axes | None = None) -> Axes:
-    ax = curves(result.study, ax, measure=result._goal.split()[0], x="n")
+    ax = curves(result.study, ax, measure=result.measure, x="n")
     ax.axhline(result.power, color=GREY, linewidth=0.8, zorder=0)
-    ax.set_title(f"n = {result.n} reaches {result._goal}")
+    ax.set_title(f"n = {result.n} reaches {result.measure} >= {result.goal:g}")
     return ax

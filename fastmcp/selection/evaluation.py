@@ -1,5 +1,6 @@
 """Scoring a family of models on shared splits."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,53 +60,65 @@ class Experiment:
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
     def _members(self, data: Dataset, rows: int) -> list[tuple["Experiment", Dataset]]:
-        """Joined families go through K folds one by one, each by its fastest road. The key gives all the same folds."""
+        """Joined families are scored one by one, each by its fastest algorithm. The key gives all the same folds."""
         if not isinstance(self.family, Families):
             return []
         assert isinstance(self.cv, KFold)
-        self.family.check(data, rows - -(-rows // self.cv.folds))
+        self.family.check(data, rows - math.ceil(rows / self.cv.folds))
         return [(replace(self, family=each), as_read_by(each, data)) for each in self.family.families.values()]
 
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
-        cv, split_key = self.cv, seeds.child(key, Purpose.SPLITS)
+        cv = self.cv
+        split_key = seeds.child(key, Purpose.SPLITS)
         if type(cv) is LeaveOneOut and cv.virtual:
             return self._score_virtually(data, key, n_jobs)
         if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
-            if parts := [each.score(own, key, n_jobs) for each, own in self._members(data, len(data.y))]:
-                values, status = np.vstack([part.values for part in parts]), np.vstack([part.status for part in parts])
+            if members := [each.score(own, key, n_jobs) for each, own in self._members(data, len(data.y))]:
+                values, status = (
+                    np.vstack([member.values for member in members]),
+                    np.vstack([member.status for member in members]),
+                )
                 return self._scores(values, status, *cv.mean_sizes(len(data.y)))
-            fast = self.family.score_folds(
-                data, cv.folds, cv.repeats, self.loss, np.array([split_key], np.uint64), n_jobs
-            )
-            if fast and fast[1][0]:
-                return self._scores(fast[0][0], np.zeros(fast[0].shape[1:], np.uint8), *cv.mean_sizes(len(data.y)))
+            split_keys = np.array([split_key], np.uint64)
+            fast = self.family.score_folds(data, cv.folds, cv.repeats, self.loss, split_keys, n_jobs)
+            if fast and fast.reliable[0]:
+                values = fast.values[0]
+                return self._scores(values, np.zeros(values.shape, np.uint8), *cv.mean_sizes(len(data.y)))
         splits = cv.splits(data, split_key)
         values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
         return self.scores(values[0], status[0], splits)
 
     def score_stacked(self, data: Dataset, keys: Keys) -> Evidence:
         """What `score` gives on K folds for each key's data set, where those have no classes and lie end to end."""
-        cv, rows, split_keys = self.cv, len(data.y) // len(keys), seeds.child(keys, Purpose.SPLITS)
+        cv = self.cv
         assert isinstance(cv, KFold)
-        if parts := [each.score_stacked(own, keys) for each, own in self._members(data, rows)]:
-            values, status = np.hstack([part.values for part in parts]), np.hstack([part.status for part in parts])
-            return Evidence(self._scores(values[0], status[0], *cv.mean_sizes(rows)), values, status)
+        rows = len(data.y) // len(keys)
+        split_keys = seeds.child(keys, Purpose.SPLITS)
+        if members := [each.score_stacked(own, keys) for each, own in self._members(data, rows)]:
+            values, status = (
+                np.hstack([member.values for member in members]),
+                np.hstack([member.status for member in members]),
+            )
+            return self._scores(values[0], status[0], *cv.mean_sizes(rows))._stacked(values, status)
         shape = len(keys), len(self.family.labels), cv.repeats, cv.folds
         fast = self.family.score_folds(data, cv.folds, cv.repeats, self.loss, split_keys, 1)
-        (values, done), status = fast or (np.empty(shape), np.zeros(len(keys), bool)), np.zeros(shape, np.uint8)
-        left, at_once = np.flatnonzero(~done), 1 + _STACKED_ROWS // (rows * cv.repeats * cv.folds)
+        values = fast.values if fast else np.empty(shape)
+        status = np.zeros(shape, np.uint8)
+        left = np.flatnonzero(~fast.reliable) if fast else np.arange(len(keys))
+        at_once = 1 + _STACKED_ROWS // (rows * cv.repeats * cv.folds)
         for start in range(0, len(left), at_once):
             sets = left[start : start + at_once]
             some = data.take((rows * sets[:, None] + np.arange(rows)).ravel())
             values[sets], status[sets] = self._score_splits(
                 some, cv.stacked_splits(rows, split_keys[sets]), keys[sets], 1
             )
-        return Evidence(self._scores(values[0], status[0], *cv.mean_sizes(rows)), values, status)
+        return self._scores(values[0], status[0], *cv.mean_sizes(rows))._stacked(values, status)
 
     def _score_virtually(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         if data.groups is not None:
             raise ValueError("virtual leave-one-out leaves out single rows, so it cannot keep groups whole")
-        rows, labels = np.arange(len(data.y))[:, None], self.family.labels
+        rows = np.arange(len(data.y))[:, None]
+        labels = self.family.labels
         self.family.check(data, len(rows) - 1)
         predictions = np.full((len(rows), len(labels), 1), np.nan)
         for model in range(len(labels)):
@@ -118,7 +131,8 @@ class Experiment:
                 predictions[known, model, 0] = class_indices("the prediction", left_out[known], data.classes)
         values = self.loss.on_splits(data, Splits.of(rows[:, :0], rows), np.nan_to_num(predictions))
         failed = (np.isnan(predictions[:, :, 0]) | ~np.isfinite(values)).T[:, None]
-        values, status = np.where(failed, np.nan, values.T[:, None]), np.uint8(Status.FAILED) * failed
+        values = np.where(failed, np.nan, values.T[:, None])
+        status = np.where(failed, Status.FAILED, Status.OK).astype(np.uint8)
         return self._scores(values, status, len(rows) - 1.0, 1.0)
 
     def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:

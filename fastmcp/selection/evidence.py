@@ -1,27 +1,20 @@
 """A batch of score tables, with what the rules ask of it. One selection is a batch of one."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.threads import cached_property
-from fastmcp.comparison.procedures import build_procedure
-from fastmcp.comparison.procedures.unpooled import corrected_error
+from fastmcp.comparison.procedure import Procedure, apply
 from fastmcp.comparison.result import Comparison
-from fastmcp.data.layout import Layout
+from fastmcp.data.layout import Layout, Resamples
+from fastmcp.inference.means import corrected_error
 from fastmcp.models.family import Statuses
 
-if TYPE_CHECKING:
-    from fastmcp.selection.scores import Scores
-
-_CAVEAT = (
-    "Resamples of one data set are not independent, so this test serves to choose a model. "
-    "To claim that two models differ, use method='corrected-t'."
-)
 _ONE_SPLIT = "On a single split, choose with rule='min' and test with mcnemar."
 
 
@@ -29,20 +22,23 @@ class TooLittleEvidence(ValueError):
     """The scores are too few, or lack their design, for what was asked."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
-    design: "Scores"  # one of the tables; the others differ from it only in their values and statuses
+    """The fields of `Scores`, for several tables of one design."""
+
+    labels: tuple[Hashable, ...]
     values: Floats  # (tables, models, repeats, folds)
     status: Statuses
-    _comparisons: dict[tuple[str, float], Comparison] = field(default_factory=dict, init=False)
-
-    @property
-    def labels(self) -> tuple[Hashable, ...]:
-        return self.design.labels
+    loss: str
+    higher_is_better: bool
+    n_train: float | None
+    n_test: float | None
+    complexity: str
+    _comparisons: list[tuple[Procedure, Comparison]] = field(default_factory=list, init=False)
 
     @property
     def test_to_train(self) -> float | None:
-        return self.design.n_test / self.design.n_train if self.design.n_test and self.design.n_train else None
+        return self.n_test / self.n_train if self.n_test and self.n_train else None
 
     @property
     def by_split(self) -> Floats:
@@ -61,10 +57,6 @@ class Evidence:
             )
         return corrected_error(by_split, overlap)
 
-    def each(self) -> list["Scores"]:
-        tables = zip(self.values, self.status, strict=True)
-        return [replace(self.design, values=values, status=status) for values, status in tables]
-
     @cached_property
     def replicates(self) -> Floats:
         """(tables, models, replicates): the means over the folds or, of a single repeat, the folds."""
@@ -82,7 +74,7 @@ class Evidence:
     @cached_property
     def errors(self) -> Floats:
         """The means, turned so that lower is better."""
-        return -self.means if self.design.higher_is_better else self.means
+        return -self.means if self.higher_is_better else self.means
 
     @cached_property
     def best(self) -> Ints:
@@ -94,23 +86,21 @@ class Evidence:
         """From (tables, models, ...), the best model's entries, with its axis kept."""
         return by_model[np.arange(len(self.best)), self.best][:, None]
 
-    def comparison(self, method: str, alpha: float) -> Comparison:
-        """Kept, since several rules often ask for the same one."""
-        if (method, alpha) not in self._comparisons:
-            self._comparisons[method, alpha] = self.compare(method, alpha)
-        return self._comparisons[method, alpha]
-
-    def compare(self, method: str, alpha: float, blocked: bool = False, **options: Any) -> Comparison:
-        by_fold = method == "corrected-t"
-        cube = self.by_split if by_fold else self.replicates
-        if min(cube.shape[1:]) < 2:
+    def layout(self, least_models: int = 2, failures: str = "") -> Layout:
+        """The models as groups, whose values are the `replicates`."""
+        _, models, count = self.replicates.shape
+        if models < least_models or count < 2:
             raise TooLittleEvidence(
-                f"{method} needs at least two models with two scores each, "
-                f"but there are {cube.shape[1]} with {cube.shape[2]}. {_ONE_SPLIT * (cube.shape[2] < 2)}".strip()
+                f"a test needs at least two models with two scores each, but there are {models} with {count}."
+                + (f" {_ONE_SPLIT}" if count < 2 else "")
             )
-        layout = Layout.of_cube(cube, self.labels, blocked or by_fold, self.test_to_train)
-        if method == "mcb":
-            options["best"] = options.get("best") or ("largest" if self.design.higher_is_better else "smallest")
-        procedure = build_procedure(method, self.labels, layout.blocked, **options)
-        caveat = "" if by_fold else _CAVEAT
-        return Comparison(alpha, procedure, procedure.summarise(layout, 1), layout.batch_shape, 1, caveat)
+        resamples = Resamples(self.by_split, self.test_to_train, self.higher_is_better, failures)
+        return Layout.of_cube(self.replicates, self.labels, resamples=resamples)
+
+    def comparison(self, procedure: Procedure, alpha: float) -> Comparison:
+        """Kept, since several rules often ask for the same one."""
+        for earlier, comparison in self._comparisons:
+            if earlier == procedure and comparison.alpha == alpha:
+                return comparison
+        self._comparisons.append((procedure, apply(procedure, self.layout(), alpha, 1)))
+        return self._comparisons[-1][1]

@@ -9,11 +9,11 @@ import numpy as np
 from fastmcp._core.results import Labelled, Report, Result, Table, label_array
 from fastmcp._core.threads import cached_property
 from fastmcp.comparison.assumptions import LEAST_FOR_BROWN_FORSYTHE, LEAST_FOR_LILLIEFORS, brown_forsythe, lilliefors
-from fastmcp.comparison.omnibus import TestResult
 from fastmcp.comparison.result import Comparison
+from fastmcp.inference.omnibus import TestResult
 from fastmcp.selection.evidence import Evidence
-from fastmcp.selection.rules import Rule
-from fastmcp.selection.scores import Scores
+from fastmcp.selection.rules import Rule, name_of
+from fastmcp.selection.scores import Scores, each_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,11 +27,16 @@ class Selection(Result):
     _evidence: Evidence  # of the models that did not fail
     model: Any = None  # from select_model: the choice, refitted on all the data
 
+    @property
+    def rule(self) -> str:
+        """Its name."""
+        return name_of(self._rule)
+
     @cached_property
     def comparison(self) -> Comparison | None:
         if min(self._evidence.replicates.shape[1:]) < 2:
             return None
-        return replace(self._evidence.comparison(self._rule.method, self._rule.alpha), _batch_shape=())
+        return replace(self._rule.comparison(self._evidence), _batch_shape=())
 
     @cached_property
     def groups(self) -> Mapping[Hashable, tuple[Hashable, ...]]:
@@ -45,13 +50,13 @@ class Selection(Result):
     def normality(self) -> TestResult | None:
         """Lilliefors' test of each model's scores."""
         enough = self._evidence.replicates.shape[2] >= LEAST_FOR_LILLIEFORS
-        return lilliefors(self._evidence.design) if enough else None
+        return lilliefors(each_table(self._evidence)[0]) if enough else None
 
     @cached_property
     def equal_variances(self) -> TestResult | None:
         """The Brown-Forsythe test."""
         enough = self.comparison and self._evidence.replicates.shape[2] >= LEAST_FOR_BROWN_FORSYTHE
-        return brown_forsythe(self._evidence.design) if enough else None
+        return brown_forsythe(each_table(self._evidence)[0]) if enough else None
 
     def _table(self) -> Table:
         means = dict(zip(self._evidence.labels, self._evidence.means[0], strict=True))
@@ -64,17 +69,22 @@ class Selection(Result):
 
     def _report(self) -> Report:
         table, scores = self._table(), self.scores
-        shown = {scores._complexity: table["model"], f"mean {scores.loss}": table["mean"]}
+        shown = {scores.complexity: table["model"], f"mean {scores.loss}": table["mean"]}
         if self.comparison is None:
             return [scores._heading(), shown, *scores._troubles(), self.reason]
         shown["not significantly different"] = table["not_different"]
-        procedure, caveat = self.comparison._procedure, self.comparison._caveat
-        test = f"{procedure.title} at alpha = {self.comparison.alpha:g}{_critical_difference(self.comparison)}"
-        notes = [self.comparison.omnibus._sentence(), test, *self._assumptions(), *filter(None, [caveat])]
+        test = f"{self.comparison.title} at alpha = {self.comparison.alpha:g}{_critical_difference(self.comparison)}"
+        notes = [
+            self.comparison.omnibus._sentence(),
+            test,
+            *self._assumptions(),
+            *filter(None, [self.comparison._caveat]),
+        ]
         return [scores._heading(), shown, *notes, *scores._troubles(), self.reason]
 
     def _assumptions(self) -> list[str]:
-        lines, alpha, doubted = [], self._rule.alpha, False
+        alpha = self._rule.alpha
+        lines, doubted = [], False
         if self.normality:
             pvalues = self.normality.pvalue
             odd = label_array(self._evidence.labels)[pvalues <= alpha / len(pvalues)]
@@ -86,7 +96,7 @@ class Selection(Result):
             verdict = "rejected" if unequal else "not rejected"
             lines.append(f"Equal variances (Brown-Forsythe): {verdict}; p = {self.equal_variances.pvalue:.2g}")
             doubted |= unequal
-        if doubted and self.comparison and self.comparison._procedure.pooled:
+        if doubted and self._rule._procedure._pooled:
             lines.append("The Kruskal-Wallis test with method='dunn' does without these assumptions.")
         return lines
 

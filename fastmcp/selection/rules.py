@@ -1,4 +1,4 @@
-"""Rules that choose a model from its scores. A subclass of `Rule` with a name is a `rule` everywhere."""
+"""Rules that choose a model from its scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
@@ -9,47 +9,61 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp._core.registry import Registry
+from fastmcp._core.threads import cached_property
+from fastmcp.comparison.procedure import Method, Procedure, read_procedure
+from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
-from fastmcp.distributions.classical import two_sided_critical
+from fastmcp.distributions.classical import t_quantile
 from fastmcp.inference.summary import summarise
 from fastmcp.selection.evidence import Evidence
-from fastmcp.selection.scores import Scores
-
-RULES: dict[str, type["Rule"]] = {}
+from fastmcp.selection.scores import Scores, each_table
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(ABC):
-    """`method` and `alpha` set the comparison that a rule reads, and that its report shows."""
+    """`method` and `alpha` set the comparison that a rule reads, and that its report shows.
 
-    name: ClassVar[str]
+    A subclass's further fields, as a frozen dataclass, are its options.
+    """
 
-    method: str = "bonferroni"
+    name: ClassVar[str] = ""  # for a report, by default the class's
+
+    method: Method = "bonferroni"
     alpha: float = 0.1
-
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            RULES[cls.name] = cls
 
     def __post_init__(self) -> None:
         checks.level("alpha", self.alpha)
-        checks.one_of("method", self.method, [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs])
+        if not self._procedure._tests_all_pairs:
+            raise ValueError(f"a rule's method must test all pairs, which {self._procedure._name} does not")
+
+    @cached_property
+    def _procedure(self) -> Procedure:
+        """Kept, so that a worker process need not know its name."""
+        return read_procedure(self.method)
 
     @property
     def _needs_sizes(self) -> bool:
         """Whether it cannot choose without the train and test sizes."""
         return False
 
+    def comparison(self, evidence: Evidence) -> Comparison:
+        """The models of every table, compared by `method` at `alpha`."""
+        return evidence.comparison(self._procedure, self.alpha)
+
     @abstractmethod
     def choose(self, evidence: Evidence) -> Ints:
         """The position of the chosen model in each table."""
 
-    @abstractmethod
     def explain(self, evidence: Evidence, choice: int) -> str:
         """Why, for a batch of one table: a clause that follows "because"."""
+        return "its criterion prefers it"
 
 
+RULES = Registry[Rule]("rule")
+
+
+@RULES.add
 class Minimum(Rule):
     name = "min"
 
@@ -60,6 +74,7 @@ class Minimum(Rule):
         return "it has the best mean score"
 
 
+@RULES.add
 class Galindo(Rule):
     """The paper's rule: if the models fall into disjoint groups, the simplest of the best one's; else the best."""
 
@@ -67,11 +82,11 @@ class Galindo(Rule):
 
     @property
     def _needs_sizes(self) -> bool:
-        return self.method == "corrected-t"
+        return self._procedure._needs_splits
 
     def _groups(self, evidence: Evidence) -> tuple[Flags, Flags, Flags]:
         """Whether the omnibus test rejects, whether there are disjoint groups, and who is alike to the best."""
-        comparison = evidence.comparison(self.method, self.alpha)
+        comparison = self.comparison(evidence)
         alike = ~comparison.reject
         first_alike = alike.argmax(axis=2)
         disjoint = (alike == (first_alike[:, :, None] == first_alike[:, None])).all(axis=(1, 2))
@@ -90,7 +105,8 @@ class Galindo(Rule):
 
     def explain(self, evidence: Evidence, choice: int) -> str:
         rejects, disjoint, with_best = (flags[0] for flags in self._groups(evidence))
-        comparison, simplest = evidence.comparison(self.method, self.alpha), int(with_best.argmax())
+        comparison = self.comparison(evidence)
+        simplest = int(with_best.argmax())
         if not rejects:
             return f"it has the best mean score, and the {comparison.omnibus.name} test finds no difference"
         if not disjoint:
@@ -105,6 +121,7 @@ class Galindo(Rule):
         )
 
 
+@RULES.add
 class Occam(Galindo):
     """The paper's rule with a guard: a model must also be alike to the best by those two's own variances.
 
@@ -116,11 +133,12 @@ class Occam(Galindo):
     def _qualifies(self, evidence: Evidence) -> Any:
         _, models, count = evidence.replicates.shape
         errors = summarise(Layout.of_cube(evidence.replicates)).own_errors()
-        critical = two_sided_critical(2 * self.alpha / (models * (models - 1)), count - 1)
+        critical = t_quantile(self.alpha / (models * (models - 1)), count - 1, sides=1)
         gaps = evidence.errors - evidence.of_best(evidence.errors)
         return (gaps < critical * np.hypot(errors, evidence.of_best(errors))) | (gaps == 0)
 
 
+@RULES.add
 @dataclass(frozen=True, kw_only=True)
 class OneStandardError(Rule):
     """The simplest model within one standard error of the best: "naive", as the rule is published, or "corrected"."""
@@ -144,8 +162,9 @@ class OneStandardError(Rule):
         within: Flags = evidence.errors - evidence.of_best(evidence.errors) <= self._error_bar(evidence)
         return within
 
-    def _reach(self, evidence: Evidence) -> str:
-        bar, best = self._error_bar(evidence).item(), evidence.labels[evidence.best[0]]
+    def _within_words(self, evidence: Evidence) -> str:
+        bar = self._error_bar(evidence).item()
+        best = evidence.labels[evidence.best[0]]
         return f"within one {self.standard_error} standard error ({bar:.3g}) of the best, {best}"
 
     def choose(self, evidence: Evidence) -> Ints:
@@ -153,9 +172,10 @@ class OneStandardError(Rule):
         return first
 
     def explain(self, evidence: Evidence, choice: int) -> str:
-        return f"it is the simplest model {self._reach(evidence)}"
+        return f"it is the simplest model {self._within_words(evidence)}"
 
 
+@RULES.add
 @dataclass(frozen=True, kw_only=True)
 class APriori(OneStandardError):
     """Guyon's rule: among the models within the error bar of the best, the one ranked first beforehand.
@@ -184,14 +204,15 @@ class APriori(OneStandardError):
         return first
 
     def explain(self, evidence: Evidence, choice: int) -> str:
-        return f"it was ranked first among the models {self._reach(evidence)}"
+        return f"it was ranked first among the models {self._within_words(evidence)}"
 
 
+@RULES.add
 @dataclass(frozen=True, kw_only=True)
 class NonInferior(Rule):
     """The simplest model that a one-sided corrected t test shows to be within `margin` of the best.
 
-    The margin is a share of the best score or, unless `relative`, an amount in the score's units.
+    The margin is a proportion of the best score or, unless `relative`, an amount in the score's units.
     """
 
     name = "noninferior"
@@ -205,11 +226,12 @@ class NonInferior(Rule):
         checks.non_negative("margin", self.margin)
 
     def choose(self, evidence: Evidence) -> Ints:
-        losses = -evidence.by_split if evidence.design.higher_is_better else evidence.by_split
-        best, sign = evidence.of_best(losses), np.sign(evidence.of_best(evidence.errors))[:, :, None]
+        losses = -evidence.by_split if evidence.higher_is_better else evidence.by_split
+        best = evidence.of_best(losses)
+        sign = np.sign(evidence.of_best(evidence.errors))[:, :, None]
         excess = losses - best - self.margin * (sign * best if self.relative else 1.0)
         error = evidence.standard_error(excess, "corrected")
-        shown = excess.mean(axis=2) + two_sided_critical(2 * self.alpha, losses.shape[2] - 1) * error <= 0
+        shown = excess.mean(axis=2) + t_quantile(self.alpha, losses.shape[2] - 1, sides=1) * error <= 0
         shown[np.arange(len(shown)), evidence.best] = True
         first: Ints = shown.argmax(axis=1)
         return first
@@ -228,7 +250,7 @@ class UsersRule(Rule):
     function: Callable[[Scores], Hashable]
 
     def choose(self, evidence: Evidence) -> Ints:
-        choices = [self.function(scores) for scores in evidence.each()]
+        choices = [self.function(scores) for scores in each_table(evidence)]
         for choice in choices:
             if choice not in evidence.labels:
                 raise ValueError(f"the rule {name_of(self)} returned {choice!r}, which is not among {evidence.labels}")
@@ -242,15 +264,26 @@ RuleLike = str | Rule | Callable[[Scores], Hashable]
 
 
 def name_of(rule: Rule) -> str:
-    return getattr(rule.function, "__name__", "function") if isinstance(rule, UsersRule) else rule.name
+    if isinstance(rule, UsersRule):
+        return str(getattr(rule.function, "__name__", "function"))
+    return rule.name or type(rule).__name__
 
 
-def read_rule(rule: RuleLike, method: str | None = None, alpha: float | None = None) -> Rule:
-    if not isinstance(rule, Rule):
-        rule = (
-            UsersRule(function=rule)
-            if callable(rule) and not isinstance(rule, type)
-            else checks.lookup("rule", rule, RULES)()
+def choices_of(rule: Rule, evidence: Evidence) -> Ints:
+    """What `choose` gives, once it is known to be a model's position for each table."""
+    choices = np.asarray(rule.choose(evidence))
+    tables, models = evidence.values.shape[:2]
+    if choices.shape != (tables,) or choices.dtype.kind not in "iu" or not 0 <= choices.min() <= choices.max() < models:
+        raise ValueError(
+            f"the rule {name_of(rule)} must give a position from 0 to {models - 1} for each of {tables} table(s), "
+            f"not {choices!r:.80}"
         )
+    return choices
+
+
+def read_rule(rule: RuleLike, method: Method | None = None, alpha: float | None = None) -> Rule:
+    if not isinstance(rule, Rule):
+        rule = UsersRule(function=rule) if callable(rule) and not isinstance(rule, type) else RULES.lookup(rule)()
     options: dict[str, Any] = {"method": method, "alpha": alpha}
-    return replace(rule, **{name: value for name, value in options.items() if value is not None})
+    given = {name: value for name, value in options.items() if value is not None}
+    return replace(rule, **given) if given else rule

@@ -10,8 +10,8 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, frozen, label_array
-from fastmcp.comparison.result import Comparison
-from fastmcp.distributions.classical import two_sided_critical
+from fastmcp.data.layout import HoldsGroups, Layout
+from fastmcp.distributions.classical import t_quantile
 from fastmcp.models.family import Status, Statuses
 from fastmcp.selection import storage, tables
 from fastmcp.selection.evidence import Evidence
@@ -24,7 +24,7 @@ _TROUBLES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores(Result):
+class Scores(Result, HoldsGroups):
     """`values` and `status` are shaped (models, repeats, folds), simplest model first. A failed fit is NaN."""
 
     labels: tuple[Hashable, ...]
@@ -34,7 +34,7 @@ class Scores(Result):
     higher_is_better: bool = False
     n_train: float | None = None  # the mean over the splits
     n_test: float | None = None
-    _complexity: str = "model"
+    complexity: str = "model"  # what a label is, for headings
 
     @classmethod
     def from_table(
@@ -71,9 +71,11 @@ class Scores(Result):
         >>> fm.Scores.from_table({"a": [3, 4, 5, 4], "b": [1, 2, 2, 3]}, n_train=75, n_test=25).means
         array([4., 2.])
         """
-        metrics, sizes = tables.search_metrics(scores), tables.read_sizes(n_train, n_test)
+        sizes = tables.read_sizes(n_train, n_test)
+        metrics = tables.search_metrics(scores)
         if metrics:
-            (names, values), repeats = tables.read_search(scores, value), 1 if repeats is None else repeats
+            names, values = tables.read_search(scores, value)
+            repeats = 1 if repeats is None else repeats
         elif (value, model, split) != (None, None, None):
             names, values = tables.read_long(scores, value, model, split)
         else:
@@ -81,25 +83,28 @@ class Scores(Result):
         names = names if labels is None else tuple(labels)
         if not len(names) == len(set(names)) == len(values):
             raise ValueError(f"labels must be {len(values)} different names, one for each model")
-        higher, values = (
-            bool(metrics if higher_is_better is None else higher_is_better),
-            tables.in_repeats(values, repeats),
-        )
+        higher = bool(metrics if higher_is_better is None else higher_is_better)
+        values = tables.in_repeats(values, repeats)
         status = np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
         return cls(names, values, status, str(value or ("score" if higher else "error")), higher, *sizes)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Scores":
         """Read what `save` wrote."""
-        return cls(*storage.read(path))
+        return cls(**storage.read(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that keeps every bit. Labels must be text, numbers, None or tuples of them."""
-        storage.write(self, path)
+        storage.write(vars(self), path)
 
     @property
     def means(self) -> Floats:
         return frozen(self._evidence().means.reshape(-1))
+
+    @property
+    def by_repeat(self) -> Floats:
+        """(models, repeats): the means over the folds, which the tests read. Of a single repeat, the folds."""
+        return frozen(self._evidence().replicates.reshape(len(self.labels), -1))
 
     @property
     def naive_se(self) -> Floats:
@@ -118,10 +123,11 @@ class Scores(Result):
         1 - alpha or more.
         """
         self._require_no_failures()
-        evidence, level = self._evidence(), checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
+        level = checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
+        evidence = self._evidence()
         errors = evidence.standard_error(evidence.by_split - evidence.of_best(evidence.by_split), "corrected")
-        reach = two_sided_critical(2 * min(level, 0.5), self.values[0].size - 1) * errors
-        return tuple(label_array(self.labels)[(evidence.errors - evidence.of_best(evidence.errors) <= reach)[0]])
+        margins = t_quantile(min(level, 0.5), self.values[0].size - 1, sides=1) * errors
+        return tuple(label_array(self.labels)[(evidence.errors - evidence.of_best(evidence.errors) <= margins)[0]])
 
     def _standard_error(self, kind: str) -> Floats:
         evidence = self._evidence()
@@ -132,7 +138,12 @@ class Scores(Result):
             raise ValueError(f"these scores cannot be compared. {' '.join(failures)}")
 
     def _evidence(self) -> Evidence:
-        return Evidence(self, self.values[None], self.status[None])
+        return self._stacked(self.values[None], self.status[None])
+
+    def _stacked(self, values: Floats, status: Statuses) -> Evidence:
+        """Tables of this one's design."""
+        design = self.loss, self.higher_is_better, self.n_train, self.n_test, self.complexity
+        return Evidence(self.labels, values, status, *design)
 
     def _of_models(self, models: Any) -> "Scores":
         labels = tuple(label_array(self.labels)[models])
@@ -144,17 +155,14 @@ class Scores(Result):
         for model in np.flatnonzero((self.status >= least).any(axis=(1, 2))):
             for status, trouble in _TROUBLES.items():
                 if status >= least and len(at := np.argwhere(self.status[model] == status)):
-                    share, first = f"{len(at)} of {self.status[model].size}", f"repeat {at[0, 0]}, fold {at[0, 1]}"
-                    sentences.append(f"Model {self.labels[model]!r} {trouble} on {share} splits, first in {first}.")
+                    count = f"{len(at)} of {self.status[model].size}"
+                    first = f"repeat {at[0, 0]}, fold {at[0, 1]}"
+                    sentences.append(f"Model {self.labels[model]!r} {trouble} on {count} splits, first in {first}.")
         return sentences
 
-    def _groups(self) -> dict[Hashable, Floats]:
-        """What the omnibus tests and the assumption checks read."""
-        return dict(zip(self.labels, self._evidence().replicates[0], strict=True))
-
-    def _compare(self, method: str, alpha: float, blocked: bool, options: dict[str, Any]) -> Comparison:
-        self._require_no_failures()
-        return replace(self._evidence().compare(method, alpha, blocked, **options), _batch_shape=())
+    def _layout(self, least_groups: int) -> Layout:
+        failures = " ".join(self._troubles(Status.FAILED))
+        return replace(self._evidence().layout(least_groups, failures), batch_shape=())
 
     def _table(self) -> Table:
         model, repeat, fold = np.indices(self.values.shape).reshape(3, -1)
@@ -172,4 +180,10 @@ class Scores(Result):
         spread = {"lowest": self.values.min(axis=(1, 2)), "highest": self.values.max(axis=(1, 2))}
         if self.values[0].size > 1:
             spread |= {"naive se": self.naive_se} | ({"corrected se": self.corrected_se} if self.n_train else {})
-        return [self._heading(), {self._complexity: self.labels, "mean": self.means, **spread}, *self._troubles()]
+        return [self._heading(), {self.complexity: self.labels, "mean": self.means, **spread}, *self._troubles()]
+
+
+def each_table(evidence: Evidence) -> list[Scores]:
+    design = evidence.loss, evidence.higher_is_better, evidence.n_train, evidence.n_test, evidence.complexity
+    tables = zip(evidence.values, evidence.status, strict=True)
+    return [Scores(evidence.labels, values, status, *design) for values, status in tables]

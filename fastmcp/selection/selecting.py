@@ -10,11 +10,12 @@ import numpy as np
 from fastmcp._core import seeds
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
+from fastmcp.comparison.procedure import Method
 from fastmcp.data.splitters import DesignLike
 from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.result import Selection
-from fastmcp.selection.rules import Minimum, RuleLike, name_of, read_rule
+from fastmcp.selection.rules import Minimum, RuleLike, choices_of, name_of, read_rule
 from fastmcp.selection.scores import Scores
 
 
@@ -33,7 +34,7 @@ def select(
     scores: Scores | Mapping[Hashable, Any],
     rule: RuleLike = "occam",
     *,
-    method: str | None = None,
+    method: Method | None = None,
     alpha: float | None = None,
     higher_is_better: bool | None = None,
 ) -> Selection:
@@ -56,17 +57,19 @@ def select(
     >>> fm.select(errors).choice
     'cubic'
     """
-    chooser, scores = read_rule(rule, method, alpha), read_scores(scores, higher_is_better)
-    sound, failures = ~np.isnan(scores.means), " ".join(scores._troubles(Status.FAILED))
-    if not sound.any():
+    chooser = read_rule(rule, method, alpha)
+    scores = read_scores(scores, higher_is_better)
+    scored = ~np.isnan(scores.means)
+    failures = " ".join(scores._troubles(Status.FAILED))
+    if not scored.any():
         raise ValueError(f"no model can be chosen. {failures}")
     if failures:
         warnings.warn(f"{failures} Such a model is left out of the choice.", stacklevel=2)
-    evidence = scores._of_models(sound)._evidence()
-    applied = chooser if sound.sum() > 1 else Minimum()
-    position = int(applied.choose(evidence)[0])
+    evidence = scores._of_models(scored)._evidence()
+    applied = chooser if scored.sum() > 1 else Minimum()
+    position = int(choices_of(applied, evidence)[0])
     choice = evidence.labels[position]
-    noun = scores._complexity  # such as "degree", or the plural "hidden units"
+    noun = scores.complexity  # such as "degree", or the plural "hidden units"
     named = f"{choice} {noun[:-1] if choice == 1 else noun}" if noun.endswith("s") else f"{noun} {choice}"
     reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(evidence, position)}."
     return Selection(choice, reason, scores, chooser, evidence)
@@ -78,7 +81,7 @@ def select_model(
     y: Any,
     rule: RuleLike = "occam",
     *,
-    method: str | None = None,
+    method: Method | None = None,
     alpha: float | None = None,
     cv: DesignLike = None,
     groups: Any = None,
@@ -96,8 +99,11 @@ def select_model(
     >>> print(pick.choice, pick.model.predict(2.0).round(9))
     3 6.0
     """
-    chooser, experiment = read_rule(rule, method, alpha), Experiment.plan(family, y, cv, loss, task)
-    data, key, threads = family.read(X, y, experiment.task).grouped(groups), seeds.key_of(rng), thread_count(n_jobs)
+    chooser = read_rule(rule, method, alpha)
+    experiment = Experiment.plan(family, y, cv, loss, task)
+    data = family.read(X, y, experiment.task).grouped(groups)
+    key = seeds.key_of(rng)
+    threads = thread_count(n_jobs)
     pick = select(experiment.score(data, key, threads), chooser)
     model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
     return replace(pick, model=model)

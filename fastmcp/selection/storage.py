@@ -3,18 +3,15 @@
 import json
 import math
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fastmcp._core import checks
 from fastmcp.models.family import Status
 from fastmcp.selection.tables import read_sizes
-
-if TYPE_CHECKING:
-    from fastmcp.selection.scores import Scores
 
 FORMAT, VERSION = "fastmcp-scores", 1
 
@@ -32,24 +29,25 @@ def _read_label(stored: Any) -> Hashable:
     return tuple(map(_read_label, stored)) if isinstance(stored, list) else stored
 
 
-def write(scores: "Scores", path: str | os.PathLike[str]) -> None:
+def write(scores: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+    """From the fields of Scores."""
     record = {
         "format": FORMAT,
         "version": VERSION,
-        "labels": _stored_label(scores.labels),
-        "complexity": scores._complexity,
-        "loss": scores.loss,
-        "higher_is_better": bool(scores.higher_is_better),
-        "n_train": scores.n_train,
-        "n_test": scores.n_test,
-        "values": np.where(np.isnan(scores.values), np.array(None), scores.values).tolist(),
-        "status": scores.status.tolist(),
+        "labels": _stored_label(scores["labels"]),
+        "complexity": scores["complexity"],
+        "loss": scores["loss"],
+        "higher_is_better": bool(scores["higher_is_better"]),
+        "n_train": scores["n_train"],
+        "n_test": scores["n_test"],
+        "values": np.where(np.isnan(scores["values"]), np.array(None), scores["values"]).tolist(),
+        "status": scores["status"].tolist(),
     }
     Path(path).write_text(json.dumps(record, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
-    """The fields of Scores, in order."""
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The fields of Scores."""
     try:
         return _fields(json.loads(Path(path).read_text(encoding="utf-8")))
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
@@ -57,7 +55,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, ...]:
         raise ValueError(f"{path} cannot be read as scores: {cause}") from None
 
 
-def _fields(record: Any) -> tuple[Any, ...]:
+def _fields(record: Any) -> dict[str, Any]:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"its format is not {FORMAT!r}")
     if record["version"] != VERSION:
@@ -72,15 +70,14 @@ def _fields(record: Any) -> tuple[Any, ...]:
     if not len(labels) == len(set(labels)) == len(values):
         raise ValueError(f"labels must be {len(values)} different names")
     checks.require("status", status, np.isin(status, list(Status)), "a Status")
-    sound = np.where(status == Status.FAILED, np.isnan(values), np.isfinite(values))
-    checks.require("values", values, sound, "null where a fit failed, and finite elsewhere")
-    sizes = read_sizes(record["n_train"], record["n_test"])
-    return (
-        labels,
-        values,
-        status.astype(np.uint8),
-        record["loss"],
-        record["higher_is_better"],
-        *sizes,
-        record["complexity"],
-    )
+    valid = np.where(status == Status.FAILED, np.isnan(values), np.isfinite(values))
+    checks.require("values", values, valid, "null where a fit failed, and finite elsewhere")
+    n_train, n_test = read_sizes(record["n_train"], record["n_test"])
+    fields = {name: record[name] for name in ("loss", "higher_is_better", "complexity")}
+    return fields | {
+        "labels": labels,
+        "values": values,
+        "status": status.astype(np.uint8),
+        "n_train": n_train,
+        "n_test": n_test,
+    }

@@ -9,6 +9,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp.data.frames import as_labels, column, factorise, is_frame
+from fastmcp.data.long_tables import crossed, read_columns
 from fastmcp.data.numbering import REPEAT_NAMES, split_role, without_split_columns
 
 Labelled = tuple[tuple[Hashable, ...], Floats]
@@ -48,21 +49,16 @@ def read_long(frame: Any, value: Hashable, model: Hashable, split: Hashable | Se
     keys = [model, *(split if isinstance(split, list | tuple) else [split])]
     if len(keys) not in (2, 3):
         raise ValueError(f"split must name one column, or two for the repeat and the fold, but is {split!r}")
-    values = checks.finite_floats(f"column {value!r}", column(frame, value))
-    levels, codes = zip(*(factorise(f"column {key!r}", column(frame, key)) for key in keys), strict=True)
-    if not len(values) or any(each.shape != values.shape for each in codes):
-        raise ValueError("the columns of a long table must be equally long, and not empty")
-    shape = tuple(map(len, levels))
-    cells, counts = np.unique(np.ravel_multi_index(codes, shape), return_counts=True)
-    sound = (cells == np.arange(len(cells))) & (counts == 1)
-    if not sound.all() or len(cells) < np.prod(shape):
-        first = int(np.append(sound, False).argmin())
-        label, *place = (each[i] for each, i in zip(levels, np.unravel_index(first, shape), strict=True))
-        fault = "more than one score" if first in cells else "no score"
-        raise ValueError(f"model {label!r} has {fault} for split {', '.join(map(repr, place))}")
-    table = np.empty(shape)
-    table[codes] = values
-    return tuple(levels[0]), table
+    values, factors = read_columns(frame, value, keys)
+    if not len(values):
+        raise ValueError("the columns of a long table must not be empty")
+    return tuple(factors[0].levels), crossed(checks.finite_floats(f"column {value!r}", values), factors, _bad_split)
+
+
+def _bad_split(levels: list[Hashable], repeated: bool) -> str:
+    model, *split = levels
+    fault = "more than one score" if repeated else "no score"
+    return f"model {model!r} has {fault} for split {', '.join(map(repr, split))}"
 
 
 def read_wide(table: Any) -> Labelled:

@@ -20,13 +20,15 @@ class SampleSize(Result):
     power: float
     mcse: float
     study: Study
-    _goal: str
+    measure: str
+    goal: float
 
     def _table(self) -> Table:
         return self.study._table()
 
     def _report(self) -> Report:
-        return [f"n = {self.n} is the smallest that reaches {self._goal}: {self.power:.4f} ({self.mcse:.1g})."]
+        goal = f"{self.measure} >= {self.goal:g}"
+        return [f"n = {self.n} is the smallest that reaches {goal}: {self.power:.4f} ({self.mcse:.1g})."]
 
 
 def sample_size(
@@ -51,10 +53,13 @@ def sample_size(
     >>> fm.sample_size(fm.PowerScenario(means=[0, 1], n=5, methods=["t"]), power=0.8, rng=0).n
     17
     """
-    goal, most, seed = checks.level("power", power), checks.count("max_n", max_n, 2), seeds.key_of(rng)
+    goal = checks.level("power", power)
+    most = checks.count("max_n", max_n, 2)
+    seed = seeds.key_of(rng)
     column = scenario.measures.index(checks.one_of("measure", measure, scenario.measures))
-    names = scenario._rows if method is None else (checks.one_of(scenario.row_heading, method, scenario._rows),)
-    rows, start = [scenario._rows.index(name) for name in names], np.asarray(scenario._given()["n"])
+    names = scenario.rows if method is None else (checks.one_of(scenario.row_heading, method, scenario.rows),)
+    rows = [scenario.rows.index(name) for name in names]
+    start = np.asarray(scenario._given()["n"])
     studies: dict[int, Study] = {}
 
     def estimate(smallest: int) -> tuple[float, float]:
@@ -81,4 +86,4 @@ def sample_size(
         low, high = (middle, high) if estimate(middle)[0] < goal else (low, middle)
     tried = [studies[n] for n in sorted(studies)]
     study = Study(tuple(each.scenarios[0] for each in tried), seed, tuple(each._tallies[0] for each in tried))
-    return SampleSize(studies[high].scenarios[0]._given()["n"], *estimate(high), study, f"{measure} >= {goal:g}")
+    return SampleSize(studies[high].scenarios[0]._given()["n"], *estimate(high), study, measure, goal)

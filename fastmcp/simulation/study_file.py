@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fastmcp._core import checks
+from fastmcp._core.registry import Registry
 from fastmcp.data.resampling import KFold
-from fastmcp.models.family import Family
+from fastmcp.models.family import FAMILIES
 from fastmcp.selection.rules import RULES
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, grid
 
@@ -25,7 +26,7 @@ def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, 
             raise ValueError(f"it has version {study['version']!r}, and this release reads version {VERSION}")
         if "scenario" not in study:
             raise ValueError('it lacks a line such as scenario = "power", above [fixed] and [vary]')
-        kind = checks.lookup("scenario", study["scenario"], SCENARIOS)
+        kind = SCENARIOS.lookup(study["scenario"])
         values = _values(study.get("fixed", {}), study.get("vary", {}))
         return grid(kind, **values), {option: study[key] for key, option in _OPTIONS.items() if key in study}
     except UnicodeDecodeError:
@@ -47,16 +48,16 @@ def _values(fixed: Any, varied: Any) -> dict[str, list[Any]]:
 def _built(name: str, value: Any) -> Any:
     """Tables stand for the objects that TOML cannot spell."""
     if name == "family":
-        return _from_table("family", value, {kind.__name__.lower(): kind for kind in Family.__subclasses__()})
+        return _from_table(value, FAMILIES)
     if name == "cv":
-        return KFold(**value)
+        return KFold(**value) if isinstance(value, dict) else value
     if name == "rules" and isinstance(value, dict):
-        return {label: _from_table("rule", rule, RULES) for label, rule in value.items()}
+        return {label: _from_table(rule, RULES) for label, rule in value.items()}
     if name == "rules" and isinstance(value, list):
-        return [_from_table("rule", rule, RULES) for rule in value]
+        return [_from_table(rule, RULES) for rule in value]
     return value
 
 
-def _from_table(what: str, value: Any, kinds: dict[str, Any]) -> Any:
+def _from_table(value: Any, kinds: Registry[Any]) -> Any:
     options = dict(value) if isinstance(value, dict) else {"name": value}
-    return checks.lookup(what, options.pop("name", None), kinds)(**options)
+    return kinds.lookup(options.pop("name", None))(**options)

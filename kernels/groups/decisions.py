@@ -39,7 +39,7 @@ class Block(NamedTuple):
     rises: Array  # (pairs, TABLES): flags of t > 0
     ranks: Array  # (groups, TABLES)
     ordered: Array  # (2, groups, TABLES): the means in ascending order, and their 1 / n
-    reach: Array  # (2, groups, TABLES): the last rank alike to each rank, and to each group
+    last_alike: Array  # (2, groups, TABLES): the last rank alike to each rank, and to each group
 
 
 @helper
@@ -49,10 +49,12 @@ def new_block(sizes: Array) -> Block:
     precisions, pair = np.empty(pairs), 0
     for i in range(k):
         for j in range(i + 1, k):
-            precisions[pair], pair = 1 / math.sqrt(1 / sizes[i] + 1 / sizes[j]), pair + 1
-    by_group, rises = np.empty((3, k, TABLES), np.uint8), np.empty((pairs, TABLES), np.uint8)
-    floats, t = np.empty((3, k, TABLES)), np.empty((pairs, TABLES))
-    return Block(floats[0], sizes, precisions, t, rises, by_group[0], floats[1:], by_group[1:])
+            precisions[pair] = 1 / math.sqrt(1 / sizes[i] + 1 / sizes[j])
+            pair += 1
+    means, ordered = np.empty((k, TABLES)), np.empty((2, k, TABLES))
+    magnitudes, rises = np.empty((pairs, TABLES)), np.empty((pairs, TABLES), np.uint8)
+    ranks, last_alike = np.empty((k, TABLES), np.uint8), np.empty((2, k, TABLES), np.uint8)
+    return Block(means, sizes, precisions, magnitudes, rises, ranks, ordered, last_alike)
 
 
 @inline
@@ -78,8 +80,11 @@ def prepare(block: Block, kinds: Array) -> None:
         for j in range(np.uint64(i + 1), np.uint64(k)):
             keep_rolled()
             t = (means[i] - means[j]) * block.precisions[pair]
-            magnitudes[pair], rise = abs(t), flags_below(0.0, t)
-            rises[pair], ranks[i], ranks[j], pair = rise, ranks[i] - rise, ranks[j] + rise, pair + np.uint64(1)
+            rise = flags_below(0.0, t)
+            magnitudes[pair] = abs(t)
+            rises[pair] = rise
+            ranks[i], ranks[j] = ranks[i] - rise, ranks[j] + rise
+            pair += np.uint64(1)
     for kind in kinds:
         if kind >= RANGES:
             for i in range(k):
@@ -104,14 +109,14 @@ def _holm(magnitudes: Array, limits: Array, rejected: Array) -> None:
 
 
 @inline
-def _find_reach(block: Block, limits: Array, kramer: bool) -> None:
+def _find_last_alike(block: Block, limits: Array, kramer: bool) -> None:
     """For each rank, the last one inside a range that is not significant."""
     ordered, inverse_sizes = view(block.ordered[0], TABLES), view(block.ordered[1], TABLES)
-    k, reach = len(ordered), view(block.reach[0], TABLES)
+    k, last_alike = len(ordered), view(block.last_alike[0], TABLES)
     for i in range(k if kramer else 0):
         for table in range(TABLES):
             block.ordered[1, block.ranks[i, flag_lane(table)], table] = 1 / block.sizes[i]
-    furthest = full(reach, 0)
+    furthest = full(last_alike, 0)
     for low in range(k):
         furthest = max(furthest, low)
         for high in range(np.uint64(low + 1), np.uint64(k)):
@@ -122,24 +127,27 @@ def _find_reach(block: Block, limits: Array, kramer: bool) -> None:
             else:
                 alike = flags_below(width, limit)
             furthest = max(furthest, alike & high)
-        reach[low] = furthest
+        last_alike[low] = furthest
 
 
 @inline
-def reject_out_of_reach(block: Block, rejected: Array) -> None:
+def _reject_outside_ranges(block: Block, rejected: Array) -> None:
     """A pair differs unless some range around it is not significant."""
-    ranks, reach_of_rank, reach = view(block.ranks, TABLES), view(block.reach[0], TABLES), view(block.reach[1], TABLES)
+    ranks = view(block.ranks, TABLES)
+    last_of_rank, last_alike = view(block.last_alike[0], TABLES), view(block.last_alike[1], TABLES)
     k, pair = len(ranks), np.uint64(0)
     for i in range(k):
-        to_go, own_reach = ranks[i], full(ranks, 0)
+        to_go, own_last = ranks[i], full(ranks, 0)
         for rank in range(k):
-            own_reach, to_go = own_reach | (to_flags(to_go == 0) & reach_of_rank[rank]), to_go - 1
-        reach[i] = own_reach
+            own_last |= to_flags(to_go == 0) & last_of_rank[rank]
+            to_go -= 1
+        last_alike[i] = own_last
     for i in range(k):
-        own_rank, own_reach = ranks[i], reach[i]
+        own_rank, own_last = ranks[i], last_alike[i]
         for j in range(np.uint64(i + 1), np.uint64(k)):
             keep_rolled()
-            rejected[pair], pair = to_flags(max(own_rank, ranks[j]) > min(own_reach, reach[j])), pair + np.uint64(1)
+            rejected[pair] = to_flags(max(own_rank, ranks[j]) > min(own_last, last_alike[j]))
+            pair += np.uint64(1)
 
 
 @inline
@@ -159,8 +167,8 @@ def decide(block: Block, f: Lanes, kind: int, limits: Array, rejected: Array) ->
     elif kind == HOLM:
         _holm(magnitudes, limits[0], rejected)
     else:
-        _find_reach(block, limits[0], kind == KRAMER_RANGES)
-        reject_out_of_reach(block, rejected)
+        _find_last_alike(block, limits[0], kind == KRAMER_RANGES)
+        _reject_outside_ranges(block, rejected)
 
 
 @inline

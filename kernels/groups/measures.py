@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, inline
-from ..signatures import Array, Lanes
-from ..simd.flags import bit_count, to_bits, to_flags
-from ..simd.lanes import convert, fold, full, keep_rolled, lane_sum, view
+from ..jit import helper, inline, kernel
+from ..signatures import Array, Flags1, Flags2, Flags3, Ints1, Lanes, OutFloats2, OutFloats3
+from ..simd.flags import bit_count, flag_lane, to_bits, to_flags
+from ..simd.lanes import convert, fold, full, keep_rolled, lane_sum, view, with_lane
 from .decisions import TABLES
 
 FWER, ANY_PAIR, ALL_PAIRS, TYPE3, FDR, FOUND = range(6)  # the first four are events, the rest amounts
@@ -18,9 +18,9 @@ _RUN = 255  # pairs whose flags a byte can count
 class Truth(NamedTuple):
     """Flags for each pair."""
 
-    alike: Array  # the true means are equal
-    rising: Array  # the first is the larger
-    contrary: Array  # the current table has them the wrong way round
+    null: Array  # (methods, pairs): rejecting it is an error, which depends on the method's sides
+    rising: Array  # the first true mean is the larger
+    contrary: Array  # the current table has them the other way round
 
 
 class Totals(NamedTuple):
@@ -34,11 +34,15 @@ class Totals(NamedTuple):
 
 
 @helper
-def new_truth(signs: Array) -> Truth:
-    flags = view(np.empty((3, len(signs), TABLES), np.uint8), TABLES)
-    for pair in range(len(signs)):
-        flags[0, pair], flags[1, pair] = full(flags, 255 * (signs[pair] == 0)), full(flags, 255 * (signs[pair] > 0))
-    return Truth(flags[0], flags[1], flags[2])
+def new_truth(null: Array, rising: Array) -> Truth:
+    methods, pairs = null.shape
+    null_flags = view(np.empty((methods, pairs, TABLES), np.uint8), TABLES)
+    signs = view(np.empty((2, pairs, TABLES), np.uint8), TABLES)
+    for pair in range(pairs):
+        signs[0, pair] = full(signs, 255 * rising[pair])
+        for method in range(methods):
+            null_flags[method, pair] = full(signs, 255 * null[method, pair])
+    return Truth(null_flags, signs[0], signs[1])
 
 
 @helper
@@ -54,7 +58,9 @@ def new_totals(methods: int, pairs: int) -> Totals:
 
 
 @inline
-def _count(rejected: Array, truth: Truth, counted: Lanes, rejections: Array) -> tuple[Lanes, Lanes, Lanes]:
+def _count(
+    rejected: Array, null: Array, contrary: Array, counted: Lanes, rejections: Array
+) -> tuple[Lanes, Lanes, Lanes]:
     """For each table: the false rejections, the true ones, and a flag for any in the wrong direction."""
     wrong = full(rejected, 0)
     false = made = convert(wrong, np.int16)
@@ -63,22 +69,32 @@ def _count(rejected: Array, truth: Truth, counted: Lanes, rejections: Array) -> 
         for pair in range(np.uint64(start), np.uint64(min(start + _RUN, len(rejected)))):
             rejection = rejected[pair] & counted
             rejections[pair] += bit_count(to_bits(rejection))
-            made_in_run, false_in_run = made_in_run - rejection, false_in_run - (rejection & truth.alike[pair])
-            wrong |= rejection & truth.contrary[pair]
+            made_in_run -= rejection
+            false_in_run -= rejection & null[pair]
+            wrong |= rejection & ~null[pair] & contrary[pair]
         false, made = false + convert(false_in_run, np.int16), made + convert(made_in_run, np.int16)
     return false, made - false, wrong
 
 
 @inline
+def first_tables(like: Array, count: int) -> Lanes:
+    """Flags for the first `count` tables."""
+    numbers = full(like, 0)
+    for table in range(TABLES):
+        numbers = with_lane(numbers, flag_lane(table), np.uint8(table))
+    return to_flags(numbers < min(count, TABLES))
+
+
+@inline
 def mark_contrary(truth: Truth, rises: Array) -> None:
     for pair in range(len(rises)):
-        truth.contrary[pair] = (rises[pair] ^ truth.rising[pair]) & ~truth.alike[pair]
+        truth.contrary[pair] = rises[pair] ^ truth.rising[pair]
 
 
 @inline
 def measure(totals: Totals, method: int, rejected: Array, truth: Truth, findable: int, counted: Lanes) -> None:
     """One method on the `counted` tables. It tests `findable` pairs that truly differ."""
-    false, found, wrong = _count(rejected, truth, counted, totals.rejections[method])
+    false, found, wrong = _count(rejected, truth.null[method], truth.contrary, counted, totals.rejections[method])
     events = totals.events[method]
     events[FWER], events[ANY_PAIR] = to_bits(to_flags(false > 0)), to_bits(to_flags(found > 0))
     events[ALL_PAIRS], events[TYPE3] = to_bits(to_flags(found == findable) & counted), to_bits(wrong)
@@ -119,3 +135,39 @@ def write_totals(totals: Totals, products: Array, rejections: Array) -> None:
     for method in range(len(rejections)):
         for pair in range(rejections.shape[1]):
             rejections[method, pair] = totals.rejections[method, pair]
+
+
+@inline
+def _transpose(by_table: Array, flags: Array) -> None:
+    for table in range(len(by_table)):
+        for pair in range(len(flags)):
+            flags[pair, flag_lane(table)] = 255 * by_table[table, pair]
+
+
+@kernel
+def tally_decisions(
+    rejected: Flags3,
+    rises: Flags3,
+    null: Flags2,
+    rising: Flags1,
+    findable: Ints1,
+    products: OutFloats3,
+    rejections: OutFloats2,
+) -> None:
+    """What `power.tally` sums, from decisions that were made elsewhere.
+
+    `rejected` is (methods, tables, pairs), and so is `rises`: whether a pair's first estimate is the larger.
+    """
+    methods, count, pairs = rejected.shape
+    truth, totals = new_truth(null, rising), new_totals(methods, pairs)
+    as_bytes = np.zeros((pairs, TABLES), np.uint8)
+    flags = view(as_bytes, TABLES)
+    for start in range(0, count, TABLES):
+        counted = first_tables(flags, count - start)
+        for method in range(methods):
+            _transpose(rises[method, start : start + TABLES], as_bytes)
+            mark_contrary(truth, flags)
+            _transpose(rejected[method, start : start + TABLES], as_bytes)
+            measure(totals, method, flags, truth, findable[method], counted)
+        add_products(totals, counted)
+    write_totals(totals, products, rejections)

@@ -1,4 +1,4 @@
-"""Group means and spreads, and the t matrix built on them, for a batch of tables.
+"""Group means and spreads, and the t statistics built on them, for a batch of tables.
 
 A mean is kept in two parts, an anchor (one of the group's values) and the mean's shift from it, so that
 differences of means keep their digits at any offset. Spreads are standard deviations, never variances, so
@@ -41,19 +41,23 @@ def _sums(values: Array, start: int, end: int, numbers: Lanes) -> tuple[float, f
 @helper
 def _careful_moments(values: Array) -> tuple[float, float, float]:
     """Two passes that skip NaN, and scale so that no square overflows."""
-    anchor, count, reach = math.nan, 0, 0.0
+    anchor = math.nan
+    count = 0
+    largest_gap = 0.0
     for value in values:
         if not math.isnan(value):
-            anchor, count = anchor if count else value, count + 1
-            reach = max(reach, abs(value - anchor))
-    if reach == 0:
+            if not count:
+                anchor = value
+            count += 1
+            largest_gap = max(largest_gap, abs(value - anchor))
+    if largest_gap == 0:
         return anchor, 0.0, 0.0
     total = squares = 0.0
     for value in values:
-        total += 0.0 if math.isnan(value) else (value - anchor) / reach
+        total += 0.0 if math.isnan(value) else (value - anchor) / largest_gap
     for value in values:
-        squares += 0.0 if math.isnan(value) else ((value - anchor) / reach - total / count) ** 2
-    return anchor, total / count * reach, math.sqrt(squares) * reach
+        squares += 0.0 if math.isnan(value) else ((value - anchor) / largest_gap - total / count) ** 2
+    return anchor, total / count * largest_gap, math.sqrt(squares) * largest_gap
 
 
 @inline
@@ -71,7 +75,8 @@ def _table_moments(values: Array, ends: Array, numbers: Lanes, out: Array) -> bo
             anchor, shift, root_ss = _careful_moments(values[start:end])
             for value in values[start:end]:
                 finite &= math.isfinite(value)
-        out[ANCHOR, group], out[SHIFT, group], out[ROOT_SS, group], start = anchor, shift, root_ss, end
+        out[ANCHOR, group], out[SHIFT, group], out[ROOT_SS, group] = anchor, shift, root_ss
+        start = end
     return finite
 
 
@@ -90,19 +95,20 @@ def group_moments(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
 
 
 @kernel
-def t_matrix(moments: Floats3, errors: Floats2, out: OutFloats3) -> None:
-    """(mean_i - mean_j) / hypot(error_i, error_j). Equal means give 0, even with no error."""
-    scaled = np.empty(errors.shape[1])
+def pair_t(moments: Floats3, errors: Floats2, first: Ints1, second: Ints1, out: OutFloats2) -> None:
+    """(mean_i - mean_j) / hypot(error_i, error_j) for each pair. Equal means give 0, even with no error."""
+    variances = np.empty(errors.shape[1])
     for table in range(len(out)):
-        anchors, shifts, unit = moments[table, ANCHOR], moments[table, SHIFT], 1e-300
+        anchors, shifts = moments[table, ANCHOR], moments[table, SHIFT]
+        unit = 1e-300
         for error in errors[table]:
             unit = max(unit, error)
-        for i in range(len(scaled)):
-            scaled[i] = (errors[table, i] / unit) ** 2
-        for i in range(len(scaled)):
-            for j in range(len(scaled)):
-                difference = (anchors[i] - anchors[j]) + (shifts[i] - shifts[j])
-                out[table, i, j] = difference / (unit * math.sqrt(scaled[i] + scaled[j])) if difference else 0.0
+        for group in range(len(variances)):
+            variances[group] = (errors[table, group] / unit) ** 2
+        for pair in range(len(first)):
+            i, j = np.uint64(first[pair]), np.uint64(second[pair])
+            difference = (anchors[i] - anchors[j]) + (shifts[i] - shifts[j])
+            out[table, pair] = difference / (unit * math.sqrt(variances[i] + variances[j])) if difference else 0.0
 
 
 @kernel

@@ -6,16 +6,13 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..random.noise import fill, new_buffer, replicate_streams
-from ..signatures import Array, Floats1, Floats3, Ints1, Key, Lanes, OutFloats2, OutFloats3
-from ..simd.flags import flag_lane, to_flags
-from ..simd.lanes import WIDTH, full, sqrt, view, with_lane
+from ..signatures import Array, Flags1, Flags2, Floats1, Floats3, Ints1, Key, Lanes, OutFloats2, OutFloats3
+from ..simd.lanes import WIDTH, full, sqrt, view
 from .decisions import TABLES, decide, f_statistic, new_block, prepare
-from .measures import add_products, mark_contrary, measure, new_totals, new_truth, write_totals
+from .measures import add_products, first_tables, mark_contrary, measure, new_totals, new_truth, write_totals
 from .sufficient import draw_block, new_draws
 
-SUFFICIENT = -1  # in place of a law: normal errors of one variance, drawn as means and a sum of squares
-
-ERRORS, BLOCK_EFFECTS = 16, 18  # the parts of a replicate, which have streams of their own; 17 is in sufficient.py
+SUFFICIENT = -1  # in place of a distribution: normal errors of one variance, drawn as means and a sum of squares
 
 
 class Design(NamedTuple):
@@ -28,7 +25,9 @@ class Design(NamedTuple):
 @inline
 def _summarise(design: Design, errors: Array, mean_errors: Array) -> Lanes:
     """The mean error of each group, and the pooled standard deviation."""
-    start, squares, k = 0, full(errors, 0.0), len(mean_errors)
+    k = len(mean_errors)
+    start = 0
+    squares = full(errors, 0.0)
     for group in range(k):
         sample, sd = errors[start : start + int(design.sizes[group])], design.sds[group]
         total = own_squares = full(errors, 0.0)
@@ -54,13 +53,15 @@ def tally(
     sds: Floats1,
     blocked: bool,
     df: float,
-    law: int,
+    distribution: int,
     parameters: Floats1,
     kinds: Ints1,
     limits: Floats3,
-    signs: Ints1,
+    null: Flags2,
+    rising: Flags1,
     findable: Ints1,
     key: Key,
+    purpose: int,
     first: int,
     count: int,
     products: OutFloats3,
@@ -68,29 +69,32 @@ def tally(
 ) -> None:
     """Sum over `count` replicates: the products of every two methods' measures, and each pair's rejections.
 
-    `means` and `sds` are in units of the largest standard deviation. `signs` are of the true differences.
+    `means` and `sds` are in units of the largest standard deviation. `null` and `rising` are as in `measures.Truth`.
     """
-    design, block, k = Design(sizes, sds, blocked, df), new_block(sizes), len(means)
-    truth, totals = new_truth(signs), new_totals(len(kinds), len(signs))
-    draws, (buffer, pairs) = new_draws(k), new_buffer(0 if law == SUFFICIENT else int(sizes.sum()))
-    errors, mean_errors, standard_errors = view(buffer, WIDTH), view(np.empty((k, WIDTH)), WIDTH), np.sqrt(1 / sizes)
-    whole, by_parts = view(block.means, TABLES), view(block.means.reshape(k, -1, WIDTH), WIDTH)
+    k = len(means)
+    design = Design(sizes, sds, blocked, df)
+    block = new_block(sizes)
+    truth, totals = new_truth(null, rising), new_totals(len(kinds), len(rising))
+    draws = new_draws(k)
+    standard_errors = np.sqrt(1 / sizes)
+    buffer, two_rows = new_buffer(0 if distribution == SUFFICIENT else int(sizes.sum()))
+    errors, mean_errors = view(buffer, WIDTH), view(np.empty((k, WIDTH)), WIDTH)
+    whole, by_quarters = view(block.means, TABLES), view(block.means.reshape(k, -1, WIDTH), WIDTH)
     rises, rejected = view(block.rises, TABLES), view(np.empty_like(block.rises), TABLES)
-    numbers = full(rises, 0)
-    for table in range(TABLES):
-        numbers = with_lane(numbers, flag_lane(table), np.uint8(table))
     for start in range(0, count, TABLES):
-        if law == SUFFICIENT:
-            precisions = 1 / draw_block(draws, k, df, key, first + start)
+        if distribution == SUFFICIENT:
+            precisions = 1 / draw_block(draws, k, df, key, first + start, purpose)
             for group in range(k):
                 whole[group] = (means[group] + standard_errors[group] * draws.normals[group]) * precisions
         else:
-            for part in range(TABLES // WIDTH):
-                fill(law, parameters, replicate_streams(key, first + start + part * WIDTH, ERRORS), errors, pairs)
+            for quarter in range(TABLES // WIDTH):
+                streams = replicate_streams(key, first + start + quarter * WIDTH, purpose)
+                fill(distribution, parameters, streams, errors, two_rows)
                 precision = 1 / _summarise(design, errors, mean_errors)
                 for group in range(k):
-                    by_parts[group, part] = (means[group] + mean_errors[group]) * precision
-        f, counted = f_statistic(block), to_flags(numbers < min(count - start, TABLES))
+                    by_quarters[group, quarter] = (means[group] + mean_errors[group]) * precision
+        f = f_statistic(block)
+        counted = first_tables(rises, count - start)
         prepare(block, kinds)
         mark_contrary(truth, rises)
         for method, kind in enumerate(kinds):

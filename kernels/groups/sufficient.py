@@ -15,7 +15,6 @@ from ..signatures import Array, Key, Lanes, OutFloats2
 from ..simd.lanes import WIDTH, full, lane, sqrt, view
 from .decisions import TABLES
 
-_PART = 17  # of a replicate, as in `noise.replicate_streams`
 _TWICE = 2 * WIDTH
 
 
@@ -45,15 +44,15 @@ def new_draws(groups: int) -> Draws:
 
 
 @inline
-def draw_block(draws: Draws, groups: int, df: float, key: int, first: int) -> Lanes:
+def draw_block(draws: Draws, groups: int, df: float, key: int, first: int, purpose: int) -> Lanes:
     """Fill the normals of the replicates from `first` on. Returns their pooled standard deviations."""
     state, states, halves = draws.state, draws.state_by_quarters, draws.by_halves
-    state[4] = child(child(full(state, key), state[5] + first), full(state, _PART))
-    for part in range(TABLES // WIDTH):
-        stream = open_stream(states[4, part])
+    state[4] = child(child(full(state, key), state[5] + first), full(state, purpose))
+    for quarter in range(TABLES // WIDTH):
+        stream = open_stream(states[4, quarter])
         for row in range(len(halves)):
-            draws.by_quarters[row, part], stream = uniform(stream)
-        states[0, part], states[1, part], states[2, part], states[3, part] = stream
+            draws.by_quarters[row, quarter], stream = uniform(stream)
+        states[0, quarter], states[1, quarter], states[2, quarter], states[3, quarter] = stream
     # Rows pair up as in `noise.fill`: of each four, the first with the third and the second with the fourth.
     for step in range(len(halves)):
         low, half = np.uint64(step // 4 * 4 + step // 2 % 2), step % 2
@@ -63,12 +62,12 @@ def draw_block(draws: Draws, groups: int, df: float, key: int, first: int) -> La
 
 
 @kernel
-def draw(df: float, key: Key, first: int, out: OutFloats2) -> None:
+def draw(df: float, key: Key, first: int, purpose: int, out: OutFloats2) -> None:
     """For each replicate a standard normal for each group, then the pooled standard deviation."""
     groups = out.shape[1] - 1
     draws = new_draws(groups)
     for start in range(0, len(out), TABLES):
-        draws.normals[groups] = draw_block(draws, groups, df, key, first + start)
+        draws.normals[groups] = draw_block(draws, groups, df, key, first + start, purpose)
         for table in range(min(TABLES, len(out) - start)):
             for i in range(groups + 1):
                 out[start + table, i] = lane(draws.normals[i], table)

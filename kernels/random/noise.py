@@ -1,4 +1,4 @@
-"""Errors of mean 0 and variance 1 under several laws, one replicate in each lane.
+"""Errors of mean 0 and variance 1 under several distributions, one replicate in each lane.
 
 A buffer is filled with uniforms and then transformed, two rows at a time: on one row alone, the long chain
 of a logarithm would leave the core idle.
@@ -21,10 +21,10 @@ _TWO_ROWS = 2 * WIDTH
 
 
 @inline
-def replicate_streams(key: int, first: int, part: int) -> Stream:
-    """The streams of WIDTH replicates from `first` on. Each `part` of a replicate has its own."""
+def replicate_streams(key: int, first: int, purpose: int) -> Stream:
+    """The streams of WIDTH replicates from `first` on. Each `purpose` of a replicate has its own."""
     numbers = lane_numbers()
-    return open_stream(child(child(full(numbers, key), numbers + first), full(numbers, part)))
+    return open_stream(child(child(full(numbers, key), numbers + first), full(numbers, purpose)))
 
 
 @helper
@@ -40,45 +40,45 @@ def _expm1(x: Lanes) -> Lanes:
 
 
 @helper
-def fill(law: int, parameters: Array, stream: Stream, rows: Array, pairs: Array) -> None:
+def fill(distribution: int, parameters: Array, stream: Stream, rows: Array, pairs: Array) -> None:
     """`rows` and `pairs` are the two views of one buffer."""
     for i in range(len(rows)):
         rows[i], stream = uniform(stream)
-    if law in (NORMAL, LOGNORMAL, CONTAMINATED):
+    if distribution in (NORMAL, LOGNORMAL, CONTAMINATED):
         for i in range(0, len(pairs), 2):
             pairs[i], pairs[i + 1] = to_normals(pairs[i], pairs[i + 1])
-    if law == EXPONENTIAL:
+    if distribution == EXPONENTIAL:
         for i in range(len(pairs)):
             pairs[i] = -1 - log(pairs[i])
-    elif law == UNIFORM:
+    elif distribution == UNIFORM:
         for i in range(len(pairs)):
             pairs[i] = (pairs[i] - 0.5) * math.sqrt(12)
-    elif law == T:  # Bailey's (1994) form of Box and Muller's transform, which needs no rejection
+    elif distribution == T:  # Bailey's (1994) form of Box and Muller's transform, which needs no rejection
         df = parameters[0]
         for i in range(len(pairs)):
             pairs[i] = sqrt((df - 2) * _expm1(log(pairs[i]) * (-2 / df)))
         for i in range(len(rows)):
             angle, stream = uniform(stream)
             rows[i] *= point_on_circle(angle - 0.5)[0]
-    elif law == LOGNORMAL:
+    elif distribution == LOGNORMAL:
         sigma = parameters[0]
         factor = 1 / math.sqrt(math.expm1(sigma * sigma))
         for i in range(len(pairs)):
             pairs[i] = _expm1(sigma * pairs[i] - sigma * sigma / 2) * factor
-    elif law == CONTAMINATED:
-        share, scale = parameters[0], parameters[1]
-        factor = 1 / math.sqrt(1 - share + share * scale * scale)
+    elif distribution == CONTAMINATED:
+        proportion, scale = parameters[0], parameters[1]
+        factor = 1 / math.sqrt(1 - proportion + proportion * scale * scale)
         for i in range(len(rows)):
             draw, stream = uniform(stream)
-            rows[i] *= where(draw < share, scale * factor, factor)
+            rows[i] *= where(draw < proportion, scale * factor, factor)
 
 
 @kernel
-def draw(law: int, parameters: Floats1, key: Key, first: int, part: int, out: OutFloats2) -> None:
+def draw(distribution: int, parameters: Floats1, key: Key, first: int, purpose: int, out: OutFloats2) -> None:
     """A row of errors for each replicate from `first` on."""
     errors, pairs = new_buffer(out.shape[1])
     for start in range(0, len(out), WIDTH):
-        fill(law, parameters, replicate_streams(key, first + start, part), view(errors, WIDTH), pairs)
+        fill(distribution, parameters, replicate_streams(key, first + start, purpose), view(errors, WIDTH), pairs)
         for slot in range(min(WIDTH, len(out) - start)):
             for i in range(out.shape[1]):
                 out[start + slot, i] = errors[i, slot]

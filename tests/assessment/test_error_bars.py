@@ -15,10 +15,10 @@ def test_the_error_rate_is_binomial():
 
 
 @pytest.mark.parametrize(
-    ("error", "share", "rows"), [(0.01, 0.1, 9900), (0.2, 0.1, 400), (0.1, 0.3, 100), (0.3, 0.1, 234)]
+    ("error", "relative_se", "rows"), [(0.01, 0.1, 9900), (0.2, 0.1, 400), (0.1, 0.3, 100), (0.3, 0.1, 234)]
 )
-def test_the_test_set_size(error, share, rows):
-    assert fm.required_test_size(error, relative_se=share) == rows
+def test_the_test_set_size(error, relative_se, rows):
+    assert fm.required_test_size(error, relative_se=relative_se) == rows
 
 
 @pytest.mark.parametrize(("models", "alpha"), [(2, 0.05), (5, 0.005)])

@@ -153,4 +153,4 @@ def test_warmup_loads_every_kernel(fastmcp, examples):
     marked = sum(file.read_text("utf-8").count("\n@kernel\n") for file in examples.parent.glob("kernels/*/*.py"))
     result = fastmcp("warmup", "--json").json
     assert result["kernels"] == marked
-    assert len(list(Path(result["cache"]).glob("*.nbi"))) >= marked
+    assert len(list(Path(result["cache"]).rglob("*.nbi"))) >= marked

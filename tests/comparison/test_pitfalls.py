@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastmcp as fm
-from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.comparison.procedure import PROCEDURES
 
 METHODS = [name for name in PROCEDURES if name != "corrected-t"]
 PAIRS = np.triu_indices(3, 1)

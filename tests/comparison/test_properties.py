@@ -9,7 +9,7 @@ from scipy import stats
 
 import fastmcp as fm
 from fastmcp.comparison.letters import compact_letters
-from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.comparison.procedure import PROCEDURES
 
 CASES = [{"method": name} for name in PROCEDURES if name != "corrected-t"] + [
     {"method": "dunnett", "control": "c", "alternative": "greater"},

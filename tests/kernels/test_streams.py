@@ -7,7 +7,7 @@ import fastmcp as fm
 from fastmcp._core import seeds
 from fastmcp.kernels.groups import sufficient
 from fastmcp.kernels.random import streams
-from fastmcp.simulation.scenarios.errors import ErrorLaw
+from fastmcp.simulation.scenarios.errors import ErrorDistribution
 
 # The published outputs of the authors' reference code.
 SPLITMIX64_FROM_1234567 = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]
@@ -57,7 +57,7 @@ def standardised(distribution):
     ],
 )
 def test_errors_follow_their_distribution_independently(errors, cdf):
-    drawn = ErrorLaw.read(errors).draw(1, range(40_001), 0, 5)
+    drawn = ErrorDistribution.read(errors).draw(1, range(40_001), 0, 5)
     assert stats.kstest(drawn.ravel(), cdf).pvalue > 1e-3
     neighbours = np.c_[drawn[:-1], drawn[1:]]
     for values in neighbours, np.abs(neighbours):
@@ -67,5 +67,5 @@ def test_errors_follow_their_distribution_independently(errors, cdf):
 @pytest.mark.parametrize("df", [1, 2, 3, 290, 10**6])
 def test_chi_square(df):
     drawn = np.empty((100_000, 2))
-    sufficient.draw(df, 5, 0, drawn)
+    sufficient.draw(df, 5, 0, seeds.TablePurpose.SUFFICIENT, drawn)
     assert stats.kstest(df * drawn[:, 1] ** 2, stats.chi2(df).cdf).pvalue > 1e-3

@@ -92,12 +92,12 @@ def test_the_fast_roads_are_taken_only_where_they_are_right(rng, spread, n):
 def test_scores_from_sums(rng, degrees, folds, repeats):
     x, family, cv = 1e6 + rng.uniform(-1, 3, 401), fm.Polynomial(degrees), fm.KFold(folds, repeats)
     data = family.read(x, 1e50 * (np.sin(x) + rng.choice([-1, 1], 401)), "regression")
-    values, sound = family.score_folds(data, folds, repeats, LOSSES["rmse"], np.array([9], np.uint64), 2)
+    values, reliable = family.score_folds(data, folds, repeats, LOSSES["rmse"], np.array([9], np.uint64), 2)
     splits = cv.splits(data, 9)
     predictions = [family.fit_and_predict(model, data, splits, None) for model in range(len(degrees))]
     expected = LOSSES["rmse"].on_splits(data, splits, np.stack(predictions, axis=1))
-    assert sound[0] or folds == 401  # a fold of one row can have too small an error to get by subtraction
-    if sound[0]:
+    assert reliable[0] or folds == 401  # a fold of one row can have too small an error to get by subtraction
+    if reliable[0]:
         assert_allclose(values[0].reshape(len(degrees), -1).T, expected, rtol=1e-10)
 
 
@@ -179,8 +179,8 @@ def test_long_sums_of_tied_points_keep_their_digits(rng, levels, points):
     x = np.arange(points) % levels / (levels - 1)
     family, y = fm.Polynomial([1]), x + 0.1 * (rng.random(points) < 0.3)
     data = family.read(x, y, "regression")
-    values, sound = family.score_folds(data, 2, 1, LOSSES["mse"], np.array([9], np.uint64), 1)
+    values, reliable = family.score_folds(data, 2, 1, LOSSES["mse"], np.array([9], np.uint64), 1)
     splits = fm.KFold(2, 1).splits(data, 9).pairs()
     expected = [np.mean((np.polyval(np.polyfit(x[a], y[a], 1), x[b]) - y[b]) ** 2) for a, b in splits]
-    assert sound[0]
+    assert reliable[0]
     assert_allclose(values.ravel(), expected, rtol=3e-11)

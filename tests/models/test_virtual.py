@@ -122,9 +122,9 @@ def test_networks_that_classify_lose_their_optimism(output, two, blobs):
 
 def roles(svc, y):
     """For each row: 0 off the support, 1 on the margin, 2 at its bound."""
-    shares = np.zeros(len(y))
-    shares[svc.support_] = np.abs(svc.dual_coef_[0]) / svc.C / svc.class_weight_[y[svc.support_]]
-    return np.digitize(shares, [1e-12, 1 - 1e-12])
+    proportions = np.zeros(len(y))
+    proportions[svc.support_] = np.abs(svc.dual_coef_[0]) / svc.C / svc.class_weight_[y[svc.support_]]
+    return np.digitize(proportions, [1e-12, 1 - 1e-12])
 
 
 @pytest.mark.parametrize("options", [{"C": 10, "gamma": 2}, {"C": 0.5, "gamma": 5, "class_weight": {0: 1, 1: 3}}])

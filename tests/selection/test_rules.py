@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import fastmcp as fm
-from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.rules import RULES, read_rule
+from fastmcp.selection.scores import each_table
 
 # Tables 1 to 4 of Galindo, Pizarro-Junquera and Guerrero: the means of models 1 to 10, and the critical difference.
 MEANS = [
@@ -46,9 +46,9 @@ def test_the_guard_sees_through_a_wild_model():
     assert "changed the choice from 1" in guarded.reason
 
 
-@pytest.mark.parametrize(("share", "choice"), [(0.999, 1), (1.001, 2)])
-def test_the_guards_threshold(share, choice):
-    gap = share * stats.t.isf(0.1 / 6, 29) * np.sqrt((0.1**2 + 0.2**2) / 30)
+@pytest.mark.parametrize(("factor", "choice"), [(0.999, 1), (1.001, 2)])
+def test_the_guards_threshold(factor, choice):
+    gap = factor * stats.t.isf(0.1 / 6, 29) * np.sqrt((0.1**2 + 0.2**2) / 30)
     assert fm.select(errors_with([1 + gap, 1, 50], [0.1, 0.2, 9])).choice == choice
 
 
@@ -95,7 +95,7 @@ def tables(rng):
 
 def evidence_of(tables, **options):
     design = fm.Scores.from_table(tables[0], n_train=20, n_test=10, **options)
-    return Evidence(design, tables, np.zeros(tables.shape, np.uint8))
+    return design._stacked(tables, np.zeros(tables.shape, np.uint8))
 
 
 def test_rules_follow_their_definitions_in_either_direction(tables):
@@ -111,7 +111,7 @@ def test_rules_follow_their_definitions_in_either_direction(tables):
 def test_a_batch_chooses_as_select_does_in_any_units(rule, tables):
     choices = read_rule(rule).choose(evidence_of(tables[:20])).tolist()
     for unit in 1, 1e-150, 1e150:
-        assert [fm.select(scores, rule).choice for scores in evidence_of(unit * tables[:20]).each()] == choices
+        assert [fm.select(scores, rule).choice for scores in each_table(evidence_of(unit * tables[:20]))] == choices
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -148,7 +148,7 @@ def test_a_rule_that_lacks_its_design_gives_the_remedy():
     ("call", "message"),
     [
         (lambda scores: fm.select(scores, "best"), "valid names are min, galindo, occam, one-se"),
-        (lambda scores: fm.select(scores, method="dunnett"), "unknown method 'dunnett'"),
+        (lambda scores: fm.select(scores, method="dunnett"), "must test all pairs, which dunnett does not"),
         (lambda scores: fm.select(scores, alpha=1), "alpha must be between"),
         (lambda scores: fm.select(scores, lambda _: 99), "returned 99"),
         (lambda scores: fm.select(scores, fm.APriori(ranking=[1, 2])), "lacks 3"),

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import fastmcp as fm
-from fastmcp.comparison.procedures import PROCEDURES
+from fastmcp.comparison.procedure import PROCEDURES
 
 
-@pytest.mark.parametrize("method", [name for name, kind in PROCEDURES.items() if kind.tests_all_pairs])
+@pytest.mark.parametrize("method", [name for name, kind in PROCEDURES.items() if kind()._tests_all_pairs])
 def test_any_procedure_can_form_the_groups(method, rng):
     noise = rng.normal(0, 0.01, 100)
     errors = [3 + noise, 1.0001 + np.roll(noise, 1), 1 + np.roll(noise, 2)]

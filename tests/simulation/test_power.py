@@ -142,3 +142,70 @@ def test_sample_size_is_that_of_the_noncentral_t():
 def test_impossible_scenarios_are_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         fm.grid(fm.PowerScenario([0, 0, 1], 5), **changes)
+
+
+MEASURES = ["fwer", "fdr", "any_pair", "per_pair", "all_pairs", "type3"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "dunnett"},
+        {"method": "dunnett", "alternative": "less", "control": 2},
+        {"method": "mcb"},
+        {"method": "dunn"},
+        {"method": "snk"},
+    ],
+)
+def test_the_same_decisions_have_the_same_measures(options):
+    def measured(method):
+        scenario = fm.PowerScenario([0, 0.1, 0.75, 0.75], 6, methods=[method], alpha=0.3)
+        return fm.simulate(scenario, 300, rng=0).to_frame()[MEASURES].to_numpy()
+
+    np.testing.assert_allclose(measured(lambda table: fm.compare(table, alpha=0.3, **options)), measured(options))
+
+
+def test_a_function_may_choose_its_hypotheses_from_the_data():
+    def against_the_lowest(table):
+        return fm.compare(table, "dunnett", control=int(table.mean(axis=1).argmin()))
+
+    means = np.array([0, 0, 0.2, 1])
+    study = fm.simulate(fm.PowerScenario(means, 8, methods=[against_the_lowest]), 200, rng=0)
+    proportions = []
+    for table in map(study.replay, range(200)):
+        control = table.mean(axis=1).argmin()
+        proportions.append(against_the_lowest(table).reject[control, means != means[control]].mean())
+    assert study.to_frame().per_pair[0] == pytest.approx(np.mean(proportions))
+
+
+@pytest.mark.parametrize(("alternative", "sign"), [("greater", -1), ("less", 1)])
+@pytest.mark.parametrize("beside", [[], ["dunn"]])
+def test_a_difference_on_the_other_side_is_a_true_null(alternative, sign, beside):
+    methods = [{"method": "dunnett", "alternative": alternative}, *beside]
+    scenario = fm.PowerScenario(sign * np.array([0, 0.01, 0.01, 0.01]), 100, methods=methods)
+    row = fm.simulate(scenario, 20_000, rng=0).to_frame().iloc[0]
+    correlation = (np.eye(3) + 1) / 2
+    critical = fm.compare_summary([0, 0, 0, 0], 100, 50, 396, "dunnett", alternative="greater").critical_difference[
+        0, 1
+    ]
+    exact = 1 - stats.multivariate_t(shape=correlation, df=396, seed=0).cdf(np.full(3, critical + 0.01 * 50**0.5))
+    assert abs(row.fwer - exact) < 4 * row.fwer_mcse
+    assert np.isnan(row.per_pair)
+    with pytest.raises(ValueError, match="nothing to find"):
+        fm.sample_size(scenario, method=scenario.rows[0], replicates=100)
+
+
+@pytest.mark.parametrize(
+    ("means", "equal"),
+    [
+        ([0.3, 0.1 + 0.2], True),
+        ([0, 0.1 + 0.2 - 0.3], True),
+        ([1e6 + 0.3, 1e6 + 0.1 + 0.2], True),
+        ([0, 1e-9], False),
+        ([1e15, 1e15 + 1], False),
+    ],
+)
+def test_means_are_equal_up_to_rounding(means, equal):
+    row = fm.simulate(fm.PowerScenario(means, 20, methods=["t"]), 10_000, rng=0).to_frame().iloc[0]
+    assert np.isnan(row.per_pair) == equal
+    assert row.fwer == (pytest.approx(0.05, abs=4 * row.fwer_mcse) if equal else 0)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import cached_property, run_tasks
+from fastmcp._core.threads import cached_property, map_on_threads
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import TASKS
 from fastmcp.features.matrix import Matrix, slices
@@ -82,4 +82,4 @@ class Index(ABC):
             return self.score_block(probes.draw(self.matrix, piece, sources, self.prepare), sources)
 
         rounds = slices(probes.count, max(1, int(REPLACED_PROPORTION * len(columns))))
-        return np.concatenate(run_tasks(work, rounds, self.n_jobs))
+        return np.concatenate(map_on_threads(work, rounds, self.n_jobs))

@@ -9,7 +9,7 @@ from scipy import special
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import pieces, run_tasks
+from fastmcp._core.threads import cut_into_pieces, map_on_threads
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.distributions.classical import f_tail
@@ -45,8 +45,8 @@ class MomentIndex(Index):
         # A piece holds a copy of the columns that it shuffles, so those must fit a block.
         width = self.matrix.block_width // lanes.WIDTH * lanes.WIDTH
         longest = probes.count // len(columns) * width
-        tasks = pieces(probes.count, 2e-9 * (rows + 50), self.n_jobs, width, most=longest)
-        return np.concatenate(run_tasks(work, tasks, self.n_jobs))
+        tasks = cut_into_pieces(probes.count, 2e-9 * (rows + 50), self.n_jobs, width, most=longest)
+        return np.concatenate(map_on_threads(work, tasks, self.n_jobs))
 
 
 class Pearson(MomentIndex):

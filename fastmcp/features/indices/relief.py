@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import cached_property, run_pieces, run_tasks
+from fastmcp._core.threads import cached_property, map_on_threads, run_pieces
 from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes
@@ -70,7 +70,7 @@ class Relief(Index):
         def work(piece: slice) -> None:
             self._place(self.prepare(self.matrix.block(piece)), piece, levels)
 
-        run_tasks(work, self.matrix.blocks(), self.n_jobs)
+        map_on_threads(work, self.matrix.blocks(), self.n_jobs)
         return levels
 
     def _place(self, scaled: Floats, columns: Any, levels: Unsigned) -> None:

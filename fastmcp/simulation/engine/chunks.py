@@ -19,7 +19,7 @@ _CHUNKS_PER_DOUBLING = 16
 
 def stream_key(seed: int, scenario: Scenario) -> int:
     """It depends on what is drawn, and not on a scenario's place in a grid or on what is tested."""
-    return int(seeds.child(seed, int(digest(describe(scenario._conditions())), 16)))
+    return int(seeds.child(seed, int(digest(describe(scenario.conditions())), 16)))
 
 
 @cache
@@ -39,7 +39,8 @@ class Job:
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        return {"kind": self.scenario.kind} | {name: describe(value) for name, value in self.scenario._given().items()}
+        arguments = {name: describe(value) for name, value in self.scenario._given().items()}
+        return {"kind": self.scenario.kind or type(self.scenario).__name__} | arguments
 
     def chunks(self, replicates: int, chunk_size: int | None) -> Iterator[range]:
         """Each but the last is 2^j blocks, and starts at a multiple of that. By default they start small."""
@@ -56,16 +57,27 @@ class Job:
         try:
             return PairwiseSum(map(self._run_block, blocks)).total()
         except ReplicateError as error:
-            conditions = ", ".join(f"{name}={value}" for name, value in self.scenario._conditions().items())
+            conditions = ", ".join(f"{name}={value}" for name, value in self.scenario.conditions().items())
             raise ReplicateError(f"scenario {self.position} ({conditions}), {error}") from error.__cause__
 
     def _run_block(self, block: range) -> Tally:
         try:
-            return self.scenario._run(self.key, block)
+            tally = self.scenario.run(self.key, block)
         except ReplicateError:
             raise
         except Exception as error:
             for replicate in block:  # the block ran as a batch, so find the replicate by running each alone
                 with blaming(replicate):
-                    self.scenario._run(self.key, range(replicate, replicate + 1))
+                    self.scenario.run(self.key, range(replicate, replicate + 1))
             raise ReplicateError(f"a replicate from {block[0]} to {block[-1]} raised {error!r}") from error
+        self._require_whole(tally, len(block))
+        return tally
+
+    def _require_whole(self, tally: Any, replicates: int) -> None:
+        scenario = self.scenario
+        shape = replicates, len(scenario.measures), len(scenario.rows)
+        if not isinstance(tally, Tally) or (tally.replicates, *tally.sums.shape) != shape:
+            raise ValueError(
+                f"the run method of {type(scenario).__name__} must return Tally.of(values), "
+                f"with values shaped {shape} for the replicates, measures and rows"
+            )

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from typing import Any, TypeVar
 
-from fastmcp._core.threads import share_out, thread_count
+from fastmcp._core.threads import for_each_on_threads, thread_count
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -16,11 +16,11 @@ Runner = Callable[[Callable[[T], R], Iterable[T], Callable[[T, R], None]], None]
 
 
 def runner(executor: Any, n_jobs: int | None) -> Runner[Any, Any]:
-    """A function of (work, tasks, finish) that calls `finish` with each task and its result, perhaps on any thread."""
+    """A function of (work, chunks, finish) that calls `finish` with each chunk and its result, on any thread."""
     threads = thread_count(n_jobs)
     if executor is None:
-        return lambda work, tasks, finish: share_out(
-            lambda task: finish(task, work(task)), tasks, threads, caller_works=False
+        return lambda work, chunks, finish: for_each_on_threads(
+            lambda chunk: finish(chunk, work(chunk)), chunks, threads, caller_works=False
         )
     if hasattr(executor, "get_executor"):  # a Dask client
         return partial(_submit, executor.get_executor(pure=False), 4 * max(threads, sum(executor.nthreads().values())))
@@ -30,14 +30,14 @@ def runner(executor: Any, n_jobs: int | None) -> Runner[Any, Any]:
 
 
 def _submit(
-    executor: Any, in_flight: int, work: Callable[[T], R], tasks: Iterable[T], finish: Callable[[T, R], None]
+    executor: Any, in_flight: int, work: Callable[[T], R], chunks: Iterable[T], finish: Callable[[T, R], None]
 ) -> None:
-    """If a task raises, those that have ended are still finished before its exception comes out."""
-    waiting, pending = iter(tasks), dict[Future[R], T]()
+    """If a chunk raises, those that have ended are still finished before its exception comes out."""
+    waiting, pending = iter(chunks), dict[Future[R], T]()
     try:
         while True:
             pending |= {
-                executor.submit(work, task): task for task in itertools.islice(waiting, in_flight - len(pending))
+                executor.submit(work, chunk): chunk for chunk in itertools.islice(waiting, in_flight - len(pending))
             }
             if not pending:
                 return

@@ -35,7 +35,7 @@ def simulate(
     chunk_size: int | None = None,
     progress: bool | None = None,
 ) -> Study:
-    """Run one scenario or many. The same seed gives the same bits however the work is shared out.
+    """Run one scenario or many. The same seed gives the same bits however the work is divided.
 
     Parameters
     ----------
@@ -48,9 +48,10 @@ def simulate(
     store
         A folder for finished chunks. The same call resumes from it, and more replicates or scenarios extend it.
     shard
-        (i, n): run only the i-th of n shares, from 0. Once all are in one store, the call without it joins them.
+        (i, n): run only the i-th of n shards, from 0. Once all are in one store, the call without it joins them.
     chunk_size
-        Roughly the replicates in one task and one stored file. By default up to a few seconds' worth.
+        Roughly the replicates that a worker takes at once, and that one stored file holds. By default up to a few
+        seconds' worth.
     progress
         Whether to show a bar. By default it shows on a terminal or in a notebook.
 
@@ -64,14 +65,14 @@ def simulate(
         raise ValueError("give replicates, target_mcse or both")
     most = MOST_REPLICATES if replicates is None else checks.count("replicates", replicates, most=MOST_REPLICATES)
     targets = None if target_mcse is None else [_read_targets(target_mcse, scenario) for scenario in listed]
-    share = _read_shard(shard, rng, target_mcse)
+    shard = _read_shard(shard, rng, target_mcse)
     chunk_size = None if chunk_size is None else checks.count("chunk_size", chunk_size)
     run_all = runner(executor, n_jobs)
     kept = None if store is None else Store(store, rng)
     seed = kept.seed if kept else seeds.key_of(rng)
     jobs = [Job(i, each, stream_key(seed, each), each._block_size()) for i, each in enumerate(listed)]
     jobs = kept.admit(jobs) if kept else jobs
-    run = _Run(run_all, kept, share, chunk_size, progress, remember=targets is not None)
+    run = _Run(run_all, kept, shard, chunk_size, progress, remember=targets is not None)
     tallies = run.tallies(jobs, [most] * len(jobs)) if targets is None else _to_targets(run, jobs, targets, most)
     return Study(tuple(listed), seed, tuple(tallies))
 
@@ -101,10 +102,10 @@ class _Run:
                 if self.remember:
                     self._remembered[job.position, chunk] = tally
 
-        def finish(task: tuple[Job, range], tally: Tally) -> None:
+        def finish(assigned: tuple[Job, range], tally: Tally) -> None:
             if self.store:
-                self.store.save(*task, tally)
-            record(*task, tally)
+                self.store.save(*assigned, tally)
+            record(*assigned, tally)
 
         def missing() -> Iterator[tuple[Job, range]]:
             for job, count in zip(jobs, counts, strict=True):
@@ -124,8 +125,8 @@ class _Run:
         ]
 
 
-def _run_chunk(task: tuple[Job, range]) -> Tally:
-    return task[0].run(task[1])
+def _run_chunk(assigned: tuple[Job, range]) -> Tally:
+    return assigned[0].run(assigned[1])
 
 
 class _InOrder:
@@ -144,8 +145,8 @@ class _InOrder:
 
 def _nothing(scenario: Scenario) -> Tally:
     """The tally of a scenario that has no chunk in this shard."""
-    rows = len(scenario._rows)
-    return Tally.of(np.empty((0, len(scenario.measures), rows)), np.zeros((rows, len(scenario._items))))
+    rows = len(scenario.rows)
+    return Tally.of(np.empty((0, len(scenario.measures), rows)), np.zeros((rows, len(scenario.items))))
 
 
 def _to_targets(run: _Run, jobs: list[Job], targets: list[checks.Floats], most: int) -> list[Tally]:

@@ -5,73 +5,93 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from fastmcp._core import checks, seeds
+from fastmcp._core.registry import Registry
 from fastmcp.simulation.engine.tally import Tally
 
 S = TypeVar("S", bound="Scenario")
 
-SCENARIOS: dict[str, type["Scenario"]] = {}
 MOST_SCENARIOS = 100_000
 
 
 class Scenario(ABC):
     """One set of conditions. Subclass it as a frozen dataclass that validates in `__post_init__`.
 
-    A replicate draws from `child(key, replicate)` alone, so it is the same in whichever block it is run.
+    A replicate draws from its own stream alone, so it is the same in whichever block it is run.
     """
 
-    kind: ClassVar[str]  # as a study file names it
-    row_heading: ClassVar[str]  # what is compared on the same draws: "method" or "rule"
-    item_heading: ClassVar[str]  # what Tally.counts counts
+    kind: ClassVar[str] = ""  # in study files, once it is registered
     measures: ClassVar[tuple[str, ...]]
-    sampled_measure: ClassVar[str | None] = None  # the one in Tally.samples; all others lie in [0, 1]
-
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            SCENARIOS[cls.kind] = cls
+    row_heading: ClassVar[str] = "method"  # what is compared on the same draws
+    item_heading: ClassVar[str] = "item"  # what Tally.counts counts
+    sampled_measure: ClassVar[str | None] = None  # the one in Tally.samples, whose quantiles are reported
 
     @property
     @abstractmethod
-    def _rows(self) -> tuple[str, ...]: ...
+    def rows(self) -> tuple[str, ...]:
+        """The names of the methods, or of whatever else is compared."""
 
     @property
-    @abstractmethod
-    def _items(self) -> tuple[Any, ...]: ...
+    def items(self) -> tuple[Any, ...]:
+        """What each row can pick, such as pairs or models, for `Study.breakdown`."""
+        return ()
 
     @abstractmethod
-    def _conditions(self) -> dict[str, Any]:
+    def replay(self, key: int, replicate: int) -> Any:
+        """The data of one replicate."""
+
+    @abstractmethod
+    def run(self, key: int, replicates: range) -> Tally:
+        """Draw and measure a block of replicates."""
+
+    @staticmethod
+    def rng(key: int, replicate: int) -> np.random.Generator:
+        """What one replicate's data are drawn from."""
+        return np.random.default_rng(seeds.child(key, replicate, seeds.Purpose.DATA))
+
+    def conditions(self) -> dict[str, Any]:
         """What is drawn, as numbers, text and tuples. They pick the stream, so they must never change."""
+        return {name: _as_condition(value) for name, value in self._given().items()}
+
+    def seconds_each(self) -> float:
+        """A rough cost of one replicate. It sets the size of a block, so it is computed and never measured."""
+        return 1e-4
 
     def _settings(self) -> dict[str, Any]:
         """Further columns for the study's frame, beside the conditions."""
         return {}
-
-    @abstractmethod
-    def _seconds_each(self) -> float:
-        """A rough cost of one replicate. It sets the size of a block, so it is computed and never measured."""
-
-    @abstractmethod
-    def _run(self, key: int, replicates: range) -> Tally: ...
-
-    @abstractmethod
-    def _replay(self, key: int, replicate: int) -> Any:
-        """The data of one replicate."""
 
     def _block_seconds(self) -> float:
         """Long beside the Python that a block runs whatever its size, since that holds up the other threads."""
         return 0.005
 
     def _block_size(self) -> int:
-        return 1 << max(0, round(math.log2(self._block_seconds() / self._seconds_each())))
+        return 1 << max(0, round(math.log2(self._block_seconds() / self.seconds_each())))
 
     def _given(self) -> dict[str, Any]:
         """The arguments, which a store compares."""
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}  # type: ignore[arg-type]
+        if not is_dataclass(self):
+            return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
+
+
+SCENARIOS = Registry[Scenario]("scenario", attribute="kind")
+
+
+def _as_condition(value: Any) -> Any:
+    """A function or another object stands by its name, which is the same in every process."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple(map(_as_condition, value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return getattr(value, "__name__", type(value).__name__)
 
 
 class ReplicateError(RuntimeError):
@@ -87,11 +107,6 @@ def blaming(replicate: int) -> Iterator[None]:
         raise
     except Exception as error:
         raise ReplicateError(f"replicate {replicate} raised {type(error).__name__}: {error}") from error
-
-
-def user_rng(key: int, replicate: int) -> np.random.Generator:
-    """What a user's sampler or generator draws one replicate from."""
-    return np.random.default_rng(seeds.child(key, replicate, seeds.Purpose.DATA))
 
 
 def plain(by_group: np.typing.NDArray[Any]) -> Any:

@@ -33,20 +33,25 @@ class Study(Result):
         """Of each scenario."""
         return tuple(tally.replicates for tally in self._tallies)
 
+    @property
+    def conditions(self) -> tuple[Record, ...]:
+        """Of each scenario: the columns of `to_frame()` that come before the methods."""
+        return tuple(heading for heading, _, _ in self._each())
+
     def replay(self, replicate: int, scenario: int = 0) -> Any:
         """One replicate's data: a table for `compare`, or the (X, y, rng) of a selection."""
         position = checks.count("scenario", scenario, 0, len(self.scenarios) - 1)
         chosen = self.scenarios[position]
-        return chosen._replay(stream_key(self.seed, chosen), checks.count("replicate", replicate, least=0))
+        return chosen.replay(stream_key(self.seed, chosen), checks.count("replicate", replicate, least=0))
 
     def difference(self, a: str, b: str) -> "pd.DataFrame":
         """Each measure of method or rule `a` less that of `b`, with its paired error, in the scenarios with both."""
-        records, known = [], dict.fromkeys(row for scenario in self.scenarios for row in scenario._rows)
+        records, known = [], dict.fromkeys(row for scenario in self.scenarios for row in scenario.rows)
         for name in a, b:
             checks.one_of(self.scenarios[0].row_heading, name, known)
         for heading, scenario, tally in self._each():
-            if a in scenario._rows and b in scenario._rows:
-                estimates = tally.difference(scenario._rows.index(a), scenario._rows.index(b))
+            if a in scenario.rows and b in scenario.rows:
+                estimates = tally.difference(scenario.rows.index(a), scenario.rows.index(b))
                 records.append(heading | _estimates(zip(scenario.measures, *estimates, strict=True)))
         return _frame(records)
 
@@ -56,13 +61,13 @@ class Study(Result):
         for heading, scenario, tally in self._each():
             rates, errors = tally.rates()
             for row, item in np.ndindex(rates.shape):
-                keys = {scenario.row_heading: scenario._rows[row], scenario.item_heading: scenario._items[item]}
+                keys = {scenario.row_heading: scenario.rows[row], scenario.item_heading: scenario.items[item]}
                 records.append(heading | keys | _estimates([("rate", rates[row, item], errors[row, item])]))
         return _frame(records)
 
     def _each(self) -> Iterator[tuple[Record, Scenario, Tally]]:
         for position, (scenario, tally) in enumerate(zip(self.scenarios, self._tallies, strict=True)):
-            conditions = scenario._conditions() | scenario._settings()
+            conditions = scenario.conditions() | scenario._settings()
             yield {"scenario": position, **conditions, "replicates": tally.replicates}, scenario, tally
 
     def _table(self) -> Table:
@@ -71,7 +76,7 @@ class Study(Result):
             columns = list(zip(scenario.measures, *tally.measures(), strict=True))
             if scenario.sampled_measure:
                 columns += [(f"{scenario.sampled_measure}_{q}", *tally.quantile(at)) for q, at in _QUANTILES.items()]
-            for row, name in enumerate(scenario._rows):
+            for row, name in enumerate(scenario.rows):
                 estimates = _estimates((measure, values[row], errors[row]) for measure, values, errors in columns)
                 records.append(heading | {scenario.row_heading: name} | estimates)
         return _columns(records)

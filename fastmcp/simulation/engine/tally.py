@@ -5,6 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastmcp._core.checks import Floats
 
@@ -19,8 +20,12 @@ class Tally(NamedTuple):
     samples: Floats  # (replicates or 0, rows): the measure whose quantiles are wanted, if any
 
     @classmethod
-    def of(cls, values: Floats, counts: Floats, samples: Floats | None = None) -> "Tally":
+    def of(cls, values: ArrayLike, counts: ArrayLike | None = None, samples: Floats | None = None) -> "Tally":
         """From each replicate's measures, (replicates, measures, rows)."""
+        values = np.asarray(values, np.float64)
+        if values.ndim != 3:
+            raise ValueError(f"a tally's values must be shaped (replicates, measures, rows), not {values.shape}")
+        counts = np.empty((values.shape[2], 0)) if counts is None else counts
         with np.errstate(invalid="ignore", over="ignore"):
             sums, products = values.sum(axis=0), np.einsum("rma,rmb->mab", values, values)
         kept = np.empty((0, values.shape[2])) if samples is None else samples
@@ -53,8 +58,8 @@ class Tally(NamedTuple):
         """The error is a quarter of the span of the order statistics two binomial deviations to each side."""
         if not len(self.samples):
             return self._mean_and_error(self.sums[0], self.sums[0])
-        reach = 2 * np.sqrt(level * (1 - level) / len(self.samples))
-        levels = np.clip([level - reach, level, level + reach], 0, 1)
+        half_width = 2 * np.sqrt(level * (1 - level) / len(self.samples))
+        levels = np.clip([level - half_width, level, level + half_width], 0, 1)
         low, middle, high = np.quantile(self.samples, levels, axis=0, method="inverted_cdf")
         with np.errstate(invalid="ignore"):
             return middle, (high - low) / 4

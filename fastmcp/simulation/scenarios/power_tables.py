@@ -7,9 +7,10 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp._core.seeds import TablePurpose
 from fastmcp.data.layout import Layout
-from fastmcp.kernels.groups import decisions, power, sufficient
-from fastmcp.simulation.scenarios.errors import NORMAL, ErrorLaw
+from fastmcp.kernels.groups import decisions, sufficient
+from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution
 
 MOST_OBSERVATIONS = 10**7  # in one table
 
@@ -19,12 +20,14 @@ class Tables:
     means: Floats
     sizes: Floats
     sds: Floats
-    law: ErrorLaw
+    distribution: ErrorDistribution
     blocked: bool
     block_sd: float
 
     @classmethod
-    def read(cls, means: Any, n: Any, sd: Any, law: ErrorLaw, blocked: bool, block_sd: float) -> "Tables":
+    def read(
+        cls, means: Any, n: Any, sd: Any, distribution: ErrorDistribution, blocked: bool, block_sd: float
+    ) -> "Tables":
         centres = checks.finite_floats("means", means).copy()
         if centres.ndim != 1:
             raise ValueError(f"means must be a list with a number for each group, not {means!r}")
@@ -37,7 +40,7 @@ class Tables:
             raise ValueError("n is 1 in every group, which leaves no error degrees of freedom")
         if blocked and sizes.min() < sizes.max():
             raise ValueError("complete blocks need one n for all groups")
-        return cls(centres, sizes, sds, law, bool(blocked), checks.non_negative("block_sd", block_sd))
+        return cls(centres, sizes, sds, distribution, bool(blocked), checks.non_negative("block_sd", block_sd))
 
     @property
     def df(self) -> float:
@@ -47,7 +50,12 @@ class Tables:
     @property
     def sufficient(self) -> bool:
         """Whether the means and the pooled variance are drawn first, and the observations only if needed."""
-        return self.law.sampler is None and self.law.code == NORMAL.code and self.sds.min() == self.sds.max()
+        is_normal = self.distribution.sampler is None and self.distribution.code == NORMAL.code
+        return is_normal and self.sds.min() == self.sds.max()
+
+    @property
+    def design(self) -> Layout:
+        return self.layout(np.empty((0, 0)))
 
     def layout(self, values: Floats) -> Layout:
         labels, ends = tuple(range(len(self.means))), self.sizes.astype(np.int64).cumsum()
@@ -55,18 +63,20 @@ class Tables:
 
     def draw(self, key: int, replicates: range) -> Layout:
         counts = self.sizes.astype(int)
-        errors = self.law.draw(key, replicates, power.ERRORS, int(counts.sum()))
+        errors = self.distribution.draw(key, replicates, TablePurpose.ERRORS, int(counts.sum()))
         if self.sufficient:
             errors = self._given_sufficient(errors, key, replicates)
         values = np.repeat(self.means, counts) + np.repeat(self.sds, counts) * errors
         if self.blocked:
-            values += np.tile(self.block_sd * NORMAL.draw(key, replicates, power.BLOCK_EFFECTS, counts[0]), len(counts))
+            effects = self.block_sd * NORMAL.draw(key, replicates, TablePurpose.BLOCK_EFFECTS, counts[0])
+            values += np.tile(effects, len(counts))
         return self.layout(values)
 
     def _given_sufficient(self, errors: Floats, key: int, replicates: range) -> Floats:
-        """Give normal errors the means and the sum of squares that the kernel drew. The law stays the same."""
-        counts, drawn = self.sizes.astype(int), np.empty((len(replicates), len(self.sizes) + 1))
-        sufficient.draw(self.df, key, replicates.start, drawn)
+        """Give normal errors the means and the sum of squares that the kernel drew. The distribution stays the same."""
+        counts = self.sizes.astype(int)
+        drawn = np.empty((len(replicates), len(self.sizes) + 1))
+        sufficient.draw(self.df, key, replicates.start, TablePurpose.SUFFICIENT, drawn)
         groups = np.repeat(np.arange(len(counts)), counts)
         residuals = errors - (np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts).take(groups, 1)
         kept = (drawn[:, :-1] / np.sqrt(counts)).take(groups, 1)

@@ -8,10 +8,10 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp._core.seeds import RegressionPurpose
 from fastmcp._core.threads import cached_property
-from fastmcp.simulation.scenarios.errors import UNIFORM, ErrorLaw
+from fastmcp.simulation.scenarios.errors import UNIFORM, ErrorDistribution
 
-_INPUTS, _ERRORS = 16, 17  # the parts of a replicate; lower numbers are the purposes of its selection
 _GAUSS_NODES, _SOBOL_POINTS = 128, 4096
 
 
@@ -20,10 +20,10 @@ class Regression:
     truth: Callable[[Floats], Any]
     bounds: Floats  # (inputs, 2)
     sd: float
-    law: ErrorLaw
+    distribution: ErrorDistribution
 
     @classmethod
-    def read(cls, truth: Any, x_range: Any, sd: float, law: ErrorLaw) -> "Regression":
+    def read(cls, truth: Any, x_range: Any, sd: float, distribution: ErrorDistribution) -> "Regression":
         bounds = np.array(checks.finite_floats("x_range", x_range), ndmin=2)
         if bounds.shape[1:] != (2,) or not (bounds[:, 0] < bounds[:, 1]).all():
             raise ValueError(f"x_range must be (low, high), or a list of such pairs, not {x_range!r}")
@@ -32,12 +32,17 @@ class Regression:
             if coefficients.ndim != 1 or not len(coefficients) or len(bounds) > 1:
                 raise ValueError("truth must be a function, or the coefficients of a polynomial in one input")
             truth = np.polynomial.Polynomial(coefficients)
-        return cls(truth, bounds, checks.non_negative("sd", sd), law)
+        return cls(truth, bounds, checks.non_negative("sd", sd), distribution)
 
     def conditions(self) -> dict[str, Any]:
         named = isinstance(self.truth, np.polynomial.Polynomial)
         truth = tuple(self.truth.coef.tolist()) if named else getattr(self.truth, "__name__", "function")  # type: ignore[attr-defined]
-        return {"truth": truth, "x_range": tuple(self.bounds.ravel().tolist()), "sd": self.sd, "errors": self.law.label}
+        return {
+            "truth": truth,
+            "x_range": tuple(self.bounds.ravel().tolist()),
+            "sd": self.sd,
+            "errors": self.distribution.label,
+        }
 
     def _at(self, X: Floats) -> Floats:
         values = checks.finite_floats("the truth's result", self.truth(X[:, 0].copy() if X.shape[1] == 1 else X.copy()))
@@ -51,9 +56,13 @@ class Regression:
 
     def draw(self, key: int, replicates: range, n: int) -> tuple[Floats, Floats]:
         """The replicates' X and y, end to end."""
-        standard = UNIFORM.draw(key, replicates, _INPUTS, n * len(self.bounds)).reshape(-1, len(self.bounds))
+        standard = UNIFORM.draw(key, replicates, RegressionPurpose.INPUTS, n * len(self.bounds)).reshape(
+            -1, len(self.bounds)
+        )
         X = self._spread(standard * 12**-0.5 + 0.5)
-        return X, self._at(X) + self.sd * self.law.draw(key, replicates, _ERRORS, n).reshape(-1)
+        return X, self._at(X) + self.sd * self.distribution.draw(key, replicates, RegressionPurpose.ERRORS, n).reshape(
+            -1
+        )
 
     @cached_property
     def _rule(self) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.features.indices import IndexSpec, read_problem
 from fastmcp.features.screening import read_level, screen
 from fastmcp.inference.pvalues import adjust
-from fastmcp.simulation.engine.scenario import Scenario, blaming, by_name, user_rng
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name
 from fastmcp.simulation.engine.tally import Tally
 
 MOST_VALUES = 10**8  # rows x features
@@ -28,6 +28,7 @@ class Replicate(NamedTuple):
     rng: int
 
 
+@SCENARIOS.add
 @dataclass(frozen=True, kw_only=True)
 class ScreeningScenario(Scenario):
     """Each replicate draws `n` rows of `features` columns, the first `relevant` of which matter, and screens them.
@@ -44,7 +45,7 @@ class ScreeningScenario(Scenario):
     fdr
         The level of each method that sets none.
 
-    The measures are `fdr`, `fwer` (any distracter is selected), and the shares selected of the distracters,
+    The measures are `fdr`, `fwer` (any distracter is selected), and the proportions selected of the distracters,
     `fpr`, and of the relevant features, `power`.
 
     >>> import fastmcp as fm
@@ -53,7 +54,8 @@ class ScreeningScenario(Scenario):
     0.1
     """
 
-    kind, row_heading, item_heading = "screening", "method", "feature"
+    kind = "screening"
+    row_heading, item_heading = "method", "feature"
     measures = "fdr", "fwer", "fpr", "power"
 
     n: int
@@ -81,7 +83,7 @@ class ScreeningScenario(Scenario):
             raise ValueError(f"correlation must be under 1, not {self.correlation!r}")
         methods = by_name("methods", self.methods, _name_of)
         vars(self)["_methods"] = {name: self._arguments(method) for name, method in methods.items()}
-        self._select(self._replay(0, 0))  # so that an impossible study is refused before any work
+        self._select(self.replay(0, 0))  # so that an impossible study is refused before any work
 
     def _arguments(self, method: Any) -> dict[str, Any]:
         given = dict(method) if isinstance(method, Mapping) else {"index": method}
@@ -90,14 +92,14 @@ class ScreeningScenario(Scenario):
         return given if "fwer" in given else {"fdr": self.fdr, **given}
 
     @property
-    def _rows(self) -> tuple[str, ...]:
+    def rows(self) -> tuple[str, ...]:
         return tuple(self._methods)
 
     @property
-    def _items(self) -> tuple[int, ...]:
+    def items(self) -> tuple[int, ...]:
         return tuple(range(self.features))
 
-    def _conditions(self) -> dict[str, Any]:
+    def conditions(self) -> dict[str, Any]:
         shape = {"n": self.n, "features": self.features, "relevant": self.relevant}
         if self.generator:
             return {"generator": getattr(self.generator, "__name__", "generator"), **shape}
@@ -109,7 +111,7 @@ class ScreeningScenario(Scenario):
     def _given(self) -> dict[str, Any]:
         return super()._given() | {"methods": list(self._methods.items())}
 
-    def _seconds_each(self) -> float:
+    def seconds_each(self) -> float:
         columns = sum(self.features + (method.get("probes") or 0) for method in self._methods.values())
         return (3e-5 if self._stacks else 3e-4 * len(self._methods)) + 1e-8 * self.n * columns
 
@@ -125,8 +127,8 @@ class ScreeningScenario(Scenario):
             for method in self._methods.values()
         )
 
-    def _replay(self, key: int, replicate: int) -> Replicate:
-        rng, own_key = user_rng(key, replicate), seeds.child(key, replicate)
+    def replay(self, key: int, replicate: int) -> Replicate:
+        rng, own_key = Scenario.rng(key, replicate), seeds.child(key, replicate)
         if self.generator:
             return Replicate(*self.generator(rng, self.n), own_key)
         X, y = rng.normal(0, np.sqrt(1 - self.correlation), (self.n, self.features)), np.arange(self.n) % 2
@@ -151,18 +153,20 @@ class ScreeningScenario(Scenario):
             masks.append(adjust(pvalues, "bh" if control == "fdr" else "bonferroni") <= level)
         return np.stack(masks, axis=1)
 
-    def _run(self, key: int, replicates: range) -> Tally:
+    def run(self, key: int, replicates: range) -> Tally:
         if self._stacks and len(replicates) > 1:
-            selected = self._select_stacked([self._replay(key, replicate) for replicate in replicates])
+            selected = self._select_stacked([self.replay(key, replicate) for replicate in replicates])
         else:
             selected = np.empty((len(replicates), len(self._methods), self.features), bool)
             for at, replicate in enumerate(replicates):
                 with blaming(replicate):
-                    selected[at] = self._select(self._replay(key, replicate))
+                    selected[at] = self._select(self.replay(key, replicate))
         true, false = selected[:, :, : self.relevant].sum(2), selected[:, :, self.relevant :].sum(2)
-        with np.errstate(invalid="ignore"):  # a share of no features is undefined
-            shares = false / (self.features - self.relevant), true / self.relevant
-        return Tally.of(np.stack([false / np.maximum(true + false, 1), false > 0, *shares], axis=1), selected.sum(0))
+        with np.errstate(invalid="ignore"):  # a proportion of no features is undefined
+            proportions = false / (self.features - self.relevant), true / self.relevant
+        return Tally.of(
+            np.stack([false / np.maximum(true + false, 1), false > 0, *proportions], axis=1), selected.sum(0)
+        )
 
 
 def _name_of(method: Any) -> str:

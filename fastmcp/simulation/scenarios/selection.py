@@ -18,10 +18,11 @@ from fastmcp.models.family import Family, Status
 from fastmcp.models.polynomial import Polynomial
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.evidence import Evidence
-from fastmcp.selection.rules import Rule, UsersRule, name_of, read_rule
-from fastmcp.simulation.engine.scenario import Scenario, blaming, by_name, user_rng
+from fastmcp.selection.rules import Rule, UsersRule, choices_of, name_of, read_rule
+from fastmcp.selection.scores import each_table
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name
 from fastmcp.simulation.engine.tally import Tally
-from fastmcp.simulation.scenarios.errors import ErrorLaw, ErrorsLike
+from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
 from fastmcp.simulation.scenarios.regression import Regression
 
 MOST_POINTS = 10**7
@@ -36,6 +37,7 @@ class Replicate(NamedTuple):
     rng: int
 
 
+@SCENARIOS.add
 @dataclass(frozen=True, kw_only=True)
 class SelectionScenario(Scenario):
     """Each replicate draws `n` points, scores the family, lets every rule choose, and refits each choice.
@@ -64,8 +66,10 @@ class SelectionScenario(Scenario):
     0.9
     """
 
-    kind, row_heading, item_heading = "selection", "rule", "choice"
-    measures, sampled_measure = ("correct", "under", "over", "failed_fits", "excess_risk"), "excess_risk"
+    kind = "selection"
+    row_heading, item_heading = "rule", "choice"
+    measures = "correct", "under", "over", "failed_fits", "excess_risk"
+    sampled_measure = "excess_risk"
 
     n: int
     family: Family
@@ -98,7 +102,9 @@ class SelectionScenario(Scenario):
             raise ValueError(f"a truth is a regression function; for task={self.task!r} give a generator")
         rules = by_name("rules", self.rules, lambda rule: name_of(read_rule(rule)))
         regression = (
-            None if self.generator else Regression.read(self.truth, self.x_range, self.sd, ErrorLaw.read(self.errors))
+            None
+            if self.generator
+            else Regression.read(self.truth, self.x_range, self.sd, ErrorDistribution.read(self.errors))
         )
         vars(self).update(
             n=checks.count("n", self.n, 2, MOST_POINTS),
@@ -114,7 +120,7 @@ class SelectionScenario(Scenario):
 
     def _rehearse(self) -> None:
         """Set up the experiment on one data set, so that an impossible one is refused before any work."""
-        X, y, key = self._replay(0, 0)
+        X, y, key = self.replay(0, 0)
         experiment = Experiment.plan(self.family, y, self.cv, self.loss, REGRESSION if self._regression else self.task)
         data = self.family.read(X, y, experiment.task)
         splits = experiment.cv.splits(data, key)
@@ -127,18 +133,18 @@ class SelectionScenario(Scenario):
         vars(self).update(_experiment=experiment, _fitted_rows=int(splits.train_sizes.sum()))
 
     @property
-    def _rows(self) -> tuple[str, ...]:
+    def rows(self) -> tuple[str, ...]:
         return tuple(self._rules)
 
     @property
-    def _items(self) -> tuple[Hashable, ...]:
+    def items(self) -> tuple[Hashable, ...]:
         return self.family.labels
 
     def _given(self) -> dict[str, Any]:
-        errors = self._regression and (self._regression.law.sampler or self._regression.law.label)
+        errors = self._regression and (self._regression.distribution.sampler or self._regression.distribution.label)
         return super()._given() | {"rules": list(self._rules.items()), "errors": errors, "cv": self._experiment.cv}
 
-    def _conditions(self) -> dict[str, Any]:
+    def conditions(self) -> dict[str, Any]:
         if self._regression is None:
             return {"generator": getattr(self.generator, "__name__", "generator"), "n": self.n}
         return {"n": self.n, **self._regression.conditions()}
@@ -147,7 +153,7 @@ class SelectionScenario(Scenario):
         design = {"cv": repr(self._experiment.cv)[:60], "loss": self._experiment.loss.name}
         return {"family": type(self.family).__name__, "models": self.family.labels} | design
 
-    def _seconds_each(self) -> float:
+    def seconds_each(self) -> float:
         per_row = 6e-10 if isinstance(self.family, Polynomial) else 5e-6
         fixed = 5e-6 + 4e-8 * self.n if self._stacks else 1e-3
         return fixed + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
@@ -160,7 +166,7 @@ class SelectionScenario(Scenario):
         """Whether a block's data sets can lie end to end, and go through the kernels as one."""
         return self._regression is not None and isinstance(self._experiment.cv, KFold)
 
-    def _replay(self, key: int, replicate: int) -> Replicate:
+    def replay(self, key: int, replicate: int) -> Replicate:
         if self._regression:
             X, y = self._regression.draw(key, range(replicate, replicate + 1), self.n)
             return Replicate(
@@ -169,56 +175,63 @@ class SelectionScenario(Scenario):
                 seeds.child(key, replicate),
             )
         assert self.generator
-        X, y = self.generator(user_rng(key, replicate), self.n)
+        X, y = self.generator(Scenario.rng(key, replicate), self.n)
         return Replicate(X, y, seeds.child(key, replicate))
 
-    def _run(self, key: int, replicates: range) -> Tally:
+    def run(self, key: int, replicates: range) -> Tally:
         if self._regression and self._stacks:
             choices, risks, failed = self._run_stacked(self._regression, key, replicates)
         else:
             choices, risks, failed = map(np.concatenate, zip(*(self._run_one(key, r) for r in replicates), strict=True))
-        labels, chosen = self.family.labels, choices != _NO_CHOICE
-        right = np.nan if self.true_choice is None else labels.index(self.true_choice)
-        verdicts = np.array([choices == right, chosen & (choices < right), choices > right]) * (1 + 0 * right)
+        labels = self.family.labels
+        verdicts = np.full((3, *choices.shape), np.nan)  # correct, under and over
+        if self.true_choice is not None:
+            right = labels.index(self.true_choice)
+            verdicts[:] = choices == right, (choices != _NO_CHOICE) & (choices < right), choices > right
         risks = np.where(np.isnan(risks), np.inf, risks)
         values = np.stack([*verdicts, np.broadcast_to(failed[:, None], risks.shape), risks], axis=1)
         return Tally.of(values, (choices[:, :, None] == np.arange(len(labels))).sum(axis=0), risks)
 
     def _run_stacked(self, regression: Regression, key: int, replicates: range) -> tuple[Ints, Floats, Floats]:
-        """Choices and risks (replicates, rules), and each replicate's share of fits that did not go well."""
+        """Choices and risks (replicates, rules), and each replicate's proportion of fits that did not go well."""
         keys = seeds.child(key, np.arange(replicates.start, replicates.stop, dtype=np.uint64))
         data = self.family.read(*regression.draw(key, replicates, self.n), REGRESSION)
         evidence = self._experiment.score_stacked(data, keys)
-        choices, troubled = self._choose(evidence), evidence.status.reshape(len(keys), -1)
+        choices = self._choose(evidence)
+        troubled = evidence.status.reshape(len(keys), -1)
         failed = np.count_nonzero(troubled, axis=1) / troubled.shape[1] if troubled.any() else np.zeros(len(keys))
         return choices, self._refit_risks(regression, data, keys, choices), failed
 
     def _refit_risks(self, regression: Regression, data: Dataset, keys: Keys, choices: Ints) -> Floats:
         """The nodes of the integral are put after the data sets, as every refit's test rows."""
         # Rules often agree, so each model is refitted once on a data set. Sorting puts a model's refits together.
-        chosen, risks = choices != _NO_CHOICE, np.full(choices.shape, np.inf)
+        chosen = choices != _NO_CHOICE
+        risks = np.full(choices.shape, np.inf)
         refits, refit_of_choice = np.unique(choices[chosen] * len(keys) + chosen.nonzero()[0], return_inverse=True)
         models, sets = np.divmod(refits, len(keys))
         nodes = np.arange(len(data.y), len(data.y) + len(regression.nodes), dtype=np.uint32)
         rows = np.arange(len(data.y), dtype=np.uint32).reshape(len(keys), -1)
         splits = Splits.of(rows[sets], np.broadcast_to(nodes, (len(sets), len(nodes))))
         both = self.family.read(np.r_[data.X, regression.nodes], np.r_[data.y, regression.truth_at_nodes], REGRESSION)
-        refit_keys, predictions = seeds.child(keys, Purpose.REFIT)[sets], np.empty(splits.test.shape)
+        refit_keys = seeds.child(keys, Purpose.REFIT)[sets]
+        predictions = np.empty(splits.test.shape)
         starts = np.searchsorted(models, range(len(self.family.labels) + 1)).tolist()
         for model, (start, end) in enumerate(itertools.pairwise(starts)):
             if start < end:
-                part = slice(start, end)
-                predictions[part] = self.family.fit_and_predict(model, both, splits.take(part), refit_keys[part])
+                own = slice(start, end)
+                predictions[own] = self.family.fit_and_predict(model, both, splits.take(own), refit_keys[own])
         risks[chosen] = regression.distance(predictions)[refit_of_choice]
         return risks
 
     def _run_one(self, key: int, replicate: int) -> tuple[Ints, Floats, Floats]:
         with blaming(replicate):
-            X, y, own_key = self._replay(key, replicate)
+            X, y, own_key = self.replay(key, replicate)
             data = self.family.read(X, y, self._experiment.task)
             scores = self._experiment.score(data, own_key, 1)
-            choices, risk_of = self._choose(scores._evidence()), self._risk_function(own_key)
-            refit_key, risks = seeds.child(own_key, Purpose.REFIT), np.full(choices.shape, np.inf)
+            choices = self._choose(scores._evidence())
+            risk_of = self._risk_function(own_key)
+            refit_key = seeds.child(own_key, Purpose.REFIT)
+            risks = np.full(choices.shape, np.inf)
             for model in np.unique(choices[choices != _NO_CHOICE]):
                 risks[choices == model] = risk_of(self.family.fit(int(model), data, refit_key, 1))
         return choices, risks, np.array([(scores.status != Status.OK).mean()])
@@ -227,7 +240,7 @@ class SelectionScenario(Scenario):
         if regression := self._regression:
             return lambda model: regression.distance(model.predict(regression.nodes))
         assert self.generator
-        X, y = self.generator(user_rng(own_key, 0), self.test_size)
+        X, y = self.generator(Scenario.rng(own_key, 0), self.test_size)
         if self._experiment.task == REGRESSION:
             return lambda model: np.square(model.predict(X) - np.ravel(y)).mean() - self.lowest_risk
         return lambda model: np.mean(model.predict(X) != np.ravel(y)) - self.lowest_risk
@@ -235,9 +248,12 @@ class SelectionScenario(Scenario):
     def _choose(self, evidence: Evidence) -> Ints:
         """(tables, rules). As in `select`, a model that failed on some split is left out."""
         if len(evidence.labels) > 1 and not np.isnan(evidence.means).any():
-            return np.column_stack([rule.choose(evidence) for rule in self._rules.values()])
+            return np.column_stack([choices_of(rule, evidence) for rule in self._rules.values()])
         choices = np.full((len(evidence.values), len(self._rules)), _NO_CHOICE)
-        for row, scores in zip(choices, evidence.each(), strict=True):
-            if len(sound := np.flatnonzero(~np.isnan(scores.means))):
-                row[:] = sound[self._choose(scores._of_models(sound)._evidence())[0] if len(sound) > 1 else 0]
+        for row, scores in zip(choices, each_table(evidence), strict=True):
+            scored = np.flatnonzero(~np.isnan(scores.means))
+            if len(scored) > 1:
+                row[:] = scored[self._choose(scores._of_models(scored)._evidence())[0]]
+            elif len(scored):
+                row[:] = scored[0]
         return choices

@@ -1,0 +1,35 @@
+"""Classes by the names that arguments, study files and the command line use for them."""
+
+from typing import TypeVar
+
+from fastmcp._core import checks
+
+T = TypeVar("T")
+C = TypeVar("C", bound=type)
+
+
+class Registry(dict[str, type[T]]):
+    """Nothing joins it by being defined: built-in classes are added by hand, and others by `extend.register`."""
+
+    def __init__(self, noun: str, attribute: str = "name") -> None:
+        self.noun = noun  # what an error calls an entry
+        self.attribute = attribute  # which holds a class's name
+
+    def add(self, kind: C) -> C:
+        """A class may replace an earlier definition of itself, as when a notebook's cell is run again."""
+        name = vars(kind).get(self.attribute)
+        if not (isinstance(name, str) and name):
+            raise ValueError(f"{kind.__name__} needs a class attribute {self.attribute!r} of its own, which is text")
+        holder = self.get(name, kind)
+        if (holder.__module__, holder.__qualname__) != (kind.__module__, kind.__qualname__):
+            raise ValueError(f"the {self.noun} {name!r} is taken by {holder.__module__}.{holder.__qualname__}")
+        self[name] = kind
+        return kind
+
+    def lookup(self, name: object) -> type[T]:
+        return checks.lookup(self.noun, name, self)
+
+
+def is_built_in(definition: object) -> bool:
+    """Whether a class or a function is fastmcp's own. A fast path serves those alone, and never their subclasses."""
+    return str(getattr(definition, "__module__", "")).startswith("fastmcp.")

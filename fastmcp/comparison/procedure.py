@@ -1,0 +1,136 @@
+"""A procedure is three choices: the estimates behind its statistic, its hypotheses, and its adjustment."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastmcp._core.registry import Registry, is_built_in
+from fastmcp.comparison.result import Comparison
+from fastmcp.data.layout import Layout
+from fastmcp.inference.adjustments import read_adjustment
+from fastmcp.inference.adjustments.base import Adjustment
+from fastmcp.inference.estimates import Estimates, Tested
+from fastmcp.inference.hypotheses import Pairs
+from fastmcp.inference.means import PooledMeans
+from fastmcp.inference.summary import Summary, summarise
+
+_NOT_INDEPENDENT = (
+    "Resamples of one data set are not independent, so this test serves to choose a model. "
+    "To claim that two models differ, use method='corrected-t'."
+)
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """As it stands: pooled t tests of all pairs, with Holm's adjustment. Override any of the three choices.
+
+    A subclass's fields, as a frozen dataclass, are its options in `compare`. Arrays lead with an axis of tables.
+    """
+
+    name: ClassVar[str] = ""  # for a report, by default the class's
+    title: ClassVar[str] = ""
+    controls: ClassVar[str] = ""  # a sentence on the error rate that it holds
+    _needs_splits: ClassVar[bool] = False
+
+    def check(self, layout: Layout) -> None:
+        """Raise ValueError unless the procedure applies to the layout's design. Its values may be absent."""
+
+    def estimate(self, layout: Layout, n_jobs: int | None) -> Estimates:
+        """A value for each table and group, with its error."""
+        return self._pool(summarise(layout, n_jobs), layout.blocked)
+
+    def hypotheses(self, layout: Layout) -> Pairs:
+        """What is tested. It may depend on the layout's design, but not on its values."""
+        return Pairs(len(layout.labels))
+
+    def adjustment(self) -> str | Adjustment:
+        """A method of `adjust`, "tukey", "scheffe", "none", or an Adjustment."""
+        return "holm"
+
+    def _pool(self, summary: Summary, blocked: bool) -> PooledMeans:
+        return PooledMeans(summary, blocked)
+
+    def _controls(self, layout: Layout) -> str:
+        return self.controls
+
+    @property
+    def _name(self) -> str:
+        return self.name or type(self).__name__
+
+    @property
+    def _pooled(self) -> bool:
+        """Whether means, sizes, MSE and df are all that it needs."""
+        return type(self).estimate is Procedure.estimate
+
+    @property
+    def _tests_all_pairs(self) -> bool:
+        return self.hypotheses(Layout.of_design((0, 1, 2), np.full((1, 3), 2.0))).tests_all_pairs
+
+
+PROCEDURES = Registry[Procedure]("method")
+Method = str | Procedure
+
+
+def read_procedure(method: Method, **options: Any) -> Procedure:
+    """Options that are None keep their defaults."""
+    if isinstance(method, type) and issubclass(method, Procedure):
+        raise ValueError(f"method must be a name or an instance, so give {method.__name__}() and not the class")
+    procedure = method if isinstance(method, Procedure) else PROCEDURES.lookup(method)()
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in given:
+        if option not in options_of(type(procedure)):
+            takers = [name for name, kind in PROCEDURES.items() if option in options_of(kind)]
+            if not takers:
+                raise ValueError(f"{option}= is not an option of {procedure._name}, nor of any other method")
+            raise ValueError(f"{option}= applies to {', '.join(takers)}, not to {procedure._name}")
+    return replace(procedure, **given) if given else procedure
+
+
+def options_of(kind: type[Procedure]) -> list[str]:
+    return [field.name for field in fields(kind) if field.init]
+
+
+def apply(procedure: Procedure, layout: Layout, alpha: float, n_jobs: int | None) -> Comparison:
+    procedure.check(layout)
+    if not is_built_in(type(procedure).estimate):
+        layout = layout.for_users_code(procedure._name)
+    return conclude(procedure, layout, procedure.estimate(layout, n_jobs), alpha, n_jobs)
+
+
+def conclude(
+    procedure: Procedure, layout: Layout, estimates: Estimates, alpha: float, n_jobs: int | None
+) -> Comparison:
+    """From the procedure's estimates, and the layout's design."""
+    hypotheses, adjustment = procedure.hypotheses(layout), read_adjustment(procedure.adjustment())
+    if not is_built_in(type(procedure)):
+        _require_agreement(procedure._name, layout, estimates, hypotheses, adjustment)
+    ignores_overlap = layout.resamples is not None and not procedure._needs_splits
+    return Comparison(
+        alpha=alpha,
+        method=procedure._name,
+        title=procedure.title or procedure._name,
+        labels=layout.labels,
+        hypotheses=hypotheses,
+        _estimates=estimates,
+        _adjustment=adjustment,
+        _sizes=layout.resamples.sizes() if layout.resamples and procedure._needs_splits else layout.sizes,
+        _controls=procedure._controls(layout),
+        _caveat=_NOT_INDEPENDENT if ignores_overlap else "",
+        _batch_shape=layout.batch_shape,
+        _n_jobs=n_jobs,
+    )
+
+
+def _require_agreement(name: str, layout: Layout, estimates: Any, hypotheses: Any, adjustment: Adjustment) -> None:
+    """The three choices of a procedure from outside must fit the data and each other."""
+    tables, k = int(np.prod(layout.batch_shape)), len(layout.labels)
+    if not isinstance(estimates, Estimates) or (estimates.tables, estimates.k) != (tables, k):
+        raise ValueError(f"the estimate method of {name} must return Estimates whose values are shaped {(tables, k)}")
+    if not isinstance(hypotheses, Pairs) or hypotheses.groups != k:
+        raise ValueError(f"the hypotheses method of {name} must return Pairs of {k} groups")
+    if isinstance(estimates, Tested):
+        if estimates.pvalues.shape[1] != len(hypotheses):
+            raise ValueError(f"{name} has {len(hypotheses)} hypotheses, but gave {estimates.pvalues.shape[1]} p-values")
+        if adjustment._needs_t:
+            raise ValueError(f"the adjustment of {name} needs standard errors, but its estimates have only p-values")

@@ -1,0 +1,43 @@
+"""What an adjustment must define, and what it gets for free."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastmcp._core.checks import Floats
+from fastmcp.inference.limits import Limits
+from fastmcp.inference.tests import Tests
+
+
+class Adjustment(ABC):
+    """Turns a family's tests into adjusted p-values. Set `has_intervals` if `critical` gives confidence limits."""
+
+    has_intervals: ClassVar[bool] = False
+    _needs_t: ClassVar[bool] = False  # whether p-values alone are too little for it
+    _serves_contrasts: ClassVar[bool] = False
+
+    @abstractmethod
+    def pvalues(self, tests: Tests) -> Floats:
+        """The adjusted p-values, (tables, hypotheses)."""
+
+    def critical(self, tests: Tests, alpha: float) -> Any:
+        """The statistic from which each hypothesis can be rejected, broadcast against them; NaN if none decides."""
+        return np.nan
+
+    def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
+        estimate, half_width = tests.estimate, self.critical(tests, alpha) * tests.se
+        low = np.full_like(estimate, -np.inf) if tests.hypotheses.direction < 0 else estimate - half_width
+        high = np.full_like(estimate, np.inf) if tests.hypotheses.direction > 0 else estimate + half_width
+        return low, high
+
+    def _limits(self, design: Tests, alpha: float) -> Limits | None:
+        """What decides every table of pooled means with the sizes and df of the one in `design`, if anything does."""
+        return None
+
+
+def flattened(x: Floats, df: Floats) -> tuple[Floats, Floats]:
+    """Both broadcast to the shape of x and made flat, as the distributions take them."""
+    each_df = np.empty(x.shape)
+    each_df[...] = df
+    return x.ravel(), each_df.ravel()

@@ -1,0 +1,141 @@
+"""Adjustments with one critical value for a whole family."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core.checks import Floats
+from fastmcp.distributions.classical import f_quantile, f_tail, t_quantile, t_tail
+from fastmcp.distributions.studentized_range import range_distribution
+from fastmcp.inference import pvalues
+from fastmcp.inference.adjustments.base import Adjustment, flattened
+from fastmcp.inference.hypotheses import Hypotheses
+from fastmcp.inference.limits import Limits
+from fastmcp.inference.tests import Tests
+from fastmcp.kernels.groups import decisions
+
+
+class SingleStep(Adjustment):
+    has_intervals = True
+
+    @abstractmethod
+    def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
+        """The adjusted p-value of an oriented statistic."""
+
+    @abstractmethod
+    def quantile(self, alpha: float, df: Floats, family: Hypotheses) -> Floats:
+        """The inverse of `tail`, shaped like df."""
+
+    def pvalues(self, tests: Tests) -> Floats:
+        return self.tail(tests.oriented, tests.df, tests.hypotheses)
+
+    def critical(self, tests: Tests, alpha: float) -> Any:
+        return self.quantile(alpha, tests.df, tests.hypotheses)
+
+    def _limits(self, design: Tests, alpha: float) -> Limits:
+        return Limits.of_one_value(design.hypotheses, self.critical(design, alpha).item())
+
+
+class PerComparison(SingleStep):
+    """Each hypothesis is tested alone, at a level that depends on how many there are."""
+
+    _serves_contrasts = True
+
+    @abstractmethod
+    def adjusted(self, p: Floats, count: int) -> Floats: ...
+
+    @abstractmethod
+    def level(self, alpha: float, count: int) -> float:
+        """The inverse of `adjusted`."""
+
+    def pvalues(self, tests: Tests) -> Floats:
+        return self.adjusted(tests.pvalue, len(tests.hypotheses))
+
+    def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
+        return self.adjusted(t_tail(t, df, family.sides), len(family))
+
+    def quantile(self, alpha: float, df: Floats, family: Hypotheses) -> Floats:
+        return t_quantile(self.level(alpha, len(family)), df, family.sides)
+
+
+class Unadjusted(PerComparison):
+    def adjusted(self, p: Floats, count: int) -> Floats:
+        return p
+
+    def level(self, alpha: float, count: int) -> float:
+        return alpha
+
+
+class Bonferroni(PerComparison):
+    def adjusted(self, p: Floats, count: int) -> Floats:
+        return pvalues.bonferroni(p, count)
+
+    def level(self, alpha: float, count: int) -> float:
+        return alpha / count
+
+
+class Sidak(PerComparison):
+    def adjusted(self, p: Floats, count: int) -> Floats:
+        return pvalues.sidak(p, count)
+
+    def level(self, alpha: float, count: int) -> float:
+        return -math.expm1(math.log1p(-alpha) / count)
+
+
+class Tukey(SingleStep):
+    """Refers sqrt(2) |t| to the studentized range of all the groups."""
+
+    _needs_t = True
+
+    def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
+        return range_distribution(family.groups).tail(*flattened(math.sqrt(2) * t, df), upper=True).reshape(t.shape)
+
+    def quantile(self, alpha: float, df: Floats, family: Hypotheses) -> Floats:
+        q = range_distribution(family.groups).quantile(np.full(df.size, alpha), df.ravel(), upper=True)
+        return q.reshape(df.shape) / math.sqrt(2)
+
+
+class Scheffe(SingleStep):
+    """Refers t^2 / (k - 1) to F, which bounds every contrast of the k groups."""
+
+    _needs_t, _serves_contrasts = True, True
+
+    def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
+        rank = family.groups - 1
+        with np.errstate(over="ignore"):
+            return f_tail(np.square(np.maximum(t, 0)) / rank, rank, df)
+
+    def quantile(self, alpha: float, df: Floats, family: Hypotheses) -> Floats:
+        rank = family.groups - 1
+        return np.sqrt(rank * f_quantile(alpha, rank, df))
+
+
+class Protected(Adjustment):
+    """Fisher's: unadjusted tests of all pairs of pooled means, which count only if the F test rejects."""
+
+    has_intervals = True
+
+    def _gate(self, tests: Tests) -> Any:
+        """The F test's p-values, (tables, 1)."""
+        omnibus = tests.estimates.omnibus()
+        assert omnibus
+        return omnibus.pvalue
+
+    def pvalues(self, tests: Tests) -> Floats:
+        p: Floats = np.maximum(tests.pvalue, self._gate(tests))
+        return p
+
+    def critical(self, tests: Tests, alpha: float) -> Any:
+        return t_quantile(alpha, tests.df, sides=2)
+
+    def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
+        """The t intervals. Unless the F test rejects, no difference is ruled out."""
+        low, high = super()._intervals(tests, alpha)
+        closed = self._gate(tests) > alpha
+        return np.where(closed, -np.inf, low), np.where(closed, np.inf, high)
+
+    def _limits(self, design: Tests, alpha: float) -> Limits:
+        k = design.hypotheses.groups
+        return Limits.of(decisions.SYMMETRIC, k, self.critical(design, alpha), f_quantile(alpha, k - 1, design.df))

@@ -1,0 +1,78 @@
+"""Decisions for a batch from critical values, in exact agreement with the p-values."""
+
+import numpy as np
+
+from fastmcp._core.checks import Flags
+from fastmcp._core.threads import run_pieces
+from fastmcp.inference.adjustments.base import Adjustment
+from fastmcp.inference.adjustments.single_step import SingleStep
+from fastmcp.inference.estimates import Estimates, Tested
+from fastmcp.inference.hypotheses import Pairs, all_pairs
+from fastmcp.inference.limits import Limits, stack_limits
+from fastmcp.inference.means import PooledMeans
+from fastmcp.inference.tests import Tests
+from fastmcp.kernels.groups import decisions
+
+_MARGIN = 1e-7  # relative to alpha; far above the error of a p-value or a critical value
+_FURTHEST = 1e5  # standard errors between means, past which their rounding could use up the margin
+_MONOTONE_UP_TO = 0.25  # up to this alpha, a critical value falls as df grows
+_DF_GRID = np.r_[np.geomspace(1, 1e4, 40), np.inf]
+
+
+def decide(
+    estimates: Estimates, pairs: Pairs, adjustment: Adjustment, alpha: float, n_jobs: int | None
+) -> Flags | None:
+    """(tables, groups, groups), or None where critical values would not pay or do not exist."""
+    if estimates.tables < decisions.TABLES or isinstance(estimates, Tested):
+        return None
+    fits_kernel = pairs.groups <= decisions.MOST_GROUPS
+    if fits_kernel and isinstance(estimates, PooledMeans) and len(estimates.sizes) == len(estimates.df) == 1:
+        design, margin = Tests(estimates.take([0]), pairs), _MARGIN * min(alpha, 1 - alpha)
+        strict, lax = adjustment._limits(design, alpha - margin), adjustment._limits(design, alpha + margin)
+        if strict and lax:
+            return _by_limits(estimates, pairs, adjustment, alpha, [strict, lax], n_jobs)
+    if isinstance(adjustment, SingleStep) and alpha <= _MONOTONE_UP_TO:
+        return _by_brackets(estimates, pairs, adjustment, alpha, n_jobs)
+    return None
+
+
+def _by_limits(
+    means: PooledMeans, pairs: Pairs, adjustment: Adjustment, alpha: float, limits: list[Limits], n_jobs: int | None
+) -> Flags:
+    """The kernel decides under a shade less and a shade more than alpha. Where they differ, the p-values do."""
+    k, sizes = means.k, means.sizes[0]
+    kinds, values = stack_limits(limits)
+    furthest = _FURTHEST / np.sqrt(sizes.max())
+    first, second = all_pairs(k)
+    pair_of_cell = np.full((k, k), len(first), np.uint32)
+    pair_of_cell[first, second] = pair_of_cell[second, first] = np.arange(len(first))
+    reject, close = np.empty((means.tables, k, k), bool), np.empty(means.tables, bool)
+
+    def work(piece: slice) -> None:
+        moments, sd, out = means.summary.moments[piece], means.sd[piece], reject[piece].reshape(-1, k * k)
+        decisions.decide_tables(moments, sd, sizes, furthest, kinds, values, pair_of_cell.ravel(), out, close[piece])
+        if close[piece].any():
+            doubtful = piece.start + np.flatnonzero(close[piece])
+            tests = Tests(means.take(doubtful), pairs)
+            reject[doubtful] = pairs.as_matrices(tests.estimates, adjustment.pvalues(tests), diagonal=1.0) <= alpha
+
+    run_pieces(work, means.tables, 1e-9 * k * k, n_jobs, multiple=decisions.TABLES)
+    return reject
+
+
+def _by_brackets(estimates: Estimates, pairs: Pairs, adjustment: SingleStep, alpha: float, n_jobs: int | None) -> Flags:
+    """Where each pair has its own df: bracket its critical value on a grid, and find p only inside the bracket."""
+    strict, lax = (adjustment.quantile(alpha * (1 + shade), _DF_GRID, pairs) for shade in (-_MARGIN, _MARGIN))
+    reject = np.empty((estimates.tables, estimates.k, estimates.k), bool)
+
+    def work(piece: slice) -> None:
+        tests = Tests(estimates.take(piece), pairs)
+        t, df = tests.oriented, tests.df
+        above = np.maximum(np.searchsorted(_DF_GRID, df), 1)
+        rejected = t >= strict[above - 1]
+        close = ~rejected & (t >= lax[above])
+        rejected[close] = adjustment.tail(t[close], np.broadcast_to(df, t.shape)[close], pairs) <= alpha
+        reject[piece] = pairs.as_matrices(tests.estimates, rejected.astype(np.float64), diagonal=0.0) == 1
+
+    run_pieces(work, estimates.tables, 3e-8 * estimates.k**2, n_jobs)
+    return reject

@@ -1,0 +1,203 @@
+"""A value for each group, with what a test needs to know of the values' errors."""
+
+import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import norm, ratio
+from fastmcp.inference.omnibus import TestResult
+
+
+class Estimates:
+    """`values`, shaped (tables, groups), with their covariance `cov`, (tables, groups, groups), on `df`.
+
+    `Estimates.independent` needs no matrix, and `Estimates.tested` no standard errors. In the methods, `first` and
+    `second` are the positions of the groups of some pairs, and results are shaped (tables, pairs).
+    """
+
+    statistic_name = "t"
+    signed = True  # whether a pair's statistic changes sign with the order of its groups
+    on_ranks: ClassVar[bool] = False
+    has_intervals: ClassVar[bool] = True
+
+    values: Floats
+    se: Floats  # NaN where only differences have a known error
+    df: Floats  # (1 or tables, 1)
+
+    def __init__(self, values: ArrayLike, cov: ArrayLike, df: ArrayLike = np.inf) -> None:
+        self.values = _read_values(values)
+        self.cov = _fitted_to("cov", checks.finite_floats("cov", cov), (self.tables, self.k, self.k))
+        variances = self.cov.diagonal(axis1=1, axis2=2)
+        checks.require("the diagonal of cov", variances, variances >= 0, "at least 0")
+        self.se = np.sqrt(variances)
+        self.df = _read_df(df, (self.tables, 1))
+
+    @staticmethod
+    def independent(values: ArrayLike, se: ArrayLike, df: ArrayLike = np.inf, *, separate: bool = False) -> "Estimates":
+        """Independent values with the standard errors `se`.
+
+        `df` is one number, or a column with one for each table. If each group has a `separate` estimate of its
+        error, `df` has one for each group, and a pair gets Welch and Satterthwaite's.
+        """
+        centres = _read_values(values)
+        errors = _fitted_to("se", checks.finite_floats("se", se), centres.shape)
+        checks.require("se", errors, errors >= 0, "at least 0")
+        return Independent(centres, errors, _read_df(df, centres.shape if separate else (len(centres), 1)))
+
+    @staticmethod
+    def tested(values: ArrayLike, statistic: ArrayLike, pvalue: ArrayLike) -> "Estimates":
+        """Values that only describe the groups, with the outcome of a test of each hypothesis.
+
+        `statistic` and the unadjusted `pvalue` are shaped (tables, hypotheses).
+        """
+        centres, statistics = _read_values(values), checks.floats("statistic", statistic)
+        p = checks.floats("pvalue", pvalue)
+        if p.ndim != 2 or len(p) != len(centres) or p.shape != statistics.shape:
+            raise ValueError(
+                f"statistic and pvalue must both be shaped ({len(centres)}, hypotheses), "
+                f"not {statistics.shape} and {p.shape}"
+            )
+        checks.require("pvalue", p, (p >= 0) & (p <= 1), "between 0 and 1")
+        return Tested(centres, statistics, p)
+
+    @property
+    def tables(self) -> int:
+        return len(self.values)
+
+    @property
+    def k(self) -> int:
+        return int(self.values.shape[1])
+
+    def take(self, tables: Any) -> Self:
+        """Some of the tables. Every array leads with their axis, which has length 1 where all agree."""
+        taken = copy.copy(self)
+        for name, array in vars(self).items():
+            if isinstance(array, np.ndarray) and len(array) > 1:
+                setattr(taken, name, array[tables])
+        return taken
+
+    def omnibus(self) -> TestResult | None:
+        """The test that any groups differ, where one belongs to these estimates."""
+        return None
+
+    def statistic_df(self) -> tuple[Any, ...]:
+        """The degrees of freedom that all pairs' statistics have in common."""
+        return (self.df,) if self.df.shape[1] == 1 else ()
+
+    def centred(self) -> Floats:
+        """The values less the first."""
+        return self.values - self.values[:, :1]
+
+    def differences(self, first: Ints, second: Ints) -> Floats:
+        return self.values.take(first, 1) - self.values.take(second, 1)
+
+    def difference_se(self, first: Ints, second: Ints) -> Floats:
+        variances = self.cov[:, first, first] + self.cov[:, second, second] - 2 * self.cov[:, first, second]
+        return np.sqrt(np.maximum(variances, 0))
+
+    def difference_df(self, first: Ints, second: Ints) -> Floats:
+        """It broadcasts against the pairs."""
+        return self.df
+
+    def difference_statistics(self, first: Ints, second: Ints) -> Floats:
+        return ratio(self.differences(first, second), self.difference_se(first, second))
+
+    def contrast_se(self, weights: Floats) -> Floats:
+        """From (contrasts, groups) weights."""
+        variances: Floats = np.einsum("ci,tij,cj->tc", weights, self.cov, weights)
+        return np.sqrt(np.maximum(variances, 0))
+
+    def contrast_df(self, weights: Floats) -> Floats:
+        return self.df
+
+
+class Independent(Estimates):
+    """The covariance is diagonal, and is never written out. `df` has one column, or one for each group."""
+
+    def __init__(self, values: Floats, se: Floats, df: Floats) -> None:
+        self.values, self.se, self.df = values, se, df
+
+    def difference_se(self, first: Ints, second: Ints) -> Floats:
+        return np.hypot(self.se.take(first, 1), self.se.take(second, 1))
+
+    def difference_df(self, first: Ints, second: Ints) -> Floats:
+        """Welch's, where each group has its own. Two groups without variance count as having equal ones."""
+        if self.df.shape[1] == 1:
+            return self.df
+        joint = self.difference_se(first, second)
+        weight = np.where(joint > 0, np.square(ratio(self.se.take(first, 1), joint)), 0.5)
+        return _satterthwaite(weight**2 / self.df.take(first, 1) + (1 - weight) ** 2 / self.df.take(second, 1))
+
+    def contrast_se(self, weights: Floats) -> Floats:
+        return norm(self.se[:, None] * weights)[..., 0]
+
+    def contrast_df(self, weights: Floats) -> Floats:
+        if self.df.shape[1] == 1:
+            return self.df
+        terms = self.se[:, None] * weights
+        return _satterthwaite((ratio(terms, norm(terms)) ** 4 / self.df[:, None]).sum(axis=2))
+
+
+class Tested(Estimates):
+    """Each hypothesis comes with its own statistic and p-value, as from McNemar's test."""
+
+    has_intervals = False
+
+    def __init__(
+        self,
+        values: Floats,
+        statistics: Floats,
+        pvalues: Floats,
+        *,
+        name: str = "statistic",
+        df: tuple[float, ...] = (),
+        signed: bool = True,
+        omnibus: TestResult | None = None,
+    ) -> None:
+        self.values, self.se, self.df = values, np.full(values.shape, np.nan), np.full((1, 1), np.nan)
+        self.statistics, self.pvalues = statistics, pvalues
+        self.statistic_name, self.signed = name, signed
+        self._statistic_df = df
+        self._omnibus = omnibus
+
+    def omnibus(self) -> TestResult | None:
+        return self._omnibus
+
+    def statistic_df(self) -> tuple[Any, ...]:
+        return self._statistic_df
+
+    def difference_se(self, first: Ints, second: Ints) -> Floats:
+        return np.full((self.tables, len(first)), np.nan)
+
+    def difference_statistics(self, first: Ints, second: Ints) -> Floats:
+        return self.statistics
+
+
+def _satterthwaite(inverse_df: Floats) -> Floats:
+    with np.errstate(divide="ignore"):  # known variances
+        df = 1 / inverse_df
+    return np.where(df > 1, df, 1.0)
+
+
+def _read_values(values: ArrayLike) -> Floats:
+    array = checks.finite_floats("values", values)
+    if array.ndim != 2:
+        raise ValueError(f"values must be shaped (tables, groups), not {array.shape}")
+    return array.copy()
+
+
+def _read_df(df: ArrayLike, shape: tuple[int, int]) -> Floats:
+    array = checks.floats("df", df)
+    checks.require("df", array, array >= 1, "at least 1")
+    return _fitted_to("df", array, shape if array.ndim == 2 else (1, shape[1]))
+
+
+def _fitted_to(name: str, array: Floats, shape: tuple[int, ...]) -> Floats:
+    try:
+        return np.broadcast_to(array, shape).copy()
+    except ValueError:
+        raise ValueError(f"{name} has the shape {array.shape}, which does not fit {shape}") from None

@@ -1,0 +1,137 @@
+"""Estimates of groups' means. They keep a summary's anchored sums, so that differences lose no digits."""
+
+import copy
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.numerics import norm, ratio
+from fastmcp.inference.estimates import Independent
+from fastmcp.inference.omnibus import TestResult, f_test, rank_test, welch_test
+from fastmcp.inference.summary import Summary
+from fastmcp.kernels.groups import moments
+
+
+class Means(Independent):
+    """Values and errors are worked out when they are read, since a batch's decisions need neither."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+
+    @property
+    def values(self) -> Floats:  # type: ignore[override]
+        return self.summary.means()
+
+    @property
+    def df(self) -> Floats:  # type: ignore[override]
+        return self.summary.df
+
+    @property
+    def tables(self) -> int:
+        return self.summary.tables
+
+    @property
+    def k(self) -> int:
+        return self.summary.k
+
+    def take(self, tables: Any) -> Self:
+        taken = super().take(tables)
+        taken.summary = self.summary.take(tables)
+        return taken
+
+    def centred(self) -> Floats:
+        return self.summary.centred_means()
+
+    def differences(self, first: Ints, second: Ints) -> Floats:
+        anchors, shifts = self.summary.moments[:, moments.ANCHOR], self.summary.moments[:, moments.SHIFT]
+        return (anchors.take(first, 1) - anchors.take(second, 1)) + (shifts.take(first, 1) - shifts.take(second, 1))
+
+    def difference_statistics(self, first: Ints, second: Ints) -> Floats:
+        t = np.empty((self.tables, len(first)))
+        moments.pair_t(self.summary.moments, self.se, first, second, t)
+        return t
+
+
+class SeparateMeans(Means):
+    """Each mean's error comes from its own group."""
+
+    @property
+    def se(self) -> Floats:  # type: ignore[override]
+        return self.summary.own_errors()
+
+    @property
+    def df(self) -> Floats:  # type: ignore[override]
+        return self.summary.sizes - 1
+
+    def omnibus(self) -> TestResult:
+        return welch_test(self.summary)
+
+
+class PooledMeans(Means):
+    """Each mean's error is `sd` over the root of its entry in `sizes`."""
+
+    def __init__(self, summary: Summary, blocked: bool) -> None:
+        super().__init__(summary)
+        self.blocked = blocked
+        self.sd, self.sizes = summary.sd, summary.sizes
+
+    @property
+    def se(self) -> Floats:  # type: ignore[override]
+        return self.sd / np.sqrt(self.sizes)
+
+    def with_harmonic_sizes(self) -> Self:
+        """As if every group had the harmonic mean of the sizes."""
+        evened = copy.copy(self)
+        evened.sizes = (1 / np.mean(1 / self.sizes, axis=1, keepdims=True)).repeat(self.k, axis=1)
+        return evened
+
+    def omnibus(self) -> TestResult:
+        return f_test(self.summary, "Two-way ANOVA" if self.blocked else "ANOVA")
+
+
+class MeanRanks(PooledMeans):
+    """Of ranks over the whole table, as in the Kruskal-Wallis test, or within blocks, as in Friedman's."""
+
+    on_ranks, has_intervals = True, False
+
+    def __init__(self, summary: Summary, blocked: bool, correct_for_ties: bool) -> None:
+        super().__init__(summary, blocked)
+        if not correct_for_ties:
+            ranked = summary.k if blocked else summary.sizes.sum(axis=1, keepdims=True)
+            self.sd = np.full(summary.sd.shape, np.sqrt(ranked * (ranked + 1) / 12))
+
+    def omnibus(self) -> TestResult:
+        return rank_test(self.summary, self.blocked)
+
+
+class ResampledMeans(Means):
+    """Models' mean scores on shared splits. Only their differences have errors: Nadeau and Bengio's."""
+
+    statistic_name = "corrected t"
+    has_intervals = False
+
+    def __init__(self, summary: Summary, by_split: Floats, test_to_train: float) -> None:
+        super().__init__(summary)
+        self.se = np.full((summary.tables, summary.k), np.nan)
+        errors = [corrected_error(by_split - by_split[:, [model]], test_to_train) for model in range(summary.k)]
+        self._pair_errors = np.stack(errors, axis=1)
+
+    @property
+    def df(self) -> Floats:  # type: ignore[override]
+        return self.summary.sizes[:, :1] - 1
+
+    def difference_se(self, first: Ints, second: Ints) -> Floats:
+        return self._pair_errors[:, first, second]
+
+    def difference_statistics(self, first: Ints, second: Ints) -> Floats:
+        return ratio(self.differences(first, second), self.difference_se(first, second))
+
+
+def corrected_error(scores: Floats, test_to_train: float) -> Floats:
+    """Nadeau and Bengio's standard error of the mean of fold scores, along the last axis."""
+    folds = scores.shape[-1]
+    shifted = scores - scores[..., :1]
+    spread = norm(shifted - shifted.mean(axis=-1, keepdims=True))[..., 0]
+    return spread * math.sqrt((1 / folds + test_to_train) / (folds - 1))
