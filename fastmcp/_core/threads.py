@@ -7,7 +7,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ALL_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from fastmcp._core import checks
@@ -17,6 +17,9 @@ R = TypeVar("R")
 
 # Rough seconds of work in one piece: enough to pay for a hand-over, and short enough for Ctrl-C.
 _SHORTEST_PIECE, _LONGEST_PIECE = 5e-4, 0.1
+_POLL_SECONDS = 0.1
+# For each call that this thread works for, the event that is set if its caller is interrupted.
+_INTERRUPTS = contextvars.ContextVar[tuple[threading.Event, ...]]("interrupts", default=())
 
 
 class cached_property(functools.cached_property[T]):  # noqa: TID251
@@ -32,6 +35,27 @@ def thread_count(n_jobs: int | None) -> int:
     return checks.count("n_jobs", n_jobs)
 
 
+class _Stopped(BaseException):
+    """Unwinds a thread whose caller was interrupted. Like KeyboardInterrupt, it passes `except Exception`."""
+
+
+def check_stop() -> None:
+    """Call it between steps of long work: Ctrl-C reaches only the main thread, and this passes it on."""
+    for interrupted in _INTERRUPTS.get():
+        if interrupted.is_set():
+            raise _Stopped
+
+
+def wait_for(futures: Iterable[Future[T]], return_when: str = ALL_COMPLETED) -> set[Future[T]]:
+    """Those that are done. On Windows a wait without a timeout is deaf to Ctrl-C."""
+    futures = list(futures)
+    while True:
+        done, pending = wait(futures, _POLL_SECONDS, return_when)
+        if not pending or (done and return_when != ALL_COMPLETED):
+            return done
+        check_stop()
+
+
 def for_each_on_threads(
     work: Callable[[T], object], pieces: Iterable[T], threads: int, caller_works: bool = True
 ) -> None:
@@ -42,16 +66,20 @@ def for_each_on_threads(
     """
     if threads == 1:
         for piece in pieces:
+            check_stop()
             work(piece)
         return
     waiting = enumerate(pieces)
     turn = threading.Lock()
-    stopped = threading.Event()
+    stopped, interrupted = threading.Event(), threading.Event()
+    interrupts = *_INTERRUPTS.get(), interrupted
     failures: dict[int, Exception] = {}
 
     def take_turns() -> None:
+        _INTERRUPTS.set(interrupts)
         try:
             while not stopped.is_set():
+                check_stop()
                 with turn:
                     if (taken := next(waiting, None)) is None:
                         return
@@ -69,9 +97,9 @@ def for_each_on_threads(
             others = [pool.submit(take_turns) for _ in range(threads - caller_works)]
             if caller_works:
                 contextvars.Context().run(take_turns)  # like the others, without the caller's np.errstate
-            wait(others)
+            wait_for(others)
         finally:
-            stopped.set()
+            interrupted.set()  # it matters only if the others are still at work
     for other in others:
         other.result()
     if failures:
@@ -80,9 +108,7 @@ def for_each_on_threads(
 
 def map_on_threads(work: Callable[[T], R], pieces: Sequence[T], n_jobs: int | None) -> list[R]:
     """`[work(piece) for piece in pieces]`, on threads."""
-    threads = min(thread_count(n_jobs), len(pieces))
-    if threads <= 1:
-        return [work(piece) for piece in pieces]
+    threads = max(1, min(thread_count(n_jobs), len(pieces)))
     results: list[Any] = [None] * len(pieces)
 
     def keep(number: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import seeds
-from fastmcp._core.threads import cached_property
+from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.simulation.engine.description import describe, digest
 from fastmcp.simulation.engine.scenario import ReplicateError, Scenario, blaming
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
@@ -61,6 +61,7 @@ class Job:
             raise ReplicateError(f"scenario {self.position} ({conditions}), {error}") from error.__cause__
 
     def _run_block(self, block: range) -> Tally:
+        check_stop()
         try:
             tally = self.scenario.run(self.key, block)
         except ReplicateError:

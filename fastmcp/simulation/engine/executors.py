@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future
 from functools import partial
 from typing import Any, TypeVar
 
-from fastmcp._core.threads import for_each_on_threads, thread_count
+from fastmcp._core.threads import for_each_on_threads, thread_count, wait_for
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -41,9 +41,9 @@ def _submit(
             }
             if not pending:
                 return
-            done = wait(pending, return_when=FIRST_COMPLETED).done
+            done = wait_for(pending, FIRST_COMPLETED)
             if any(future.exception() for future in done):
-                done = wait([future for future in pending if not future.cancel()]).done
+                done = wait_for(future for future in pending if not future.cancel())
             for future in sorted((each for each in pending if each in done), key=lambda each: bool(each.exception())):
                 finish(pending.pop(future), future.result())
     finally:

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.registry import Registry
+from fastmcp._core.threads import check_stop
 from fastmcp.simulation.engine.tally import Tally
 
 S = TypeVar("S", bound="Scenario")
@@ -101,6 +102,7 @@ class ReplicateError(RuntimeError):
 @contextlib.contextmanager
 def blaming(replicate: int) -> Iterator[None]:
     """Wrap the calls of a user's function in this, so that an exception names the replicate."""
+    check_stop()
     try:
         yield
     except ReplicateError:
