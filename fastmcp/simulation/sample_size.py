@@ -57,6 +57,11 @@ def sample_size(
     most = checks.count("max_n", max_n, 2)
     seed = seeds.key_of(rng)
     column = scenario.measures.index(checks.one_of("measure", measure, scenario.measures))
+    if measure in scenario._error_measures:
+        rising = ", ".join(name for name in scenario.measures if name not in scenario._error_measures)
+        raise ValueError(f"{measure} measures errors, which a larger n is not meant to raise; take one of {rising}")
+    if "n" not in scenario._given():
+        raise ValueError(f"a {type(scenario).__name__} has no argument n to search over")
     names = scenario.rows if method is None else (checks.one_of(scenario.row_heading, method, scenario.rows),)
     rows = [scenario.rows.index(name) for name in names]
     start = np.asarray(scenario._given()["n"])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import helper, inline, kernel
-from ..signatures import Array, Flags1, Flags2, Flags3, Ints1, Lanes, OutFloats2, OutFloats3
+from ..signatures import Array, Flags1, Flags2, Lanes, OutFloats2
 from ..simd.flags import bit_count, flag_lane, to_bits, to_flags
-from ..simd.lanes import convert, fold, full, keep_rolled, lane_sum, view, with_lane
+from ..simd.lanes import convert, fold, full, keep_rolled, lane, lane_sum, view, with_lane
 from .decisions import TABLES
 
 FWER, ANY_PAIR, ALL_PAIRS, TYPE3, FDR, FOUND = range(6)  # the first four are events, the rest amounts
@@ -145,29 +145,24 @@ def _transpose(by_table: Array, flags: Array) -> None:
 
 
 @kernel
-def tally_decisions(
-    rejected: Flags3,
-    rises: Flags3,
-    null: Flags2,
-    rising: Flags1,
-    findable: Ints1,
-    products: OutFloats3,
-    rejections: OutFloats2,
+def measure_tables(
+    rejected: Flags2, rises: Flags2, null: Flags2, rising: Flags1, findable: int, out: OutFloats2
 ) -> None:
-    """What `power.tally` sums, from decisions that were made elsewhere.
+    """What `power.tally` sums, for each table, from one method's decisions that were made elsewhere.
 
-    `rejected` is (methods, tables, pairs), and so is `rises`: whether a pair's first estimate is the larger.
+    `rejected` is (tables, pairs), and so is `rises`: whether a pair's first estimate is the larger.
     """
-    methods, count, pairs = rejected.shape
-    truth, totals = new_truth(null, rising), new_totals(methods, pairs)
+    count, pairs = rejected.shape
+    truth, totals = new_truth(null, rising), new_totals(1, pairs)
     as_bytes = np.zeros((pairs, TABLES), np.uint8)
     flags = view(as_bytes, TABLES)
     for start in range(0, count, TABLES):
-        counted = first_tables(flags, count - start)
-        for method in range(methods):
-            _transpose(rises[method, start : start + TABLES], as_bytes)
-            mark_contrary(truth, flags)
-            _transpose(rejected[method, start : start + TABLES], as_bytes)
-            measure(totals, method, flags, truth, findable[method], counted)
-        add_products(totals, counted)
-    write_totals(totals, products, rejections)
+        _transpose(rises[start : start + TABLES], as_bytes)
+        mark_contrary(truth, flags)
+        _transpose(rejected[start : start + TABLES], as_bytes)
+        measure(totals, 0, flags, truth, findable, first_tables(flags, count - start))
+        for table in range(min(TABLES, count - start)):
+            for event in range(FDR):
+                out[start + table, event] = totals.events[0, event] >> flag_lane(table) & 1
+            for amount in range(2):
+                out[start + table, FDR + amount] = lane(totals.amounts[amount, 0], flag_lane(table))

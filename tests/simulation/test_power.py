@@ -91,7 +91,7 @@ def test_counts_and_ranks_outgrow_no_byte(k, methods):
 
 @pytest.mark.parametrize("blocked", [False, True])
 def test_data_drawn_from_sufficient_statistics_are_normal(blocked):
-    scenario = fm.PowerScenario([0, 5, 5], 3, sd=2, blocked=blocked, block_sd=0)
+    scenario = fm.PowerScenario([0, 5, 5], 3, sd=2, blocked=blocked, block_sd=0 if blocked else 1)
     values = scenario._tables.draw(1, range(30_000)).values
     standard = (values - np.repeat([0, 5, 5], 3)) / 2
     assert stats.kstest(standard.ravel(), "norm").pvalue > 1e-3
@@ -159,7 +159,7 @@ MEASURES = ["fwer", "fdr", "any_pair", "per_pair", "all_pairs", "type3"]
 )
 def test_the_same_decisions_have_the_same_measures(options):
     def measured(method):
-        scenario = fm.PowerScenario([0, 0.1, 0.75, 0.75], 6, methods=[method], alpha=0.3)
+        scenario = fm.PowerScenario([0, 0.1, 0.75, 0.75], 6, methods=[method], alpha=0.05 if callable(method) else 0.3)
         return fm.simulate(scenario, 300, rng=0).to_frame()[MEASURES].to_numpy()
 
     np.testing.assert_allclose(measured(lambda table: fm.compare(table, alpha=0.3, **options)), measured(options))

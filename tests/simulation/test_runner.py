@@ -1,3 +1,4 @@
+import _thread
 import multiprocessing
 import os
 import pickle
@@ -12,6 +13,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import fastmcp as fm
+from fastmcp.simulation.engine.chunks import Job
 
 POWER = fm.PowerScenario([0, 0, 0.5, 1], 40, errors="exponential", methods=("t", "snk"))
 ORDER = fm.SelectionScenario(truth=[0, 1, 0, 1], n=40, sd=0.2, family=fm.Polynomial(), true_choice=3)
@@ -111,7 +113,8 @@ def test_a_users_exception_names_the_scenario_and_replicate(tmp_path, n_jobs):
     with pytest.raises(RuntimeError, match=rf"scenario 1 \(means.*replicate {culprit} raised KeyError") as caught:
         fm.simulate(scenarios, culprit + 1, rng=0, store=tmp_path, n_jobs=n_jobs)
     assert isinstance(caught.value.__cause__, KeyError)
-    assert len(list(tmp_path.glob("*/*.npz"))) == 1 + culprit // scenarios[1]._block_size()
+    finished = [chunk for chunk in Job.of(1, scenarios[1], 0).chunks(culprit + 1, None) if culprit not in chunk]
+    assert len(list(tmp_path.glob("*/*.npz"))) == 1 + len(finished)
 
 
 def test_an_exception_inside_a_batch_is_traced_to_its_replicate():
@@ -154,3 +157,76 @@ def test_the_caller_of_a_threaded_study_only_waits():
     fm.simulate(fm.PowerScenario([0, 1], 4, methods=[noting]), 2000, rng=0, n_jobs=2)
     assert threads
     assert threading.current_thread() not in threads
+
+
+def by_gap(table):
+    return fm.compare(table, "t", 0.3)
+
+
+def best_mean(scores):
+    return scores.labels[scores.means.argmin()]
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        fm.PowerScenario([0, 0, 0, 0.5], 5, methods=[by_gap, "dunn"]),
+        fm.grid(ORDER, rules=[[best_mean, "occam"]])[0],
+        fm.ScreeningScenario(n=8, features=5, relevant=2, generator=lambda rng, n: (rng.random((n, 5)), [0, 1] * 4)),
+    ],
+)
+def test_a_users_function_gets_chunks_as_small_as_asked_and_the_same_bits(scenario, tmp_path):
+    expected = fm.simulate(scenario, 37, rng=7, chunk_size=1000)
+    assert_same(fm.simulate(scenario, 37, rng=7, chunk_size=1, store=tmp_path), expected)
+    assert len(list(tmp_path.glob("*/*.npz"))) == 37
+    for chunk_size in None, 5:
+        assert_same(fm.simulate(scenario, 37, rng=7, chunk_size=chunk_size), expected)
+
+
+@pytest.mark.parametrize("on_executor", [False, True])
+def test_ctrl_c_as_windows_sends_it_stops_a_study(on_executor):
+    calls = []
+
+    def interrupting(table):
+        calls.append(table)
+        if len(calls) == 10:
+            _thread.interrupt_main()
+        time.sleep(0.002)
+        return np.zeros((2, 2), bool)
+
+    scenario = fm.PowerScenario([0, 1], 4, methods=[interrupting])
+    with ThreadPoolExecutor(1) as pool, pytest.raises(KeyboardInterrupt):
+        fm.simulate(scenario, 10**9, **({"executor": pool} if on_executor else {"n_jobs": 2, "chunk_size": 10**8}))
+
+
+def test_a_lambda_reaches_a_process():
+    scenario = fm.PowerScenario([0, 1], 4, errors=lambda rng, size: rng.normal(size=size))
+    lock = threading.Lock()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+        assert_same(fm.simulate(scenario, 20, rng=7, executor=processes), fm.simulate(scenario, 20, rng=7))
+        with pytest.raises(ValueError, match="top level of a module"):
+            fm.simulate(fm.PowerScenario([0, 1], 4, methods=[lambda t: lock and by_gap(t)]), 1, executor=processes)
+
+
+def test_workers_that_arrive_late_all_get_work():
+    everyone = threading.Barrier(32, timeout=30)
+
+    class Growing:
+        """Like a Dask client whose workers start once the call has."""
+
+        def __init__(self):
+            self.threads = iter([{}])
+
+        def nthreads(self):
+            return next(self.threads, {"worker": 32})
+
+        def get_executor(self, pure):
+            return pool
+
+    def waiting(table):
+        everyone.wait()
+        return np.zeros((2, 2), bool)
+
+    with ThreadPoolExecutor(32) as pool:
+        study = fm.simulate(fm.PowerScenario([0, 1], 4, methods=[waiting]), 32, executor=Growing(), chunk_size=1)
+    assert study.replicates == (32,)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,8 +22,8 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
-from fastmcp.simulation.engine import description
 from fastmcp.simulation.engine.chunks import Job
+from fastmcp.simulation.engine.store import Folder
 from fastmcp.simulation.study_file import read_study
 
 ROOT = Path(__file__).parents[2]
@@ -32,9 +33,9 @@ POWER = eval(SOURCE)
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The chunks that are run, and not read."""
-    chunks, run = [], Job.run
-    monkeypatch.setattr(Job, "run", lambda job, chunk: chunks.append(chunk) or run(job, chunk))
+    """The chunks that are added to a store, and not read from it."""
+    chunks, save = [], Folder.save
+    monkeypatch.setattr(Folder, "save", lambda folder, chunk, tally: chunks.append(chunk) or save(folder, chunk, tally))
     return chunks
 
 
@@ -45,7 +46,7 @@ def frame(replicates=50_000, scenario=POWER, rng=1, **options):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_resuming_after_a_signal(tmp_path, computed, stop):
     expected = frame(10**6)
-    every_chunk = len(computed)
+    every_chunk = len(list(Job.of(0, POWER, 1).chunks(10**6, None)))
     script = f"import fastmcp as fm; fm.simulate({SOURCE}, 10**10, rng=1, store={str(tmp_path)!r})"
     default_sigint = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
     with subprocess.Popen(
@@ -213,47 +214,38 @@ def tree(slope):
         (lambda n: functools.update_wrapper(Power(n), calling), lambda value, x: value(x)),
     ],
 )
-def test_what_may_be_a_setting_gives_a_warning(tmp_path, make, use, recwarn):
+def test_a_setting_of_any_type_is_told_apart(tmp_path, make, use, recwarn):
     for _ in range(2):
         frame(5, with_truth(using(make(1), use)), store=tmp_path)
     assert not recwarn
-    with pytest.warns(UserWarning, match="if it is a setting"):
+    with pytest.raises(ValueError, match="different scenario"):
         frame(5, with_truth(using(make(2), use)), store=tmp_path)
 
 
 def test_a_logger_does_not_stop_a_resume(tmp_path, computed):
     log = logging.getLogger("study")
     for name in "first", "second":
+        computed.clear()
         logging.getLogger(f"study.{name}")
         frame(5, with_truth(lambda x: log.debug("called") or x), store=tmp_path)
-    assert len(computed) == 1
-
-
-def test_a_store_with_shorter_descriptions_hands_each_scenario_its_own(tmp_path, monkeypatch, computed):
-    scenarios = [with_truth(each) for each in alike(lambda value, x: value.imag * x * x, *(n * 1j for n in range(12)))]
-    with monkeypatch.context() as patch:
-        whole = Job.description.func
-        patch.setattr(Job, "description", property(lambda job: description._as_first_stored(whole(job))))
-        expected = frame(5, scenarios, store=tmp_path)
-    computed.clear()
-    assert frame(5, scenarios, store=tmp_path).equals(expected)
     assert not computed
 
 
 def test_scenarios_that_look_alike_keep_their_own_chunks(tmp_path):
     scenarios = [with_truth(calling(truth.__call__)) for truth in (np.sin, np.square)]
-    assert Job(0, scenarios[0], 0, 1).description == Job(0, scenarios[1], 0, 1).description
+    assert Job.of(0, scenarios[0], 0).description == Job.of(0, scenarios[1], 0).description
     for _ in range(2):
         assert frame(20, scenarios, store=tmp_path).equals(frame(20, scenarios))
 
 
-def test_a_counter_gives_a_warning_and_resumes(tmp_path, computed):
+def test_a_counter_does_not_stop_a_resume(tmp_path, computed, recwarn):
     calls = []
     scenario = with_truth(lambda x: calls.append(1) or x * x)
     expected = frame(20, scenario, store=tmp_path)
-    with pytest.warns(UserWarning, match=r"truth\.calls is .* taken for state"):
-        assert frame(20, scenario, store=tmp_path).equals(expected)
-    assert len(computed) == 1
+    computed.clear()
+    assert frame(20, scenario, store=tmp_path).equals(expected)
+    assert not computed
+    assert not recwarn
 
 
 def test_what_changes_no_result_resumes(tmp_path):
@@ -287,8 +279,8 @@ def test_foreign_folders_and_later_versions_are_refused(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(ValueError, match="holds other files"):
         frame(store=tmp_path)
-    (tmp_path / "study.json").write_text(json.dumps({"format": "fastmcp-study", "version": 2, "seed": 1}))
-    with pytest.raises(ValueError, match="version 2"):
+    (tmp_path / "study.json").write_text(json.dumps({"format": "fastmcp-study", "version": 3, "seed": 1}))
+    with pytest.raises(ValueError, match="version 3"):
         frame(store=tmp_path)
 
 
@@ -345,6 +337,31 @@ def test_a_growing_set_and_an_unused_method_do_not_stop_a_resume(tmp_path, compu
     first = frame(3, scenario, store=tmp_path)
     method.seen.add(1)
     computed.clear()
-    with pytest.warns(UserWarning, match="seen"):
+    with warnings.catch_warnings(action="error"):
         assert frame(3, scenario, store=tmp_path).equals(first)
     assert not computed
+
+
+def test_a_new_volume_counts_as_empty(tmp_path):
+    (tmp_path / "lost+found").mkdir()
+    assert frame(10, store=tmp_path).equals(frame(10))
+
+
+def test_of_two_first_runs_with_other_seeds_one_is_refused(tmp_path, monkeypatch):
+    sync = os.fsync
+
+    def let_the_other_in(descriptor):
+        monkeypatch.setattr(os, "fsync", sync)
+        frame(10, store=tmp_path, rng=2)
+
+    monkeypatch.setattr(os, "fsync", let_the_other_in)
+    with pytest.raises(ValueError, match="another seed: 2 there and 1 here"):
+        frame(10, store=tmp_path, rng=1)
+
+
+def test_a_store_works_on_a_file_system_without_links(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    assert frame(10, store=tmp_path).equals(frame(10))

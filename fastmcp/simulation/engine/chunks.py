@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmcp._core import seeds
 from fastmcp._core.threads import cached_property, check_stop
-from fastmcp.simulation.engine.description import describe, digest
+from fastmcp.simulation.engine.description import describe, digest, is_plain
 from fastmcp.simulation.engine.scenario import ReplicateError, Scenario, blaming
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
 
@@ -36,6 +36,19 @@ class Job:
     scenario: Scenario
     key: int
     block_size: int
+    least_chunk: int
+
+    @classmethod
+    def of(cls, position: int, scenario: Scenario, seed: int) -> "Job":
+        """A user's function may be far slower than a block allows for, so its chunks can be smaller than one."""
+        block_size = scenario._block_size()
+        return cls(
+            position, scenario, stream_key(seed, scenario), block_size, 1 if scenario._may_be_slow else block_size
+        )
+
+    @cached_property
+    def has_outside_code(self) -> bool:
+        return not is_plain(self.scenario._code())
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -43,11 +56,12 @@ class Job:
         return {"kind": self.scenario.kind or type(self.scenario).__name__} | arguments
 
     def chunks(self, replicates: int, chunk_size: int | None) -> Iterator[range]:
-        """Each but the last is 2^j blocks, and starts at a multiple of that. By default they start small."""
+        """Each but the last has 2^j replicates, and starts at a multiple of that. By default they start small."""
         start = 0
         while start < replicates:
-            wanted = chunk_size or min(start // _CHUNKS_PER_DOUBLING, _MOST_BLOCKS * self.block_size)
-            size = self.block_size << max(wanted // self.block_size, 1).bit_length() - 1
+            growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
+            wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
+            size = 1 << wanted.bit_length() - 1
             yield range(start, min(start + size, replicates))
             start += size
 

@@ -1,5 +1,6 @@
 """Runs a study."""
 
+import itertools
 import math
 import os
 import threading
@@ -11,10 +12,11 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.progress import progress_bar
-from fastmcp.simulation.engine.chunks import Job, stream_key
+from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.executors import Runner, runner
+from fastmcp.simulation.engine.resuming import Admission
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario
-from fastmcp.simulation.engine.store import Store
+from fastmcp.simulation.engine.store import Folder, Store
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
 
@@ -70,17 +72,22 @@ def simulate(
     run_all = runner(executor, n_jobs)
     kept = None if store is None else Store(store, rng)
     seed = kept.seed if kept else seeds.key_of(rng)
-    jobs = [Job(i, each, stream_key(seed, each), each._block_size()) for i, each in enumerate(listed)]
-    jobs = kept.admit(jobs) if kept else jobs
-    run = _Run(run_all, kept, shard, chunk_size, progress, remember=targets is not None)
-    tallies = run.tallies(jobs, [most] * len(jobs)) if targets is None else _to_targets(run, jobs, targets, most)
+    jobs = [Job.of(position, scenario, seed) for position, scenario in enumerate(listed)]
+    admission = Admission(kept, jobs) if kept else None
+    jobs = admission.jobs() if admission else jobs
+    run = _Run(run_all, admission.folders if admission else {}, shard, chunk_size, progress, remember=bool(targets))
+    try:
+        tallies = run.tallies(jobs, [most] * len(jobs)) if targets is None else _to_targets(run, jobs, targets, most)
+    finally:
+        if admission:
+            admission.forget_state()
     return Study(tuple(listed), seed, tuple(tallies))
 
 
 @dataclass
 class _Run:
     run_all: Runner[tuple[Job, range], Tally]
-    store: Store | None
+    folders: dict[int, Folder]  # by position; none without a store
     shard: tuple[int, int]
     chunk_size: int | None
     progress: bool | None
@@ -103,16 +110,18 @@ class _Run:
                     self._remembered[job.position, chunk] = tally
 
         def finish(assigned: tuple[Job, range], tally: Tally) -> None:
-            if self.store:
-                self.store.save(*assigned, tally)
-            record(*assigned, tally)
+            job, chunk = assigned
+            if self.folders:
+                self.folders[job.position].save(chunk, tally)
+            record(job, chunk, tally)
 
         def missing() -> Iterator[tuple[Job, range]]:
             for job, count in zip(jobs, counts, strict=True):
                 for chunk in self._chunks(job, count):
-                    if tally := self._remembered.get((job.position, chunk)) or (
-                        self.store and self.store.load(job, chunk)
-                    ):
+                    tally = self._remembered.get((job.position, chunk))
+                    if tally is None and self.folders:
+                        tally = self.folders[job.position].load(chunk)
+                    if tally:
                         record(job, chunk, tally)
                     else:
                         yield job, chunk
@@ -126,7 +135,8 @@ class _Run:
 
 
 def _run_chunk(assigned: tuple[Job, range]) -> Tally:
-    return assigned[0].run(assigned[1])
+    job, chunk = assigned
+    return job.run(chunk)
 
 
 class _InOrder:
@@ -166,7 +176,8 @@ def _to_targets(run: _Run, jobs: list[Job], targets: list[checks.Floats], most: 
 
 
 def _read_scenarios(scenarios: Any) -> list[Scenario]:
-    listed = list(scenarios) if isinstance(scenarios, Iterable) else [scenarios]
+    several = isinstance(scenarios, Iterable) and not isinstance(scenarios, Scenario)
+    listed = list(itertools.islice(scenarios, MOST_SCENARIOS + 1)) if several else [scenarios]
     checks.count("the number of scenarios", len(listed), most=MOST_SCENARIOS)
     for position, scenario in enumerate(listed):
         if not isinstance(scenario, Scenario):

@@ -1,8 +1,10 @@
 """What a scenario must define, and how a grid of them is built."""
 
 import contextlib
+import functools
 import itertools
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
@@ -11,8 +13,9 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from fastmcp._core import checks, seeds
-from fastmcp._core.registry import Registry
+from fastmcp._core.registry import Registry, is_built_in
 from fastmcp._core.threads import check_stop
+from fastmcp.simulation.engine.description import is_plain
 from fastmcp.simulation.engine.tally import Tally
 
 S = TypeVar("S", bound="Scenario")
@@ -31,6 +34,7 @@ class Scenario(ABC):
     row_heading: ClassVar[str] = "method"  # what is compared on the same draws
     item_heading: ClassVar[str] = "item"  # what Tally.counts counts
     sampled_measure: ClassVar[str | None] = None  # the one in Tally.samples, whose quantiles are reported
+    _error_measures: ClassVar[tuple[str, ...]] = ()  # no sample size can be asked to raise them
 
     @property
     @abstractmethod
@@ -74,6 +78,23 @@ class Scenario(ABC):
     def _block_size(self) -> int:
         return 1 << max(0, round(math.log2(self._block_seconds() / self.seconds_each())))
 
+    @property
+    def _may_be_slow(self) -> bool:
+        """Whether code from outside runs for each replicate. Its tallies must then come from `Tally.of`."""
+        return not is_plain(self._code())
+
+    def _code(self) -> dict[str, Any]:
+        """The arguments, with whatever else may hold code from outside."""
+        return self._given() | ({} if is_built_in(type(self)) else {"scenario": type(self)})
+
+    def _trace(self, key: int, replicate: int) -> dict[str, Any]:
+        """One replicate's data and outputs, which a store compares. Finer outputs show smaller changes."""
+        return {"data": self.replay(key, replicate), "results": self.run(key, range(replicate, replicate + 1)).sums}
+
+    def _for_each_group(self, value: Any) -> tuple[Any, ...]:
+        """A condition that is one number here, in the form that it has where it is several."""
+        return (value,)
+
     def _given(self) -> dict[str, Any]:
         """The arguments, which a store compares."""
         if not is_dataclass(self):
@@ -111,6 +132,21 @@ def blaming(replicate: int) -> Iterator[None]:
         raise ReplicateError(f"replicate {replicate} raised {type(error).__name__}: {error}") from error
 
 
+def label_of(function: Any, unnamed: str) -> str:
+    """For a study's frame. A partial shows its arguments."""
+    if not isinstance(function, functools.partial):
+        return str(getattr(function, "__name__", unnamed))
+    arguments = [*map(_as_condition, function.args), *(f"{k}={_as_condition(v)}" for k, v in function.keywords.items())]
+    return f"{label_of(function.func, unnamed)}({', '.join(map(str, arguments))})"
+
+
+def warn_of_unused(scenario: Scenario, names: Iterable[str], reason: str) -> None:
+    """For arguments that were given other values than their defaults, and change nothing."""
+    for name in names:
+        if getattr(scenario, name) != getattr(type(scenario), name):
+            warnings.warn(f"{name} has no effect {reason}", stacklevel=4)
+
+
 def plain(by_group: np.typing.NDArray[Any]) -> Any:
     """One number if all are equal, else a tuple."""
     return by_group[0].item() if by_group.min() == by_group.max() else tuple(by_group.tolist())
@@ -140,7 +176,10 @@ def grid(scenario: S | type[S], **values: Any) -> list[S]:
     6
     """
     several = list, tuple, range, np.ndarray
-    lists = {name: list(value) if isinstance(value, several) else [value] for name, value in values.items()}
+    lists = {name: value if isinstance(value, several) else [value] for name, value in values.items()}
+    for name, listed in lists.items():
+        if len(listed[: MOST_SCENARIOS + 1]) > MOST_SCENARIOS:  # a range may be too long even for len
+            raise ValueError(f"the grid's values of {name} are past the limit of {MOST_SCENARIOS:,} scenarios")
     checks.count("the number of scenarios in the grid", math.prod(map(len, lists.values())), most=MOST_SCENARIOS)
     scenarios = []
     for position, combination in enumerate(itertools.product(*lists.values())):

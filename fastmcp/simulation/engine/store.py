@@ -1,103 +1,95 @@
 """Finished chunks on disk. docs/studies.md describes the format."""
 
+import contextlib
 import io
 import json
 import os
+import re
 import uuid
 import warnings
-from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core import seeds
-from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.description import STATE, differences, digest
 from fastmcp.simulation.engine.tally import Tally
 
-FORMAT, VERSION = "fastmcp-study", 1
+FORMAT, VERSION = "fastmcp-study", 2
+_CHUNK_NAME = re.compile(r"(\d{12})-(\d{12})\.npz")
+_OF_THE_SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "desktop.ini", "Thumbs.db", "@eaDir"}
 
 
 class Store:
-    """Any number of processes may share one: files are only ever added, and each appears whole."""
+    """Any number of processes may share one: chunks are only ever added, and each file appears whole."""
 
     def __init__(self, path: str | os.PathLike[str], rng: seeds.Seed) -> None:
-        self._root = Path(path).expanduser()
-        self._folders: dict[int, Path] = {}
-        self._root.mkdir(parents=True, exist_ok=True)
-        has_files, manifest = any(self._root.glob("[!.]*")), self._root / "study.json"
-        if not manifest.exists():
+        self.root = Path(path).expanduser()
+        self.root.mkdir(parents=True, exist_ok=True)
+        self._manifest = self.root / "study.json"
+        self.seed = seeds.key_of(rng)
+        has_files = any(file.name not in _OF_THE_SYSTEM for file in self.root.glob("[!.]*"))
+        if not self._manifest.exists():
             if has_files:
-                raise ValueError(f"store {self._root} holds other files, and no study.json; use an empty folder")
-            self.seed = seeds.key_of(rng)
-            _write_json(manifest, {"format": FORMAT, "version": VERSION, "seed": self.seed})
-            return
-        stored = _read_json(manifest, "format", "version", "seed")
-        if (stored["format"], stored["version"]) != (FORMAT, VERSION):
+                raise ValueError(f"store {self.root} holds other files, and no study.json; use an empty folder")
+            with contextlib.suppress(FileExistsError):  # another process came first
+                _write_json(self._manifest, self._header(), exclusive=True)
+        stored = _read_json(self._manifest, "format", "version", "seed")
+        if stored["format"] != FORMAT or stored["version"] not in range(1, VERSION + 1):
             found = f"{stored['format']} version {stored['version']}"
-            raise ValueError(f"store {self._root} is {found}; this release reads {FORMAT} up to version {VERSION}")
-        self.seed = stored["seed"] if rng is None else seeds.key_of(rng)
-        if self.seed != stored["seed"]:
-            raise ValueError(f"store {self._root} has another seed: {stored['seed']} there and {self.seed} here")
+            raise ValueError(f"store {self.root} is {found}; this release reads {FORMAT} up to version {VERSION}")
+        if rng is not None and self.seed != stored["seed"]:
+            raise ValueError(f"store {self.root} has another seed: {stored['seed']} there and {self.seed} here")
+        self.seed, self._version = stored["seed"], stored["version"]
 
-    def admit(self, jobs: list[Job]) -> list[Job]:
-        """The jobs, with the block sizes that the store has for them. Every stored scenario must be among them."""
-        names, known = _names(jobs), {}
-        # Folders that look alike are claimed in turn, so "-2" must come before "-10".
-        found = sorted(self._root.glob("*/scenario.json"), key=lambda file: (len(file.parent.name), file))
-        files = {file.parent.name: file for file in found}
-        unclaimed = {name: job for name, job in zip(names, jobs, strict=True) if name not in files}
-        for name, file in files.items():
-            stored = _read_json(file, "scenario", "block_size")
-            if name not in names:  # a later release, or another Python, may describe it a little differently
-                name = self._claim(file.parent, stored["scenario"], unclaimed, jobs)
-            known[name] = file.parent, stored["block_size"]
-        admitted = []
-        for job, name in zip(jobs, names, strict=True):
-            if name not in known:
-                (self._root / name).mkdir(exist_ok=True)
-                record = {"scenario": job.description, "block_size": job.block_size}
-                _write_json(self._root / name / "scenario.json", record)
-                known[name] = self._root / name, job.block_size
-            self._folders[job.position] = known[name][0]
-            admitted.append(replace(job, block_size=known[name][1]))
-        return admitted
+    def _header(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": VERSION, "seed": self.seed}
 
-    def _claim(self, folder: Path, stored: Any, unclaimed: dict[str, Job], jobs: list[Job]) -> str:
-        """The name of the job that a stored scenario stands for, which is then no longer unclaimed."""
+    def folders(self) -> list["Folder"]:
+        """Those that no other replaces. Of names that count up, "-2" comes before "-10"."""
+        paths = [file.parent for file in self.root.glob("*/scenario.json")]
+        folders = [self.folder(path.name) for path in sorted(paths, key=lambda path: (len(path.name), path))]
+        replaced = {folder.record.get("replaces") for folder in folders}
+        return [folder for folder in folders if folder.path.name not in replaced]
 
-        def doubts(job: Job) -> tuple[list[str], list[str]]:
-            found = differences(stored, job.description)
-            return [each for each in found if each[0] != STATE], [each[1:] for each in found if each[0] == STATE]
+    def folder(self, name: str) -> "Folder":
+        path = self.root / name
+        return Folder(path, self.seed, _read_json(path / "scenario.json", "scenario", "block_size"))
 
-        nearest = min(unclaimed.values() or jobs, key=lambda job: [len(kind) for kind in doubts(job)])
-        certain, possible = doubts(nearest)
-        if certain or not unclaimed:
-            raise ValueError(
-                f"store {self._root} holds a different scenario, in {folder.name}. Against scenario "
-                f"{nearest.position}, the nearest: {'; '.join(certain + possible) or 'it is stored twice'}"
-            )
-        if possible:
-            advice = f"It is taken for state that leaves the results alone; if it is a setting, delete {folder}"
-            warnings.warn(f"in scenario {nearest.position}, {'; '.join(possible)}. {advice}", stacklevel=4)
-        name = next(name for name, job in unclaimed.items() if job is nearest)
-        del unclaimed[name]
-        return name
+    def write_record(self, name: str, record: dict[str, Any], exclusive: bool) -> "Folder":
+        """If `exclusive`, it raises FileExistsError where the folder has a record."""
+        if self._version < VERSION:
+            _write_json(self._manifest, self._header())
+            self._version = VERSION
+        (self.root / name).mkdir(exist_ok=True)
+        _write_json(self.root / name / "scenario.json", record, exclusive)
+        return Folder(self.root / name, self.seed, record)
 
-    def _file(self, job: Job, chunk: range) -> tuple[Path, str]:
+
+class Folder:
+    """One scenario's record and chunks."""
+
+    def __init__(self, path: Path, seed: int, record: dict[str, Any]) -> None:
+        self.path, self.record = path, record
+        self._seed = seed
+
+    def chunks(self) -> list[range]:
+        matches = map(_CHUNK_NAME.fullmatch, sorted(os.listdir(self.path)))
+        return [range(int(match[1]), int(match[2])) for match in matches if match]
+
+    def _file(self, chunk: range) -> tuple[Path, str]:
         """A chunk's path, and the identity that is written inside it."""
-        folder, name = self._folders[job.position], f"{chunk.start:012d}-{chunk.stop:012d}"
-        return folder / f"{name}.npz", f"{self.seed}/{folder.name}/{name}"
+        name = f"{chunk.start:012d}-{chunk.stop:012d}"
+        return self.path / f"{name}.npz", f"{self._seed}/{self.path.name}/{name}"
 
-    def save(self, job: Job, chunk: range, tally: Tally) -> None:
-        (file, identity), content = self._file(job, chunk), io.BytesIO()
+    def save(self, chunk: range, tally: Tally) -> None:
+        file, identity = self._file(chunk)
+        content = io.BytesIO()
         np.savez(content, identity=identity, **tally._asdict())
         _write(file, content.getvalue())
 
-    def load(self, job: Job, chunk: range) -> Tally | None:
-        file, identity = self._file(job, chunk)
+    def load(self, chunk: range, quietly: bool = False) -> Tally | None:
+        file, identity = self._file(chunk)
         if not file.exists():
             return None
         content = io.BytesIO(file.read_bytes())
@@ -107,39 +99,43 @@ class Store:
                     raise ValueError("its checksum or identity is wrong")
                 return Tally(int(arrays["replicates"]), *(arrays[name] for name in Tally._fields[1:]))
         except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
-            warnings.warn(f"chunk {file} is damaged, and is recomputed: {error}", stacklevel=2)
+            if not quietly:
+                warnings.warn(f"chunk {file} is damaged, and is recomputed: {error}", stacklevel=2)
             return None
 
 
-def _names(jobs: list[Job]) -> list[str]:
-    """A folder for each job. Jobs that look alike may still differ in what no description sees, so they count up."""
-    seen, names = Counter[str](), []
-    for job in jobs:
-        name = digest(job.description)
-        names.append(f"{name}-{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return names
-
-
-def _write(file: Path, content: bytes) -> None:
+def _write(file: Path, content: bytes, exclusive: bool = False) -> None:
     partial = file.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as handle:
             handle.write(content)
             handle.flush()
             os.fsync(handle.fileno())
-        partial.replace(file)
+        if exclusive:
+            _link(partial, file)
+        else:
+            partial.replace(file)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _write_json(file: Path, record: dict[str, Any]) -> None:
-    _write(file, json.dumps(record).encode() + b"\n")
+def _link(partial: Path, file: Path) -> None:
+    """Unlike a rename, a link never takes the place of another process's file."""
+    try:
+        os.link(partial, file)
+    except OSError:  # it exists, or the file system has no links
+        if file.exists():
+            raise FileExistsError(file) from None
+        partial.replace(file)
 
 
-def _read_json(file: Path, *fields: str) -> dict[str, Any]:
+def _write_json(file: Path, record: dict[str, Any], exclusive: bool = False) -> None:
+    _write(file, json.dumps(record, indent=1).encode() + b"\n", exclusive)
+
+
+def _read_json(file: Path, *required: str) -> dict[str, Any]:
     try:
         record = json.loads(file.read_bytes())
-        return {name: record[name] for name in fields}
+        return {**record, **{name: record[name] for name in required}}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{file} is damaged ({error!r}); restore it, or start a new store") from None

@@ -8,7 +8,9 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.results import Report, Result, Table
+from fastmcp._core.threads import cached_property
 from fastmcp.simulation.engine.chunks import stream_key
+from fastmcp.simulation.engine.conditions import Record, condition_columns
 from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.tally import Tally
 
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUANTILES = {"q50": 0.5, "q90": 0.9, "q99": 0.99}
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +53,11 @@ class Study(Result):
             if a in scenario.rows and b in scenario.rows:
                 estimates = tally.difference(scenario.rows.index(a), scenario.rows.index(b))
                 records.append(heading | _estimates(zip(scenario.measures, *estimates, strict=True)))
+        if not records:
+            raise ValueError(
+                f"no scenario holds both {a!r} and {b!r}; a paired difference needs them in one scenario's "
+                f"{self.scenarios[0].row_heading}s"
+            )
         return _frame(records)
 
     def breakdown(self) -> "pd.DataFrame":
@@ -65,10 +70,13 @@ class Study(Result):
                 records.append(heading | keys | _estimates([("rate", rates[row, item], errors[row, item])]))
         return _frame(records)
 
+    @cached_property
+    def _conditions(self) -> list[Record]:
+        return condition_columns(self.scenarios)
+
     def _each(self) -> Iterator[tuple[Record, Scenario, Tally]]:
         for position, (scenario, tally) in enumerate(zip(self.scenarios, self._tallies, strict=True)):
-            conditions = scenario.conditions() | scenario._settings()
-            yield {"scenario": position, **conditions, "replicates": tally.replicates}, scenario, tally
+            yield {"scenario": position, **self._conditions[position], "replicates": tally.replicates}, scenario, tally
 
     def _table(self) -> Table:
         records = []

@@ -27,7 +27,7 @@ class Tally(NamedTuple):
             raise ValueError(f"a tally's values must be shaped (replicates, measures, rows), not {values.shape}")
         counts = np.empty((values.shape[2], 0)) if counts is None else counts
         with np.errstate(invalid="ignore", over="ignore"):
-            sums, products = values.sum(axis=0), np.einsum("rma,rmb->mab", values, values)
+            sums, products = _tree_sum(values), _tree_sum(values[:, :, :, None] * values[:, :, None])
         kept = np.empty((0, values.shape[2])) if samples is None else samples
         return cls(len(values), sums, products, np.asarray(counts, np.float64), kept)
 
@@ -63,6 +63,15 @@ class Tally(NamedTuple):
         low, middle, high = np.quantile(self.samples, levels, axis=0, method="inverted_cdf")
         with np.errstate(invalid="ignore"):
             return middle, (high - low) / 4
+
+
+def _tree_sum(values: Floats) -> Floats:
+    """Along the first axis, in the order of `PairwiseSum`, so that a block's bits are those of its halves added."""
+    while len(values) > 1:
+        paired = values[:-1:2] + values[1::2]
+        values = np.concatenate([paired, values[-1:]]) if len(values) % 2 else paired
+    total: Floats = values.sum(axis=0)
+    return total
 
 
 class PairwiseSum:

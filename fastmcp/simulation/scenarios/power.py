@@ -1,9 +1,6 @@
 """Error rates and power of comparison procedures."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,14 +9,14 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import TablePurpose
 from fastmcp._core.threads import cached_property
-from fastmcp.inference.hypotheses import Pairs, all_pairs
+from fastmcp.inference.hypotheses import all_pairs
 from fastmcp.inference.limits import stack_limits
 from fastmcp.kernels.groups import power
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, plain
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, plain, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
 from fastmcp.simulation.scenarios.power_measures import MEASURES, Scorer, true_signs
-from fastmcp.simulation.scenarios.power_methods import Decisions, FunctionMethod, ProcedureMethod, name_of, read_method
+from fastmcp.simulation.scenarios.power_methods import FunctionMethod, ProcedureMethod, name_of, read_method
 from fastmcp.simulation.scenarios.power_tables import Tables
 
 
@@ -52,6 +49,7 @@ class PowerScenario(Scenario):
     kind = "power"
     row_heading, item_heading = "method", "pair"
     measures = tuple(MEASURES)
+    _error_measures = "fwer", "fdr", "type3"
 
     means: Any
     n: Any
@@ -80,6 +78,13 @@ class PowerScenario(Scenario):
             _tables=tables,
             _methods={name: read_method(method, tables, alpha) for name, method in methods.items()},
         )
+        if not tables.blocked:
+            warn_of_unused(self, ["block_sd"], "without blocked=True")
+        if all(isinstance(method, FunctionMethod) for method in self._methods.values()):
+            warn_of_unused(self, ["alpha"], "on methods that are functions, which set their own level")
+        tables.distribution.warn_unless_standard(int(tables.sizes.sum()))
+        if tables.rounding_shows and self._limits is None:
+            raise ValueError("means lie over 1e12 sd from 0, where rounding would swamp the errors; centre them")
 
     @property
     def rows(self) -> tuple[str, ...]:
@@ -98,7 +103,18 @@ class PowerScenario(Scenario):
         return drawn | {"blocked": self._tables.blocked}
 
     def _settings(self) -> dict[str, Any]:
-        return ({"block_sd": self.block_sd} if self.blocked else {}) | {"alpha": self.alpha}
+        blocks = {"block_sd": self.block_sd} if self.blocked else {}
+        return {"errors": self._tables.distribution.heading, **blocks, "alpha": self.alpha}
+
+    def _code(self) -> dict[str, Any]:
+        return super()._code() | {"methods": {name: method.code for name, method in self._methods.items()}}
+
+    def _for_each_group(self, value: Any) -> tuple[Any, ...]:
+        return (value,) * len(self.means)
+
+    @property
+    def _may_be_slow(self) -> bool:
+        return self._limits is None and super()._may_be_slow
 
     @property
     def _calls_the_user(self) -> bool:
@@ -157,23 +173,18 @@ class PowerScenario(Scenario):
 
     def _run_on_data(self, key: int, replicates: range) -> Tally:
         layout = self._tables.draw(key, replicates)
-        decisions = [method.decide(layout, replicates) for method in self._methods.values()]
         first, second = all_pairs(len(self.means))
-        rejected = np.array([each.rejected for each in decisions])
-        estimates = np.array([each.estimates for each in decisions])
-        differences = estimates.take(first, 2) - estimates.take(second, 2)
-        tallies = [
-            Scorer(hypotheses, self._signs).tally_decisions(rejected[:, rows], differences[:, rows])
-            for hypotheses, rows in _by_hypotheses(decisions)
-        ]
-        return reduce(Tally.then, tallies)
+        values = np.empty((len(replicates), len(MEASURES), len(self._methods)))
+        rejections = []
+        for column, method in enumerate(self._methods.values()):
+            rejected, estimates, rows_by_hypotheses = method.decide(layout, replicates)
+            differences = estimates.take(first, 1) - estimates.take(second, 1)
+            for hypotheses, rows in rows_by_hypotheses.items():
+                values[rows, :, column] = Scorer([hypotheses], self._signs).measure(rejected[rows], differences[rows])
+            rejections.append(rejected.sum(axis=0))
+        return Tally.of(values, rejections)
 
-
-def _by_hypotheses(decisions: list[Decisions]) -> Iterable[tuple[tuple[Pairs, ...], Any]]:
-    """Each combination of the methods' hypotheses, with its replicates. A user's function may choose its own."""
-    if all(len(set(each.hypotheses)) == 1 for each in decisions):
-        return [(tuple(each.hypotheses[0] for each in decisions), slice(None))]
-    rows = defaultdict(list)
-    for row in range(len(decisions[0].rejected)):
-        rows[tuple(each.hypotheses[row % len(each.hypotheses)] for each in decisions)].append(row)
-    return rows.items()
+    def _trace(self, key: int, replicate: int) -> dict[str, Any]:
+        layout = self._tables.draw(key, range(replicate, replicate + 1))
+        outputs = {f"outputs of {name}": method.outputs(layout) for name, method in self._methods.items()}
+        return {"data": layout.values} | outputs

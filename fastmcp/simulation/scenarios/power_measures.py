@@ -18,6 +18,7 @@ MEASURES = {
     "all_pairs": measures.ALL_PAIRS,
     "type3": measures.TYPE3,
 }
+_ORDER = list(MEASURES.values())
 _OF_POWER = [measures.ANY_PAIR, measures.FOUND, measures.ALL_PAIRS, measures.TYPE3]
 _ROUNDING = 64 * 2.0**-52  # of the largest mean or sd: what a few sums and products leave
 _UNDETECTABLE = 1e-6  # of the smallest sd
@@ -39,6 +40,10 @@ class Scorer:
         self.null: Flags = np.array([truth.null for truth in truths])
         self.findable: Ints = np.array([np.count_nonzero(truth.findable) for truth in truths])
         self.rising = signs > 0
+        # The pairs found become a proportion, and with none to find power is undefined.
+        self._divisors: Floats = np.ones((len(MEASURES), len(truths)))
+        self._divisors[measures.FOUND] = self.findable
+        self._divisors[np.ix_(_OF_POWER, self.findable == 0)] = np.nan
 
     def new_sums(self) -> tuple[Floats, Floats]:
         """Room for a kernel's products and rejections."""
@@ -46,19 +51,16 @@ class Scorer:
         return np.empty((len(MEASURES), rows, rows)), np.empty(self.null.shape)
 
     def tally(self, replicates: int, products: Floats, rejections: Floats) -> Tally:
-        """From a kernel's sums. The pairs found become a proportion, and with none to find power is undefined."""
-        scale = np.ones((len(MEASURES), len(self.findable)))
-        scale[_OF_POWER] = np.where(self.findable, 1.0, np.nan)
-        scale[measures.FOUND] /= np.maximum(self.findable, 1)
-        sums = products[:, -1, :-1] * scale
-        products = products[:, :-1, :-1] * scale[:, None] * scale[:, :, None]
-        order = list(MEASURES.values())
-        return Tally(replicates, sums[order], products[order], rejections, np.empty((0, len(rejections))))
+        """From the fused kernel's sums."""
+        divisors = self._divisors
+        sums = products[:, -1, :-1] / divisors
+        products = products[:, :-1, :-1] / (divisors[:, None] * divisors[:, :, None])
+        return Tally(replicates, sums[_ORDER], products[_ORDER], rejections, np.empty((0, len(rejections))))
 
-    def tally_decisions(self, rejected: Flags, differences: Floats) -> Tally:
-        """`rejected` is (methods, replicates, pairs). `differences` holds the estimates, in the same shape."""
+    def measure(self, rejected: Flags, differences: Floats) -> Floats:
+        """(replicates, measures) of a lone method, from its decisions and estimates, both (replicates, pairs)."""
         rises = np.where(differences == 0, self.rising, differences > 0)  # a tie has no wrong sign
-        sums = self.new_sums()
         rejected, rises = np.ascontiguousarray(rejected), np.ascontiguousarray(rises)
-        measures.tally_decisions(rejected, rises, self.null, self.rising, self.findable, *sums)
-        return self.tally(rejected.shape[1], *sums)
+        values = np.empty((len(rejected), len(MEASURES)))
+        measures.measure_tables(rejected, rises, self.null, self.rising, self.findable[0], values)
+        return (values / self._divisors[:, 0])[:, _ORDER]

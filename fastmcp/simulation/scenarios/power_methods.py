@@ -1,5 +1,6 @@
 """The methods of a power scenario, and their decisions on a block of tables."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from fastmcp.simulation.scenarios.power_tables import Tables
 class Decisions(NamedTuple):
     rejected: Flags  # (replicates, pairs)
     estimates: Floats  # (replicates, groups), from any origin
-    hypotheses: list[Pairs]  # for each replicate, or one for all
+    rows_by_hypotheses: Mapping[Pairs, Any]  # a function may choose what it tests from the data
 
 
 class ProcedureMethod:
@@ -30,22 +31,28 @@ class ProcedureMethod:
 
     def __init__(self, procedure: Procedure, tables: Tables, alpha: float) -> None:
         procedure.check(tables.design)
-        self.procedure, self.tables, self.alpha = procedure, tables, alpha
+        self.code, self.tables, self.alpha = procedure, tables, alpha
         self.hypotheses = procedure.hypotheses(tables.design)
         self.calls_the_user = not is_built_in(type(procedure))
 
     def limits(self) -> Limits | None:
         """The critical values, if they settle its decisions from the means and the pooled variance."""
-        tables, adjustment = self.tables, read_adjustment(self.procedure.adjustment())
-        if not (self.procedure._pooled and is_built_in(type(adjustment))):
+        tables, adjustment = self.tables, read_adjustment(self.code.adjustment())
+        if not (self.code._pooled and is_built_in(type(adjustment))):
             return None
         design = given_summary(tables.means[None], tables.sizes[None], np.ones((1, 1)), np.full((1, 1), tables.df))
-        return adjustment._limits(Tests(self.procedure._pool(design, tables.blocked), self.hypotheses), self.alpha)
+        return adjustment._limits(Tests(self.code._pool(design, tables.blocked), self.hypotheses), self.alpha)
 
     def decide(self, layout: Layout, replicates: range) -> Decisions:
-        comparison = apply(self.procedure, layout, self.alpha, 1)
+        comparison = apply(self.code, layout, self.alpha, 1)
         first, second = all_pairs(len(layout.labels))
-        return Decisions(comparison.reject[:, first, second], comparison._estimates.centred(), [self.hypotheses])
+        return Decisions(
+            comparison.reject[:, first, second], comparison._estimates.centred(), {self.hypotheses: slice(None)}
+        )
+
+    def outputs(self, layout: Layout) -> list[Any]:
+        """For one table."""
+        return [apply(self.code, layout, self.alpha, 1).pvalue]
 
 
 class FunctionMethod:
@@ -54,7 +61,7 @@ class FunctionMethod:
     calls_the_user = True
 
     def __init__(self, function: Callable[[Any], Any], tables: Tables) -> None:
-        self.function, self.tables = function, tables
+        self.code, self.tables = function, tables
 
     def limits(self) -> None:
         return None
@@ -62,10 +69,11 @@ class FunctionMethod:
     def decide(self, layout: Layout, replicates: range) -> Decisions:
         k = len(layout.labels)
         reject, estimates = np.empty((len(replicates), k, k), bool), summarise(layout).centred_means()
-        hypotheses = [Pairs(k)] * len(replicates)
+        every_pair = Pairs(k)
+        rows_by_hypotheses = defaultdict(list)
         for row, replicate in enumerate(replicates):
             with blaming(replicate):
-                result = self.function(self.tables.as_data(layout.values[row]))
+                result = self.code(self.tables.as_data(layout.values[row]))
                 matrix = np.asarray(getattr(result, "reject", result))
                 if matrix.shape != (k, k) or matrix.dtype != bool:
                     raise ValueError(
@@ -73,12 +81,17 @@ class FunctionMethod:
                         f"not {matrix.dtype} shaped {matrix.shape}"
                     )
             reject[row] = matrix
-            if isinstance(result, Comparison):
-                hypotheses[row] = result.hypotheses
-                if result.on_ranks:  # their order may differ from that of the means
-                    estimates[row] = result.means
+            is_comparison = isinstance(result, Comparison)
+            rows_by_hypotheses[result.hypotheses if is_comparison else every_pair].append(row)
+            if is_comparison:  # its estimates, such as mean ranks, may be in another order than the means
+                estimates[row] = result._estimates.centred()[0]
         first, second = all_pairs(k)
-        return Decisions(reject[:, first, second] | reject[:, second, first], estimates, hypotheses)
+        return Decisions(reject[:, first, second] | reject[:, second, first], estimates, rows_by_hypotheses)
+
+    def outputs(self, layout: Layout) -> list[Any]:
+        """For one table."""
+        result = self.code(self.tables.as_data(layout.values[0]))
+        return [getattr(result, "reject", result), getattr(result, "pvalue", []), getattr(result, "alpha", [])]
 
 
 def read_method(method: Any, tables: Tables, alpha: float) -> ProcedureMethod | FunctionMethod:

@@ -13,6 +13,7 @@ from fastmcp.kernels.groups import decisions, sufficient
 from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution
 
 MOST_OBSERVATIONS = 10**7  # in one table
+_FURTHEST = 1e12  # standard deviations, at which an error keeps four digits
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Tables:
     def read(
         cls, means: Any, n: Any, sd: Any, distribution: ErrorDistribution, blocked: bool, block_sd: float
     ) -> "Tables":
+        if isinstance(means, range) and len(means[: decisions.MOST_GROUPS + 1]) > decisions.MOST_GROUPS:
+            raise ValueError(f"the number of means is past the limit of {decisions.MOST_GROUPS}")
         centres = checks.finite_floats("means", means).copy()
         if centres.ndim != 1:
             raise ValueError(f"means must be a list with a number for each group, not {means!r}")
@@ -36,6 +39,8 @@ class Tables:
         checks.require("n", sizes, (sizes >= 1) & (sizes % 1 == 0), "whole numbers of at least 1")
         checks.require("sd", sds, sds > 0, "positive")
         checks.count("the sum of n", float(sizes.sum()), most=MOST_OBSERVATIONS)
+        if centres.max() / _FURTHEST - centres.min() / _FURTHEST > sds.max():
+            raise ValueError("means lie over 1e12 sd apart, where rounding would swamp the errors")
         if sizes.max() < 2:
             raise ValueError("n is 1 in every group, which leaves no error degrees of freedom")
         if blocked and sizes.min() < sizes.max():
@@ -52,6 +57,11 @@ class Tables:
         """Whether the means and the pooled variance are drawn first, and the observations only if needed."""
         is_normal = self.distribution.sampler is None and self.distribution.code == NORMAL.code
         return is_normal and self.sds.min() == self.sds.max()
+
+    @property
+    def rounding_shows(self) -> bool:
+        """In the tables as data. The fused kernel measures the means from the first."""
+        return bool(np.abs(self.means).max() / _FURTHEST > self.sds.max())
 
     @property
     def design(self) -> Layout:

@@ -13,7 +13,7 @@ from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.features.indices import IndexSpec, read_problem
 from fastmcp.features.screening import read_level, screen
 from fastmcp.inference.pvalues import adjust
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name, label_of, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 
 MOST_VALUES = 10**8  # rows x features
@@ -57,6 +57,7 @@ class ScreeningScenario(Scenario):
     kind = "screening"
     row_heading, item_heading = "method", "feature"
     measures = "fdr", "fwer", "fpr", "power"
+    _error_measures = measures[:3]
 
     n: int
     features: int
@@ -83,6 +84,10 @@ class ScreeningScenario(Scenario):
             raise ValueError(f"correlation must be under 1, not {self.correlation!r}")
         methods = by_name("methods", self.methods, _name_of)
         vars(self)["_methods"] = {name: self._arguments(method) for name, method in methods.items()}
+        if self.generator:
+            warn_of_unused(self, ["effect", "correlation"], "on the data of a generator")
+        if all(isinstance(method, Mapping) and {"fdr", "fwer"} & method.keys() for method in methods.values()):
+            warn_of_unused(self, ["fdr"], "where every method sets its own level")
         self._select(self.replay(0, 0))  # so that an impossible study is refused before any work
 
     def _arguments(self, method: Any) -> dict[str, Any]:
@@ -106,7 +111,12 @@ class ScreeningScenario(Scenario):
         return {**shape, "effect": self.effect, "correlation": self.correlation}
 
     def _settings(self) -> dict[str, Any]:
-        return {"level": self.fdr}
+        return ({"generator": label_of(self.generator, "generator")} if self.generator else {}) | {"level": self.fdr}
+
+    def _trace(self, key: int, replicate: int) -> dict[str, Any]:
+        X, y, rng = self.replay(key, replicate)
+        found = {name: screen(X, y, rng=rng, n_jobs=1, **method) for name, method in self._methods.items()}
+        return {"data": [X, y]} | {f"outputs of {name}": [each.score, each.pvalue] for name, each in found.items()}
 
     def _given(self) -> dict[str, Any]:
         return super()._given() | {"methods": list(self._methods.items())}

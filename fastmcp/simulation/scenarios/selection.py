@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.rules import Rule, UsersRule, choices_of, name_of, read_rule
 from fastmcp.selection.scores import each_table
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name
+from fastmcp.simulation.engine.description import is_plain
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name, label_of
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
 from fastmcp.simulation.scenarios.regression import Regression
@@ -70,6 +72,7 @@ class SelectionScenario(Scenario):
     row_heading, item_heading = "rule", "choice"
     measures = "correct", "under", "over", "failed_fits", "excess_risk"
     sampled_measure = "excess_risk"
+    _error_measures = measures[1:]
 
     n: int
     family: Family
@@ -115,6 +118,8 @@ class SelectionScenario(Scenario):
             _regression=regression,
         )
         self._rehearse()
+        if regression:
+            regression.distribution.warn_unless_standard(self.n)
         if self.true_choice is not None and self.true_choice not in self.family.labels:
             raise ValueError(f"true_choice {self.true_choice!r} is not among the family's {self.family.labels}")
 
@@ -151,7 +156,26 @@ class SelectionScenario(Scenario):
 
     def _settings(self) -> dict[str, Any]:
         design = {"cv": repr(self._experiment.cv)[:60], "loss": self._experiment.loss.name}
-        return {"family": type(self.family).__name__, "models": self.family.labels} | design
+        return self._functions() | {"family": type(self.family).__name__, "models": self.family.labels} | design
+
+    def _functions(self) -> dict[str, str]:
+        """Fuller names than the conditions have for them."""
+        if self._regression is None:
+            return {"generator": label_of(self.generator, "generator")}
+        truth = {"truth": label_of(self.truth, "function")} if isinstance(self.truth, partial) else {}
+        return truth | {"errors": self._regression.distribution.heading}
+
+    def _code(self) -> dict[str, Any]:
+        return super()._code() | {"rules": self._rules, "methods": [rule._procedure for rule in self._rules.values()]}
+
+    @property
+    def _may_be_slow(self) -> bool:
+        return not is_plain(self._code() | {"truth": None})  # the truth is called once for a block
+
+    def _trace(self, key: int, replicate: int) -> dict[str, Any]:
+        X, y, own_key = self.replay(key, replicate)
+        scores = self._experiment.score(self.family.read(X, y, self._experiment.task), own_key, 1)
+        return {"data": [X, y], "scores": list(scores.means[:, None]), "choices": self._choose(scores._evidence())}
 
     def seconds_each(self) -> float:
         per_row = 6e-10 if isinstance(self.family, Polynomial) else 5e-6

@@ -1,0 +1,59 @@
+"""The columns of a study's frame that tell its scenarios apart."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from fastmcp.simulation.engine.references import References
+from fastmcp.simulation.engine.scenario import Scenario
+
+Record = dict[str, Any]
+_RESERVED = "scenario", "replicates", "rate"
+
+
+def condition_columns(scenarios: Sequence[Scenario]) -> list[Record]:
+    """Each column can be sorted and grouped by."""
+    records = [scenario.conditions() | scenario._settings() for scenario in scenarios]
+    if _ties(records, scenarios):
+        _tell_apart(records, scenarios)
+    for name in dict.fromkeys(name for record in records for name in record):
+        _make_sortable(name, records, scenarios)
+    return records
+
+
+def _ties(records: list[Record], scenarios: Sequence[Scenario]) -> list[list[int]]:
+    """The positions of scenarios whose rows in the frame would look alike."""
+    alike = defaultdict(list)
+    for position, (record, scenario) in enumerate(zip(records, scenarios, strict=True)):
+        alike[repr((record, scenario.rows))].append(position)
+    return [positions for positions in alike.values() if len(positions) > 1]
+
+
+def _tell_apart(records: list[Record], scenarios: Sequence[Scenario]) -> None:
+    """Add a column for each deeper argument, such as a network's decay, in which those that look alike differ."""
+    references = [References(scenario._given()) for scenario in scenarios]
+    details = [each.sources | each.values for each in references]
+    ties = _ties(records, scenarios)
+    paths = dict.fromkeys(path for tie in ties for position in tie for path in details[position])
+    taken = {name for record in records for name in record}.union(_RESERVED, scenarios[0].measures)
+    taken |= {scenarios[0].row_heading, scenarios[0].item_heading}
+    for path in paths:
+        if any(len({repr(details[position].get(path)) for position in tie}) > 1 for tie in ties):
+            short = path.rpartition(".")[2]
+            name = next(name for name in (short, path, f"{path} in full") if name[0].isalpha() and name not in taken)
+            taken.add(name)
+            for record, own in zip(records, details, strict=True):
+                record[name] = own.get(path)
+
+
+def _make_sortable(name: str, records: list[Record], scenarios: Sequence[Scenario]) -> None:
+    present = [(record, scenario) for record, scenario in zip(records, scenarios, strict=True) if name in record]
+    if any(isinstance(record[name], tuple) for record, _ in present):
+        for record, scenario in present:
+            if isinstance(record[name], int | float):
+                record[name] = scenario._for_each_group(record[name])
+    try:
+        sorted({record[name] for record, _ in present})
+    except TypeError:
+        for record, _ in present:
+            record[name] = str(record[name])
