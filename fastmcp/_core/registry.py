@@ -33,3 +33,11 @@ class Registry(dict[str, type[T]]):
 def is_built_in(definition: object) -> bool:
     """Whether a class or a function is fastmcp's own. A fast path serves those alone, and never their subclasses."""
     return str(getattr(definition, "__module__", "")).startswith("fastmcp.")
+
+
+def overrides(instance: object, *names: str) -> bool:
+    """Whether a class of the user's defines one of these members of `instance`."""
+    if is_built_in(type(instance)):
+        return False
+    users = (kind for kind in type(instance).__mro__ if not is_built_in(kind))
+    return any(name in vars(kind) for kind in users for name in names)

@@ -12,11 +12,11 @@ from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
-from fastmcp.data.dataset import Splits, class_indices
-from fastmcp.data.resampling import LeaveOneOut
+from fastmcp.data.dataset import Dataset, Splits, class_indices
+from fastmcp.data.losses import Loss
 from fastmcp.data.splitters import DesignLike, Splitter, read_design
 from fastmcp.models.family import Family
-from fastmcp.selection.evaluation import Experiment, LossLike
+from fastmcp.selection.evaluation import Experiment, LossLike, is_virtual
 from fastmcp.selection.rules import RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select
@@ -32,7 +32,7 @@ class NestedScores(Result):
 
     @property
     def error(self) -> float:
-        """The mean loss on the outer test rows."""
+        """The mean loss on the outer test rows, or the mean score if higher is better."""
         return float(self.scores.means[0])
 
     def _table(self) -> Table:
@@ -43,10 +43,11 @@ class NestedScores(Result):
     def _report(self) -> Report:
         choices, counts = zip(*Counter(self.choices).most_common(), strict=True)
         bar = f", corrected standard error {self.scores.corrected_se[0]:.2g}" if len(self.choices) > 1 else ""
+        measure = "Score" if self.scores.higher_is_better else "Error"
         return [
             f"Nested cross-validation of the {self.scores.labels[0]} rule: {self.scores._heading()}",
             {self.scores.complexity: choices, "times chosen": counts},
-            f"Error of the whole selection: {self.error:.5g}{bar}",
+            f"{measure} of the whole selection: {self.error:.5g}{bar}",
             f"The winners' own inner score, which is no estimate of it: {self.inner_errors.mean():.5g}",
         ]
 
@@ -82,12 +83,13 @@ def nested_cv(
     design = read_design(outer, "outer")
     if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
-    if design == LeaveOneOut(virtual=True):
+    if is_virtual(design):
         raise ValueError("outer cannot be virtual, since each split has to repeat the choice")
     data = family.read(X, y, inner.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)
     splits = design.splits(data, seeds.child(key, Purpose.SPLITS))
+    outer_loss = inner.loss.for_splits(data, splits)
     choices = []
     errors, inner_errors = np.empty((2, len(splits.train)))
     for split, (train, test) in enumerate(splits.pairs()):
@@ -97,11 +99,8 @@ def nested_cv(
             training = training.grouped(train)  # a bootstrap's copies of a row must stay on one side
         pick = select(inner.score(training, own_key, threads), chooser)
         model = family.labels.index(pick.choice)
-        refit_keys = np.array([seeds.child(own_key, Purpose.REFIT)], np.uint64)
         one = Splits.of(train[None], test[None])
-        predicted = family.fit_and_predict(model, data, one, refit_keys).reshape(1, 1, -1)
-        coded = predicted if data.classes is None else class_indices("the prediction", predicted, data.classes)
-        errors[split] = inner.loss.on_splits(data, one, coded).item()
+        errors[split] = _refit_loss(family, model, data, one, outer_loss, seeds.child(own_key, Purpose.REFIT))
         inner_errors[split] = pick.scores.means[model]
         if not np.isfinite(errors[split]):
             raise ArithmeticError(f"model {pick.choice!r} was chosen for outer split {split}, and failed on it")
@@ -109,3 +108,12 @@ def nested_cv(
     values = errors.reshape(1, design.repeats, -1)
     scores = replace(inner, cv=design).scores(values, np.zeros(values.shape, np.uint8), splits)
     return NestedScores(replace(scores, labels=(name_of(chooser),)), tuple(choices), inner_errors)
+
+
+def _refit_loss(family: Family, model: int, data: Dataset, split: Splits, loss: Loss, key: int) -> float:
+    if loss.needs_model:
+        train, test = split.rows(0)
+        return loss.of_model(family.fit(model, data.take(train), key, 1), data.take(test))
+    predicted = family.fit_and_predict(model, data, split, np.array([key], np.uint64)).reshape(1, 1, -1)
+    coded = predicted if data.classes is None else class_indices("the prediction", predicted, data.classes)
+    return float(loss.on_splits(data, split, coded).item())

@@ -1,29 +1,70 @@
 """How far predictions are from the truth."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import norm
-from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.dataset import Dataset, Splits, class_indices
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
+
+PREDICT, PROBABILITIES, DECISIONS = "predict", "predict_proba", "decision_function"
+_ROUNDING = 64 * 2.0**-52  # of a typical |y|
+
+
+class LacksResponse(ValueError):
+    """A model does not give what the loss needs."""
 
 
 @dataclass(frozen=True)
 class Loss:
-    """A built-in `function` works along the last axis, on class indices. A user's gets one split's labels."""
+    """A built-in `function` works along the last axis, on class indices. A user's gets one split's labels.
+
+    If `methods` asks for more than predictions, a built-in one gets a split's (rows,) indices and (rows, classes).
+    """
 
     name: str
-    function: Callable[[Any, Any], Any]
+    function: Callable[..., Any]
     task: str | None = None
+    usual_task: str | None = None  # of a user's function, where nothing else settles it
+    methods: tuple[str, ...] = (PREDICT,)  # the first of these that a fitted model has feeds the function
+    higher_is_better: bool = False
+    needs_every_class: bool = False  # in each test set
 
     @property
     def built_in(self) -> bool:
         return self.task is not None
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether predictions are not enough, so that it takes `of_model` and not `on_splits`."""
+        return self.methods != (PREDICT,)
+
+    def for_splits(self, data: Dataset, splits: Splits) -> "Loss":
+        """The loss to use on a whole design, some of whose test sets may lack a class."""
+        if not self.needs_every_class or data.classes is None:
+            return self
+        tested = (data.y[test].astype(np.intp) for _, test in splits.pairs())
+        counts = np.array([np.bincount(classes, minlength=len(data.classes)) for classes in tested])
+        if counts.all():
+            return self
+        totals = counts.sum(axis=0)
+        if self.function is _balanced_error and totals.all():
+            return replace(self, function=partial(_weighted_errors, len(counts) / (len(totals) * totals)))
+        split, absent = np.argwhere(counts == 0)[0] if totals.all() else (0, totals.argmin())
+        self._report_absent_class(
+            f"the loss {self.name} needs every class, but the test rows of split {split} lack "
+            f"{data.classes.tolist()[absent]!r}; use stratified folds such as KFold"
+            + (", or loss='balanced-error'" if totals.all() else "")
+        )
+        return self
+
+    def _report_absent_class(self, message: str) -> None:
+        raise ValueError(message)
 
     def threads(self, n_jobs: int | None) -> int | None:
         """A user's function holds the GIL, so threads would only get in each other's way."""
@@ -31,6 +72,8 @@ class Loss:
 
     def on_splits(self, data: Dataset, splits: Splits, predictions: Floats) -> Floats:
         """From (splits, models, padded test rows) to (splits, models)."""
+        if self.needs_model:
+            raise LacksResponse(f"the loss {self.name} needs more than predictions: give `of_model` each fitted model")
         losses = np.empty(predictions.shape[:2])
         for size in np.unique(splits.test_sizes):
             alike = splits.test_sizes == size
@@ -43,11 +86,63 @@ class Loss:
                 losses[alike] = [[self._one_number(y, each) for each in by_model] for y, by_model in splits_alike]
         return losses
 
-    def _one_number(self, truth: Any, predicted: Any) -> float:
-        value = self.function(truth, predicted)
+    def of_model(self, model: Any, test: Dataset) -> float:
+        """The loss of a fitted model on the rows of `test`."""
+        return self.of_response(test, self.response(model, test))
+
+    def response(self, model: Any, test: Dataset) -> Floats:
+        """Predictions in the form of `test.y`, or else (rows, classes)."""
+        if test.classes is None:
+            values = test.encoded(model.predict(test.X))
+            if self.methods == (PROBABILITIES,) and ((values < 0) | (values > 1)).any():
+                raise LacksResponse(f"the loss {self.name} needs probabilities, which a regression does not give")
+            return values
+        method = next((method for method in self.methods if hasattr(model, method)), None)
+        if method is None:
+            raise LacksResponse(
+                f"the loss {self.name} needs {' or '.join(self.methods)}, which the fitted {type(model).__name__} "
+                "lacks. MLP(output='softmax') and most of scikit-learn's classifiers give probabilities"
+            )
+        answer = getattr(model, method)(test.X)
+        if method == PREDICT:
+            return test.encoded(answer)
+        return _by_class(method, np.asarray(answer, np.float64), getattr(model, "classes_", test.classes), test)
+
+    def of_response(self, test: Dataset, response: Floats) -> float:
+        if not self.built_in:
+            return self._one_number(test.decoded(test.y), test.decoded(response))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self.function(test.y, response))
+
+    def _one_number(self, truth: Any, predicted: Any, **options: Any) -> float:
+        return self._number(self.function(truth, predicted, **options))
+
+    def _number(self, value: Any) -> float:
         if np.ndim(value) or value is None:
             raise ValueError(f"the loss {self.name} must return one number, not {value!r}")
         return float(value)
+
+
+def without_rounding(predictions: Floats, train: Dataset, test: Dataset) -> Floats:
+    """A model that is right to rounding on every test row is given the truth, so that exact models tie."""
+    if test.classes is not None:
+        return predictions
+    noise = _ROUNDING * np.median(np.abs(train.y))
+    exact = (np.abs(predictions - test.y) <= noise).all(axis=-1, keepdims=True)
+    return np.where(exact, test.y, predictions)
+
+
+def _by_class(method: str, answer: Floats, fitted_classes: Any, test: Dataset) -> Floats:
+    """A column for each class of the data. One that the training rows lacked has the probability 0."""
+    assert test.classes is not None
+    if method == DECISIONS and answer.ndim == 1:  # of the second class against the first
+        answer = np.column_stack([-answer, answer])
+    shape = len(test.y), len(fitted_classes if method == PROBABILITIES else test.classes)
+    if answer.shape != shape:
+        raise LacksResponse(f"{method} must give a value for each row and class, {shape}, but gave {answer.shape}")
+    table = np.zeros((len(test.y), len(test.classes)))
+    table[:, class_indices("classes_", np.asarray(fitted_classes), test.classes).astype(np.intp)] = answer
+    return table
 
 
 def _rmse(truth: Floats, predicted: Floats) -> Any:
@@ -76,6 +171,11 @@ def _balanced_error(truth: Floats, predicted: Floats) -> Any:
     return total / present
 
 
+def _weighted_errors(weights: Floats, truth: Floats, predicted: Floats) -> Any:
+    """With an error's weight by class, the mean over the splits is the balanced error of all their test rows."""
+    return (weights[truth.astype(np.intp)] * (predicted != truth)).sum(axis=-1)
+
+
 LOSSES = {
     loss.name: loss
     for loss in [
@@ -83,13 +183,7 @@ LOSSES = {
         Loss("mse", _mse, REGRESSION),
         Loss("mae", _mae, REGRESSION),
         Loss("error", _error, CLASSIFICATION),
-        Loss("balanced-error", _balanced_error, CLASSIFICATION),
+        Loss("balanced-error", _balanced_error, CLASSIFICATION, needs_every_class=True),
     ]
 }
 DEFAULT_LOSS = {REGRESSION: LOSSES["rmse"], CLASSIFICATION: LOSSES["error"]}
-
-
-def read_loss(loss: str | Callable[[Any, Any], float]) -> Loss:
-    if callable(loss):
-        return Loss(getattr(loss, "__name__", "loss"), loss)
-    return checks.lookup("loss", loss, LOSSES)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import norm, ratio
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
-from fastmcp.data.losses import Loss
+from fastmcp.data.losses import DECISIONS, Loss
 from fastmcp.data.tasks import CLASSIFICATION
-from fastmcp.models.family import Family, Statuses
+from fastmcp.models.family import Family, Statuses, scores_predictions
 
 _LEAST_WITHIN_SS = 1e-8  # as a proportion of the total: a feature that separates the classes gets a finite weight
 
@@ -28,9 +29,16 @@ class DiscriminantFit:
     def predict(self, X: Any, /) -> NDArray[Any]:
         return self.classes[self._likeliest(read_new_inputs(X, len(self._centre), None))]
 
+    def predict_proba(self, X: Any, /) -> Floats:
+        """(rows, classes): the posterior probabilities, were the features independent and normal in each class."""
+        return np.asarray(special.softmax(self._outputs(read_new_inputs(X, len(self._centre), None)), axis=1))
+
     def _likeliest(self, inputs: Floats) -> Ints:
-        outputs = np.einsum("ij,jk", (inputs - self._centre) / self._scale, self._weights) + self._intercepts
-        return np.asarray(outputs.argmax(1))
+        return np.asarray(self._outputs(inputs).argmax(1))
+
+    def _outputs(self, inputs: Floats) -> Floats:
+        outputs: Floats = np.einsum("ij,jk", (inputs - self._centre) / self._scale, self._weights) + self._intercepts
+        return outputs
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,13 @@ class Discriminant(Family):
     def labels(self) -> tuple[str, ...]:
         return ("discriminant",)
 
+    def may_give(self, method: str) -> bool:
+        return method != DECISIONS
+
     def check(self, data: Dataset, fewest_rows: int) -> None:
         """Any rows will do."""
 
+    @scores_predictions
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:

@@ -13,7 +13,7 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import map_on_threads
 from fastmcp.data.dataset import Dataset, Splits, in_fitted_order
 from fastmcp.data.frames import is_frame
-from fastmcp.data.losses import Loss
+from fastmcp.data.losses import DECISIONS, PROBABILITIES, Loss
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.features.discriminant import Discriminant
 from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec
@@ -21,8 +21,18 @@ from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import varying_columns
 from fastmcp.features.searches import ranking_spec
 from fastmcp.models.estimators import Estimators
-from fastmcp.models.family import FAMILIES, Family, Model, Status, Statuses, ascending_sizes
-from fastmcp.models.joined import as_read_by
+from fastmcp.models.family import (
+    FAMILIES,
+    Family,
+    Status,
+    Statuses,
+    ascending_sizes,
+    available_if,
+    bypasses_fit,
+    may_give,
+    status_of,
+)
+from fastmcp.models.joined import as_read_by, has_own_reader
 from fastmcp.models.linear import Linear
 
 MOST_FEATURES = 10**6
@@ -33,7 +43,7 @@ class SubsetModel:
     """`model` was fitted on the `columns` of X, best first. `predict` takes all the columns."""
 
     columns: Ints
-    model: Model
+    model: Any
     _labels: tuple[Hashable, ...]
 
     @property
@@ -41,12 +51,32 @@ class SubsetModel:
         """The names of the columns."""
         return tuple(self._labels[column] for column in self.columns)
 
+    @property
+    def classes_(self) -> Any:
+        """Of a scikit-learn model: what the columns of its probabilities stand for."""
+        return self.model.classes_
+
+    @property
+    def _status(self) -> Any:
+        return status_of(self.model)
+
     def predict(self, X: Any, /) -> Any:
+        return self.model.predict(self._subset(X))
+
+    @available_if(lambda self: hasattr(self.model, PROBABILITIES))
+    def predict_proba(self, X: Any, /) -> Any:
+        return self.model.predict_proba(self._subset(X))
+
+    @available_if(lambda self: hasattr(self.model, DECISIONS))
+    def decision_function(self, X: Any, /) -> Any:
+        return self.model.decision_function(self._subset(X))
+
+    def _subset(self, X: Any) -> Floats:
         by_name = is_frame(X) and not set(self._labels).isdisjoint(X.columns)
         matrix = Matrix.read(in_fitted_order(X, self._labels) if by_name else X)
         if matrix.features != len(self._labels):
             raise ValueError(f"X has {matrix.features} features, but the model was fitted on {len(self._labels)}")
-        return self.model.predict(matrix.block(self.columns).T)
+        return matrix.block(self.columns).T
 
 
 @FAMILIES.add
@@ -106,6 +136,13 @@ class TopFeatures(Family):
     def usual_task(self) -> str | None:
         return super().usual_task() or (None if self.model is None else self.model.usual_task())
 
+    def may_give(self, method: str) -> bool:
+        return may_give(self.model or Discriminant(), method)
+
+    @property
+    def _parts(self) -> Iterable[Family]:
+        return () if self.model is None else (self.model,)
+
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         data = self._index_spec(task).read(X, y, task)
         varying_columns(data.X, None)  # finds NaN before any model is fitted
@@ -120,6 +157,7 @@ class TopFeatures(Family):
             subset = self._for_model(_on_columns(data, np.arange(size)))
             self._family(subset).check(subset, fewest_rows)
 
+    @bypasses_fit
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
@@ -150,8 +188,10 @@ class TopFeatures(Family):
         return SubsetModel(frozen(columns), self._family(subset).fit(inner, subset, key, n_jobs), data.X.labels)
 
     def _for_model(self, subset: Dataset) -> Dataset:
-        """Every other family takes a plain array."""
-        return as_read_by(self.model, subset) if isinstance(self.model, TopFeatures) else subset
+        """Every other built-in family takes a plain array."""
+        if self.model is not None and (isinstance(self.model, TopFeatures) or has_own_reader(self.model)):
+            return as_read_by(self.model, subset)
+        return subset
 
     def _family(self, subset: Dataset) -> Family:
         if self.model is not None:

@@ -1,19 +1,21 @@
 """Any scikit-learn estimators as a family."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
+from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices, input_names, read_targets
 from fastmcp.data.frames import is_frame
-from fastmcp.data.losses import Loss
+from fastmcp.data.losses import LacksResponse, Loss, without_rounding
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 from fastmcp.models.family import Family, Status, Statuses
 from fastmcp.models.mlp import mean_without_extremes
@@ -26,7 +28,7 @@ def _sklearn(module: str) -> Any:
     return checks.optional_module(f"sklearn.{module}", "sklearn")
 
 
-def _with_row_indexing(X: Any) -> Any:
+def with_row_indexing(X: Any) -> Any:
     if is_frame(X) or hasattr(X, "iloc"):
         return X
     if hasattr(X, "tocsr"):
@@ -55,16 +57,23 @@ class _Template:
         model.fit(data.X, data.decoded(data.y))
         return model
 
-    def predictions(self, train: Dataset, test: Dataset, key: int) -> Floats | str:
-        """(restarts, test rows), with classes as indices; or what went wrong."""
-        try:
-            answers = [self.fit(train, key, restart).predict(test.X) for restart in range(self.restarts)]
-            table = np.reshape(answers, (self.restarts, len(test.y)))
-            if train.classes is None:
-                return checks.finite_floats("the prediction", table)
-            return class_indices("the prediction", table, train.classes)
-        except Exception as error:  # an estimator may raise anything
-            return f"{type(error).__name__}: {error}"
+
+def _responses(
+    fit: Callable[[Dataset, int, int], Any], restarts: int, loss: Loss | None, train: Dataset, test: Dataset, key: int
+) -> Floats | str:
+    """What `loss` asks of each restart, or without one its predictions, with classes as indices; or what went wrong."""
+    try:
+        models = (fit(train, key, restart) for restart in range(restarts))
+        if loss:
+            return np.array([loss.response(model, test) for model in models])
+        table = np.reshape([model.predict(test.X) for model in models], (restarts, len(test.y)))
+        if train.classes is None:
+            return without_rounding(checks.finite_floats("the prediction", table), train, test)
+        return class_indices("the prediction", table, train.classes)
+    except LacksResponse:
+        raise
+    except Exception as error:  # an estimator may raise anything
+        return f"{type(error).__name__}: {error}"
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -96,6 +105,8 @@ class Estimators(Family):
             if _sklearn("utils").get_tags(estimator).input_tags.pairwise:
                 raise ValueError(f"estimators[{label!r}] takes a precomputed kernel, whose rows cannot be split alone")
         vars(self).update(estimators=dict(estimators), restarts=checks.count("restarts", restarts, most=MOST_RESTARTS))
+        if restarts > 1 and not any(_Template.of(each, restarts).seeded for each in estimators.values()):
+            warnings.warn(f"restarts={restarts} has no effect, since no estimator has a random_state", stacklevel=2)
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -108,11 +119,14 @@ class Estimators(Family):
     def usual_task(self) -> str | None:
         return next(iter(self._tasks_by_label().values()), None)
 
+    def may_give(self, method: str) -> bool:
+        return any(hasattr(estimator, method) for estimator in self.estimators.values())
+
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         for label, own in self._tasks_by_label().items():
             if own != task:
                 raise ValueError(f"estimators[{label!r}] is for {own}, but the task is {task}")
-        inputs = _with_row_indexing(X)
+        inputs = with_row_indexing(X)
         if not inputs.shape:
             raise ValueError(f"X must have a row for each example, but is {X!r}")
         return Dataset(inputs, *read_targets(y, inputs.shape[0], task), input_names(X))
@@ -123,21 +137,33 @@ class Estimators(Family):
         templates = [_Template.of(estimator, self.restarts) for estimator in self.estimators.values()]
         parallel, values = _sklearn("utils.parallel"), np.full((len(keys), len(templates)), np.nan)
         sides = ((data.take(train), data.take(test)) for train, test in splits.pairs())
+        fits: list[Callable[[Dataset, int, int], Any]] = [template.fit for template in templates]
+        if overrides(self, "fit"):
+            fits = [partial(self._restart, model) for model in range(len(templates))]
+            n_jobs = 1  # a user's method need not survive pickling
+        asker = loss if loss.needs_model else None  # nor need a function of predictions
         outcomes = parallel.Parallel(thread_count(n_jobs), return_as="generator")(
-            parallel.delayed(template.predictions)(train, test, int(key))
+            parallel.delayed(_responses)(fit, template.restarts, asker, train, test, int(key))
             for (train, test), key in zip(sides, keys, strict=True)
-            for template in templates
+            for fit, template in zip(fits, templates, strict=True)
         )
         faults: dict[Hashable, str] = {}
         for (split, model), outcome in zip(np.ndindex(values.shape), outcomes, strict=True):
             if isinstance(outcome, str):
                 faults.setdefault(self.labels[model], f"first on split {split}, with {outcome}")
+                continue
+            if loss.needs_model:
+                test = data.take(splits.rows(split)[1])
+                by_restart = np.array([loss.of_response(test, response) for response in outcome])
             else:
                 by_restart = loss.on_splits(data, splits.take(slice(split, split + 1)), outcome[None])[0]
-                values[split, model] = mean_without_extremes(by_restart) if len(by_restart) > 1 else by_restart[0]
+            values[split, model] = mean_without_extremes(by_restart) if len(by_restart) > 1 else by_restart[0]
         for label, fault in faults.items():
             warnings.warn(f"Model {label!r} failed, {fault}", stacklevel=5)
         return values, np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
 
+    def _restart(self, model: int, data: Dataset, key: int, restart: int) -> Any:
+        return self.fit(model, data, seeds.child(key, restart) if restart else key, 1)
+
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Any:
-        return _Template.of(self.estimators[self.labels[model]], self.restarts).fit(data, key, 0)
+        return _Template.of(list(self.estimators.values())[model], self.restarts).fit(data, key, 0)

@@ -1,22 +1,25 @@
 """What a family of models must define."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.registry import Registry
+from fastmcp._core.registry import Registry, is_built_in, overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_targets
-from fastmcp.data.losses import Loss
+from fastmcp.data.losses import Loss, without_rounding
 from fastmcp.data.tasks import TASKS
 
 Statuses = NDArray[np.uint8]
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Status(IntEnum):
@@ -52,6 +55,21 @@ class Family(ABC):
         """The task, if the family itself settles it."""
         return self.tasks[0] if len(self.tasks) == 1 else None
 
+    def may_give(self, method: str) -> bool:
+        """False if it is known before any fit that no classifier of the family has this method."""
+        return True
+
+    @property
+    def _parts(self) -> Iterable["Family"]:
+        """The families that it is made of."""
+        return ()
+
+    @property
+    def _takes_stacked_data(self) -> bool:
+        """Whether data sets may lie end to end. A user's method that sees all the rows would take them for one."""
+        own = overrides(self, "read", "check", "score", "score_folds")
+        return not own and all(part._takes_stacked_data for part in self._parts)
+
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         inputs = read_inputs(X)
         return Dataset(inputs, *read_targets(y, len(inputs), task), input_names(X))
@@ -64,12 +82,23 @@ class Family(ABC):
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
         values = np.empty((len(keys), len(self.labels)))
+        status = np.empty(values.shape, np.uint8)
         for split, (train, test) in enumerate(splits.pairs()):
             training, testing = data.take(train), data.take(test)
-            fits = (self.fit(model, training, int(keys[split]), n_jobs) for model in range(len(self.labels)))
-            predictions = np.array([testing.encoded(fit.predict(testing.X)) for fit in fits])
-            values[split] = loss.on_splits(data, splits.take([split]), predictions[None])[0]
-        return values, np.where(np.isfinite(values), Status.OK, Status.FAILED).astype(np.uint8)
+            for model in range(len(self.labels)):
+                outcome = self._score_one(model, training, testing, loss, int(keys[split]), n_jobs)
+                values[split, model], status[split, model] = outcome
+        status[~np.isfinite(values)] = Status.FAILED
+        return values, status
+
+    def _score_one(
+        self, model: int, train: Dataset, test: Dataset, loss: Loss, key: int, n_jobs: int | None
+    ) -> tuple[float, int]:
+        fit = self.fit(model, train, key, n_jobs)
+        response = loss.response(fit, test)
+        if not loss.needs_model:
+            response = without_rounding(response, train, test)
+        return loss.of_response(test, response), status_of(fit)
 
     def score_folds(
         self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
@@ -88,6 +117,56 @@ class Family(ABC):
 
 
 FAMILIES = Registry[Family]("family")
+
+
+def bypasses_fit(method: _Method) -> _Method:
+    """For a built-in method that does the work of `fit` in its own way. A subclass that changes that gets Family's."""
+    generic = getattr(Family, method.__name__)
+
+    @functools.wraps(method)
+    def choose(self: Family, *args: Any, **kwargs: Any) -> Any:
+        return (generic if overrides(self, "fit", "train", "labels") else method)(self, *args, **kwargs)
+
+    return cast(_Method, choose)
+
+
+def scores_predictions(method: _Method) -> _Method:
+    """For a built-in `score` that has predictions but no fitted models. A loss that needs those gets Family's."""
+
+    @functools.wraps(method)
+    def choose(self: Family, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None) -> Any:
+        return (Family.score if loss.needs_model else method)(self, data, splits, loss, keys, n_jobs)
+
+    return bypasses_fit(cast(_Method, choose))
+
+
+def status_of(model: Model) -> int:
+    return int(getattr(model, "_status", Status.OK)) if is_built_in(type(model)) else Status.OK
+
+
+def may_give(family: Family, method: str) -> bool:
+    """A built-in family knows nothing of what a subclass's `fit` returns."""
+    return family.may_give(method) or (overrides(family, "fit") and not overrides(family, "may_give"))
+
+
+@dataclass(frozen=True)
+class _OptionalMethod:
+    condition: Callable[[Any], bool]
+    method: Callable[..., Any]
+
+    def __get__(self, model: Any, kind: type) -> Any:
+        if model is not None and not self.condition(model):
+            raise AttributeError(f"this {kind.__name__} has no {self.method.__name__}")
+        return self.method.__get__(model, kind)
+
+
+def available_if(condition: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
+    """A method that only some fitted models have, so that `hasattr` tells, as in scikit-learn."""
+
+    def decorate(method: _Method) -> _Method:
+        return cast(_Method, _OptionalMethod(condition, method))
+
+    return decorate
 
 
 def ascending_sizes(name: str, sizes: Iterable[int], least: int, most: int) -> tuple[int, ...]:

@@ -1,6 +1,6 @@
 """Several families as one."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
-from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.dataset import Dataset, Splits, input_names, read_targets
 from fastmcp.data.frames import is_frame
 from fastmcp.data.losses import Loss
-from fastmcp.models.family import Family, Model, Statuses
+from fastmcp.models.estimators import with_row_indexing
+from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -45,12 +47,22 @@ class Families(Family):
     def usual_task(self) -> str | None:
         return next(filter(None, (family.usual_task() for family in self.families.values())), None)
 
+    def may_give(self, method: str) -> bool:
+        return any(may_give(family, method) for family in self._parts)
+
+    @property
+    def _parts(self) -> Iterable[Family]:
+        return self.families.values()
+
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         """X is kept in a form that each family can read again: a frame with its names, or else a matrix."""
         for name, family in self.families.items():
             if task not in family.tasks:
                 raise ValueError(f"families[{name!r}] does not do {task}")
         readings = [family.read(X, y, task) for family in self.families.values()]
+        if any(map(has_own_reader, self._parts)):  # what it made of X must not be read a second time, or by the others
+            rows = with_row_indexing(X)
+            return Dataset(rows, *read_targets(y, rows.shape[0], task), input_names(X))
         data = next((each for each in readings if len(getattr(each.X, "shape", ())) == 2), readings[0])
         return replace(data, X=X) if is_frame(X) else data
 
@@ -58,6 +70,7 @@ class Families(Family):
         for family in self.families.values():
             family.check(as_read_by(family, data), fewest_rows)
 
+    @bypasses_fit
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
@@ -72,9 +85,15 @@ class Families(Family):
         family, position = self._locate(model)
         return family.fit(position, as_read_by(family, data), key, n_jobs)
 
+    @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
         family, position = self._locate(model)
         return family.fit_and_predict(position, as_read_by(family, data), splits, keys)
+
+
+def has_own_reader(family: Family) -> bool:
+    """Whether a user's `read` takes part."""
+    return overrides(family, "read") or any(map(has_own_reader, family._parts))
 
 
 def as_read_by(family: Family, data: Dataset) -> Dataset:

@@ -14,9 +14,18 @@ from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import run_pieces
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
-from fastmcp.data.losses import Loss
+from fastmcp.data.losses import PROBABILITIES, Loss
 from fastmcp.kernels.models import least_squares
-from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes
+from fastmcp.models.family import (
+    FAMILIES,
+    Family,
+    Status,
+    Statuses,
+    ascending_sizes,
+    available_if,
+    bypasses_fit,
+    scores_predictions,
+)
 from fastmcp.models.network_trainer import MOST_CLASSES
 
 MOST_TERMS = 5000
@@ -83,6 +92,16 @@ class LinearFit(Result):
         coefficients = np.vstack([weights[0] - origin @ weights[1:], weights[1:]])
         return coefficients[:, 0] if self.classes is None else coefficients
 
+    @property
+    def _status(self) -> Status:
+        return Status.OK if self._solution.rank > len(self._solution.origin) else Status.RANK_DEFICIENT
+
+    @available_if(lambda self: self.classes is not None)
+    def decision_function(self, X: Any) -> Floats:
+        """(rows, classes): the fitted indicators. For two classes (rows,): the second less the first."""
+        outputs = self._solution.at(self._basis(X))
+        return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+
     def predict(self, X: Any) -> NDArray[Any]:
         """(rows,): values, or classes."""
         return self._answers(self._solution.at(self._basis(X)))
@@ -135,6 +154,9 @@ class LeastSquaresFamily(Family):
         if data.classes is not None:
             checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
 
+    def may_give(self, method: str) -> bool:
+        return method != PROBABILITIES
+
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
             raise ValueError(
@@ -142,6 +164,7 @@ class LeastSquaresFamily(Family):
                 f"they need {needed}, but a training set has only {fewest_rows}"
             )
 
+    @scores_predictions
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
@@ -159,6 +182,7 @@ class LeastSquaresFamily(Family):
         run_pieces(work, len(keys), 2e-10 * rows * self._steps_a_row(data), loss.threads(n_jobs))
         return values, status
 
+    @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
         return data.decoded(self._predictions(data, splits, keys, np.array([self.labels[model]]))[0][:, 0])
 

@@ -6,18 +6,29 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
-from fastmcp.data.losses import Loss
+from fastmcp.data.losses import PROBABILITIES, Loss
 from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
-from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes
+from fastmcp.models.family import (
+    FAMILIES,
+    Family,
+    Status,
+    Statuses,
+    ascending_sizes,
+    available_if,
+    bypasses_fit,
+    scores_predictions,
+)
 from fastmcp.models.linear import targets_of
 from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
 from fastmcp.models.virtual_network import left_out_outputs
@@ -45,9 +56,11 @@ class Networks(Result):
         """The restart with the lowest training loss."""
         if np.all(self.diverged):
             raise ArithmeticError(f"every restart with {self.hidden} hidden units diverged")
-        best = np.nanargmin(self.loss)
-        loss, iterations = np.ravel(self.loss)[best], np.ravel(self.iterations)[best]
-        return replace(self, loss=loss, iterations=iterations, _weights=self._weights[[best]])
+        return self._restart(int(np.nanargmin(self.loss)))
+
+    def _restart(self, at: int) -> "Networks":
+        loss, iterations = np.ravel(self.loss)[at], np.ravel(self.iterations)[at]
+        return replace(self, loss=loss, iterations=iterations, _weights=self._weights[[at]])
 
     def outputs(self, X: Any) -> Floats:
         """(restarts, rows, outputs): linear outputs, or log odds. Two classes have one, for the second class."""
@@ -60,6 +73,20 @@ class Networks(Result):
     def predict(self, X: Any) -> NDArray[Any]:
         """(restarts, rows): values in y's units, or classes. A diverged restart gives NaN, or None."""
         return self._answers(self.outputs(X))
+
+    @available_if(lambda self: self.classes is not None)
+    def decision_function(self, X: Any) -> Floats:
+        """(restarts, rows, classes): the outputs. For two classes (restarts, rows), above 0 for the second."""
+        outputs = self.outputs(X)
+        threshold = 0.5 if self._training.output == "linear" else 0.0
+        return outputs if outputs.shape[-1] > 1 else outputs[..., 0] - threshold
+
+    @available_if(lambda self: self._training.output == "softmax")
+    def predict_proba(self, X: Any) -> Floats:
+        """(restarts, rows, classes), from softmax outputs."""
+        outputs = self.outputs(X)
+        log_odds = outputs if outputs.shape[-1] > 1 else np.concatenate([np.zeros_like(outputs), outputs], axis=-1)
+        return np.asarray(special.softmax(log_odds, axis=-1))
 
     def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
         """See `virtual_loo`."""
@@ -121,6 +148,9 @@ class MLP(Family):
     def usual_task(self) -> str | None:
         return CLASSIFICATION if self.training.output == "softmax" else None
 
+    def may_give(self, method: str) -> bool:
+        return method != PROBABILITIES or self.training.output == "softmax"
+
     def check(self, data: Dataset, fewest_rows: int) -> None:
         self.training.check(data)
         if fewest_rows < 2:
@@ -131,6 +161,7 @@ class MLP(Family):
         splits, restarts = np.divmod(np.arange(piece.start, piece.stop), self.training.restarts)
         return splits, seeds.child(keys[splits], hidden, restarts.astype(np.uint64))
 
+    @scores_predictions
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
@@ -157,6 +188,17 @@ class MLP(Family):
         status = np.where(np.isnan(by_split).any(axis=2), Status.DIVERGED, Status.OK)
         return mean_without_extremes(by_split), status.astype(np.uint8)
 
+    def _score_one(
+        self, model: int, train: Dataset, test: Dataset, loss: Loss, key: int, n_jobs: int | None
+    ) -> tuple[float, int]:
+        if overrides(self, "fit"):
+            return super()._score_one(model, train, test, loss, key, n_jobs)
+        networks = self.train(self.hidden[model], train, key, n_jobs)
+        losses = np.full(np.size(networks.loss), np.nan)
+        for restart in np.flatnonzero(~networks.diverged):
+            losses[restart] = loss.of_model(networks._restart(int(restart)), test)
+        return float(mean_without_extremes(losses)), Status.DIVERGED if np.isnan(losses).any() else Status.OK
+
     def _train_restarts(self, trainer: Trainer, hidden: int, keys: Keys, n_jobs: int | None) -> tuple[Floats, Floats]:
         networks = len(keys) * self.training.restarts
 
@@ -181,6 +223,7 @@ class MLP(Family):
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
         return self.train(self.hidden[model], data, key, n_jobs).best()
 
+    @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
         trainer = Trainer(data, splits, self.training)
         each = np.arange(len(keys))

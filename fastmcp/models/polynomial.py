@@ -18,7 +18,16 @@ from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
 from fastmcp.kernels.simd import lanes
-from fastmcp.models.family import FAMILIES, Family, FoldScores, Status, Statuses, ascending_sizes
+from fastmcp.models.family import (
+    FAMILIES,
+    Family,
+    FoldScores,
+    Status,
+    Statuses,
+    ascending_sizes,
+    bypasses_fit,
+    scores_predictions,
+)
 
 HIGHEST_DEGREE = 200
 # The algorithm on sums seldom holds with fewer training points, and past this size its table leaves the caches.
@@ -52,6 +61,8 @@ class PolynomialFit(Result):
     def status(self) -> Any:
         """Status.OK or Status.RANK_DEFICIENT, for each fit."""
         return np.where(self.rank > self.degree, Status.OK, Status.RANK_DEFICIENT).astype(np.uint8)[()]
+
+    _status = status  # what Family.score reads
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -207,6 +218,7 @@ class Polynomial(Family):
             raise ValueError(f"a polynomial takes one input, but X has {data.X.shape[1]}")
         _require_points(self.degrees[-1], fewest_rows, "a training set has only")
 
+    @scores_predictions
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
@@ -233,6 +245,7 @@ class Polynomial(Family):
             run_pieces(by_newton_basis, len(redo), _newton_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
         return values, status
 
+    @bypasses_fit
     def score_folds(
         self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> FoldScores | None:
@@ -255,6 +268,7 @@ class Polynomial(Family):
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
         return polyfit(data.X[:, 0], data.y, self.degrees[model])
 
+    @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> Floats:
         return _predict_splits(data, splits, np.array([self.degrees[model]]))[0][:, 0]
 

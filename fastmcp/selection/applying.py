@@ -1,5 +1,9 @@
 """Rules side by side, and inside scikit-learn's searches."""
 
+import itertools
+import numbers
+import traceback
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +17,8 @@ from fastmcp.selection.rules import RULES, Rule, RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import read_scores, select
 from fastmcp.selection.tables import read_sizes
+
+_SEARCH_MODULE = "sklearn.model_selection._search"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +64,8 @@ def compare_rules(
         rules = {name_of(rule): rule for rule in listed}
         if len(rules) < len(listed):
             raise ValueError("two of the rules share a name; give them as a mapping from names of your own")
+    if not rules:
+        raise ValueError("rules must hold at least one rule")
     choices, reasons = {}, {}
     for name, rule in rules.items():
         try:
@@ -81,7 +89,28 @@ class _Refit:
         if self.complexity:
             ranks = [self.complexity(params) for params in results["params"]]
             order.sort(key=ranks.__getitem__)
+        elif self.rule._reads_order and len(order) > 1 and _in_random_order(results["params"]):
+            warnings.warn(
+                f"the {name_of(self.rule)} rule takes the candidates as simplest first, but they seem to come in "
+                "random order; give refit_rule a complexity= that maps their parameters to something to sort by",
+                stacklevel=2,
+            )
         return scores.labels.index(select(scores._of_models(order), self.rule).choice)
+
+
+def _in_random_order(candidates: Iterable[Mapping[str, Any]]) -> bool:
+    """A search hands over only its results, and a few draws can look sorted, so a calling search is asked first."""
+    for frame, _ in traceback.walk_stack(None):
+        search = frame.f_locals.get("self") if frame.f_globals.get("__name__") == _SEARCH_MODULE else None
+        if search is not None:
+            return not hasattr(search, "param_grid")
+    for names, run in itertools.groupby(candidates, key=frozenset):  # a grid of several parts changes its names
+        part = list(run)
+        for name in names:
+            values = list(dict.fromkeys(each[name] for each in part if isinstance(each[name], numbers.Real)))
+            if sorted(values) not in (values, values[::-1]):
+                return True
+    return False
 
 
 def refit_rule(
@@ -96,7 +125,8 @@ def refit_rule(
     """A `refit=` for GridSearchCV or RandomizedSearchCV that chooses the candidate by `rule`.
 
     The candidates count as ordered from simple to complex, unless `complexity` maps their parameters to
-    something to sort by. The other options are those of `Scores.from_table`.
+    something to sort by. A random search without it gives a warning. The other options are those of
+    `Scores.from_table`.
 
     >>> import fastmcp as fm
     >>> from sklearn.model_selection import GridSearchCV
@@ -114,6 +144,6 @@ def refit_rule(
         )
     if repeats is not None:
         checks.count("repeats", repeats)
-    if complexity and not callable(complexity):
+    if complexity is not None and not callable(complexity):
         raise ValueError(f"complexity must be a function of a candidate's parameters, not {complexity!r}")
     return _Refit(chooser, complexity, {"value": value, "repeats": repeats, "n_train": n_train, "n_test": n_test})

@@ -9,20 +9,22 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
+from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys, Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices, mean_size
-from fastmcp.data.losses import DEFAULT_LOSS, Loss, read_loss
+from fastmcp.data.losses import DEFAULT_LOSS, Loss, without_rounding
+from fastmcp.data.metrics import read_loss, warn_of_misuse
 from fastmcp.data.resampling import Design, KFold, LeaveOneOut
 from fastmcp.data.splitters import DesignLike, read_design
 from fastmcp.data.tasks import TASKS, task_of
-from fastmcp.models.family import Family, Status, Statuses
+from fastmcp.models.family import Family, FoldScores, Status, Statuses
 from fastmcp.models.joined import Families, as_read_by
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.scores import Scores
 
-LossLike = str | Callable[[Any, Any], float] | None
+LossLike = str | Callable[..., float] | None
 _STACKED_ROWS = 250_000  # of the splits that are listed at once, so that they stay in the cache
 
 
@@ -41,18 +43,23 @@ class Experiment:
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
         given = None if loss is None else read_loss(loss)
         implied = given.task if given else None
-        task = checks.one_of("task", task or implied or family.usual_task() or task_of(y, most_coded=2), TASKS)
+        if task is None:
+            task = implied or family.usual_task() or (given and given.usual_task) or task_of(y, most_coded=2)
+        task = checks.one_of("task", task, TASKS)
         if implied not in (None, task):
             raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
         if task not in family.tasks:
             raise ValueError(f"the family {type(family).__name__} does not do {task}")
+        if given:
+            warn_of_misuse(given, task)
         return cls(family, read_design(cv), given or DEFAULT_LOSS[task], task)
 
     def _score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
         self.family.check(data, min(splits.train_sizes.tolist()))
         split_keys = seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
-        values, status = self.family.score(data, splits, self.loss, split_keys.reshape(-1), n_jobs)
+        loss = self.loss.for_splits(data, splits)
+        values, status = self.family.score(data, splits, loss, split_keys.reshape(-1), n_jobs)
         if not checks.all_finite(values):
             failed = ~np.isfinite(values)
             values[failed], status[failed] = np.nan, Status.FAILED
@@ -61,16 +68,22 @@ class Experiment:
 
     def _members(self, data: Dataset, rows: int) -> list[tuple["Experiment", Dataset]]:
         """Joined families are scored one by one, each by its fastest algorithm. The key gives all the same folds."""
-        if not isinstance(self.family, Families):
+        if type(self.family) is not Families:
             return []
         assert isinstance(self.cv, KFold)
         self.family.check(data, rows - math.ceil(rows / self.cv.folds))
         return [(replace(self, family=each), as_read_by(each, data)) for each in self.family.families.values()]
 
+    def _score_folds(self, data: Dataset, cv: KFold, keys: Keys, n_jobs: int | None) -> FoldScores | None:
+        """It skips `check` and `score`, so a subclass with its own must not inherit it."""
+        if overrides(self.family, "check", "score") and not overrides(self.family, "score_folds"):
+            return None
+        return self.family.score_folds(data, cv.folds, cv.repeats, self.loss, keys, n_jobs)
+
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         cv = self.cv
         split_key = seeds.child(key, Purpose.SPLITS)
-        if type(cv) is LeaveOneOut and cv.virtual:
+        if is_virtual(cv):
             return self._score_virtually(data, key, n_jobs)
         if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
             if members := [each.score(own, key, n_jobs) for each, own in self._members(data, len(data.y))]:
@@ -79,8 +92,7 @@ class Experiment:
                     np.vstack([member.status for member in members]),
                 )
                 return self._scores(values, status, *cv.mean_sizes(len(data.y)))
-            split_keys = np.array([split_key], np.uint64)
-            fast = self.family.score_folds(data, cv.folds, cv.repeats, self.loss, split_keys, n_jobs)
+            fast = self._score_folds(data, cv, np.array([split_key], np.uint64), n_jobs)
             if fast and fast.reliable[0]:
                 values = fast.values[0]
                 return self._scores(values, np.zeros(values.shape, np.uint8), *cv.mean_sizes(len(data.y)))
@@ -101,7 +113,7 @@ class Experiment:
             )
             return self._scores(values[0], status[0], *cv.mean_sizes(rows))._stacked(values, status)
         shape = len(keys), len(self.family.labels), cv.repeats, cv.folds
-        fast = self.family.score_folds(data, cv.folds, cv.repeats, self.loss, split_keys, 1)
+        fast = self._score_folds(data, cv, split_keys, 1)
         values = fast.values if fast else np.empty(shape)
         status = np.zeros(shape, np.uint8)
         left = np.flatnonzero(~fast.reliable) if fast else np.arange(len(keys))
@@ -117,7 +129,11 @@ class Experiment:
     def _score_virtually(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         if data.groups is not None:
             raise ValueError("virtual leave-one-out leaves out single rows, so it cannot keep groups whole")
+        if self.loss.needs_model:
+            raise ValueError(f"the loss {self.loss.name} needs more than virtual leave-one-out's predictions")
         rows = np.arange(len(data.y))[:, None]
+        splits = Splits.of(rows[:, :0], rows)
+        loss = self.loss.for_splits(data, splits)
         labels = self.family.labels
         self.family.check(data, len(rows) - 1)
         predictions = np.full((len(rows), len(labels), 1), np.nan)
@@ -125,11 +141,11 @@ class Experiment:
             fit = self.family.fit(model, data, seeds.child(key, Purpose.REFIT), n_jobs)
             left_out = virtual_loo(fit, data.X, data.decoded(data.y))
             if data.classes is None:
-                predictions[:, model, 0] = left_out
+                predictions[:, model, 0] = without_rounding(left_out, data, data)
             else:
                 known = np.isin(left_out, data.classes)
                 predictions[known, model, 0] = class_indices("the prediction", left_out[known], data.classes)
-        values = self.loss.on_splits(data, Splits.of(rows[:, :0], rows), np.nan_to_num(predictions))
+        values = loss.on_splits(data, splits, np.nan_to_num(predictions))
         failed = (np.isnan(predictions[:, :, 0]) | ~np.isfinite(values)).T[:, None]
         values = np.where(failed, np.nan, values.T[:, None])
         status = np.where(failed, Status.FAILED, Status.OK).astype(np.uint8)
@@ -139,9 +155,13 @@ class Experiment:
         return self._scores(values, status, self.cv.training_rows(splits), mean_size(splits.test_sizes))
 
     def _scores(self, values: Floats, status: Statuses, n_train: float, n_test: float) -> Scores:
-        return Scores(
-            self.family.labels, values, status, self.loss.name, False, n_train, n_test, self.family.complexity
-        )
+        design = self.loss.name, self.loss.higher_is_better, n_train, n_test, self.family.complexity
+        return Scores(self.family.labels, values, status, *design)
+
+
+def is_virtual(cv: Design) -> bool:
+    """A subclass that makes its own splits is trained on them."""
+    return isinstance(cv, LeaveOneOut) and cv.virtual and not overrides(cv, "splits", "_split_units")
 
 
 def evaluate(
@@ -166,8 +186,9 @@ def evaluate(
     groups
         A label for each row. Rows that share one are never split between training and test.
     loss
-        "rmse" (the default), "mse" or "mae"; for classes "error" (the default) or "balanced-error"; or a
-        function of (y_true, y_predicted) for which lower is better.
+        "rmse" (the default), "mse" or "mae"; for classes "error" (the default) or "balanced-error"; a
+        function of (y_true, y_predicted) for which lower is better; or a scikit-learn metric or scorer, which
+        keeps its own direction and gets probabilities or decision values if it needs them.
     task
         "regression" or "classification". By default the loss or the family settles it. Failing that, y holds
         classes if it is not numeric or has just two whole values.

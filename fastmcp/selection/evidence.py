@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.threads import cached_property
 from fastmcp.comparison.procedure import Procedure, apply
 from fastmcp.comparison.result import Comparison
@@ -16,6 +16,7 @@ from fastmcp.inference.means import corrected_error
 from fastmcp.models.family import Statuses
 
 _ONE_SPLIT = "On a single split, choose with rule='min' and test with mcnemar."
+_ROUNDING = 1e-13  # of the size of the scores: several hundred units in the last place, since they too were computed
 
 
 class TooLittleEvidence(ValueError):
@@ -72,9 +73,30 @@ class Evidence:
         return means
 
     @cached_property
+    def rounding(self) -> Floats:
+        """(tables, models): how far rounding may have moved each mean."""
+        sizes = self.means if self.values.min() >= 0 else np.abs(self.by_split).mean(axis=2)
+        return _ROUNDING * sizes
+
+    @cached_property
     def errors(self) -> Floats:
-        """The means, turned so that lower is better."""
-        return -self.means if self.higher_is_better else self.means
+        """The means, turned so that lower is better. Those that differ only by rounding are made equal."""
+        errors = -self.means if self.higher_is_better else self.means
+        lows, highs = np.sort(errors - self.rounding), np.sort(errors + self.rounding)
+        if (lows[:, 1:] > highs[:, :-1]).all():  # no two ranges meet
+            return errors
+        order = np.argsort(errors)
+        ordered, rounding = (np.take_along_axis(each, order, 1) for each in (errors, self.rounding))
+        tied = np.diff(ordered) <= rounding[:, 1:] + rounding[:, :-1]
+        ordered[:, 1:][tied] = -np.inf  # and so it takes the value of the first in its run
+        evened = np.empty_like(errors)
+        np.put_along_axis(evened, order, np.maximum.accumulate(ordered, axis=1), 1)
+        return evened
+
+    def within(self, margins: Floats) -> Flags:
+        """(tables, models): whether a model is no more than its margin worse than the best, rounding aside."""
+        near: Flags = self.errors - self.of_best(self.errors) <= margins + self.rounding
+        return near
 
     @cached_property
     def best(self) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp._core.registry import Registry
+from fastmcp._core.registry import Registry, overrides
 from fastmcp._core.threads import cached_property
 from fastmcp.comparison.procedure import Method, Procedure, read_procedure
 from fastmcp.comparison.result import Comparison
@@ -47,6 +47,11 @@ class Rule(ABC):
         """Whether it cannot choose without the train and test sizes."""
         return False
 
+    @property
+    def _reads_order(self) -> bool:
+        """Whether it takes the order of the models for their complexity, other than to break a tie."""
+        return True
+
     def comparison(self, evidence: Evidence) -> Comparison:
         """The models of every table, compared by `method` at `alpha`."""
         return evidence.comparison(self._procedure, self.alpha)
@@ -66,6 +71,10 @@ RULES = Registry[Rule]("rule")
 @RULES.add
 class Minimum(Rule):
     name = "min"
+
+    @property
+    def _reads_order(self) -> bool:
+        return overrides(self, "choose")
 
     def choose(self, evidence: Evidence) -> Ints:
         return evidence.best
@@ -159,8 +168,7 @@ class OneStandardError(Rule):
         return evidence.standard_error(evidence.of_best(evidence.by_split), self.standard_error)
 
     def _within(self, evidence: Evidence) -> Flags:
-        within: Flags = evidence.errors - evidence.of_best(evidence.errors) <= self._error_bar(evidence)
-        return within
+        return evidence.within(self._error_bar(evidence))
 
     def _within_words(self, evidence: Evidence) -> str:
         bar = self._error_bar(evidence).item()
@@ -195,6 +203,10 @@ class APriori(OneStandardError):
             if len(set(ranking)) < len(ranking):
                 raise ValueError(f"ranking must name each model once, but is {ranking}")
 
+    @property
+    def _reads_order(self) -> bool:
+        return self.ranking is None
+
     def choose(self, evidence: Evidence) -> Ints:
         ranking = evidence.labels if self.ranking is None else self.ranking
         if missing := [label for label in evidence.labels if label not in ranking]:
@@ -224,6 +236,8 @@ class NonInferior(Rule):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.non_negative("margin", self.margin)
+        if self.relative not in (True, False):
+            raise ValueError(f"relative must be True or False, not {self.relative!r}")
 
     def choose(self, evidence: Evidence) -> Ints:
         losses = -evidence.by_split if evidence.higher_is_better else evidence.by_split
@@ -231,7 +245,7 @@ class NonInferior(Rule):
         sign = np.sign(evidence.of_best(evidence.errors))[:, :, None]
         excess = losses - best - self.margin * (sign * best if self.relative else 1.0)
         error = evidence.standard_error(excess, "corrected")
-        shown = excess.mean(axis=2) + t_quantile(self.alpha, losses.shape[2] - 1, sides=1) * error <= 0
+        shown = excess.mean(axis=2) + t_quantile(self.alpha, losses.shape[2] - 1, sides=1) * error <= evidence.rounding
         shown[np.arange(len(shown)), evidence.best] = True
         first: Ints = shown.argmax(axis=1)
         return first

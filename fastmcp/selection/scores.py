@@ -127,7 +127,7 @@ class Scores(Result, HoldsGroups):
         evidence = self._evidence()
         errors = evidence.standard_error(evidence.by_split - evidence.of_best(evidence.by_split), "corrected")
         margins = t_quantile(min(level, 0.5), self.values[0].size - 1, sides=1) * errors
-        return tuple(label_array(self.labels)[(evidence.errors - evidence.of_best(evidence.errors) <= margins)[0]])
+        return tuple(label_array(self.labels)[evidence.within(margins)[0]])
 
     def _standard_error(self, kind: str) -> Floats:
         evidence = self._evidence()

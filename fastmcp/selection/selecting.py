@@ -11,6 +11,7 @@ from fastmcp._core import seeds
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.comparison.procedure import Method
+from fastmcp.data.losses import LOSSES
 from fastmcp.data.splitters import DesignLike
 from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
@@ -20,6 +21,8 @@ from fastmcp.selection.scores import Scores
 
 
 def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool | None) -> Scores:
+    if higher_is_better not in (None, True, False):
+        raise ValueError(f"higher_is_better must be True, False or None, not {higher_is_better!r}")
     if isinstance(scores, Mapping):
         return Scores.from_table(scores, higher_is_better=higher_is_better)
     if not isinstance(scores, Scores):
@@ -27,6 +30,9 @@ def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool 
             f"scores must be Scores or a mapping from labels to errors, not a {type(scores).__name__}; "
             "Scores.from_table reads other tables"
         )
+    # "error" is also what a table's scores are called by default.
+    if higher_is_better and not scores.higher_is_better and scores.loss in LOSSES.keys() - {"error"}:
+        warnings.warn(f"higher_is_better=True makes the model with the largest {scores.loss} the best", stacklevel=3)
     return scores if higher_is_better is None else replace(scores, higher_is_better=higher_is_better)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastmcp._core import checks
 from fastmcp.data.splitters import DesignLike
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
-from fastmcp.models.family import Family
+from fastmcp.models.family import Family, may_give
 from fastmcp.models.mlp import MLP
 from fastmcp.selection.evaluation import LossLike
 from fastmcp.selection.rules import RuleLike
@@ -24,7 +24,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 
 def _model_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.model_, method))
+    """Wrappers such as CalibratedClassifierCV ask before `fit`, and then the family answers."""
+
+    def check(self: "_Selecting") -> bool:
+        return hasattr(self.model_, method) if hasattr(self, "model_") else may_give(self._family(), method)
+
+    return available_if(check)
 
 
 class _Selecting(BaseEstimator):  # type: ignore[misc]
@@ -43,6 +48,9 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
         self.family, self.rule, self.cv, self.loss = family, rule, cv, loss
         self.random_state, self.n_jobs = random_state, n_jobs
 
+    def _family(self) -> Family:
+        return MLP() if self.family is None else self.family
+
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Evaluate the family, choose by the rule, and refit the choice on all the rows."""
         classify, seed = self._task == CLASSIFICATION, self.random_state
@@ -51,7 +59,7 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
             check_classification_targets(y)
             self.classes_ = np.unique(y)
         pick = select_model(
-            MLP() if self.family is None else self.family,
+            self._family(),
             X,
             y,
             self.rule,
@@ -89,7 +97,7 @@ class SelectingRegressor(RegressorMixin, _Selecting):  # type: ignore[misc]
 
 
 class SelectingClassifier(ClassifierMixin, _Selecting):  # type: ignore[misc]
-    """`SelectingRegressor` for classes. Once fitted, it has the probabilities or decision values of its model."""
+    """`SelectingRegressor` for classes. It has the probabilities or decision values that its models have."""
 
     _task = CLASSIFICATION
 

@@ -2,7 +2,9 @@ import subprocess
 import sys
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastmcp as fm
@@ -29,6 +31,20 @@ def test_probabilities_come_from_a_model_that_has_them(blobs):
     ours = SelectingClassifier(family, cv=3, random_state=0, n_jobs=1).fit(*blobs)
     np.testing.assert_allclose(ours.predict_proba(blobs[0]), LogisticRegression().fit(*blobs).predict_proba(blobs[0]))
     assert not hasattr(SelectingClassifier(fm.RBF([3])).fit(*blobs), "predict_proba")
+
+
+@pytest.mark.parametrize("ensemble", [True, False])
+@pytest.mark.parametrize("family", [None, fm.MLP([2], output="softmax", decay=0.1), fm.TopFeatures([2])], ids=type)
+def test_it_can_be_calibrated(family, ensemble, blobs):
+    ours = SelectingClassifier(family, cv=2, random_state=0, n_jobs=1)
+    assert hasattr(ours, "predict_proba") == (family is not None)
+    assert CalibratedClassifierCV(ours, cv=2, ensemble=ensemble).fit(*blobs).score(*blobs) > 0.8
+
+
+def test_calibration_agrees_with_that_of_ridge(blobs):
+    ours = CalibratedClassifierCV(SelectingClassifier(fm.Linear([2], ridge=1), cv=2)).fit(*blobs)
+    theirs = CalibratedClassifierCV(RidgeClassifier()).fit(*blobs)
+    np.testing.assert_allclose(ours.predict_proba(blobs[0]), theirs.predict_proba(blobs[0]), atol=1e-4)
 
 
 def test_the_extra_is_named_when_scikit_learn_is_missing():

@@ -164,7 +164,7 @@ class SelectionScenario(Scenario):
     @cached_property
     def _stacks(self) -> bool:
         """Whether a block's data sets can lie end to end, and go through the kernels as one."""
-        return self._regression is not None and isinstance(self._experiment.cv, KFold)
+        return self._regression is not None and type(self._experiment.cv) is KFold and self.family._takes_stacked_data
 
     def replay(self, key: int, replicate: int) -> Replicate:
         if self._regression:
