@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import norm
+from fastmcp._core.threads import check_stop
 from fastmcp.data.dataset import Dataset, Splits, class_indices
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 
@@ -115,6 +116,7 @@ class Loss:
             return float(self.function(test.y, response))
 
     def _one_number(self, truth: Any, predicted: Any, **options: Any) -> float:
+        check_stop()
         return self._number(self.function(truth, predicted, **options))
 
     def _number(self, value: Any) -> float:

@@ -1,6 +1,6 @@
 """A function that is given as `loss`: a user's own, or one of scikit-learn's metrics or scorers."""
 
-import dis
+import contextlib
 import inspect
 import math
 import warnings
@@ -124,7 +124,7 @@ def _metric(function: Callable[..., Any]) -> Metric:
 def warn_of_misuse(loss: Loss, task: str) -> None:
     """Of a function that seems turned the wrong way, or to want more than predicted classes.
 
-    It is judged by its names, and not by a trial call, since a user's function may keep a record of its calls.
+    Only one that wraps a known metric gets a trial call, since a user's function may keep a record of its calls.
     """
     if not isinstance(loss, Metric):
         return
@@ -154,9 +154,10 @@ def _seems_higher_is_better(function: Any) -> bool | None:
         return True
     if not _names_used(function) & _HIGHER:
         return None
-    steps = dis.get_instructions(_innermost(function).__code__)
-    turned = any(step.opname == "UNARY_NEGATIVE" or step.argrepr.startswith(("-", "/")) for step in steps)
-    return None if turned else True
+    truth = np.array([0, 1, 0, 1])  # it wraps such a metric, and may turn it round
+    with contextlib.suppress(Exception):  # it may be written for other classes
+        return bool(function(truth, truth) > function(truth, 1 - truth))
+    return None
 
 
 def _innermost(function: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.registry import Registry, overrides
-from fastmcp._core.threads import cached_property
+from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.comparison.procedure import Method, Procedure, read_procedure
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
@@ -264,11 +264,14 @@ class UsersRule(Rule):
     function: Callable[[Scores], Hashable]
 
     def choose(self, evidence: Evidence) -> Ints:
-        choices = [self.function(scores) for scores in each_table(evidence)]
-        for choice in choices:
+        positions = []
+        for scores in each_table(evidence):
+            check_stop()
+            choice = self.function(scores)
             if choice not in evidence.labels:
                 raise ValueError(f"the rule {name_of(self)} returned {choice!r}, which is not among {evidence.labels}")
-        return np.array([evidence.labels.index(choice) for choice in choices])
+            positions.append(evidence.labels.index(choice))
+        return np.array(positions)
 
     def explain(self, evidence: Evidence, choice: int) -> str:
         return f"the function {name_of(self)} returned it"
