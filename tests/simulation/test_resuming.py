@@ -267,3 +267,17 @@ def test_what_version_1_miscounted_is_run_again_and_kept(tmp_path):
     assert corrected.equals(frame(scenario, replicates=500))
     assert frame(scenario, store, 500).equals(corrected)
     assert old.exists()
+
+
+def test_a_scripts_variables_are_no_settings_for_having_the_names_of_attributes(tmp_path, no_time, monkeypatch):
+    calls = 0
+
+    def method(mean):
+        nonlocal calls
+        calls += 1
+        return np.subtract.outer(*[mean.mean(axis=1)] * 2) > 1
+
+    for value in 1, 2:
+        monkeypatch.setitem(globals(), "mean", value)
+        monkeypatch.setitem(globals(), "outer", value)
+        assert len(frame(power(method), tmp_path)) == 1

@@ -11,6 +11,8 @@ import copy
 import functools
 import linecache
 import numbers
+import re
+import symtable
 import sys
 import sysconfig
 from collections import deque
@@ -129,7 +131,7 @@ def _used_by(function: FunctionType) -> dict[str, Any]:
     code, used = function.__code__, {}
     if _is_users(function):
         names = list(_names_in(code))
-        for name in filter(function.__globals__.__contains__, _variables_among(names, _source_of(code))):
+        for name in filter(function.__globals__.__contains__, _globals_among(names, code)):
             used[name] = value = function.__globals__[name]
             if isinstance(value, ModuleType) and _is_users(value):
                 used |= {f"{name}.{member}": vars(value)[member] for member in names if member in vars(value)}
@@ -151,9 +153,15 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def _variables_among(names: list[str], source: str | None) -> list[str]:
-    """Without those of attributes, which a script's own variables may happen to have too."""
-    variables = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)} if source else names
+def _globals_among(names: list[str], code: CodeType) -> list[str]:
+    """Without the names of attributes, which a script's own variables may happen to have too."""
+    source = _source_of(code)
+    if source is None:
+        return [name for name in names if name not in code.co_varnames]
+    scopes = [symtable.symtable(re.sub(r"\bnonlocal\b", "global", source), "function", "exec")]  # it stands alone
+    for scope in scopes:
+        scopes += scope.get_children()
+    variables = {symbol.get_name() for scope in scopes for symbol in scope.get_symbols() if symbol.is_global()}
     return [name for name in names if name in variables]
 
 
