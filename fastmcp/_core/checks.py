@@ -1,8 +1,10 @@
 """Validation shared by the public functions. Every message names the argument and the cause."""
 
 import importlib
+import inspect
 import numbers
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
@@ -23,18 +25,49 @@ def floats(name: str, values: Any) -> Floats:
     if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.c_contiguous:
         return values
     try:
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(np.float64), np.nan)
         if hasattr(values, "toarray"):
             raise TypeError("it is sparse; pass its .toarray()")
-        array = np.asarray(values)
-        if array.dtype.kind == "O" and "pandas" in sys.modules:  # its NA is no float
-            array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
+        array = as_array(values)
         if array.dtype.kind in "cmMV":
             raise TypeError(f"its type is {array.dtype}")
+        if isinstance(array, np.ma.MaskedArray):
+            filled = np.full(array.shape, np.nan)
+            filled[~np.ma.getmaskarray(array)] = floats(name, np.asarray(array.compressed()))
+            return filled
+        if array.dtype.kind == "O" and "pandas" in sys.modules:  # its NA is no float
+            array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
         return np.asarray(array, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """`np.asarray`, but missing values stay so. Masks are kept, even from inside lists."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values
+    if hasattr(values, "null_count") and hasattr(getattr(values, "type", None), "index_type"):
+        values = values.cast(values.type.value_type)  # pyarrow would give a category in place of a null
+    array = np.asarray(values)
+    if array.ndim > 1 and isinstance(values, list | tuple) and _holds_masks(values, array.ndim - 1):
+        array = np.ma.stack([as_array(each) for each in values])
+    return array
+
+
+def masks_as_nan(values: Any) -> Any:
+    """For another library, which would read the values under a mask. Anything without one is left alone."""
+    array = as_array(values) if isinstance(values, list | tuple) and _holds_masks(values, 1) else values
+    if not isinstance(array, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    return np.ma.filled(array.astype(np.float64 if array.dtype.kind in "fiub" else object), np.nan)
+
+
+def _holds_masks(values: Iterable[Any], depth: int) -> bool:
+    kinds = set(map(type, values))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return True
+    return depth > 1 and _holds_masks([x for each in values if isinstance(each, list | tuple) for x in each], depth - 1)
 
 
 def finite_floats(name: str, values: Any) -> Floats:
@@ -89,6 +122,16 @@ def one_of(name: str, value: Any, valid: Iterable[str]) -> str:
 
 def lookup(name: str, value: Any, registry: Mapping[str, T]) -> T:
     return registry[one_of(name, value, registry)]
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the doubt arose."""
+    level = 1
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fastmcp":
+        level += 1
+        frame = frame.f_back
+    warnings.warn(message, stacklevel=level)
 
 
 def optional_module(module: str, extra: str) -> ModuleType:

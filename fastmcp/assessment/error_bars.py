@@ -11,6 +11,8 @@ from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.results import Report, Result, Table
+from fastmcp.data.frames import shape_of
+from fastmcp.data.pairing import paired_along_last_axis
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +44,8 @@ def error_rate(errors: ArrayLike, n: ArrayLike, *, alpha: float = 0.05) -> Error
     0.0362
     """
     alpha = checks.level("alpha", alpha)
+    if shape_of(errors) and shape_of(n):
+        errors, n = paired_along_last_axis(errors=errors, n=n)
     wrong = checks.finite_floats("errors", errors)
     rows = checks.finite_floats("n", n)
     checks.require("n", rows, (rows >= 1) & (rows % 1 == 0), "a whole number of at least 1")

@@ -1,5 +1,6 @@
 """Do classifiers differ on one test set?"""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -10,8 +11,9 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
 from fastmcp.comparison.result import Comparison
-from fastmcp.data.frames import column, factorise, is_frame
-from fastmcp.data.groups import check_size
+from fastmcp.data.frames import as_labels, column_names, entries, factorise, is_frame, shape_of
+from fastmcp.data.groups import check_size, check_values
+from fastmcp.data.pairing import paired
 from fastmcp.inference.adjustments.stepwise import Stepwise
 from fastmcp.inference.estimates import Tested
 from fastmcp.inference.hypotheses import Pairs
@@ -21,13 +23,13 @@ from fastmcp.inference.pvalues import ADJUSTMENTS
 
 def _mistakes(y: Any, predictions: Mapping[str, Any]) -> Floats:
     """(classifiers, rows): 1 where a classifier is wrong."""
-    truth = np.asarray(y)
+    check_values(max(math.prod(shape_of(each)) for each in (y, *predictions.values())) * len(predictions))
+    truth, *answers = map(as_labels, paired(y=y, **predictions))
     if truth.ndim != 1 or not truth.size:
         raise ValueError(f"y must be shaped (rows,) and not be empty, but is {truth.shape}")
     labels, codes = factorise("y", truth)
     numbers, wrong = {label: code for code, label in enumerate(labels)}, []
-    for name, given in predictions.items():
-        predicted = np.asarray(given)
+    for name, predicted in zip(predictions, answers, strict=True):
         if predicted.shape != truth.shape:
             raise ValueError(f"y and {name} differ in shape: y is {truth.shape} and {name} is {predicted.shape}")
         own_labels, own_codes = factorise(name, predicted)
@@ -90,11 +92,11 @@ def pairwise_mcnemar(
     alpha = checks.level("alpha", alpha)
     if not (is_frame(predictions) or isinstance(predictions, Mapping)):
         raise ValueError(f"predictions must be a mapping or a frame, not a {type(predictions).__name__}")
-    labels = list(getattr(predictions, "columns", predictions))
+    labels = column_names(predictions)
     if len(labels) < 2:
         raise ValueError(f"predictions must hold at least two classifiers, not {len(labels)}")
     check_size((), k := len(labels))
-    wrong = _mistakes(y, {f"predictions[{label!r}]": column(predictions, label) for label in labels})
+    wrong = _mistakes(y, {f"predictions[{label!r}]": each for label, each in entries(predictions).items()})
     only = wrong @ (1 - wrong).T  # [i, j]: the errors that i makes and j does not
     pairs = Pairs(k)
     own, other = only[pairs.first, pairs.second][None], only[pairs.second, pairs.first][None]

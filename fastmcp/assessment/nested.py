@@ -13,6 +13,7 @@ from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Splits, class_indices
+from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import LeaveOneOut
 from fastmcp.data.splitters import DesignLike, Splitter, read_design
 from fastmcp.models.family import Family
@@ -84,6 +85,7 @@ def nested_cv(
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
     if design == LeaveOneOut(virtual=True):
         raise ValueError("outer cannot be virtual, since each split has to repeat the choice")
+    X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, inner.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)

@@ -8,10 +8,12 @@ from typing import Any, Unpack
 import numpy as np
 from scipy import special
 
+from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
 from fastmcp.comparison.omnibus import require_own_variances
-from fastmcp.data.groups import DataOptions, read_layout, require_sizes
+from fastmcp.data.frames import is_frame, shape_of
+from fastmcp.data.groups import DataOptions, is_grouped, read_layout, require_sizes
 from fastmcp.inference.omnibus import TestResult, f_test
 from fastmcp.inference.summary import summarise
 from fastmcp.kernels.groups import moments as kernel
@@ -29,8 +31,10 @@ def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     >>> print(f"{fm.lilliefors([1, 1, 1, 2, 2, 3, 4, 7, 15, 40]).pvalue:.3f}")
     0.005
     """
-    one_sample = not (hasattr(data, "columns") or isinstance(data, dict)) and _is_flat(data)
+    one_sample = options.get("group") is None and _is_flat(data)
     layout = read_layout([data] if one_sample else data, least_groups=1, **options)
+    if layout.blocked:
+        checks.warn("lilliefors tests each group's values as they are, and takes no effects of blocks out of them")
     require_sizes(layout, LEAST_FOR_LILLIEFORS, "has under 4 values, too few for Lilliefors' test")
     moments = summarise(replace(layout, blocked=False)).moments
     distances = np.empty((len(moments), len(layout.labels)))
@@ -55,7 +59,8 @@ def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
 
 
 def _is_flat(data: Any) -> bool:
-    return hasattr(data, "__len__") and len(data) > 0 and np.ndim(next(iter(data))) == 0
+    shape = () if is_frame(data) or is_grouped(data) else shape_of(data)
+    return len(shape) == 1 and shape[0] > 0 and not shape_of(next(iter(data)))
 
 
 @functools.cache

@@ -11,8 +11,20 @@ from fastmcp._core import checks
 from fastmcp._core.threads import thread_count
 from fastmcp.comparison.procedure import Method, apply, conclude, read_procedure
 from fastmcp.comparison.result import Comparison
+from fastmcp.data.frames import (
+    as_column,
+    entries,
+    in_declared_order,
+    index_of,
+    is_frame,
+    is_labelled,
+    relabelled,
+    shape_of,
+)
 from fastmcp.data.groups import check_size, read_layout
 from fastmcp.data.layout import Layout
+from fastmcp.data.long_tables import Key
+from fastmcp.data.pairing import paired
 from fastmcp.inference.summary import given_summary
 
 
@@ -22,8 +34,8 @@ def compare(
     alpha: float = 0.05,
     *,
     value: Hashable = None,
-    group: Hashable = None,
-    block: Hashable = None,
+    group: Key = None,
+    block: Key = None,
     blocked: bool = False,
     control: Hashable = None,
     alternative: str | None = None,
@@ -39,17 +51,18 @@ def compare(
     ----------
     data
         A mapping from labels to values, a list of groups, an array shaped (..., groups, observations) whose
-        leading axes are a batch, a pandas or polars frame with a column for each group, a long frame with
-        `value` and `group`, or the scores of `evaluate`. At most 5,000 groups.
+        leading axes are a batch, a frame with a column for each group, a long frame with `value` and `group`,
+        a pandas groupby, or the scores of `evaluate`. Groups that are frames give a table for each column.
+        At most 5,000 groups.
     method
         "t", "lsd", "tukey", "bonferroni", "sidak", "scheffe", "holm", "snk", "duncan", "regwq", "dunnett" or
         "mcb", which assume normal errors of one variance; "games-howell" for unequal variances; "dunn" or
         "nemenyi" on ranks; "corrected-t" for the scores of `evaluate`. Or a procedure of your own:
         see `fastmcp.extend`.
     value, group, block
-        The columns of a long frame.
+        Columns or index levels of a long frame. A list of several for `group` or `block` gives their combinations.
     blocked
-        Whether value j of every group belongs to block j.
+        Whether value j of every group belongs to block j. Series with labels are paired by those.
     control, alternative
         For "dunnett": the control's label, by default the first; and "two-sided", or "greater" or "less" than it.
     best
@@ -95,32 +108,33 @@ def compare_summary(
 ) -> Comparison:
     """`compare` from the means, their sizes, and the mean square error on `df` degrees of freedom.
 
-    `means` is a mapping from labels, or shaped (..., groups). `sizes` broadcasts against it, and `mse` and
-    `df` against its batch. `df` may be infinite. The methods that need more than this are refused.
+    `means` is a mapping or a series, or shaped (..., groups). `sizes` has the same labels or broadcasts against
+    it, and `mse` and `df` against its batch. `df` may be infinite. `labels` renames the groups, or orders their
+    own names. The methods that need more than this are refused.
 
     >>> import fastmcp as fm
     >>> fm.compare_summary([13.2, 8.7, 7.2, 8.8, 12.3], 10, 12.68889, 45, method="snk").letters
     {0: 'a', 1: 'bc', 2: 'c', 3: 'bc', 4: 'ab'}
     """
     alpha, threads = checks.level("alpha", alpha), thread_count(n_jobs)
-    if hasattr(means, "keys"):
-        labels = list(means.keys()) if labels is None else labels
-        means = np.stack([checks.floats("means", values) for values in dict(means).values()], axis=-1)
-    *batch, k = np.shape(means) or (1,)
-    check_size(tuple(batch), k)
-    names = tuple(range(k) if labels is None else labels)
-    if len(names) != k or len(set(names)) != k:
-        raise ValueError(f"labels must be {k} different names, one for each mean")
-    if hasattr(sizes, "keys"):
-        if missing := [name for name in names if name not in sizes]:
-            raise ValueError(f"sizes has no entry for the group {missing[0]!r}")
-        sizes = np.stack([sizes[name] for name in names], axis=-1)
+    means, sizes, mse, df = (as_column(each) for each in (means, sizes, mse, df))
+    if is_frame(means):  # whose rows are tables
+        by_table = {"sizes": sizes} if is_frame(sizes) else {}
+        means, mse, df, *sizes_by_table = paired(means=means, mse=mse, df=df, **by_table)
+        sizes = sizes_by_table[0] if by_table else sizes
+    own, given = _by_group("means", means)
+    if labels is None and index_of(means) is not None and not is_frame(means):
+        labels = in_declared_order(means).index if own != list(range(len(own))) else None
+    names, order = relabelled(own, labels, "mean")
+    *batch, k = given.shape
     options |= {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
     procedure = read_procedure(method, **options)
     if not procedure._pooled:
         raise ValueError(f"{procedure._name} needs the observations; use compare")
-    centres = checks.finite_floats("means", means).reshape(-1, k).copy()
-    counts = checks.finite_floats("sizes", sizes)
+    centres = given.reshape(-1, k).take(order, axis=1)
+    counts = _sizes(sizes, names, own, order, given.shape)
+    _require_fit("mse", mse, tuple(batch))
+    _require_fit("df", df, tuple(batch))
     variance = checks.finite_floats("mse", mse)
     freedom = checks.floats("df", df)
     checks.require("sizes", counts, (counts >= 1) & (counts % 1 == 0), "whole numbers of at least 1")
@@ -128,17 +142,53 @@ def compare_summary(
     checks.require("df", freedom, freedom >= 1, "at least 1")
     summary = given_summary(
         centres,
-        _rows("sizes", counts, (*batch, k) if counts.ndim > 1 else (k,), k),
-        np.sqrt(_rows("mse", variance, tuple(batch), 1)),
-        _rows("df", freedom, tuple(batch) if freedom.ndim else (), 1),
+        _rows(counts, (*batch, k) if counts.ndim > 1 else (k,), k),
+        np.sqrt(_rows(variance, tuple(batch), 1)),
+        _rows(freedom, tuple(batch) if freedom.ndim else (), 1),
     )
     design = replace(Layout.of_design(names, summary.sizes), batch_shape=tuple(batch))
     procedure.check(design)
     return conclude(procedure, design, procedure._pool(summary, blocked=False), alpha, threads)
 
 
-def _rows(name: str, values: checks.Floats, shape: tuple[int, ...], width: int) -> checks.Floats:
-    try:
-        return np.broadcast_to(values, shape).reshape(-1, width).copy()
-    except ValueError:
-        raise ValueError(f"{name} has the shape {values.shape}, which does not fit {shape}") from None
+def _by_group(name: str, values: Any) -> tuple[list[Hashable], checks.Floats]:
+    """The labels of a mapping, a series or a frame, or else positions; and the values, shaped (..., groups)."""
+    if not is_labelled(values):
+        *batch, k = shape_of(values) or (1,)
+        check_size(tuple(batch), k)
+        return list(range(k)), checks.finite_floats(name, values)
+    check_size((), values.shape[1] if is_frame(values) else len(values))
+    groups = entries(values)
+    shapes = set(map(shape_of, groups.values()))
+    if len(shapes) > 1:
+        raise ValueError(f"{name} must have one shape in all the groups, but has {' and '.join(map(str, shapes))}")
+    check_size(shapes.pop(), len(groups))
+    columns = paired(**{f"{name}[{label!r}]": each for label, each in groups.items()})
+    return list(groups), checks.finite_floats(name, np.stack([checks.floats(name, each) for each in columns], axis=-1))
+
+
+def _sizes(
+    sizes: Any, names: tuple[Hashable, ...], own: list[Hashable], order: list[int], shape: tuple[int, ...]
+) -> checks.Floats:
+    """In the order of `names`. Sizes without labels come in the means' `own` order."""
+    if not is_labelled(sizes) or (is_frame(sizes) and index_of(sizes) is None and own == list(range(len(own)))):
+        _require_fit("sizes", sizes, shape)
+        counts = checks.finite_floats("sizes", sizes)
+        return counts.take(order, axis=-1) if counts.shape[-1:] == shape[-1:] else counts
+    groups = entries(sizes)
+    keys = names if groups.keys() >= set(names) or not groups.keys() >= set(own) else [own[at] for at in order]
+    if missing := [key for key in keys if key not in groups]:
+        raise ValueError(f"sizes has no entry for the group {missing[0]!r}")
+    counts = _by_group("sizes", {key: groups[key] for key in keys})[1]
+    _require_fit("sizes", counts, shape)
+    return counts
+
+
+def _require_fit(name: str, values: Any, shape: tuple[int, ...]) -> None:
+    own = shape_of(values)
+    if len(own) > len(shape) or any(size not in (1, full) for size, full in zip(own[::-1], shape[::-1], strict=False)):
+        raise ValueError(f"{name} has the shape {own}, which does not fit {shape}")
+
+
+def _rows(values: checks.Floats, shape: tuple[int, ...], width: int) -> checks.Floats:
+    return np.broadcast_to(values, shape).reshape(-1, width).copy()

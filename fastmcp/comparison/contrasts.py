@@ -9,6 +9,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp.data.frames import column_names, entries, index_of, is_frame, is_labelled, shape_of
 from fastmcp.inference.hypotheses import ContrastMatrix
 
 
@@ -41,29 +42,46 @@ class Contrasts(Result):
 
 def contrast_matrix(weights: Any, labels: tuple[Hashable, ...]) -> tuple[tuple[Hashable, ...], ContrastMatrix]:
     """The contrasts' names, and their hypotheses."""
-    rows = _named_rows(weights)
+    rows = _named_rows(weights, labels)
     return tuple(rows), ContrastMatrix(np.array([_coefficients(name, row, labels) for name, row in rows.items()]))
 
 
-def _named_rows(weights: Any) -> Mapping[Hashable, Any]:
-    weights = dict(weights) if hasattr(weights, "keys") else weights
-    entries = list(weights.values() if isinstance(weights, Mapping) else weights)
-    if not entries:
-        raise ValueError("weights holds no contrast")
-    if np.isscalar(entries[0]):
+def _named_rows(weights: Any, labels: tuple[Hashable, ...]) -> Mapping[Hashable, Any]:
+    if is_frame(weights) and _has_groups_as_columns(weights, labels):
+        columns = {label: checks.floats("weights", values) for label, values in entries(weights).items()}
+        names = range(len(weights)) if index_of(weights) is None else weights.index
+        rows = {name: {label: values[at] for label, values in columns.items()} for at, name in enumerate(names)}
+        if len(rows) < len(names):
+            raise ValueError("two rows of weights have the same name")
+    elif is_labelled(weights):
+        rows = entries(weights)
+    elif len(shape_of(weights)) == 1 and len(weights):
         return {0: weights}
-    return weights if isinstance(weights, Mapping) else dict(enumerate(entries))
+    else:
+        rows = dict(enumerate(weights))
+    if not rows:
+        raise ValueError("weights holds no contrast")
+    first = next(iter(rows.values()))
+    if is_labelled(first) or shape_of(first):
+        return rows
+    return {0: rows if is_labelled(weights) else list(rows.values())}
+
+
+def _has_groups_as_columns(frame: Any, labels: tuple[Hashable, ...]) -> bool:
+    """If not, or if its index names groups too, each column is a contrast."""
+    index = index_of(frame)
+    return set(column_names(frame)) <= set(labels) and (index is None or not set(index) <= set(labels))
 
 
 def _coefficients(name: Hashable, row: Any, labels: tuple[Hashable, ...]) -> Floats:
-    if hasattr(row, "keys"):
-        row = dict(row)
+    if is_labelled(row):
+        row = entries(row)
         if unknown := [label for label in row if label not in labels]:
             raise ValueError(f"contrast {name!r} names the unknown group {unknown[0]!r}")
         row = [row.get(label, 0) for label in labels]
-    coefficients = checks.finite_floats(f"contrast {name!r}", row)
-    if coefficients.shape != (len(labels),):
+    if shape_of(row) != (len(labels),):
         raise ValueError(f"contrast {name!r} must have one weight for each of the {len(labels)} groups")
+    coefficients = checks.finite_floats(f"contrast {name!r}", row)
     if not abs(coefficients.sum()) < 1e-9 * np.abs(coefficients).sum():
         raise ValueError(f"the weights of contrast {name!r} must sum to 0, and not all be 0")
     return coefficients

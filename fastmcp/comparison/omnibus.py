@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+from fastmcp._core import checks
 from fastmcp.data.groups import DataOptions, read_layout, require_sizes
 from fastmcp.data.layout import Layout
 from fastmcp.inference.omnibus import TestResult, block_test, f_test, rank_test, welch_test
@@ -56,6 +57,8 @@ def friedman(data: Any, *, n_jobs: int | None = None, **options: Unpack[DataOpti
     >>> print(f"{fm.friedman([[1, 5, 9], [2, 6, 10], [3, 7, 11]]).statistic:.1f}")
     6.0
     """
-    options["blocked"] = True
+    if not options.get("blocked", True) and options.get("block") is None:
+        checks.warn("friedman is always for blocks, whatever blocked= says; use kruskal for independent groups")
+    options["blocked"] = options.get("blocked") or True
     layout = read_layout(data, **options)
     return rank_test(summarise_ranks(layout, n_jobs), blocked=True)._shaped(layout.batch_shape)

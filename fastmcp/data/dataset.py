@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
-from fastmcp.data.frames import as_labels, column, factorise, is_frame
+from fastmcp.data.frames import (
+    as_column,
+    as_labels,
+    column_names,
+    entries,
+    factorise,
+    is_frame,
+    take_columns,
+    take_rows,
+)
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 
 
@@ -31,7 +40,7 @@ class Dataset:
 
     def encoded(self, predictions: Any) -> Floats:
         """A model's prediction for each row, in the form of `y`."""
-        values = np.asarray(predictions)
+        values = checks.as_array(predictions)
         if values.shape not in (self.y.shape, (*self.y.shape, 1)):
             raise ValueError(f"a model must predict one value for each of {len(self.y)} rows, not {values.shape}")
         if self.classes is None:
@@ -39,7 +48,7 @@ class Dataset:
         return class_indices("the prediction", values.reshape(-1), self.classes)
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
-        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        X = take_rows(self.X, rows)
         return replace(self, X=X, y=self.y[rows], groups=None if self.groups is None else self.groups[rows])
 
     def grouped(self, groups: Any) -> "Dataset":
@@ -94,13 +103,13 @@ def _padded(lists: Sequence[NDArray[Any]]) -> tuple[NDArray[np.uint32], Ints]:
 
 
 def input_names(X: Any) -> tuple[Hashable, ...] | None:
-    return tuple(X.columns) if is_frame(X) else None
+    return tuple(column_names(X)) if is_frame(X) else None
 
 
 def read_inputs(X: Any, name: str = "X") -> Floats:
     """A finite (rows, inputs) matrix. A flat array is one input."""
-    if is_frame(X) and len(X.columns):
-        return np.column_stack([checks.finite_floats(f"{name}[{c!r}]", column(X, c)) for c in X.columns])
+    if is_frame(X) and (columns := entries(X)):
+        return np.column_stack([checks.finite_floats(f"{name}[{c!r}]", values) for c, values in columns.items()])
     matrix = checks.finite_floats(name, X)
     if matrix.ndim not in (1, 2) or not matrix.size:
         raise ValueError(f"{name} must be shaped (rows,) or (rows, inputs) and not be empty, but is {matrix.shape}")
@@ -109,12 +118,12 @@ def read_inputs(X: Any, name: str = "X") -> Floats:
 
 def in_fitted_order(X: Any, names: tuple[Hashable, ...] | None) -> Any:
     """If a model was fitted on a frame, a frame's columns are found by name."""
-    if not (names and is_frame(X)) or tuple(X.columns) == names:
+    if not (names and is_frame(X)) or input_names(X) == names:
         return X
-    present = set(X.columns)
+    present = set(column_names(X))
     if lacking := [name for name in names if name not in present]:
         raise ValueError(f"X lacks the column {lacking[0]!r}, which the model was fitted on")
-    return X[list(names)]
+    return take_columns(X, names)
 
 
 def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
@@ -133,7 +142,7 @@ def class_indices(name: str, labels: NDArray[Any], classes: NDArray[Any]) -> Flo
 
 def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | None]:
     """The targets, and for classification the sorted classes that they index."""
-    values = checks.finite_floats("y", y) if task == REGRESSION else as_labels(y)
+    values = checks.finite_floats("y", as_column(y)) if task == REGRESSION else as_labels(y)
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         raise ValueError(f"y must be shaped (rows,), but is {values.shape}")
@@ -146,7 +155,7 @@ def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | N
     labels, codes = factorise("y", values)
     if len(labels) < 2:
         raise ValueError(f"y holds a single class, {labels[0]!r}; classification needs at least two")
-    classes = values[np.unique(codes, return_index=True)[1]]
+    classes = np.asarray(values)[np.unique(codes, return_index=True)[1]]
     try:
         order = np.argsort(classes)
     except TypeError:

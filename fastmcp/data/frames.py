@@ -1,11 +1,13 @@
-"""Columns and labels, from pandas frames, polars frames and mappings alike."""
+"""Columns and labels, from pandas, polars and pyarrow tables and from mappings alike. None of them is imported."""
 
-from collections.abc import Hashable, Mapping
+import sys
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmcp._core import checks
 from fastmcp._core.checks import Ints
 
 
@@ -13,26 +15,96 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns")
 
 
-def column(frame: Any, name: Hashable) -> NDArray[Any]:
-    if not (is_frame(frame) or isinstance(frame, Mapping)):
-        raise ValueError(f"column {name!r} needs a frame or a mapping, not a {type(frame).__name__}")
-    names = list(frame.columns if is_frame(frame) else frame)
+def is_arrow(frame: Any) -> bool:
+    return hasattr(type(frame), "column_names")
+
+
+def index_of(data: Any) -> Any:
+    """The row labels of a pandas series or frame. Nothing else has any."""
+    pandas = sys.modules.get("pandas")
+    return data.index if pandas and isinstance(data, (pandas.Series, pandas.DataFrame)) else None
+
+
+def is_labelled(data: Any) -> bool:
+    """Whether `entries` can read it."""
+    return isinstance(data, Mapping) or is_frame(data) or index_of(data) is not None
+
+
+def column_names(table: Any) -> list[Hashable]:
+    """Those of a frame, or the keys of a mapping. Anything else has none."""
+    if hasattr(type(table), "collect_schema") and hasattr(type(table), "collect"):
+        raise ValueError("a lazy frame holds no values; give its .collect()")
+    if is_frame(table):
+        return list(table.column_names if is_arrow(table) else table.columns)
+    return list(table) if isinstance(table, Mapping) else []
+
+
+def column(table: Any, name: Hashable) -> Any:
+    """A column as its library holds it or, failing that, a level of the index."""
+    if not (is_frame(table) or isinstance(table, Mapping)):
+        raise ValueError(f"column {name!r} needs a frame or a mapping, not a {type(table).__name__}")
+    names = column_names(table)
+    if name not in names and name is not None and name in getattr(index_of(table), "names", ()):
+        return table.index.get_level_values(name)
     if names.count(name) != 1:
         fault = "more than one column" if name in names else "no column"
         raise ValueError(f"there is {fault} named {name!r}; the columns are {', '.join(map(repr, names))}")
-    return as_labels(frame[name])
+    return table[name]
+
+
+def entries(table: Any) -> dict[Hashable, Any]:
+    """A mapping's values, a frame's columns or a series' values, by their labels."""
+    if isinstance(table, Mapping):
+        return dict(table)
+    names = column_names(table) if is_frame(table) else list(table.index)
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"there is more than one {'column' if is_frame(table) else 'entry'} named {twice!r}")
+    return {name: table[name] for name in names} if is_frame(table) else dict(zip(names, table, strict=True))
+
+
+def as_column(data: Any) -> Any:
+    """A frame of one column stands for that column."""
+    return data[names[0]] if is_frame(data) and len(names := column_names(data)) == 1 else data
+
+
+def take_columns(frame: Any, names: Iterable[Hashable]) -> Any:
+    return frame.select(list(names)) if is_arrow(frame) else frame[list(names)]
+
+
+def take_rows(data: Any, rows: NDArray[Any]) -> Any:
+    if hasattr(data, "iloc"):
+        return data.iloc[rows]
+    return data.take(rows) if is_arrow(data) else data[rows]
+
+
+def frame_like(frame: Any, columns: dict[Hashable, Any]) -> Any:
+    """A new frame of the same library."""
+    return frame.from_pydict(columns) if is_arrow(frame) else type(frame)(columns)
+
+
+def shape_of(values: Any) -> tuple[int, ...]:
+    """The shape that an array of them would have, without making one. Of nested lists, the first entries tell."""
+    if hasattr(values, "shape"):
+        return tuple(values.shape)
+    if isinstance(values, range):  # whose len overflows
+        return ((values[-1] - values[0]) // values.step + 1 if values else 0,)
+    if isinstance(values, str | bytes | Mapping):
+        return ()
+    if not (hasattr(values, "__len__") and hasattr(values, "__iter__")):
+        return np.shape(values) if hasattr(values, "__array__") or hasattr(values, "__len__") else ()
+    return (len(values), *shape_of(next(iter(values), None)))
 
 
 def as_labels(values: Any) -> NDArray[Any]:
     """An array that keeps what NumPy would hide: a mask, tuples, and numbers or NaN among text."""
     kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
-    if tuple in kinds or len({issubclass(kind, str) for kind in kinds}) > 1:
-        return np.fromiter(values, object, len(values))
-    array: NDArray[Any] = np.asanyarray(values)
-    return array
+    if tuple in kinds or type(np.ma.masked) in kinds or len({issubclass(kind, str) for kind in kinds}) > 1:
+        return np.fromiter((None if value is np.ma.masked else value for value in values), object, len(values))
+    return checks.as_array(as_column(values))
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas.NA
@@ -41,10 +113,58 @@ def _is_missing(label: Any) -> bool:
 
 def factorise(name: str, values: NDArray[Any]) -> tuple[list[Hashable], Ints]:
     """The distinct labels in the order they first appear, and each row's index among them."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} is NaN or missing in row {np.argmax(np.ma.getmaskarray(values))}")
     numbers: dict[Hashable, int] = {}
     labels = values if values.dtype.kind in "mM" else values.tolist()  # tolist makes integers of some dates
     codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
     for label, code in numbers.items():
-        if _is_missing(label):
+        if is_missing(label):
             raise ValueError(f"{name} is NaN or missing in row {np.argmax(codes == code)}")
     return list(numbers), codes
+
+
+def is_ordered(values: Any) -> bool | None:
+    """Whether categories have a declared order, as a polars Enum has. None if the values are no categories."""
+    kind = values.dtype if hasattr(values, "dtype") else getattr(values, "type", None)
+    if type(kind).__module__.startswith("polars"):
+        return {"Enum": True, "Categorical": False}.get(type(kind).__name__)
+    ordered = getattr(getattr(kind, "pyarrow_dtype", kind), "ordered", None)
+    return None if ordered is None else bool(ordered)
+
+
+def declared_ranks(values: Any) -> Ints | None:
+    """Each value's position among ordered categories, if they are such."""
+    if not is_ordered(values):
+        return None
+    if hasattr(values, "to_physical"):  # polars
+        return np.asarray(values.to_physical())
+    if hasattr(getattr(values, "dtype", None), "categories"):  # pandas
+        return np.asarray(getattr(values, "array", values).codes)
+    arrow = sys.modules["pyarrow"].array(values) if hasattr(values, "dtype") else values
+    return np.asarray((arrow.combine_chunks() if hasattr(arrow, "combine_chunks") else arrow).indices)
+
+
+def in_declared_order(series: Any) -> Any:
+    """A series whose index is ordered categories, in their order. Anything else stays as it is."""
+    ranks = None if is_frame(series) else declared_ranks(index_of(series))
+    return series if ranks is None else series.iloc[np.argsort(ranks, kind="stable")]
+
+
+def relabelled(own: Sequence[Hashable], labels: Any, noun: str) -> tuple[tuple[Hashable, ...], list[int]]:
+    """The names under `labels=`, and the position that each comes from. They rename, or reorder the `own` names."""
+    positions = list(range(len(own)))
+    if labels is None:
+        return tuple(own), positions
+    too_many = shape_of(labels)[:1] > (len(own),)
+    names = () if too_many else tuple(labels.to_pylist() if hasattr(labels, "to_pylist") else labels)
+    if not len(names) == len(set(names)) == len(own):
+        raise ValueError(f"labels must be {len(own)} different names, one for each {noun}")
+    if list(own) == positions:  # mere positions name nothing
+        return names, positions
+    places = dict(zip(own, positions, strict=True))
+    if places.keys() == set(names):
+        return names, [places[name] for name in names]
+    if moved := [name for position, name in enumerate(names) if places.get(name, position) != position]:
+        checks.warn(f"labels renames by position, and so gives the name {moved[0]!r} to another {noun}")
+    return names, positions

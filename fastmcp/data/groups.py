@@ -9,21 +9,36 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp.data.frames import column, is_frame
+from fastmcp.data.frames import (
+    as_column,
+    as_labels,
+    column,
+    column_names,
+    entries,
+    factorise,
+    in_declared_order,
+    index_of,
+    is_frame,
+    is_labelled,
+    shape_of,
+    take_columns,
+)
 from fastmcp.data.layout import HoldsGroups, Layout, bad_value
-from fastmcp.data.long_tables import crossed, read_columns, split_by
+from fastmcp.data.long_tables import Key, crossed, read_columns, split_by
 from fastmcp.data.numbering import without_split_columns
+from fastmcp.data.pairing import paired_blocks
 
 MOST_GROUPS = 5000
 MOST_CELLS = 10**9  # of the data, and of one (..., groups, groups) result
+_MOST_KEY_COLUMNS = 10  # of a wide table, that number its rows and are no groups
 
 
 class DataOptions(TypedDict, total=False):
     """How to read `data`; see `compare`."""
 
     value: Hashable
-    group: Hashable
-    block: Hashable
+    group: Key
+    block: Key
     blocked: bool
     nan_policy: str
 
@@ -32,25 +47,30 @@ def read_layout(
     data: Any,
     *,
     value: Hashable = None,
-    group: Hashable = None,
-    block: Hashable = None,
+    group: Key = None,
+    block: Key = None,
     blocked: bool = False,
     nan_policy: str = "raise",
     least_groups: int = 2,
 ) -> Layout:
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    if not (value is group is block is None):
-        data = _from_long(data, value, group, block, blocked, omit)
-        blocked = block is not None
-    elif is_frame(data):
-        data = without_split_columns({name: column(data, name) for name in data.columns}, "group")
-    elif _lists_groups(data):
-        data = dict(data.items() if hasattr(data, "items") else enumerate(data))
-    if isinstance(data, HoldsGroups):
+    if blocked not in (True, False, None):
+        raise ValueError(f"blocked must be True or False, not {blocked!r}; block= names a column of blocks")
+    if type(data) is np.ndarray and data.ndim > 1 and value is group is block is None:
+        layout = _from_array(data, least_groups)
+    elif isinstance(data, HoldsGroups):
+        if not (value is group is block is None):
+            raise ValueError(f"value=, group= and block= name columns of a frame, which {type(data).__name__} is not")
         layout = _from_result(data, least_groups, omit)
+    elif not (value is group is None) or (block is not None and not is_frame(data)):
+        layout = _from_mapping(_from_long(data, value, group, block, blocked, omit), least_groups)
+    elif is_frame(data):
+        layout = _from_mapping(_from_wide(data, block), least_groups)
+    elif (groups := _separate_groups(data, least_groups)) is not None:
+        layout = _from_mapping(paired_blocks(groups, "group", fill=omit) if blocked else groups, least_groups)
     else:
-        layout = _from_mapping(data, least_groups) if isinstance(data, Mapping) else _from_array(data, least_groups)
-    if blocked:
+        layout = _from_array(data, least_groups)
+    if blocked or block is not None:
         layout = _in_blocks(layout)
     if omit:
         layout = _without_missing(layout)
@@ -58,11 +78,72 @@ def read_layout(
     return layout
 
 
+def is_grouped(data: Any) -> bool:
+    """Whether it is a pandas groupby."""
+    return hasattr(type(data), "ngroups")
+
+
+def _separate_groups(data: Any, least_groups: int) -> dict[Hashable, Any] | None:
+    """The groups of a mapping, a groupby, or a list or series of flat groups or of frames. None for an array."""
+    if is_grouped(data):
+        check_size((), data.ngroups, least_groups=least_groups)
+        groups = _from_groupby(data)
+    elif isinstance(data, Mapping) or _lists_groups(data):
+        check_size((), len(data), least_groups=least_groups)
+        groups = entries(in_declared_order(data)) if is_labelled(data) else dict(enumerate(data))
+    else:
+        return None
+    check_values(sum(math.prod(shape_of(values)) for values in groups.values()))
+    return {label: as_column(values) for label, values in _with_same_columns(groups).items()}
+
+
 def _lists_groups(data: Any) -> bool:
-    """Whether it is a list, a series or the like, of flat groups that may differ in length."""
-    if not isinstance(data, Collection) or isinstance(data, Mapping) or getattr(data, "ndim", 1) != 1:
+    """Whether it is a list, a series or the like, of groups that may differ in length."""
+    if not isinstance(data, Collection) or getattr(data, "ndim", 1) != 1 or shape_of(data)[:1] in ((), (0,)):
         return False
-    return len(data) > 0 and np.ndim(next(iter(data))) == 1
+    first = next(iter(data))
+    return is_frame(first) or len(shape_of(first)) == 1
+
+
+def _from_groupby(grouped: Any) -> dict[Hashable, Any]:
+    keys = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
+    key_columns = [key for key in keys if isinstance(key, Hashable)]
+    groups = {}
+    for label, part in grouped:
+        if len(part):  # a category may be unused
+            name = label[0] if isinstance(label, tuple) and len(label) == 1 else label
+            groups[name] = part.loc[:, ~part.columns.isin(key_columns)] if is_frame(part) else part
+    return groups
+
+
+def _with_same_columns(groups: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """Groups that are frames of several columns have a table for each column, which is found by its name."""
+    frames = {label: column_names(values) for label, values in groups.items() if is_frame(values)}
+    first, names = next(iter(frames.items()), (None, []))
+    for label, own in frames.items():
+        if set(own) != set(names) and max(len(own), len(names)) > 1:
+            raise ValueError(f"groups {first!r} and {label!r} are frames with different columns: {names} and {own}")
+    return groups | {label: take_columns(groups[label], names) for label in frames if len(names) > 1}
+
+
+def _from_wide(frame: Any, block: Key) -> dict[Hashable, Any]:
+    if (width := len(column_names(frame))) > MOST_GROUPS + _MOST_KEY_COLUMNS:
+        check_size((), width)
+    columns = entries(frame)
+    check_values(sum(map(len, columns.values())))
+    if block is not None:
+        if not isinstance(block, Hashable):
+            raise ValueError("in a wide table, block is the name of one column")
+        blocks, codes = factorise(f"column {block!r}", as_labels(column(frame, block)))
+        if len(blocks) < len(codes):
+            twice = blocks[np.bincount(codes).argmax()]
+            raise ValueError(f"block {twice!r} has several rows; a long table needs both value= and group=")
+        columns.pop(block, None)
+    return without_split_columns(columns, "group")
+
+
+def check_values(values: int) -> None:
+    checks.count("the number of values", values, least=0, most=MOST_CELLS)
 
 
 def check_size(batch_shape: tuple[int, ...], groups: int, observations: int = 0, least_groups: int = 2) -> None:
@@ -72,7 +153,7 @@ def check_size(batch_shape: tuple[int, ...], groups: int, observations: int = 0,
     if 0 in batch_shape:
         raise ValueError(f"data holds no tables: its batch has the shape {batch_shape}")
     checks.count("tables x groups x groups", math.prod(batch_shape) * groups**2, most=MOST_CELLS)
-    checks.count("the number of values", math.prod(batch_shape) * observations, least=0, most=MOST_CELLS)
+    check_values(math.prod(batch_shape) * observations)
 
 
 def _from_result(result: HoldsGroups, least_groups: int, omit: bool) -> Layout:
@@ -84,13 +165,13 @@ def _from_result(result: HoldsGroups, least_groups: int, omit: bool) -> Layout:
 
 
 def _from_array(data: Any, least_groups: int) -> Layout:
-    data = data if isinstance(data, np.ndarray) else checks.floats("data", data)
-    if data.ndim < 2:
+    shape = shape_of(data)
+    if len(shape) < 2:
         raise ValueError(
-            "data must be a mapping, a list of groups, a frame, or an array shaped (..., groups, observations), "
-            f"but its shape is {data.shape}"
+            "data must be a mapping, a list of groups, a frame, a pandas groupby, or an array shaped "
+            f"(..., groups, observations), but it is a {type(data).__name__} of the shape {shape}"
         )
-    *batch, groups, observations = data.shape
+    *batch, groups, observations = shape
     check_size(tuple(batch), groups, groups * observations, least_groups)
     if not observations:
         raise ValueError("group 0 is empty")
@@ -99,35 +180,49 @@ def _from_array(data: Any, least_groups: int) -> Layout:
 
 def _from_mapping(data: Mapping[Hashable, Any], least_groups: int) -> Layout:
     check_size((), len(data), least_groups=least_groups)
-    groups = [checks.floats(f"group {label!r}", values) for label, values in data.items()]
-    batch_shape = groups[0].shape[:-1]
-    for label, values in zip(data, groups, strict=True):
-        if values.ndim == 0 or values.shape[:-1] != batch_shape:
-            raise ValueError(f"group {label!r} has the shape {values.shape}, not {(*batch_shape, 'n')}")
-        if not values.shape[-1]:
+    shapes = [shape_of(values)[::-1] if is_frame(values) else shape_of(values) for values in data.values()]
+    batch_shape = shapes[0][:-1]
+    for label, shape in zip(data, shapes, strict=True):
+        if not shape or shape[:-1] != batch_shape:
+            raise ValueError(f"group {label!r} has the shape {shape}, not {(*batch_shape, 'n')}")
+        if not shape[-1]:
             raise ValueError(f"group {label!r} is empty")
-    sizes = np.array([values.shape[-1] for values in groups])
-    check_size(batch_shape, len(groups), int(sizes.sum()), least_groups)
+    sizes = np.array([shape[-1] for shape in shapes])
+    check_size(batch_shape, len(shapes), int(sizes.sum()), least_groups)
+    groups = [_values_of(f"group {label!r}", values) for label, values in data.items()]
     joined = np.concatenate(groups, axis=-1).reshape(-1, sizes.sum())
     return Layout(tuple(data), joined, sizes.cumsum(), sizes[None].astype(np.float64), batch_shape)
 
 
+def _values_of(name: str, group: Any) -> Floats:
+    if is_frame(group):
+        return np.array([checks.floats(f"column {key!r} of {name}", each) for key, each in entries(group).items()])
+    return checks.floats(name, group)
+
+
 def _from_long(
-    frame: Any, value: Hashable, group: Hashable, block: Hashable, blocked: bool, omit: bool
+    frame: Any, value: Hashable, group: Key, block: Key, blocked: bool, omit: bool
 ) -> dict[Hashable, Floats]:
+    if is_grouped(frame):
+        raise ValueError("value=, group= and block= do not apply to a groupby; give its frame, or select its column")
+    if index_of(frame) is not None and not is_frame(frame):  # a series, whose index has the keys
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+        value = frame.columns[0] if value is None else value
     if value is None or group is None:
         raise ValueError("a long table needs both value= and group=")
     if blocked and block is None:
         raise ValueError("a long table in blocks needs block=, the name of the column of blocks")
-    if not all(isinstance(name, Hashable) for name in (value, group, block)):
-        raise ValueError("value, group and block are the names of columns, not the columns themselves")
+    if isinstance(value, Hashable):
+        check_values(math.prod(shape_of(column(frame, value))))
     values, (groups, *blocks) = read_columns(frame, value, [group] if block is None else [group, block])
     check_size((), len(groups.levels))
     bad = np.isinf(values) if omit else ~np.isfinite(values)
     if bad.any():
         row = int(bad.argmax())
         raise bad_value(values[row], f"group {groups.levels[groups.codes[row]]!r} in row {row}")
-    by_group = crossed(values, [*blocks, groups], _bad_block).T if blocks else split_by(values, groups)
+    if blocks and omit:
+        check_values(len(blocks[0].levels) * len(groups.levels))
+    by_group = crossed(values, [*blocks, groups], _bad_block, fill=omit).T if blocks else split_by(values, groups)
     return dict(zip(groups.levels, by_group, strict=True))
 
 

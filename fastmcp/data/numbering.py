@@ -1,7 +1,6 @@
 """Columns of a wide table that only number its rows, such as "fold"."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -9,13 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp.data.frames import as_labels
+from fastmcp._core import checks
+from fastmcp.data.frames import as_labels, shape_of
 
 REPEAT_NAMES = "repeat", "repetition", "rep"
 _SPLIT_NAMES = *REPEAT_NAMES, "fold", "split", "resample", "unnamed: 0"
+_OTHER_NAMES = "run|seed|trial|iteration|index|id|row|obs|block|subject|subj|participant|patient|person|animal"
 _NUMBERING = re.compile(
-    rf"({'|'.join(_SPLIT_NAMES)}|run|seed|trial|iteration|index)s?(?:[ ._]?(?:id|idx|index|no|number))?", re.IGNORECASE
+    rf"({'|'.join(_SPLIT_NAMES)}|{_OTHER_NAMES})s?(?:[ ._]?(?:id|idx|index|no|number))?", re.IGNORECASE
 )
+# From this many rows on, 1, 2, 3, ... is no chance under any name: beside measurements, and beside counts.
+_LONG_RUN, _LONG_RUN_AMONG_COUNTS = 5, 10
 
 
 def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list[Hashable]]:
@@ -23,7 +26,7 @@ def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list
 
     A model or a group can be called "split", and among other whole numbers its own may count up by chance.
     """
-    roles = {name: role for name in columns if (role := split_role(name)) and np.ndim(columns[name]) == 1}
+    roles = {name: role for name in columns if (role := split_role(name)) and len(shape_of(columns[name])) == 1}
     if not roles or len(roles) == len(columns):
         return [], []
     levels = {name: _counted_levels(as_labels(columns[name])) for name in roles}
@@ -34,7 +37,8 @@ def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list
     ]
     if all(levels[name] == 1 for name in sure):  # constants alone number nothing
         sure = []
-    return sure, [name for name in whole if name not in sure and (levels[name] > 1 or not among_counts)]
+    counting = [name for name in whole if levels[name] > 1 or _is_run(columns[name])]
+    return sure, [name for name in (counting if among_counts else whole) if name not in sure]
 
 
 def split_role(name: Hashable) -> str | None:
@@ -45,14 +49,44 @@ def split_role(name: Hashable) -> str | None:
 
 def without_split_columns(columns: Mapping[Hashable, Any], noun: str) -> dict[Hashable, Any]:
     sure, doubtful = split_columns(columns)
-    for name in doubtful:
-        warnings.warn(f"column {name!r} is read as a {noun}; if it only numbers the rows, drop it", stacklevel=4)
-    return {name: values for name, values in columns.items() if name not in sure}
+    kept = {name: values for name, values in columns.items() if name not in sure}
+    for name in dict.fromkeys(doubtful + _row_counters(kept)):
+        remedy = "drop it, or name it with block=" if noun == "group" else "drop it"
+        checks.warn(f"column {name!r} is read as a {noun}; if it only numbers the rows, {remedy}")
+    for name in sure:
+        if _is_whole(columns[name]) and not _is_in_order(columns[name]):
+            checks.warn(f"column {name!r} is left out, as it seems to number the rows; if it is a {noun}, rename it")
+    return kept
+
+
+def _row_counters(columns: Mapping[Hashable, Any]) -> list[Hashable]:
+    """The column that is 1, 2, 3, ... or 0, 1, 2, ..., whatever its name, if it alone counts up."""
+    long = {name: values for name, values in columns.items() if shape_of(values) >= (_LONG_RUN,)}
+    runs = [name for name, values in long.items() if _is_run(values)]
+    if len(runs) != 1 or len(columns) == 1 or as_labels(long[runs[0]])[0] not in (0, 1):
+        return []
+    among_counts = any(_is_whole(values) for name, values in long.items() if name not in runs)
+    return runs if len(long[runs[0]]) >= _LONG_RUN_AMONG_COUNTS or not among_counts else []
 
 
 def _is_whole(values: Any) -> bool:
     array = np.asarray(values)
     return array.dtype.kind in "iuf" and bool((array == array.round()).all())
+
+
+def _is_run(values: Any) -> bool:
+    """Whether each value is one more than the last."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf" or array.ndim != 1 or len(array) < 2:
+        return False
+    return bool(array[-1] == array[0].item() + len(array) - 1 and (array[1:] == array[:-1] + 1).all())
+
+
+def _is_in_order(values: Any) -> bool:
+    """Whether numbers count up, perhaps with repeats, and start again only from the end: 1, 1, 2, 2, 1, 1, 2, 2."""
+    array = np.asarray(values, np.float64)
+    steps = np.diff(array)
+    return bool(array[0] == array.min() and np.isin(steps, (0, 1, -np.ptp(array))).all())
 
 
 def _counted_levels(values: NDArray[Any]) -> int:

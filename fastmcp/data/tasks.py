@@ -1,36 +1,82 @@
 """The one rule for whether y holds classes."""
 
-import warnings
+import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmcp._core import checks
-from fastmcp.data.frames import is_frame
+from fastmcp._core.checks import Floats, Ints
+from fastmcp.data.frames import as_column, as_labels, is_missing, is_ordered
 
 REGRESSION, CLASSIFICATION = TASKS = "regression", "classification"
 MOST_CODED_CLASSES = 20
+_MOST_PLAIN_CODES = 10  # as of digits; a longer run of whole numbers is as likely a count
 
 
 def task_of(y: Any, most_coded: int) -> str:
-    """Classes are labels, or from 2 to `most_coded` whole numbers that each occur twice on average."""
-    if holds_labels(y):
+    """Classes are labels, or from 2 to `most_coded` whole numbers that each occur twice on average.
+
+    There is a warning where y looks like the other task.
+    """
+    values, ordered = as_labels(y), is_ordered(as_column(y))
+    if holds_labels(values):
+        if ordered is None and (doubt := _doubt_of_labels(values)):
+            _warn(doubt, CLASSIFICATION)
         return CLASSIFICATION
-    values = checks.finite_floats("y", y)
-    distinct = np.unique(values)
-    repeated = len(distinct) <= max(2, values.size // 2)
-    if 2 <= len(distinct) <= most_coded and repeated and not (distinct % 1).any():
+    distinct, counts = np.unique(checks.finite_floats("y", y), return_counts=True)
+    coded = _may_be_codes(distinct, counts)
+    if coded and len(distinct) <= most_coded:
+        if ordered is None and not _are_plain_codes(distinct, counts):
+            _warn(f"y holds {len(distinct)} whole numbers from {distinct[0]:g} to {distinct[-1]:g}", CLASSIFICATION)
         return CLASSIFICATION
-    kind = next(iter(y.dtypes), None) if is_frame(y) else getattr(y, "dtype", None)
-    if getattr(kind, "ordered", None) is False:  # a pandas categorical, whose numbers may be mere codes
-        advice = "give task='classification' if they are classes, or else task='regression'"
-        warnings.warn(f"y is categorical, but its values are taken as numbers; {advice}", stacklevel=2)
+    if ordered is False:  # its numbers may be mere codes
+        _warn("y is categorical", REGRESSION)
+    elif coded:
+        _warn(f"y holds only {len(distinct)} whole numbers", REGRESSION)
     return REGRESSION
 
 
 def holds_labels(y: Any) -> bool:
     """Whether y can only be classes, since its values are not numbers."""
-    values = np.asarray(y)
-    return values.dtype.kind in "USb" or (
-        values.dtype.kind == "O" and any(isinstance(v, str | bool) for v in values.flat)
-    )
+    values = as_labels(y)
+    return values.dtype.kind in "USTb" or (values.dtype.kind == "O" and any(map(_is_label, values.ravel().tolist())))
+
+
+def _as_numbers(labels: NDArray[Any]) -> Floats | None:
+    """The numbers that the labels are or spell, if all do."""
+    try:
+        return checks.finite_floats("y", labels)
+    except ValueError:
+        return None
+
+
+def _is_label(value: Any) -> bool:
+    return isinstance(value, bool) or not (isinstance(value, numbers.Number) or np.ndim(value) or is_missing(value))
+
+
+def _may_be_codes(distinct: Floats, counts: Ints) -> bool:
+    return 2 <= len(distinct) <= min(MOST_CODED_CLASSES, max(2, counts.sum() // 2)) and not (distinct % 1).any()
+
+
+def _are_plain_codes(distinct: Floats, counts: Ints) -> bool:
+    """Two values, or a short run such as 0, 1, 2 in which none is rare."""
+    is_run = distinct[0] in (-1, 0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    return len(distinct) == 2 or (is_run and len(distinct) <= _MOST_PLAIN_CODES and counts.min() > 1)
+
+
+def _doubt_of_labels(labels: NDArray[Any]) -> str:
+    classes = len(set(labels.ravel().tolist()))
+    if classes <= 2:
+        return ""
+    spelled = _as_numbers(labels)
+    if spelled is not None and not _may_be_codes(*np.unique(spelled, return_counts=True)):
+        return f"y holds {classes} numbers as text"
+    return f"y has {classes} different values in {labels.size} rows" if 2 * classes > labels.size else ""
+
+
+def _warn(doubt: str, task: str) -> None:
+    reading = "numbers" if task == REGRESSION else "classes"
+    advice = "give task='classification' if they are classes, or else task='regression'"
+    checks.warn(f"{doubt}, and its values are taken as {reading}; {advice}")

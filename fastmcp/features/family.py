@@ -12,7 +12,7 @@ from fastmcp._core.results import frozen
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import map_on_threads
 from fastmcp.data.dataset import Dataset, Splits, in_fitted_order
-from fastmcp.data.frames import is_frame
+from fastmcp.data.frames import column_names, is_frame
 from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.features.discriminant import Discriminant
@@ -42,7 +42,7 @@ class SubsetModel:
         return tuple(self._labels[column] for column in self.columns)
 
     def predict(self, X: Any, /) -> Any:
-        by_name = is_frame(X) and not set(self._labels).isdisjoint(X.columns)
+        by_name = is_frame(X) and not set(self._labels).isdisjoint(column_names(X))
         matrix = Matrix.read(in_fitted_order(X, self._labels) if by_name else X)
         if matrix.features != len(self._labels):
             raise ValueError(f"X has {matrix.features} features, but the model was fitted on {len(self._labels)}")

@@ -11,7 +11,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.threads import cached_property, map_on_threads
 from fastmcp.data.dataset import input_names, read_inputs
-from fastmcp.data.frames import is_frame
+from fastmcp.data.frames import is_arrow, is_frame
 
 _BLOCK_VALUES = 2**18  # two megabytes: still in cache, and enough to hide the cost of a call
 
@@ -102,15 +102,15 @@ def ascending_order(block: Floats) -> Ints:
 
 
 def _dense(X: Any) -> NDArray[Any]:
-    if isinstance(X, np.ma.MaskedArray):
-        return checks.floats("X", X)
+    if is_arrow(X):
+        return read_inputs(X)
     if is_frame(X) and hasattr(X, "schema") and any(kind.is_temporal() for kind in X.dtypes):
         return read_inputs(X)  # which refuses dates; polars would pass them on as counts of days
     try:
-        values = np.asarray(X)
+        values = checks.as_array(X)
     except (TypeError, ValueError):
         return checks.floats("X", X)
-    if values.dtype.kind in "fiub":
+    if values.dtype.kind in "fiub" and not isinstance(values, np.ma.MaskedArray):
         return values
     return read_inputs(X) if is_frame(X) else checks.floats("X", values)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags
+from fastmcp.data.pairing import paired
 from fastmcp.features.forward import forward_select
 from fastmcp.features.indices import IndexLike
 from fastmcp.features.screening import relevance, screen
@@ -54,6 +55,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
+        X, y = paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y))
         X, y = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
         clashing = self._given("fdr", "fwer", "probes", "probe")
         if self.k is not None and clashing:

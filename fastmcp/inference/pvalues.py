@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp.data.frames import is_frame
 
 
 def bonferroni(p: Floats, tests: Any) -> Floats:
@@ -54,12 +55,19 @@ ADJUSTMENTS: dict[str, Callable[[Floats, Any], Floats]] = {
 ADJUSTMENTS |= {"benjamini-hochberg": ADJUSTMENTS["bh"], "benjamini-yekutieli": ADJUSTMENTS["by"]}
 
 
-def adjust(pvalues: ArrayLike, method: str = "holm", *, axis: int | None = -1, nan_policy: str = "raise") -> Floats:
+class _Default(int):
+    """An axis that the caller did not state."""
+
+
+_LAST = _Default(-1)
+
+
+def adjust(pvalues: ArrayLike, method: str = "holm", *, axis: int | None = _LAST, nan_policy: str = "raise") -> Floats:
     """Adjust each family of p-values along `axis`, or all of them as one family if `axis` is None.
 
     "bonferroni", "sidak", "holm" and "hochberg" control the familywise error rate. "bh" ("benjamini-hochberg")
     and "by" ("benjamini-yekutieli") control the false discovery rate. With nan_policy="omit", a NaN stays
-    NaN and does not count as a test.
+    NaN and does not count as a test. A frame of one column is one family.
 
     >>> import fastmcp as fm
     >>> fm.adjust([0.01, 0.04, 0.02], method="holm")
@@ -68,6 +76,14 @@ def adjust(pvalues: ArrayLike, method: str = "holm", *, axis: int | None = -1, n
     adjustment = checks.lookup("method", method, ADJUSTMENTS)
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     p = checks.floats("pvalues", pvalues)
+    if axis is _LAST and p.ndim == 2 and len(p) > 1:
+        if is_frame(pvalues) and p.shape[1] == 1:
+            axis = 0
+        elif is_frame(pvalues) or p.shape[1] == 1:
+            checks.warn(
+                f"each row of pvalues is adjusted as a family of {p.shape[1]}; give axis=1 if that is meant, "
+                "axis=0 for a family in each column, or axis=None for one in all"
+            )
     checks.require("pvalues", p, ((p >= 0) & (p <= 1)) | (omit & np.isnan(p)), "between 0 and 1")
     flat = axis is None or p.ndim == 0
     families = p.reshape(-1) if flat else np.moveaxis(p, axis or 0, -1)

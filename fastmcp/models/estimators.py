@@ -32,7 +32,8 @@ def _with_row_indexing(X: Any) -> Any:
     if hasattr(X, "tocsr"):
         return X.tocsr()
     is_text = isinstance(X, list | tuple) and X and isinstance(X[0], str)
-    return np.asarray(X, object if is_text else None)  # an array of text would pad every row to the longest
+    array = np.asarray(X, object) if is_text else checks.as_array(X)  # text would be padded to the longest row
+    return checks.masks_as_nan(array)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import run_pieces
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import Loss
+from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
 from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes
 from fastmcp.models.network_trainer import MOST_CLASSES
@@ -89,6 +90,7 @@ class LinearFit(Result):
 
     def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
         """See `virtual_loo`."""
+        X, y = paired(X=X, y=y)
         basis = self._basis(X)
         targets = targets_of(read_known_targets(y, len(basis), self.classes), self.classes)
         outputs = left_out_outputs(basis, targets, self.ridge, self._solution.at(basis))

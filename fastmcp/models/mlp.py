@@ -14,6 +14,7 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import Loss
+from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
@@ -63,6 +64,7 @@ class Networks(Result):
 
     def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
         """See `virtual_loo`."""
+        X, y = paired(X=X, y=y)
         input_units, target_units = self._units
         inputs = read_new_inputs(X, input_units.shape[2], self._input_names)
         indicated = self.classes if target_units.shape[2] > 1 else None  # two classes have one output
@@ -238,6 +240,7 @@ def train_mlp(
     hidden = checks.count("hidden", hidden, most=MOST_UNITS)
     family = MLP([hidden], restarts=restarts, output=output, decay=decay, max_iter=max_iter, tol=tol)
     usual = task or family.usual_task() or task_of(y, most_coded=0)
+    X, y = paired(X=X, y=y)
     data = family.read(X, y, usual if task is None else checks.one_of("task", task, TASKS))
     family.check(data, len(data.y))
     return family.train(hidden, data, seeds.key_of(rng), n_jobs)

@@ -15,6 +15,7 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cached_property, run_pieces
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
+from fastmcp.data.pairing import paired_along_last_axis
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
 from fastmcp.kernels.simd import lanes
@@ -98,6 +99,7 @@ class PolynomialFit(Result):
 
     def leave_one_out(self, X: Any, y: Any) -> Floats:
         """See `virtual_loo`."""
+        X, y = paired_along_last_axis(X=X, y=y)
         for name, given, own in ("X", X, self.x), ("y", y, self.y):
             values = checks.finite_floats(name, given)
             values = values[:, 0] if values.shape == (*own.shape, 1) else values
@@ -144,6 +146,7 @@ def polyfit(
     17.0
     """
     degree = checks.count("degree", degree, 0, HIGHEST_DEGREE)
+    x, y, weights = paired_along_last_axis(x=x, y=y, weights=weights)
     given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
     arrays = {name: np.atleast_1d(checks.floats(name, values)) for name, values in given.items()}
     points = arrays["x"].shape[-1]

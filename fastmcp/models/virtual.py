@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp.data.dataset import read_inputs, read_known_targets, read_new_inputs
+from fastmcp.data.pairing import paired
 from fastmcp.models.linear import left_out_outputs
 from fastmcp.models.virtual_svc import svc_left_out
 
@@ -30,6 +31,7 @@ def virtual_loo(model: Any, X: Any, y: Any) -> NDArray[Any]:
     """
     if hasattr(model, "leave_one_out"):
         return np.asarray(model.leave_one_out(X, y))
+    X, y = paired(X=X, y=y)
     kind = type(model).__name__ if type(model).__module__.startswith("sklearn.") else None
     if kind in ("LinearRegression", "Ridge"):
         return _sklearn_linear(model, X, y)

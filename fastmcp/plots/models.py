@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats
 from fastmcp.data.dataset import input_names, read_inputs, read_targets
-from fastmcp.data.frames import is_frame
+from fastmcp.data.frames import frame_like, is_frame
+from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
 from fastmcp.features.family import SubsetModel
 from fastmcp.models.family import Model
@@ -30,6 +31,7 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     if isinstance(model, PolynomialFit):
         require_one(np.shape(model.rank), "fit")
     model = model.best() if isinstance(model, Networks) else model
+    X, y = paired(X=X, y=y)
     inputs, target = read_inputs(X), literal(getattr(y, "name", None) or "y")
     unnamed = [getattr(X, "name", None) or "x"] if inputs.shape[1] == 1 else ["input 0", "input 1"]
     names = input_names(X) or unnamed
@@ -42,7 +44,8 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 
     def predict(points: Floats) -> NDArray[Any]:
         """Values, or indices into `classes`. A model that was fitted on a frame gets a frame."""
-        predicted = np.ravel(model.predict(type(X)(dict(zip(names, points.T, strict=True))) if is_frame(X) else points))
+        given = frame_like(X, dict(zip(names, points.T, strict=True))) if is_frame(X) else points
+        predicted = np.ravel(model.predict(given))
         return predicted if classes is None else _indices(predicted, classes)
 
     ax = axes(ax)

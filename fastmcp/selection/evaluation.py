@@ -13,6 +13,7 @@ from fastmcp._core.seeds import Keys, Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices, mean_size
 from fastmcp.data.losses import DEFAULT_LOSS, Loss, read_loss
+from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import Design, KFold, LeaveOneOut
 from fastmcp.data.splitters import DesignLike, read_design
 from fastmcp.data.tasks import TASKS, task_of
@@ -179,5 +180,6 @@ def evaluate(
     (5, 30, 2)
     """
     experiment = Experiment.plan(family, y, cv, loss, task)
+    X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)
     return experiment.score(data, seeds.key_of(rng), thread_count(n_jobs))

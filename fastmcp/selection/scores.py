@@ -10,7 +10,9 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, frozen, label_array
+from fastmcp.data.frames import relabelled
 from fastmcp.data.layout import HoldsGroups, Layout
+from fastmcp.data.long_tables import Key
 from fastmcp.distributions.classical import t_quantile
 from fastmcp.models.family import Status, Statuses
 from fastmcp.selection import storage, tables
@@ -47,7 +49,7 @@ class Scores(Result, HoldsGroups):
         repeats: int | None = None,
         labels: Sequence[Hashable] | None = None,
         value: Hashable = None,
-        model: Hashable = None,
+        model: Key = None,
         split: Hashable | Sequence[Hashable] = None,
     ) -> "Scores":
         """Scores that were made elsewhere, on splits that all the models share, simplest model first.
@@ -63,6 +65,8 @@ class Scores(Result, HoldsGroups):
             By default true for cv_results_, and false for the rest.
         repeats
             How many repeats a flat row of splits holds, one after another.
+        labels
+            New names for the models, or their own names in another order.
         value, model, split
             The columns of a long frame; `split` may be two, the repeat and the fold. For cv_results_ with
             several metrics, `value` names one.
@@ -73,18 +77,18 @@ class Scores(Result, HoldsGroups):
         """
         sizes = tables.read_sizes(n_train, n_test)
         metrics = tables.search_metrics(scores)
+        if metrics and not (model is split is None):
+            raise ValueError("model= and split= name the columns of a long table, and do not apply to cv_results_")
         if metrics:
             names, values = tables.read_search(scores, value)
             repeats = 1 if repeats is None else repeats
-        elif (value, model, split) != (None, None, None):
+        elif not (value is model is split is None):
             names, values = tables.read_long(scores, value, model, split)
         else:
             names, values = tables.read_wide(scores)
-        names = names if labels is None else tuple(labels)
-        if not len(names) == len(set(names)) == len(values):
-            raise ValueError(f"labels must be {len(values)} different names, one for each model")
+        names, order = relabelled(names, labels, "model")
         higher = bool(metrics if higher_is_better is None else higher_is_better)
-        values = tables.in_repeats(values, repeats)
+        values = tables.in_repeats(values[order], repeats)
         status = np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
         return cls(names, values, status, str(value or ("score" if higher else "error")), higher, *sizes)
 

@@ -11,6 +11,8 @@ from fastmcp._core import seeds
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.comparison.procedure import Method
+from fastmcp.data.frames import is_frame
+from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
 from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
@@ -20,7 +22,7 @@ from fastmcp.selection.scores import Scores
 
 
 def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool | None) -> Scores:
-    if isinstance(scores, Mapping):
+    if isinstance(scores, Mapping) or is_frame(scores):
         return Scores.from_table(scores, higher_is_better=higher_is_better)
     if not isinstance(scores, Scores):
         raise ValueError(
@@ -101,6 +103,7 @@ def select_model(
     """
     chooser = read_rule(rule, method, alpha)
     experiment = Experiment.plan(family, y, cv, loss, task)
+    X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
+from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 from fastmcp.models.family import Family
@@ -46,6 +47,7 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Evaluate the family, choose by the rule, and refit the choice on all the rows."""
         classify, seed = self._task == CLASSIFICATION, self.random_state
+        X, y, groups = paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y), groups=groups)
         X, y = validate_data(self, X, y, y_numeric=not classify, ensure_min_samples=2)
         if classify:
             check_classification_targets(y)
@@ -67,7 +69,7 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
 
     def _apply(self, method: str, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        return np.asarray(getattr(self.model_, method)(validate_data(self, X, reset=False)))
+        return np.asarray(getattr(self.model_, method)(validate_data(self, checks.masks_as_nan(X), reset=False)))
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self._apply("predict", X)

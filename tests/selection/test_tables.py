@@ -89,7 +89,7 @@ def test_a_failed_candidate_is_reported_and_passed_over(cubic):
         (LONG | {"s": [0, 1, 0, 0]}, COLUMNS, "'z' has more than one score for split 0"),
         (LONG | {"s": [0, 1, 0, 2]}, COLUMNS, "'z' has no score for split 1"),
         ({"m": list("zza"), "s": [0, 1, 0], "v": [1, 2, 3]}, COLUMNS, "'a' has no score for split 1"),
-        ({"params": [{}], "split0_test_score": [1], "n_resources": [9]}, {}, "halving"),
+        ({"params": [{}, {}], "split0_test_score": [1, 2], "n_resources": [9, 27]}, {}, "halving"),
     ],
 )
 def test_bad_tables_are_refused(table, options, message):

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastmcp._core import checks
 from fastmcp.data.dataset import Dataset, read_targets
+from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import (
     CLASSIFICATION,
     MOST_CODED_CLASSES,
     REGRESSION,
     TASKS,
+    holds_labels,
     task_of,
 )
 from fastmcp.features.indices.base import Index
@@ -73,6 +75,7 @@ class IndexSpec:
         task = checks.one_of("task", self._task_of(y) if task is None else task, TASKS)
         if task not in self.kind.tasks:
             raise ValueError(f"{self.name!r} compares classes, and does not do {task}")
+        X, y = paired(X=X, y=y)
         matrix = Matrix.read(X)
         data = Dataset(matrix, *read_targets(y, len(matrix), task), matrix.names)
         self.check(data)
@@ -110,6 +113,8 @@ class IndexSpec:
 
     def _task_of(self, y: Any) -> str:
         if len(self.kind.tasks) == 1:
+            if self.kind.tasks[0] == CLASSIFICATION and holds_labels(y):
+                return task_of(y, MOST_CODED_CLASSES)  # which warns of numbers in text
             return self.kind.tasks[0]
         return task_of(y, MOST_CODED_CLASSES if self.kind.many_classes else 2)
 

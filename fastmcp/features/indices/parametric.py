@@ -11,6 +11,7 @@ from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
 from fastmcp._core.threads import cut_into_pieces, map_on_threads
 from fastmcp.data.dataset import Dataset
+from fastmcp.data.pairing import by_name
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.distributions.classical import f_tail
 from fastmcp.features.indices.base import Index
@@ -133,7 +134,7 @@ class Normal(ClassMoments):
 
     def __init__(self, data: Dataset, n_jobs: int | None, sd: Any = None) -> None:
         super().__init__(data, n_jobs)
-        self.sd = None if sd is None else _known_sd(sd, self.matrix.features)
+        self.sd = None if sd is None else _known_sd(by_name("sd", sd, self.matrix.names), self.matrix.features)
 
     def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
         if self.sd is not None:

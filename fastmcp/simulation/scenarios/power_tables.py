@@ -8,7 +8,9 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.seeds import TablePurpose
+from fastmcp.data.frames import as_column
 from fastmcp.data.layout import Layout
+from fastmcp.data.pairing import paired
 from fastmcp.kernels.groups import decisions, sufficient
 from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution
 
@@ -28,6 +30,7 @@ class Tables:
     def read(
         cls, means: Any, n: Any, sd: Any, distribution: ErrorDistribution, blocked: bool, block_sd: float
     ) -> "Tables":
+        means, n, sd = paired(means=as_column(means), n=as_column(n), sd=as_column(sd))
         centres = checks.finite_floats("means", means).copy()
         if centres.ndim != 1:
             raise ValueError(f"means must be a list with a number for each group, not {means!r}")
