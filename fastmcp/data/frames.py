@@ -89,7 +89,7 @@ def shape_of(values: Any) -> tuple[int, ...]:
         return tuple(values.shape)
     if isinstance(values, range):  # whose len overflows
         return ((values[-1] - values[0]) // values.step + 1 if values else 0,)
-    if isinstance(values, str | bytes | Mapping):
+    if isinstance(values, (float, int, str, bytes, Mapping)):
         return ()
     if not (hasattr(values, "__len__") and hasattr(values, "__iter__")):
         return np.shape(values) if hasattr(values, "__array__") or hasattr(values, "__len__") else ()
@@ -98,6 +98,8 @@ def shape_of(values: Any) -> tuple[int, ...]:
 
 def as_labels(values: Any) -> NDArray[Any]:
     """An array that keeps what NumPy would hide: a mask, tuples, and numbers or NaN among text."""
+    if type(values) is np.ndarray:
+        return values
     kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
     if tuple in kinds or type(np.ma.masked) in kinds or len({issubclass(kind, str) for kind in kinds}) > 1:
         return np.fromiter((None if value is np.ma.masked else value for value in values), object, len(values))

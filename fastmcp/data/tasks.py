@@ -1,5 +1,6 @@
 """The one rule for whether y holds classes."""
 
+import datetime
 import numbers
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.checks import Floats
 from fastmcp.data.frames import as_column, as_labels, is_missing, is_ordered
 
 REGRESSION, CLASSIFICATION = TASKS = "regression", "classification"
@@ -20,15 +21,17 @@ def task_of(y: Any, most_coded: int) -> str:
 
     There is a warning where y looks like the other task.
     """
-    values, ordered = as_labels(y), is_ordered(as_column(y))
+    values = as_labels(y)
+    ordered = is_ordered(as_column(y))
     if holds_labels(values):
-        if ordered is None and (doubt := _doubt_of_labels(values)):
+        if doubt := _doubt_of_labels(values, categorical=ordered is not None):
             _warn(doubt, CLASSIFICATION)
         return CLASSIFICATION
-    distinct, counts = np.unique(checks.finite_floats("y", y), return_counts=True)
-    coded = _may_be_codes(distinct, counts)
+    measured = checks.finite_floats("y", values)
+    distinct = np.unique(measured)
+    coded = _may_be_codes(distinct, measured.size)
     if coded and len(distinct) <= most_coded:
-        if ordered is None and not _are_plain_codes(distinct, counts):
+        if ordered is None and len(distinct) > 2 and not _are_plain_codes(measured):
             _warn(f"y holds {len(distinct)} whole numbers from {distinct[0]:g} to {distinct[-1]:g}", CLASSIFICATION)
         return CLASSIFICATION
     if ordered is False:  # its numbers may be mere codes
@@ -53,27 +56,30 @@ def _as_numbers(labels: NDArray[Any]) -> Floats | None:
 
 
 def _is_label(value: Any) -> bool:
-    return isinstance(value, bool) or not (isinstance(value, numbers.Number) or np.ndim(value) or is_missing(value))
+    is_quantity = isinstance(value, (numbers.Number, datetime.date, datetime.timedelta))
+    return isinstance(value, bool) or not (is_quantity or np.ndim(value) or is_missing(value))
 
 
-def _may_be_codes(distinct: Floats, counts: Ints) -> bool:
-    return 2 <= len(distinct) <= min(MOST_CODED_CLASSES, max(2, counts.sum() // 2)) and not (distinct % 1).any()
+def _may_be_codes(distinct: Floats, rows: int) -> bool:
+    return 2 <= len(distinct) <= min(MOST_CODED_CLASSES, max(2, rows // 2)) and not (distinct % 1).any()
 
 
-def _are_plain_codes(distinct: Floats, counts: Ints) -> bool:
-    """Two values, or a short run such as 0, 1, 2 in which none is rare."""
+def _are_plain_codes(values: Floats) -> bool:
+    """A short run such as 0, 1, 2, in which none is rare."""
+    distinct, counts = np.unique(values, return_counts=True)
     is_run = distinct[0] in (-1, 0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    return len(distinct) == 2 or (is_run and len(distinct) <= _MOST_PLAIN_CODES and counts.min() > 1)
+    return bool(is_run and len(distinct) <= _MOST_PLAIN_CODES and counts.min() > 1)
 
 
-def _doubt_of_labels(labels: NDArray[Any]) -> str:
+def _doubt_of_labels(labels: NDArray[Any], categorical: bool) -> str:
     classes = len(set(labels.ravel().tolist()))
-    if classes <= 2:
+    scattered = 2 * classes > labels.size
+    if classes <= 2 or (categorical and not scattered):
         return ""
     spelled = _as_numbers(labels)
-    if spelled is not None and not _may_be_codes(*np.unique(spelled, return_counts=True)):
+    if spelled is not None and not _may_be_codes(np.unique(spelled), spelled.size):
         return f"y holds {classes} numbers as text"
-    return f"y has {classes} different values in {labels.size} rows" if 2 * classes > labels.size else ""
+    return f"y has {classes} different values in {labels.size} rows" if scattered else ""
 
 
 def _warn(doubt: str, task: str) -> None:

@@ -110,13 +110,14 @@ SCREENING = ["relevance", "screen", "forward_select"]
 
 
 @pytest.mark.parametrize("name", READINGS)
-def test_numbers_in_text_give_a_warning(rng, name):
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_numbers_in_text_give_a_warning(rng, name, dtype):
     X, read = rng.normal(size=(60, 2)), READINGS[name]
     y = np.resize(rng.normal(size=56), 60).round(6)
     splits_classes = name in ("select_model", "nested_cv")
     outcome = pytest.raises(ValueError, match="too small to split") if splits_classes else contextlib.nullcontext()
     with pytest.warns(UserWarning, match="y holds 56 numbers as text.*task='regression'"), outcome:
-        read(X, pd.Series(y).astype(str))
+        read(X, pd.Series(y).astype(str).astype(dtype))
     assert_array_equal(read(X, y.astype(str), task="regression"), read(X, y))
     read(X, np.resize(["1", "2", "3"], 60))
 
