@@ -12,10 +12,13 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp.data.frames import as_column, index_of, is_frame, shape_of
 
+_PLAIN = frozenset({np.ndarray, type(None)})  # a small `evaluate` would feel any further look at these
+
 
 def paired(**inputs: Any) -> list[Any]:
     """The inputs, with their rows in the order of the first. None and single numbers pass through."""
-    return _in_one_order(list(inputs), list(inputs.values()), in_blocks=False)
+    values = list(inputs.values())
+    return values if _PLAIN.issuperset(map(type, values)) else _in_one_order(list(inputs), values, in_blocks=False)
 
 
 def paired_along_last_axis(**inputs: Any) -> list[Any]:
