@@ -14,6 +14,7 @@ from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices
 from fastmcp.data.losses import Loss
+from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike, Splitter, read_design
 from fastmcp.models.family import Family
 from fastmcp.selection.evaluation import Experiment, LossLike, is_virtual
@@ -85,6 +86,7 @@ def nested_cv(
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
     if is_virtual(design):
         raise ValueError("outer cannot be virtual, since each split has to repeat the choice")
+    X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, inner.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)
