@@ -1,4 +1,4 @@
-"""Runs serial, GIL-free kernels side by side."""
+"""Runs serial, GIL-free kernels side by side, and within reach of Ctrl-C."""
 
 import contextlib
 import contextvars
@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ALL_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fastmcp._core import checks
 
 T = TypeVar("T")
@@ -18,6 +20,9 @@ R = TypeVar("R")
 # Rough seconds of work in one piece: enough to pay for a hand-over, and short enough for Ctrl-C.
 _SHORTEST_PIECE, _LONGEST_PIECE = 5e-4, 0.1
 _POLL_SECONDS = 0.1
+_LONG_CALL = 0.05  # rough seconds: long beside starting a thread, and leaves room for an estimate that is far too low
+_GRACE_SECONDS = 0.5  # for stopped work to end
+_NEVER_SET = np.zeros(1, bool)
 # For each call that this thread works for, the event that is set if its caller is interrupted.
 _INTERRUPTS = contextvars.ContextVar[tuple[threading.Event, ...]]("interrupts", default=())
 
@@ -54,6 +59,40 @@ def wait_for(futures: Iterable[Future[T]], return_when: str = ALL_COMPLETED) -> 
         if not pending or (done and return_when != ALL_COMPLETED):
             return done
         check_stop()
+
+
+def stoppable(seconds: float, kernel: Callable[..., R], *args: Any) -> R:
+    """`kernel(*args, stop)`, which may take about `seconds`. Ctrl-C sets `stop[0]`; see kernels/stopping.py.
+
+    Python sees Ctrl-C only between its own instructions, so a long call gets a thread while this one waits.
+    """
+    check_stop()
+    if seconds < _LONG_CALL:
+        return kernel(*args, _NEVER_SET)
+    stop = np.zeros(1, bool)
+    outcome = Future[R]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(kernel(*args, stop))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # The context holds np.errstate. The thread is no daemon, since OpenBLAS hangs if the process exits under it.
+    worker = threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=False)
+    try:
+        worker.start()
+        wait_for([outcome])
+    finally:
+        stop[0] = True
+        if worker.is_alive():
+            worker.join(_GRACE_SECONDS)
+    return outcome.result()
+
+
+def abandonable(seconds: float, work: Callable[..., R], *args: Any) -> R:
+    """`work(*args)`, one step that releases the GIL but cannot stop, as in LAPACK. Ctrl-C leaves it to end alone."""
+    return stoppable(seconds, lambda _: work(*args))
 
 
 def for_each_on_threads(
@@ -118,6 +157,10 @@ def map_on_threads(work: Callable[[T], R], pieces: Sequence[T], n_jobs: int | No
     return results
 
 
+def slices(items: int, length: int) -> list[slice]:
+    return [slice(start, min(start + length, items)) for start in range(0, items, length)]
+
+
 def cut_into_pieces(
     items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1, jobs: int = 1, most: float = math.inf
 ) -> list[slice]:
@@ -139,9 +182,15 @@ def cut_into_pieces(
 
 
 def run_pieces(
-    work: Callable[[slice], R], items: int, seconds_each: float, n_jobs: int | None, multiple: int = 1
+    work: Callable[[slice], R],
+    items: int,
+    seconds_each: float,
+    n_jobs: int | None,
+    multiple: int = 1,
+    most: float = math.inf,
 ) -> list[R]:
     """Call `work` on slices that cover range(items). Small jobs stay on the calling thread."""
     if items * seconds_each < _SHORTEST_PIECE:
+        check_stop()
         return [work(slice(0, items))]
-    return map_on_threads(work, cut_into_pieces(items, seconds_each, n_jobs, multiple), n_jobs)
+    return map_on_threads(work, cut_into_pieces(items, seconds_each, n_jobs, multiple, most=most), n_jobs)

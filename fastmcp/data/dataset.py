@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.threads import check_stop
 from fastmcp.data.frames import as_labels, column, factorise, is_frame
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
+
+ROWS_AT_ONCE = 2**22  # of all the training sets that are listed or copied together
 
 
 @dataclass(frozen=True)
@@ -52,17 +55,26 @@ class Dataset:
 
 
 class Splits(NamedTuple):
-    """One split a row. Rows shorter than the longest are padded with any of their own entries."""
+    """One split a row. Rows shorter than the longest are padded with any of their own entries.
+
+    In a large leave-one-out, `train` makes its rows as they are indexed. `take` always gives plain arrays.
+    """
 
     train: NDArray[np.uint32]
     train_sizes: Ints
     test: NDArray[np.uint32]
     test_sizes: Ints
 
+    @property
+    def at_once(self) -> int:
+        """How many splits to `take` at a time."""
+        return max(64, ROWS_AT_ONCE // int(self.train.shape[1]))
+
     def take(self, splits: Any) -> "Splits":
         return Splits(self.train[splits], self.train_sizes[splits], self.test[splits], self.test_sizes[splits])
 
     def rows(self, split: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        check_stop()  # every loop over splits passes here, in users' families too
         return self.train[split, : self.train_sizes[split]], self.test[split, : self.test_sizes[split]]
 
     def pairs(self) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.uint32]]]:
@@ -85,11 +97,15 @@ def mean_size(sizes: Ints) -> float:
     return float(sum(sizes.tolist()) / len(sizes))  # NumPy's own mean would take a tenth of a small `evaluate`
 
 
+def pad(line: NDArray[np.uint32], rows: NDArray[Any]) -> None:
+    line[: len(rows)], line[len(rows) :] = rows, rows[0]
+
+
 def _padded(lists: Sequence[NDArray[Any]]) -> tuple[NDArray[np.uint32], Ints]:
     sizes = np.array([len(rows) for rows in lists], np.int64)
     padded = np.empty((len(lists), sizes.max()), np.uint32)
     for line, rows in zip(padded, lists, strict=True):
-        line[: len(rows)], line[len(rows) :] = rows, rows[0]
+        pad(line, rows)
     return padded, sizes
 
 

@@ -152,7 +152,10 @@ def _rmse(truth: Floats, predicted: Floats) -> Any:
 
 
 def _mse(truth: Floats, predicted: Floats) -> Any:
-    return np.square(predicted - truth).mean(axis=-1)
+    means = np.square(predicted - truth).mean(axis=-1)
+    if means.min(initial=1.0) < 1e-300 and 0 < np.abs(truth).max() < 1e-140:
+        raise ValueError("the squared errors of so small a y underflow a float64; rescale y, or use loss='rmse'")
+    return means
 
 
 def _mae(truth: Floats, predicted: Floats) -> Any:

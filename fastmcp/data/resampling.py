@@ -1,23 +1,47 @@
 """Ways to split the rows into training and test sets."""
 
+import itertools
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Ints
 from fastmcp._core.seeds import Keys
-from fastmcp.data.dataset import Dataset, Splits, mean_size
+from fastmcp._core.threads import abandonable, check_stop, slices
+from fastmcp.data.dataset import ROWS_AT_ONCE, Dataset, Splits, mean_size, pad
 from fastmcp.kernels.random import folds
 
+Rows: TypeAlias = NDArray[np.uint32]
 MOST_SPLIT_ROWS = 10**9  # splits times rows
+_JOB = "listing the rows of these splits"
 
 
-def check_split_rows(splits: int, rows: int) -> None:
+def check_split_rows(splits: int, rows: int, bytes_a_row: float = 0) -> None:
     if splits * rows > MOST_SPLIT_ROWS:
         checks.count("splits x rows", splits * rows, most=MOST_SPLIT_ROWS)
+    memory.require(_JOB, splits * (bytes_a_row * rows + 16))
+
+
+def _batches(splits: int, rows: int) -> list[slice]:
+    """Few enough splits that their temporary arrays are small."""
+    return slices(splits, 1 + ROWS_AT_ONCE // rows)
+
+
+def _rows_of_groups(groups: Rows, counts: Ints, group_of_row: Ints) -> tuple[Rows, Ints]:
+    """One side of some splits, from padded lists of groups to padded lists of their rows and the lengths."""
+    members, rows = np.bincount(group_of_row), np.arange(len(group_of_row))
+    sizes = np.array([members[own[:count]].sum() for own, count in zip(groups, counts, strict=True)], np.int64)
+    memory.require(_JOB, groups.nbytes + 4 * len(sizes) * int(sizes.max()))
+    lines = np.empty((len(sizes), sizes.max()), np.uint32)
+    for line, own, count in zip(lines, groups, counts, strict=True):
+        check_stop()
+        pad(line, rows.repeat(np.bincount(own[:count], minlength=len(members))[group_of_row]))
+    return lines, sizes
 
 
 class Design(ABC):
@@ -33,7 +57,8 @@ class Design(ABC):
 
     def training_rows(self, splits: Splits) -> float:
         """The mean number of different rows in a training set, which is what the corrected standard error needs."""
-        return 1 + int(np.count_nonzero(np.diff(np.sort(splits.train)))) / len(splits.train)
+        batches = (splits.train[batch] for batch in _batches(*splits.train.shape))
+        return 1 + sum(int(np.count_nonzero(np.diff(np.sort(train)))) for train in batches) / len(splits.train)
 
 
 class UnitDesign(Design):
@@ -46,6 +71,9 @@ class UnitDesign(Design):
     def _needs(self) -> tuple[int, str]:
         """The fewest units that can be split, and what needs them."""
         return 2, "a training and a test set"
+
+    def _split_count(self, units: int) -> int:
+        return self.repeats
 
     def splits(self, data: Dataset, key: int) -> Splits:
         if data.groups is not None:
@@ -71,18 +99,20 @@ class UnitDesign(Design):
         _, group_of_row = np.unique(np.asarray(data.groups), return_inverse=True)
         count = int(group_of_row.max()) + 1
         self._require(count, "groups", "groups")
+        check_split_rows(self._split_count(count), len(data.y))
         classes = np.zeros_like(group_of_row) if data.classes is None else data.y.astype(np.intp)
         members = np.zeros((count, classes.max() + 1), np.int64)
         np.add.at(members, (group_of_row, classes), 1)
         strata = members.argmax(axis=1)
         ends = np.unique(strata, return_counts=True)[1].cumsum()
-        by_group, rows = self._split_units(np.argsort(strata, kind="stable"), ends, key), np.arange(len(data.y))
-        check_split_rows(len(by_group.train), len(rows))
+        by_group = self._split_units(np.argsort(strata, kind="stable"), ends, key)
+        return Splits(
+            *self._training_side(by_group, group_of_row),
+            *_rows_of_groups(by_group.test, by_group.test_sizes, group_of_row),
+        )
 
-        def rows_of(groups: np.typing.NDArray[np.uint32]) -> Ints:
-            return rows.repeat(np.bincount(groups, minlength=count)[group_of_row])
-
-        return Splits.of_pairs([(rows_of(train), rows_of(test)) for train, test in by_group.pairs()])
+    def _training_side(self, by_group: Splits, group_of_row: Ints) -> tuple[Rows, Ints]:
+        return _rows_of_groups(by_group.train, by_group.train_sizes, group_of_row)
 
 
 @dataclass(frozen=True)
@@ -97,6 +127,9 @@ class KFold(UnitDesign):
 
     def _needs(self) -> tuple[int, str]:
         return self.folds, f"{self.folds} folds"
+
+    def _split_count(self, units: int) -> int:
+        return self.repeats * self.folds
 
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
         return self._deal(by_stratum, ends, np.array([key], np.uint64))
@@ -118,11 +151,11 @@ class KFold(UnitDesign):
 
     def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
         rows, count = len(by_stratum), len(keys) * self.repeats * self.folds
-        check_split_rows(count, rows)
+        check_split_rows(count, rows, 4)
         train = np.empty((count, rows - rows // self.folds), np.uint32)
         test = np.empty((count, -(-rows // self.folds)), np.uint32)
         splits = Splits(train, np.empty(count, np.int64), test, np.empty(count, np.int64))
-        folds.deal(keys, self.folds, by_stratum, ends, *splits)
+        abandonable(5e-9 * count * rows, folds.deal, keys, self.folds, by_stratum, ends, *splits)
         return splits
 
 
@@ -140,17 +173,51 @@ class Holdout(UnitDesign):
 
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
         units, rng = len(by_stratum), np.random.default_rng(key)
-        check_split_rows(self.repeats, units)
+        check_split_rows(self.repeats, units, 4)
         size = int(self.test_size) if self.test_size >= 1 else max(1, round(self.test_size * units))
         if size >= units:
             raise ValueError(f"test_size={self.test_size:g} leaves nothing of {units} to train on")
-        strata = np.split(by_stratum, ends[:-1])
-        decks = np.hstack([rng.permuted(np.tile(stratum, (self.repeats, 1)), axis=1) for stratum in strata])
         held = np.zeros(units, bool)
-        held[(2 * np.arange(size) + 1) * units // (2 * size)] = (
-            True  # evenly spaced, so the strata keep their proportions
-        )
-        return Splits.of(decks[:, ~held], decks[:, held])
+        evenly_spaced = (2 * np.arange(size) + 1) * units // (2 * size)  # so the strata keep their proportions
+        held[evenly_spaced] = True
+        train, test = np.empty((self.repeats, units - size), np.uint32), np.empty((self.repeats, size), np.uint32)
+        for start, end in itertools.pairwise([0, *ends]):
+            first, last = np.searchsorted(evenly_spaced, [start, end])
+            for batch in _batches(self.repeats, units):
+                check_stop()
+                decks = rng.permuted(np.tile(by_stratum[start:end], (batch.stop - batch.start, 1)), axis=1)
+                test[batch, first:last] = decks[:, held[start:end]]
+                train[batch, start - first : end - last] = decks[:, ~held[start:end]]
+        return Splits.of(train, test)
+
+
+class _AllButOne:
+    """Stands in for `Splits.train` where split i trains on all units but the ith. It lists rows when indexed."""
+
+    def __init__(self, unit_of_row: Ints) -> None:
+        self.unit_of_row = unit_of_row
+        self.sizes = len(unit_of_row) - np.bincount(unit_of_row)
+        self.shape = len(self.sizes), int(self.sizes.max())
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, index: Any) -> Any:
+        splits, *places = index if isinstance(index, tuple) else (index,)
+        units = np.arange(len(self))[splits]
+        lines = np.empty((units.size, self.shape[1]), np.uint32)
+        for line, unit in zip(lines, units.flat, strict=True):
+            pad(line, np.flatnonzero(self.unit_of_row != unit))
+        return lines.reshape(*units.shape, self.shape[1])[..., *places]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
+
+    @classmethod
+    def side(cls, unit_of_row: Ints) -> tuple[Rows, Ints]:
+        """The training sets and their sizes."""
+        train = cls(unit_of_row)
+        return train[:] if math.prod(train.shape) <= ROWS_AT_ONCE else cast(Rows, train), train.sizes
 
 
 @dataclass(frozen=True)
@@ -168,9 +235,21 @@ class LeaveOneOut(UnitDesign):
         return super().splits(Dataset(data.X, data.y, groups=data.groups), key)  # in order, without strata
 
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
-        check_split_rows(len(by_stratum), len(by_stratum))
-        units = np.arange(len(by_stratum), dtype=np.uint32)
-        return Splits.of(units[:-1] + (units[:-1] >= units[:, None]), units[:, None])
+        count = len(by_stratum)
+        check_split_rows(count, count)
+        units = np.arange(count, dtype=np.uint32)
+        if count**2 <= ROWS_AT_ONCE:
+            return Splits.of(units[:-1] + (units[:-1] >= units[:, None]), units[:, None])
+        return Splits(*_AllButOne.side(np.arange(count)), units[:, None], np.ones(count, np.int64))
+
+    def _split_count(self, units: int) -> int:
+        return units
+
+    def _training_side(self, by_group: Splits, group_of_row: Ints) -> tuple[Rows, Ints]:
+        return _AllButOne.side(group_of_row)
+
+    def training_rows(self, splits: Splits) -> float:
+        return mean_size(splits.train_sizes)
 
 
 @dataclass(frozen=True)
@@ -184,13 +263,18 @@ class Bootstrap(UnitDesign):
 
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
         units, sizes, rng = len(by_stratum), np.diff(ends, prepend=0), np.random.default_rng(key)
-        check_split_rows(self.repeats, units)
+        check_split_rows(self.repeats, units, 5.5)  # 37% of the rows are out of the bag
         if sizes.max() < 2:
             raise ValueError("too few groups for a bootstrap: every class has one, so none is ever left out")
         low, high = (ends - sizes).repeat(sizes), ends.repeat(sizes)
-        pairs: list[tuple[Ints, Ints]] = []
-        while len(pairs) < self.repeats:
-            drawn = by_stratum[rng.integers(low, high)]
-            if len(out_of_bag := np.flatnonzero(np.bincount(drawn, minlength=units) == 0)):
-                pairs.append((drawn, out_of_bag))
-        return Splits.of_pairs(pairs)
+        train, test_sizes = np.empty((self.repeats, units), np.uint32), np.zeros(self.repeats, np.int64)
+        for split, drawn in enumerate(train):
+            while not test_sizes[split]:
+                check_stop()
+                drawn[:] = by_stratum[rng.integers(low, high)]
+                test_sizes[split] = units - np.count_nonzero(np.bincount(drawn))
+        test = np.empty((self.repeats, test_sizes.max()), np.uint32)
+        for line, drawn in zip(test, train, strict=True):  # found again, since keeping them would double their memory
+            check_stop()
+            pad(line, np.flatnonzero(np.bincount(drawn, minlength=units) == 0))
+        return Splits(train, np.full(self.repeats, units), test, test_sizes)

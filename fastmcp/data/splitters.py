@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Ints
 from fastmcp.data.dataset import Dataset, Splits
-from fastmcp.data.resampling import Design, KFold, check_split_rows
+from fastmcp.data.resampling import Design, KFold, Rows, check_split_rows
 
 DesignLike: TypeAlias = Design | int | Any  # or a scikit-learn splitter, or (train, test) pairs
 _PAPERS_DESIGN = KFold()
@@ -45,7 +44,7 @@ class Splitter(Design):
         return Splits.of_pairs(pairs)
 
 
-def _read_split(name: str, pair: Any, data: Dataset) -> tuple[Ints, Ints]:
+def _read_split(name: str, pair: Any, data: Dataset) -> tuple[Rows, Rows]:
     try:
         train, test = pair
     except (TypeError, ValueError):
@@ -61,14 +60,14 @@ def _read_split(name: str, pair: Any, data: Dataset) -> tuple[Ints, Ints]:
     return train, test
 
 
-def _read_rows(name: str, given: Any, count: int) -> Ints:
+def _read_rows(name: str, given: Any, count: int) -> Rows:
     rows = np.asarray(given)
     rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (count,) else rows
     if not rows.size:
         raise ValueError(f"{name} are empty")
     if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count:
         raise ValueError(f"{name} must be a mask, or a list of row numbers from 0 to {count - 1}")
-    return rows.astype(np.int64)
+    return rows.astype(np.uint32)
 
 
 def read_design(cv: DesignLike, name: str = "cv") -> Design:

@@ -70,7 +70,7 @@ class Discriminant(Family):
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> DiscriminantFit:
         assert data.classes is not None
-        centre = data.X[0] + (data.X - data.X[0]).mean(0)
+        centre = data.X[0] + ((data.X - data.X[0]) / len(data.X)).sum(0)
         lengths = norm((data.X - centre).T)[:, 0]
         scale = np.where(lengths > 0, lengths, 1.0)
         inputs = (data.X - centre) / scale

@@ -9,7 +9,7 @@ import numpy as np
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import thread_count
+from fastmcp._core.threads import abandonable, thread_count
 from fastmcp.features.indices import IndexSpec
 from fastmcp.features.probes import Probes, probe_pvalues
 from fastmcp.features.searches import SEARCHES, Search
@@ -107,5 +107,7 @@ def _step_pvalue(search: Search, score: float, probes: Probes | None) -> float:
     if probes is None:
         unadjusted = search.tail(score)
     else:
-        unadjusted = float(probe_pvalues(np.array([score]), np.sort(search.probe_scores(probes)))[0])
+        null = search.probe_scores(probes)
+        abandonable(5e-8 * len(null), null.sort)
+        unadjusted = float(probe_pvalues(np.array([score]), null)[0])
     return min(unadjusted * len(search.varying), 1.0)

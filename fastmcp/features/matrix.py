@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import cached_property, map_on_threads
+from fastmcp._core.threads import abandonable, cached_property, map_on_threads, slices
 from fastmcp.data.dataset import input_names, read_inputs
 from fastmcp.data.frames import is_frame
 
@@ -87,10 +87,6 @@ class Matrix:
         return np.concatenate(map_on_threads(work, blocks, n_jobs)) if blocks else np.empty(0)
 
 
-def slices(items: int, length: int) -> list[slice]:
-    return [slice(start, min(start + length, items)) for start in range(0, items, length)]
-
-
 def ascending_order(block: Floats) -> Ints:
     """Each row's argsort. Indicators and counts get a radix sort, since their many ties slow quicksort down."""
     with np.errstate(invalid="ignore"):
@@ -98,7 +94,7 @@ def ascending_order(block: Floats) -> Ints:
             whole = block.astype(np.int16)
             if (whole == block).all():
                 return np.argsort(whole, kind="stable")
-    return np.argsort(block)
+    return abandonable(1e-7 * block.size, np.argsort, block)
 
 
 def _dense(X: Any) -> NDArray[Any]:

@@ -61,9 +61,19 @@ class Moments:
 
 def unit_rows(block: Floats) -> Floats:
     """Centred and of length 1 along the last axis. Constants become 0."""
-    centred = block - block[..., :1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        centred = _centred(block)
+        lengths = norm(centred)
+    if not (finite := np.isfinite(lengths)).all():  # a sum overflowed
+        centred = _centred(block * np.where(finite, 1.0, 2.0**-64))
+        lengths = norm(centred)
+    return ratio(centred, lengths)
+
+
+def _centred(block: Floats) -> Floats:
+    centred: Floats = block - block[..., :1]
     centred -= centred.mean(-1, keepdims=True)
-    return ratio(centred, norm(centred))
+    return centred
 
 
 def whole_columns(matrix: Matrix, n_jobs: int | None, direction: Floats | None = None) -> Moments:

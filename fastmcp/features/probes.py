@@ -87,9 +87,12 @@ class Probes:
             return replace(shuffles, values=prepare(originals).T).block(slice(None))
         out = np.empty((len(sources), len(matrix)))
         kernel.gaussian(shuffles.key, piece.start, out)
-        means = originals.mean(1, keepdims=True)
-        out *= (norm(originals - means) / math.sqrt(len(matrix) - 1))[positions]
-        out += means[positions]
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = originals.mean(1, keepdims=True)
+            out *= (norm(originals - means) / math.sqrt(len(matrix) - 1))[positions]
+            out += means[positions]
+        if not checks.all_finite(out):
+            raise ValueError("X is too large for Gaussian probes in a float64; rescale it")
         return prepare(out)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import thread_count
+from fastmcp._core.threads import abandonable, thread_count
 from fastmcp.features.indices import IndexLike, IndexOptions, read_problem
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes, probe_pvalues
@@ -156,6 +156,6 @@ def _by_probes(scorer: Index, probes: Probes) -> tuple[Floats, Floats, Floats]:
     if not len(varying):
         return score, pvalue, np.empty(0)
     null = scorer.probe_scores(probes)
-    null.sort()
+    abandonable(5e-8 * len(null), null.sort)
     pvalue[varying] = probe_pvalues(score[varying], null)
     return score, pvalue, null

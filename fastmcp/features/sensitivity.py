@@ -11,11 +11,10 @@ from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import midranks
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import map_on_threads, thread_count
+from fastmcp._core.threads import map_on_threads, slices, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.resampling import Bootstrap
 from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec, read_problem
-from fastmcp.features.matrix import slices
 
 _HELD_AT_ONCE = 32  # resamples whose scores are held at once
 

@@ -1,5 +1,6 @@
 """Models that are linear in their weights, and the family of them by number of features."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces
+from fastmcp._core.threads import run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import PROBABILITIES, Loss
 from fastmcp.kernels.models import least_squares
@@ -27,28 +28,43 @@ from fastmcp.models.family import (
     scores_predictions,
 )
 from fastmcp.models.network_trainer import MOST_CLASSES
+from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
 
 MOST_TERMS = 5000
+_JOB = "a model with this many terms on these rows"
+_SECONDS_A_STEP = 2e-10
 _NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three digits
 
 
 class Solution(NamedTuple):
     origin: Floats  # the first training row, from which the others are measured
-    weights: Floats  # (1 + terms, outputs)
+    weights: Floats  # (1 + terms, outputs), for targets in `unit`
+    unit: float  # a power of two near the targets' size, since y / x may be out of a float64's range
     leverages: Floats
     rank: int
 
     def at(self, basis: Floats) -> Floats:
-        outputs: Floats = self.weights[0] + (basis - self.origin) @ self.weights[1:]
+        outputs: Floats = (self.weights[0] + (basis - self.origin) @ self.weights[1:]) * self.unit
         return outputs
 
 
 def solve(basis: Floats, targets: Floats, ridge: float) -> Solution:
     """Least squares with a constant, plus `ridge` times the sum of the other squared weights."""
-    basis, targets = np.ascontiguousarray(basis), np.ascontiguousarray(targets)
-    weights, leverages = np.empty((1 + basis.shape[1], targets.shape[1])), np.empty(len(basis))
-    rank = least_squares.fit(basis, targets, ridge, weights, leverages)
-    return Solution(basis[0].copy(), weights, leverages, rank)
+    (rows, terms), outputs = basis.shape, targets.shape[1]
+    require_room(rows, terms, outputs)
+    unit = math.ldexp(0.5, math.frexp(np.abs(targets).max())[1])
+    basis, targets = np.ascontiguousarray(basis), np.ascontiguousarray(targets / unit)
+    weights, leverages = np.empty((1 + terms, outputs)), np.empty(rows)
+    seconds = _SECONDS_A_STEP * (rows + 2 * terms) * (terms + 8) * (terms + 8 + 2 * outputs)
+    rank = stoppable(seconds, least_squares.fit, basis, targets, ridge, weights, leverages)
+    if not checks.all_finite(weights):
+        raise ValueError("the fit overflows a float64: rescale X")
+    return Solution(basis[0].copy(), weights, unit, leverages, rank)
+
+
+def require_room(rows: int, terms: int, outputs: int) -> None:
+    """For one `solve`: its basis and targets, and the kernel's work space."""
+    memory.require(_JOB, 16 * (rows + terms) * (1 + terms + outputs))
 
 
 def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats) -> Floats:
@@ -70,6 +86,10 @@ def _allowance(targets: Floats) -> float:
     return float(1e-2 * np.ptp(targets) + 1e-9 * np.abs(targets).max())
 
 
+def _outputs(data: Dataset) -> int:
+    return 1 if data.classes is None else len(data.classes)
+
+
 def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
     """(rows, outputs): y itself, or an indicator for each class."""
     return np.array(y[:, None] if classes is None else y[:, None] == np.arange(len(classes)), np.float64)
@@ -88,8 +108,10 @@ class LinearFit(Result):
     @property
     def coefficients(self) -> Floats:
         """The constant and then the weights: (1 + terms,), or (1 + terms, classes)."""
-        origin, weights, *_ = self._solution
+        origin, weights, unit, *_ = self._solution
         coefficients = np.vstack([weights[0] - origin @ weights[1:], weights[1:]])
+        with warning_of_lost_coefficients():
+            coefficients *= unit
         return coefficients[:, 0] if self.classes is None else coefficients
 
     @property
@@ -150,9 +172,16 @@ class LeastSquaresFamily(Family):
         self._predict(data, splits, keys, counts, out, ranks)
         return out, ranks
 
+    def _seconds_a_split(self, data: Dataset, splits: Splits) -> float:
+        terms = int(np.array(self.labels)[-1])
+        rows = splits.train.shape[1] + terms + splits.test.shape[1]
+        return float(_SECONDS_A_STEP * rows * (self._steps_a_row(data) + 2 * (terms + 8) * _outputs(data)))
+
     def check(self, data: Dataset, fewest_rows: int) -> None:
         if data.classes is not None:
             checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
+        else:
+            require_usable_spread("y", data.y)
 
     def may_give(self, method: str) -> bool:
         return method != PROBABILITIES
@@ -178,8 +207,10 @@ class LeastSquaresFamily(Family):
             values[piece] = np.where(finite, loss.on_splits(data, splits.take(piece), predictions), np.nan)
             status[piece] = np.where(ranks > counts, Status.OK, Status.RANK_DEFICIENT)
 
-        rows = splits.train.shape[1] + splits.test.shape[1]
-        run_pieces(work, len(keys), 2e-10 * rows * self._steps_a_row(data), loss.threads(n_jobs))
+        terms, tested = int(counts[-1]), splits.test.shape[1]
+        work_space = 8 * (splits.train.shape[1] + terms + tested) * (1 + terms + 2 * _outputs(data))
+        threads = memory.threads_that_fit(_JOB, work_space + 32 * len(counts) * tested, loss.threads(n_jobs))
+        run_pieces(work, len(keys), self._seconds_a_split(data, splits), threads, most=splits.at_once)
         return values, status
 
     @bypasses_fit
@@ -220,6 +251,7 @@ class Linear(LeastSquaresFamily):
         super().check(data, fewest_rows)
         if data.X.shape[1] < self.features[-1]:
             raise ValueError(f"features goes up to {self.features[-1]}, but X has {data.X.shape[1]} columns")
+        require_usable_spread("a column of X", data.X[:, : self.features[-1]])
         self._require_rows(1 if self.ridge else self.features[-1] + 1, fewest_rows)
 
     def _steps_a_row(self, data: Dataset) -> int:
@@ -227,7 +259,8 @@ class Linear(LeastSquaresFamily):
 
     def _predict(self, data: Dataset, splits: Splits, keys: Keys, counts: Ints, out: Floats, ranks: Ints) -> None:
         inputs, targets = np.ascontiguousarray(data.X), targets_of(data.y, data.classes)
-        least_squares.predict_splits(inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
+        seconds = len(keys) * self._seconds_a_split(data, splits)
+        stoppable(seconds, least_squares.predict_splits, inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> LinearFit:
         solution = solve(data.X[:, : self.features[model]], targets_of(data.y, data.classes), self.ridge)

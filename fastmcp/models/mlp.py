@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from fastmcp._core import checks, seeds
+from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces
+from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces, slices
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import PROBABILITIES, Loss
 from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
@@ -42,6 +42,7 @@ class Networks(Result):
     classes: NDArray[Any] | None
     loss: Any  # on the training rows: the mean squared error in y's units, or the mean cross-entropy
     iterations: Any
+    _standard_loss: Floats  # (restarts,): `loss` itself may overflow or underflow
     _weights: Floats  # (restarts, parameters), as in kernels/models/network.py
     _units: tuple[Floats, Floats]
     _training: Training
@@ -56,11 +57,17 @@ class Networks(Result):
         """The restart with the lowest training loss."""
         if np.all(self.diverged):
             raise ArithmeticError(f"every restart with {self.hidden} hidden units diverged")
-        return self._restart(int(np.nanargmin(self.loss)))
+        return self._restart(int(np.nanargmin(self._standard_loss)))
 
     def _restart(self, at: int) -> "Networks":
         loss, iterations = np.ravel(self.loss)[at], np.ravel(self.iterations)[at]
-        return replace(self, loss=loss, iterations=iterations, _weights=self._weights[[at]])
+        return replace(
+            self,
+            loss=loss,
+            iterations=iterations,
+            _standard_loss=self._standard_loss[[at]],
+            _weights=self._weights[[at]],
+        )
 
     def outputs(self, X: Any) -> Floats:
         """(restarts, rows, outputs): linear outputs, or log odds. Two classes have one, for the second class."""
@@ -165,8 +172,18 @@ class MLP(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        trainer = Trainer(data, splits, self.training)
+        batches = slices(len(keys), splits.at_once)
+        scored = [self._score_batch(data, splits.take(batch), loss, keys[batch], n_jobs) for batch in batches]
+        values, status = zip(*scored, strict=True)
+        return np.concatenate(values), np.concatenate(status)
+
+    def _score_batch(
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
         networks = len(keys) * self.training.restarts
+        memory.require("scoring this many models, splits and restarts", 26 * len(self.hidden) * networks)
+        trainer = Trainer(data, splits, self.training)
+        n_jobs = trainer.threads(self.hidden[-1], n_jobs)
         losses = np.full((len(self.hidden), networks), np.nan)
 
         def work(model_and_piece: tuple[int, slice]) -> None:
@@ -201,24 +218,28 @@ class MLP(Family):
 
     def _train_restarts(self, trainer: Trainer, hidden: int, keys: Keys, n_jobs: int | None) -> tuple[Floats, Floats]:
         networks = len(keys) * self.training.restarts
+        memory.require("keeping the weights of this many restarts", 8 * networks * trainer.parameters(hidden))
+        threads = trainer.threads(hidden, n_jobs)
+        weights, outcomes = np.empty((networks, trainer.parameters(hidden))), np.empty((networks, 2))
 
-        def work(piece: slice) -> tuple[Floats, Floats]:
-            return trainer.train(hidden, *self._starts(hidden, keys, piece))
+        def work(piece: slice) -> None:
+            weights[piece], outcomes[piece] = trainer.train(hidden, *self._starts(hidden, keys, piece))
 
-        weights, outcomes = zip(
-            *run_pieces(work, networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH), strict=True
-        )
-        return np.concatenate(weights), np.concatenate(outcomes)
+        run_pieces(work, networks, trainer.seconds_each(hidden), threads, lanes.WIDTH)
+        return weights, outcomes
 
     def train(self, hidden: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
         rows = np.arange(len(data.y))[None]
         trainer = Trainer(data, Splits.of(rows, rows), self.training)
         weights, outcomes = self._train_restarts(trainer, hidden, np.array([key], np.uint64), n_jobs)
+        standard_loss = outcomes[:, network_training.LOSS]
         with np.errstate(over="ignore"):
-            loss = outcomes[:, network_training.LOSS] * trainer.target_units[0, network_training.SCALE, 0] ** 2
+            loss = standard_loss * trainer.target_units[0, network_training.SCALE, 0] ** 2
         iterations = outcomes[:, network_training.ITERATIONS].astype(int)
         units = trainer.input_units, trainer.target_units
-        return Networks(hidden, data.classes, loss, iterations, weights, units, self.training, data.input_names)
+        return Networks(
+            hidden, data.classes, loss, iterations, standard_loss, weights, units, self.training, data.input_names
+        )
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
         return self.train(self.hidden[model], data, key, n_jobs).best()

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.kernels.models import network_training
+from fastmcp.kernels.simd import lanes
+from fastmcp.models.units import require_usable_spread
 
 MOST_UNITS = 10_000
 MOST_RESTARTS = 10**6
@@ -39,6 +42,16 @@ class Training:
             checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
         elif self.output == "softmax":
             raise ValueError("output='softmax' is for classification, but y is taken as numbers to regress on")
+        require_usable_spread("a column of X", data.X)
+        require_usable_spread("y", data.y)
+
+
+def measure_units(columns: Floats, splits: Splits) -> Floats:
+    """The mean and standard deviation of each column on each training set: (splits, 2, columns)."""
+    units = np.empty((len(splits.train), 2, columns.shape[1]))
+    seconds = 5e-9 * splits.train.size * columns.shape[1]
+    stoppable(seconds, network_training.measure_units, columns, splits.train, splits.train_sizes, units)
+    return units
 
 
 class Trainer:
@@ -49,7 +62,7 @@ class Trainer:
         classes = 0 if data.classes is None else len(data.classes)
         targets = data.y[:, None] == np.arange(classes) if classes > 2 else data.y[:, None]
         self.targets = targets.astype(np.float64)
-        self.input_units, self.target_units = self._units(self.inputs), self._units(self.targets)
+        self.input_units, self.target_units = measure_units(self.inputs, splits), measure_units(self.targets, splits)
         if training.output == "softmax":
             self.target_units[:, network_training.CENTRE] = 0.0
             self.target_units[:, network_training.SCALE] = 1.0
@@ -57,16 +70,18 @@ class Trainer:
             scales = self.target_units[:, network_training.SCALE]
             scales[:] = scales.max(axis=1, keepdims=True)
 
-    def _units(self, columns: Floats) -> Floats:
-        units = np.empty((len(self.splits.train), 2, columns.shape[1]))
-        network_training.measure_units(columns, self.splits.train, self.splits.train_sizes, units)
-        return units
-
     def parameters(self, hidden: int) -> int:
         return int(hidden * (self.inputs.shape[1] + 1) + self.targets.shape[1] * (hidden + 1))
 
     def seconds_each(self, hidden: int) -> float:
-        return float(1e-10 * self.parameters(hidden) * (self.splits.train.shape[1] + 30) * self.training.max_iter)
+        passes = self.training.max_iter + 10  # gathering the rows costs about ten gradients
+        return float(1e-10 * self.parameters(hidden) * (self.splits.train.shape[1] + 30) * passes)
+
+    def threads(self, hidden: int, n_jobs: int | None) -> int | None:
+        """In each lane a thread holds its rows, and 32 single-precision vectors of parameters."""
+        rows = max(self.splits.train.shape[1], self.splits.test.shape[1])
+        numbers = rows * (self.inputs.shape[1] + self.targets.shape[1] + 1) + 32 * self.parameters(hidden)
+        return memory.threads_that_fit("a network of this size on these rows", 4 * lanes.WIDTH * numbers, n_jobs)
 
     def train(self, hidden: int, splits: Ints, keys: Keys) -> tuple[Floats, Floats]:
         """The weights and outcomes of one network for each key, trained on the split beside it."""
@@ -81,7 +96,8 @@ class Trainer:
             self.target_units,
         )
         options = self.training.output == "softmax", self.training.decay, self.training.max_iter, self.training.tol
-        network_training.train(*data, splits, keys, hidden, *options, weights, outcomes)
+        seconds = max(len(keys), lanes.WIDTH) * self.seconds_each(hidden)
+        stoppable(seconds, network_training.train, *data, splits, keys, hidden, *options, weights, outcomes)
         return weights, outcomes
 
     def test(self, hidden: int, splits: Ints, weights: Floats) -> Floats:
@@ -99,8 +115,12 @@ def apply(
 ) -> Floats:
     """(networks, rows, outputs), in the targets' units; log odds for softmax outputs."""
     input_units, target_units = units
+    memory.require(
+        "the result for all these restarts and rows", 8 * len(weights) * rows.shape[1] * target_units.shape[2]
+    )
     outputs = np.empty((len(weights), rows.shape[1], target_units.shape[2]))
-    network_training.predict(inputs, rows, input_units, splits, hidden, weights, outputs)
+    seconds = 1e-10 * max(len(weights), lanes.WIDTH) * (weights.shape[1] + 30) * rows.shape[1]
+    stoppable(seconds, network_training.predict, inputs, rows, input_units, splits, hidden, weights, outputs)
     outputs *= target_units[splits, None, network_training.SCALE]
     outputs += target_units[splits, None, network_training.CENTRE]
     return outputs

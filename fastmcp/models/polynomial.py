@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, frozen
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import cached_property, run_pieces
+from fastmcp._core.threads import abandonable, cached_property, run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION
@@ -28,11 +28,13 @@ from fastmcp.models.family import (
     bypasses_fit,
     scores_predictions,
 )
+from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
 
 HIGHEST_DEGREE = 200
 # The algorithm on sums seldom holds with fewer training points, and past this size its table leaves the caches.
 _LEAST_POINTS_A_TERM, _MOST_TABULATED = 4, 10**6
 _REPEATS_A_TABLE = 32  # each piece of the work builds the table anew
+_JOB = "a polynomial of this degree on these points"
 _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "mae": polynomial_splits.MAE}
 
 
@@ -68,10 +70,11 @@ class PolynomialFit(Result):
     def coefficients(self) -> Floats:
         """(..., degree + 1), in ascending powers of x. Far from 0 they cancel; `predict` does not use them."""
         powers = np.zeros((len(self._newton), self.degree + 1))
-        for term in self._newton.transpose(2, 1, 0)[::-1]:
-            powers = np.roll(powers, 1, axis=1) - term[polynomial.NODE, :, None] * powers
-            powers[:, 0] += term[polynomial.COEFFICIENT]
-            powers *= term[polynomial.INVERSE_SCALE, :, None]
+        with warning_of_lost_coefficients():
+            for term in self._newton.transpose(2, 1, 0)[::-1]:
+                powers = np.roll(powers, 1, axis=1) - term[polynomial.NODE, :, None] * powers
+                powers[:, 0] += term[polynomial.COEFFICIENT]
+                powers *= term[polynomial.INVERSE_SCALE, :, None]
         return self._shaped(powers)
 
     @property
@@ -95,7 +98,11 @@ class PolynomialFit(Result):
     def loo_residuals(self) -> Floats:
         """Each y less its prediction from the other points, exactly; NaN where they do not determine the fit."""
         out = np.empty_like(self._y)
-        polynomial.leave_one_out(self._x, self._y, self._root_weights, self.degree + 1, out)
+        fits, points = out.shape
+        memory.require("leave-one-out for this polynomial", 2 * _newton_bytes(points, self.degree))
+        most_fits = fits * (self.degree + 2)  # a point may be refitted for each term
+        seconds = most_fits * _newton_seconds(points, self.degree)
+        stoppable(seconds, polynomial.leave_one_out, self._x, self._y, self._root_weights, self.degree + 1, out)
         return self._shaped(out)
 
     def predict(self, x: ArrayLike) -> Any:
@@ -118,7 +125,7 @@ class PolynomialFit(Result):
 
     def _values(self, x: Floats) -> Floats:
         out = np.empty(x.shape)
-        polynomial.predict(self._newton, x, out)
+        abandonable(1e-9 * x.size * self.degree, polynomial.predict, self._newton, x, out)
         return out
 
     def _shaped(self, rows: Floats) -> Floats:
@@ -171,7 +178,10 @@ def polyfit(
     except ValueError:
         shapes = ", ".join(f"{name} {arrays[name].shape}" for name in given)
         raise ValueError(f"the batches do not broadcast: {shapes}") from None
+    memory.require("this batch of polynomials", 8 * math.prod(batch_shape) * (4 * points + 3 * degree + 4))
     x_rows, y_rows, weight_rows = (_broadcast_rows(name, values, batch_shape) for name, values in arrays.items())
+    threads = memory.threads_that_fit(_JOB, _newton_bytes(points, degree), n_jobs)
+    seconds = _newton_seconds(points, degree)
     xs, ys, roots, residuals = (np.empty(x_rows.shape) for _ in range(4))
     newton, ranks = np.zeros((len(xs), 3, degree + 1)), np.empty(len(xs), np.int64)
 
@@ -180,15 +190,33 @@ def polyfit(
         for name, copied in ("x", xs[piece]), ("y", ys[piece]):
             if not checks.all_finite(copied):
                 checks.finite_floats(name, given[name])  # which says where
-        polynomial.fit(xs[piece], ys[piece], roots[piece], newton[piece], residuals[piece], ranks[piece])
+        if "weights" in given:
+            _require_weighted_range(ys[piece], roots[piece])
+        arguments = xs[piece], ys[piece], roots[piece], newton[piece], residuals[piece], ranks[piece]
+        stoppable((piece.stop - piece.start) * seconds, polynomial.fit, *arguments)
+        if not checks.all_finite(newton[piece]):
+            raise ValueError("the fit overflows a float64: rescale x or y, or leave out their extreme values")
 
-    run_pieces(work, len(xs), _newton_seconds(points, degree), n_jobs)
+    run_pieces(work, len(xs), seconds, threads)
+    if ranks.min(initial=degree + 1) <= degree:
+        require_usable_spread("x", xs[ranks <= degree], axis=1)
     return PolynomialFit(degree, ranks.reshape(batch_shape)[()], newton, residuals, xs, ys, roots)
 
 
 def _require_points(degree: int, points: int, holder: str) -> None:
     if points <= degree:
         raise ValueError(f"too few points for degree {degree}: it needs {degree + 1}, but {holder} {points}")
+
+
+def _require_weighted_range(y: Floats, root_weights: Floats) -> None:
+    with np.errstate(over="ignore", under="ignore"):
+        lost = np.abs(y * root_weights).max(axis=1) < 1e-300
+    if ((y[lost] != 0) & (root_weights[lost] != 0)).any():
+        raise ValueError("y times the root of its weight is too small for a float64; rescale y or the weights")
+
+
+def _newton_bytes(points: int, degree: int) -> int:
+    return 8 * points * (degree + 6)
 
 
 def _newton_seconds(points: int, degree: int) -> float:
@@ -228,7 +256,10 @@ class Polynomial(Family):
 
         def by_recurrence(piece: slice) -> None:
             fused = _FUSED_LOSSES[loss.name]
-            polynomial_splits.cross_validate(x, y, *splits.take(piece), degrees, fused, values[piece], doubtful[piece])
+            arguments = x, y, *splits.take(piece), degrees, fused, values[piece], doubtful[piece]
+            stoppable(
+                max(piece.stop - piece.start, lanes.WIDTH) * seconds, polynomial_splits.cross_validate, *arguments
+            )
 
         def by_newton_basis(piece: slice) -> None:
             some = splits.take(redo[piece])
@@ -236,13 +267,21 @@ class Polynomial(Family):
             values[redo[piece]] = loss.on_splits(data, some, predictions)
             status[redo[piece]] = np.where(degrees < ranks[:, None], Status.OK, Status.RANK_DEFICIENT)
 
-        points = splits.train.shape[1] + splits.test.shape[1]
+        trained, tested, highest = splits.train.shape[1], splits.test.shape[1], self.degrees[-1]
+        seconds = 2e-10 * (trained + tested) * (highest + 4)
         if loss.built_in:
-            run_pieces(by_recurrence, len(values), 2e-10 * points * (self.degrees[-1] + 4), n_jobs, lanes.WIDTH)
+            threads = memory.threads_that_fit(_JOB, 32 * lanes.WIDTH * trained, n_jobs)
+            run_pieces(by_recurrence, len(values), seconds, threads, lanes.WIDTH, splits.at_once)
         else:
             doubtful[:] = True
         if len(redo := doubtful.nonzero()[0]):
-            run_pieces(by_newton_basis, len(redo), _newton_seconds(points, self.degrees[-1]), loss.threads(n_jobs))
+            needed = _newton_bytes(trained, highest) + 32 * len(degrees) * tested
+            threads = memory.threads_that_fit(_JOB, needed, loss.threads(n_jobs))
+            run_pieces(
+                by_newton_basis, len(redo), _newton_seconds(trained + tested, highest), threads, most=splits.at_once
+            )
+            if status.any():
+                require_usable_spread("X", x)
         return values, status
 
     @bypasses_fit
@@ -255,6 +294,7 @@ class Polynomial(Family):
         if points - points / folds < _LEAST_POINTS_A_TERM * terms or points * terms > _MOST_TABULATED:
             return None
         x, y, degrees = data.X.reshape(-1, points), data.y.reshape(-1, points), np.array(self.degrees)
+        memory.require("a table of this many scores", 9 * len(keys) * len(degrees) * repeats * folds)
         values = np.empty((len(keys), len(degrees), repeats * folds))
         reliable = np.array([True] * len(keys))  # faster than np.ones, which counts in a small `evaluate`
 
@@ -276,5 +316,6 @@ class Polynomial(Family):
 def _predict_splits(data: Dataset, splits: Splits, degrees: checks.Ints) -> tuple[Floats, checks.Ints]:
     predictions = np.empty((len(splits.test), len(degrees), splits.test.shape[1]))
     ranks = np.empty(len(predictions), np.int64)
-    polynomial.predict_splits(data.X.reshape(-1), data.y, *splits[:3], degrees, predictions, ranks)
+    seconds = len(ranks) * _newton_seconds(splits.train.shape[1] + splits.test.shape[1], int(degrees[-1]))
+    stoppable(seconds, polynomial.predict_splits, data.X.reshape(-1), data.y, *splits[:3], degrees, predictions, ranks)
     return predictions, ranks

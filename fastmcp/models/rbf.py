@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report
 from fastmcp._core.seeds import Keys
+from fastmcp._core.threads import check_stop, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.kernels.models import network_training, radial
 from fastmcp.models.family import FAMILIES, ascending_sizes
-from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, solve, targets_of
+from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, require_room, solve, targets_of
+from fastmcp.models.network_trainer import measure_units
+from fastmcp.models.units import require_usable_spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,16 +47,13 @@ class RBFNetwork(LinearFit):
 def _activations(inputs: Floats, units: Floats, centres: Floats, sigma: float) -> Floats:
     scales = units[network_training.SCALE]
     points = (inputs - units[network_training.CENTRE]) / np.where(scales, scales, np.inf)
+    memory.require("applying this many centres to these rows", 16 * len(points) * len(centres))
+    activations = np.empty((len(points), len(centres)))
     with np.errstate(over="ignore"):  # so far out, the activation is 0
-        squares = np.column_stack([np.square(points - centre).sum(axis=1) for centre in centres])
-    activations: Floats = np.exp(squares * (-0.5 / sigma**2))
+        for column, centre in enumerate(centres):
+            check_stop()
+            activations[:, column] = np.exp(np.square(points - centre).sum(axis=1) * (-0.5 / sigma**2))
     return activations
-
-
-def _units(inputs: Floats, splits: Splits) -> Floats:
-    units = np.empty((len(splits.train), 2, inputs.shape[1]))
-    network_training.measure_units(inputs, splits.train, splits.train_sizes, units)
-    return units
 
 
 @FAMILIES.add
@@ -92,6 +92,7 @@ class RBF(LeastSquaresFamily):
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         super().check(data, fewest_rows)
+        require_usable_spread("a column of X", data.X)
         self._require_rows(self.centres[-1] + (not self.ridge), fewest_rows)
 
     def _steps_a_row(self, data: Dataset) -> int:
@@ -99,15 +100,18 @@ class RBF(LeastSquaresFamily):
 
     def _predict(self, data: Dataset, splits: Splits, keys: Keys, counts: Ints, out: Floats, ranks: Ints) -> None:
         inputs, targets = np.ascontiguousarray(data.X), targets_of(data.y, data.classes)
-        units = _units(inputs, splits)
-        radial.predict_splits(inputs, targets, *splits[:3], units, keys, counts, self.width, self.ridge, out, ranks)
+        arguments = inputs, targets, *splits[:3], measure_units(inputs, splits), keys, counts, self.width, self.ridge
+        stoppable(len(keys) * self._seconds_a_split(data, splits), radial.predict_splits, *arguments, out, ranks)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> RBFNetwork:
         inputs, rows = np.ascontiguousarray(data.X), np.arange(len(data.y))[None]
         whole, centres = Splits.of(rows, rows), np.empty((self.centres[model], inputs.shape[1]))
-        units = _units(inputs, whole)
-        sigma = self.width * radial.place(inputs, whole.train, units, np.array([key], np.uint64), centres)
-        solution = solve(_activations(inputs, units[0], centres, sigma), targets_of(data.y, data.classes), self.ridge)
+        targets = targets_of(data.y, data.classes)
+        require_room(len(inputs), len(centres), targets.shape[1])
+        units, keys = measure_units(inputs, whole), np.array([key], np.uint64)
+        seconds = 1e-8 * inputs.size * len(centres)
+        sigma = self.width * stoppable(seconds, radial.place, inputs, whole.train, units, keys, centres)
+        solution = solve(_activations(inputs, units[0], centres, sigma), targets, self.ridge)
         return RBFNetwork(
             data.classes, self.ridge, solution, inputs.shape[1], data.input_names, sigma, centres, units[0]
         )

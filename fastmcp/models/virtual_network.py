@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import abandonable
 from fastmcp.kernels.models import network_training
 from fastmcp.models.network_trainer import Training
 
@@ -20,6 +21,8 @@ def left_out_outputs(
     (input_units,), (target_units,) = units
     parameters = weights.shape[1]
     checks.count("weights x (rows + weights)", parameters * (targets.size + parameters), most=MOST_JACOBIAN_CELLS)
+    needed = 32 * parameters * targets.size + 48 * parameters**2 + 24 * len(weights) * targets.size
+    memory.require("virtual leave-one-out for these networks", needed)
     inputs, targets = _standardised(inputs, input_units), _standardised(targets, target_units)
     if np.abs(inputs.mean(axis=0)).max() > 1e-3:
         raise ValueError("X must be the rows that the network was trained on")
@@ -65,8 +68,15 @@ def _pull(outputs: Floats, jacobian: Floats, targets: Floats, decay: Floats, sof
         curvature = means[:, :, None] * (identity - means[:, None])
         decay = 2 * decay  # the squared error's curvature carries this factor already
     flat = jacobian.reshape(-1, len(decay))
-    values, vectors = np.linalg.eigh(flat.T @ (curvature @ jacobian).reshape(flat.shape) + np.diag(decay))
-    whitened = jacobian @ (vectors / np.sqrt(np.maximum(values, 0) + _FLAT * values[-1] + 1e-300))
-    hat = whitened @ whitened.swapaxes(1, 2)
-    pull: Floats = np.linalg.solve(identity - hat @ curvature, hat @ (targets - means)[:, :, None])[:, :, 0]
-    return pull
+    seconds = 1e-9 * len(decay) ** 2 * (len(flat) + len(decay))
+    hessian = abandonable(seconds, lambda: flat.T @ (curvature @ jacobian).reshape(flat.shape) + np.diag(decay))
+    values, vectors = abandonable(seconds, np.linalg.eigh, hessian)
+    vectors /= np.sqrt(np.maximum(values, 0) + _FLAT * values[-1] + 1e-300)
+    whitened = abandonable(seconds, np.matmul, flat, vectors).reshape(jacobian.shape)
+
+    def solve_rows() -> Floats:
+        hat = whitened @ whitened.swapaxes(1, 2)
+        pull: Floats = np.linalg.solve(identity - hat @ curvature, hat @ (targets - means)[:, :, None])[:, :, 0]
+        return pull
+
+    return abandonable(seconds, solve_rows)

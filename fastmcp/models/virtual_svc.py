@@ -4,15 +4,20 @@ If the other support vectors keep their roles, leaving out support vector p move
 dual coefficient times S^2, its squared distance from the affine span of those on the margin.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.threads import abandonable, check_stop, slices
 
 MOST_SUPPORT_VECTORS = 20_000
+_ROWS_AT_ONCE = 500  # of the kernel matrix
+_JOB = "virtual leave-one-out for this SVC"
 
 
 def svc_left_out(svc: Any, inputs: Floats, classes: Floats) -> Ints:
@@ -37,40 +42,61 @@ def _decisions(svc: Any, inputs: Floats, classes: Floats) -> dict[tuple[int, int
         or (kept.size and not np.allclose(inputs[support], kept, rtol=1e-6, atol=0))
     ):
         raise ValueError("X and y must be the rows that the SVC was fitted on")
-    gram = _kernel(svc, inputs)
+    kernel = partial(_kernel, svc, inputs)
     sign = -1 if count == 2 else 1  # scikit-learn flips the signs for two classes
     duals = sign * svc.dual_coef_
+    memory.require(_JOB, 12 * len(inputs) * count * (count - 1))
+    by_class = np.empty((count, count - 1, len(inputs)))  # what a class's vectors add to each of its machines
+    for rows in slices(len(inputs), _ROWS_AT_ONCE):
+        gram = kernel(np.arange(rows.start, rows.stop), support)
+        for each in range(count):
+            by_class[each, :, rows] = duals[:, owner == each] @ gram[:, owner == each].T
     decisions = {}
     for (first, second), bias in zip(combinations(range(count), 2), sign * svc.intercept_, strict=True):
         weights = np.select([owner == first, owner == second], [duals[second - 1], duals[first]])
-        decision = gram @ weights + bias
+        decision = by_class[first, second - 1] + by_class[second, first] + bias
         used = np.flatnonzero(weights)
         on_margin = np.abs(weights[used]) < svc.C * svc.class_weight_[owner[used]] * (1 - 1e-9)
-        decision[support[used]] -= weights[used] * _squared_spans(gram[np.ix_(support[used], used)], on_margin)
+        decision[support[used]] -= weights[used] * _squared_spans(kernel, support[used], on_margin)
         decisions[first, second] = decision
     return decisions
 
 
-def _kernel(svc: Any, inputs: Floats) -> Floats:
-    """(rows, support vectors)."""
+def _kernel(svc: Any, inputs: Floats, rows: Ints, others: Ints) -> Floats:
+    """(rows, others), from row numbers."""
+    check_stop()
     if svc.kernel == "precomputed":
-        return np.asarray(inputs[:, svc.support_])
+        return np.asarray(inputs[np.ix_(rows, others)])
     if callable(svc.kernel):
-        return np.asarray(svc.kernel(inputs, inputs[svc.support_]), np.float64)
+        return np.asarray(svc.kernel(inputs[rows], inputs[others]), np.float64)
     options = {"gamma": svc._gamma, "degree": svc.degree, "coef0": svc.coef0}
     kernels = checks.optional_module("sklearn.metrics.pairwise", "sklearn").pairwise_kernels
-    return np.asarray(kernels(inputs, inputs[svc.support_], metric=svc.kernel, filter_params=True, **options))
+    return np.asarray(kernels(inputs[rows], inputs[others], metric=svc.kernel, filter_params=True, **options))
 
 
-def _squared_spans(gram: Floats, on_margin: Flags) -> Floats:
+def _squared_spans(kernel: Callable[[Ints, Ints], Floats], vectors: Ints, on_margin: Flags) -> Floats:
+    """Of the support vectors with these row numbers."""
     if on_margin.sum() < 2:  # the margin has no span without the vector itself, so the others stand in
         on_margin = np.ones_like(on_margin)
-    free = np.flatnonzero(on_margin)
-    scale = np.abs(gram.diagonal()).max() or 1.0
-    bordered = np.pad(gram[:, free] / scale, ((0, 1), (0, 1)), constant_values=1.0)
-    bordered[-1, -1] = 0.0
+    free, bound = np.flatnonzero(on_margin), np.flatnonzero(~on_margin)
+    memory.require(_JOB, 32 * len(free) ** 2)
+    batches = (vectors[batch] for batch in slices(len(vectors), _ROWS_AT_ONCE))
+    squares = np.concatenate([kernel(rows, rows).diagonal().copy() for rows in batches])
+    scale = np.abs(squares).max() or 1.0
+
+    def bordered(positions: Ints) -> Floats:
+        return np.pad(kernel(vectors[positions], vectors[free]) / scale, ((0, 0), (0, 1)), constant_values=1.0)
+
+    system = np.ones((len(free) + 1, len(free) + 1))
+    for batch in slices(len(free), _ROWS_AT_ONCE):
+        system[batch] = bordered(free[batch])
     # The jitter gives a span of 0 to vectors that depend on the others, such as duplicates.
-    inverse = np.linalg.inv(bordered[[*free, -1]] + np.diag(np.r_[np.full(len(free), 1e-10), 0.0]))
-    spans = gram.diagonal() / scale - ((bordered[:-1] @ inverse) * bordered[:-1]).sum(axis=1)
+    np.fill_diagonal(system, np.r_[system.diagonal()[:-1] + 1e-10, 0.0])
+    inverse = abandonable(1e-10 * len(free) ** 3, np.linalg.inv, system)
+    spans = squares / scale
+    for batch in slices(len(bound), _ROWS_AT_ONCE):
+        products = bordered(bound[batch])
+        projected = abandonable(1e-10 * products.size * len(free), np.matmul, products, inverse)
+        spans[bound[batch]] -= (projected * products).sum(axis=1)
     spans[free] = 1 / inverse.diagonal()[:-1]
     return np.asarray(scale * np.maximum(spans, 0.0))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core import checks, seeds
+from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Floats
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys, Purpose
@@ -57,6 +57,7 @@ class Experiment:
     def _score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
         self.family.check(data, min(splits.train_sizes.tolist()))
+        memory.require("a table of this many scores", 18 * len(splits.train) * len(self.family.labels))
         split_keys = seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
         loss = self.loss.for_splits(data, splits)
         values, status = self.family.score(data, splits, loss, split_keys.reshape(-1), n_jobs)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ..jit import inline, kernel
-from ..signatures import Array, Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2, Rows1
+from ..signatures import Array, Flags1, Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2, Rows1
+from ..stopping import stopped
 
 
 @kernel
@@ -76,7 +77,7 @@ def _search(x: Array, y: Array, point: int, nearest: Array) -> None:
     while True:
         to_left = x[point] - x[left] if left >= 0 else math.inf
         to_right = x[right] - x[point] if right < len(x) else math.inf
-        if min(to_left, to_right) >= nearest[-1]:
+        if not min(to_left, to_right) < nearest[-1]:
             return
         if to_left < to_right:
             other = left
@@ -95,7 +96,7 @@ def _search(x: Array, y: Array, point: int, nearest: Array) -> None:
 
 @kernel
 def neighbour_information(
-    values: Floats2, order: Ints2, target: Floats1, neighbours: Ints1, digammas: Floats1, out: OutFloats1
+    values: Floats2, order: Ints2, target: Floats1, neighbours: Ints1, digammas: Floats1, out: OutFloats1, stop: Flags1
 ) -> None:
     """Kraskov, Stoegbauer and Grassberger's first estimate. `target` ascends, and `order` is a stable argsort.
 
@@ -111,6 +112,8 @@ def neighbour_information(
         total = 0.0
         start = 0
         while start < size:
+            if stopped(stop):
+                return
             end = start + 1
             while end < size and x[end] == x[start] and y[end] == y[start]:
                 end += 1

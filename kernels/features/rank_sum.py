@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ..jit import helper, inline, kernel
-from ..signatures import Array, Floats1, Floats2, OutFloats1
+from ..signatures import Array, Flags1, Floats1, Floats2, OutFloats1
+from ..stopping import stopped
 
 
 @helper
@@ -22,7 +23,7 @@ def _count_subsets(ranks: Array, ways: Array) -> None:
 
 
 @kernel
-def enumerated_tails(sorted_ranks: Floats2, size: int, distances: Floats1, out: OutFloats1) -> None:
+def enumerated_tails(sorted_ranks: Floats2, size: int, distances: Floats1, out: OutFloats1, stop: Flags1) -> None:
     """The probability that `size` of a row's ranks sum to at least `distances` from their mean sum.
 
     Neighbouring rows with the same ties share the count.
@@ -32,6 +33,8 @@ def enumerated_tails(sorted_ranks: Floats2, size: int, distances: Floats1, out: 
     centre = size * (rows + 1)
     tails = np.zeros(centre + 2)
     for feature in range(len(out)):
+        if stopped(stop):
+            return
         differs = feature == 0
         for i in range(rows):
             differs = differs or sorted_ranks[feature, i] != sorted_ranks[feature - 1, i]

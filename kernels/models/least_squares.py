@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from ..jit import helper, kernel, reduction
-from ..signatures import Array, Floats2, Ints1, OutFloats1, OutFloats2, OutFloats3, OutInts2, Rows2
+from ..signatures import Array, Flags1, Floats2, Ints1, OutFloats1, OutFloats2, OutFloats3, OutInts2, Rows2
+from ..stopping import stopped
 from .polynomial import ROUNDING, dot
 
 _DEPENDENT = 1e-11  # a column that keeps less of its length is taken to depend on the earlier ones
@@ -75,11 +76,13 @@ def prepare(work: Array, inputs: int, size: int, passive: int, ridge: float) -> 
 
 
 @helper
-def add_terms(work: Array, inputs: int, start: int, stop: int, size: int, passive: int) -> int:
-    """Take terms `start` to `stop` - 1 into the fit, which leaves residuals in the targets. Returns their rank."""
+def add_terms(work: Array, inputs: int, start: int, end: int, size: int, passive: int, stop: Array) -> int:
+    """Take terms `start` to `end` - 1 into the fit, which leaves residuals in the targets. Returns their rank."""
     rows = size + inputs
     rank = 0
-    for term in range(start, stop):
+    for term in range(start, end):
+        if stopped(stop):
+            break
         rank += _orthonormalise(work, term, rows, rows + passive)
         for target in range(inputs + 1, len(work)):
             _project_out(work[term], work[target], rows, rows + passive)
@@ -113,6 +116,7 @@ def predict_splits(
     ridge: float,
     out: OutFloats3,
     ranks: OutInts2,
+    stop: Flags1,
 ) -> None:
     """Predict each split's test rows from the first `counts[model]` inputs: (splits, models, rows)."""
     most = counts[-1]
@@ -127,14 +131,18 @@ def predict_splits(
         gather(targets, rows, test[split], most, work[most + 1 :])
         prepare(work, most, size, tested, ridge)
         for model, count in enumerate(counts):
-            rank += add_terms(work, most, terms, count + 1, size, tested)
+            rank += add_terms(work, most, terms, count + 1, size, tested, stop)
+            if stopped(stop):
+                return
             ranks[split, model] = rank
             terms = count + 1
             to_predictions(work[most + 1 :], size + most, targets, rows, test[split], out[split, model])
 
 
 @kernel
-def fit(inputs: Floats2, targets: Floats2, ridge: float, weights: OutFloats2, leverages: OutFloats1) -> int:
+def fit(
+    inputs: Floats2, targets: Floats2, ridge: float, weights: OutFloats2, leverages: OutFloats1, stop: Flags1
+) -> int:
     """Returns the rank. A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`."""
     size, count = inputs.shape
     work = np.zeros((1 + count + targets.shape[1], size + 2 * count + 1))
@@ -147,7 +155,9 @@ def fit(inputs: Floats2, targets: Floats2, ridge: float, weights: OutFloats2, le
     prepare(work, count, size, count + 1, ridge)
     for term in range(1, count + 1):
         work[0, units + term] = 0.0
-    rank = add_terms(work, count, 0, count + 1, size, count + 1)
+    rank = add_terms(work, count, 0, count + 1, size, count + 1, stop)
+    if stopped(stop):
+        return 0
     for target in range(targets.shape[1]):
         for term in range(count + 1):
             weights[term, target] = -work[count + 1 + target, units + term]

@@ -13,6 +13,7 @@ from ..jit import helper, inline
 from ..signatures import Array, Lanes
 from ..simd.elementary import exp, log, tanh
 from ..simd.lanes import WIDTH, convert, fold, full, view
+from ..stopping import stopped
 
 POINTS = 8
 BLOCK = POINTS * WIDTH
@@ -95,7 +96,9 @@ def _add_row_gradient(gradient: Array, start: int, slope: Lanes, values: Array) 
 
 
 @helper
-def loss_and_gradient(weights: Array, samples: Samples, softmax: bool, layers: Layers, gradient: Array) -> Lanes:
+def loss_and_gradient(
+    weights: Array, samples: Samples, softmax: bool, layers: Layers, gradient: Array, stop: Array
+) -> Lanes:
     """The mean loss over the points, summed over the outputs."""
     hidden, outputs = layers
     loss = full(weights, 0.0)
@@ -104,6 +107,8 @@ def loss_and_gradient(weights: Array, samples: Samples, softmax: bool, layers: L
     row, output_row = samples.inputs.shape[1] + 1, len(hidden) + 1
     start = len(hidden) * row
     for block in range(len(samples.inputs)):
+        if stopped(stop):
+            break
         inputs, targets = samples.inputs[block], samples.targets[block]
         point_weight = samples.point_weights[block]
         forward(weights, inputs, layers)

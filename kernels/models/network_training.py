@@ -10,8 +10,9 @@ import numpy as np
 from ..jit import helper, inline, kernel
 from ..random.streams import open_stream
 from ..random.variates import uniform
-from ..signatures import Array, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, Rows2
+from ..signatures import Array, Flags1, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, Rows2
 from ..simd.lanes import WIDTH, any_lane, convert, full, lane, sqrt, view, where
+from ..stopping import stopped
 from .network import BLOCK, POINTS, Layers, Samples, forward, loss_and_gradient, new_layers
 from .quasi_newton import MEMORY, Memory, descent, dot, new_memory, remember
 
@@ -25,10 +26,12 @@ _BIAS_HALF_WIDTH, _INPUT_HALF_WIDTH, _OUTPUT_HALF_WIDTH = 1.5, 1.7, 0.5
 
 
 @kernel
-def measure_units(columns: Floats2, rows: Rows2, sizes: Ints1, units: OutFloats3) -> None:
+def measure_units(columns: Floats2, rows: Rows2, sizes: Ints1, units: OutFloats3, stop: Flags1) -> None:
     """The mean and standard deviation of each column on each split's rows: (splits, 2, columns)."""
     for split in range(len(rows)):
         for column in range(columns.shape[1]):
+            if stopped(stop):
+                return
             origin = columns[rows[split, 0], column]
             shift, largest, squares = 0.0, 0.0, 0.0
             for row in rows[split, : sizes[split]]:
@@ -82,7 +85,14 @@ def _add_penalty(weights: Array, decay: Array, gradient: Array) -> Lanes:
 
 @helper
 def _minimise(
-    vectors: Array, samples: Samples, softmax: bool, max_iter: int, tol: float, layers: Layers, memory: Memory
+    vectors: Array,
+    samples: Samples,
+    softmax: bool,
+    max_iter: int,
+    tol: float,
+    layers: Layers,
+    memory: Memory,
+    stop: Array,
 ) -> tuple[Lanes, Lanes]:
     """Train the weights in vectors[0], under the decay in vectors[1]. Returns the loss and the iterations.
 
@@ -92,7 +102,7 @@ def _minimise(
     weights, decay, gradient, trial, trial_gradient, direction = (
         vectors[0], vectors[1], vectors[2], vectors[3], vectors[4], vectors[5]
     )  # fmt: skip
-    loss = loss_and_gradient(weights, samples, softmax, layers, gradient)
+    loss = loss_and_gradient(weights, samples, softmax, layers, gradient, stop)
     objective = earlier = loss + _add_penalty(weights, decay, gradient)
     step = full(loss, 1.0)
     scale = full(loss, 0.3)
@@ -107,7 +117,7 @@ def _minimise(
         for i in range(len(weights)):
             moves[i] = where(active, step * direction[i], 0.0)
             trial[i] = weights[i] + moves[i]
-        trial_loss = loss_and_gradient(trial, samples, softmax, layers, trial_gradient)
+        trial_loss = loss_and_gradient(trial, samples, softmax, layers, trial_gradient, stop)
         change = trial_loss + _add_penalty(trial, decay, trial_gradient) - objective
         accepted = active & (change <= 1e-4 * predicted)
         for i in range(len(weights)):
@@ -123,7 +133,7 @@ def _minimise(
         if count % _PATIENCE == _PATIENCE - 1:
             active &= earlier - objective > tol * objective
             earlier = objective
-        if not any_lane(active):
+        if not any_lane(active) or stopped(stop):
             break
     return where(objective < np.inf, loss, np.nan), iterations
 
@@ -145,6 +155,7 @@ def train(
     tol: float,
     weights: OutFloats2,
     outcomes: OutFloats2,
+    stop: Flags1,
 ) -> None:
     """Train network i on the rows of split `splits[i]`, from the start that `keys[i]` names."""
     blocks = -(-rows.shape[1] // POINTS)
@@ -169,7 +180,9 @@ def train(
         _initialise(view(lane_keys, WIDTH)[0], inputs.shape[1], hidden, vectors[0], vectors[1])
         for i in range(parameters):
             vectors[1, i] *= decay * view(point_weights[0].reshape(POINTS, WIDTH), WIDTH)[0]
-        loss, iterations = _minimise(vectors, samples, softmax, max_iter, tol, layers, memory)
+        loss, iterations = _minimise(vectors, samples, softmax, max_iter, tol, layers, memory, stop)
+        if stopped(stop):
+            return
         for slot in range(min(WIDTH, len(keys) - first)):
             outcomes[first + slot, LOSS] = lane(loss, slot)
             outcomes[first + slot, ITERATIONS] = lane(iterations, slot)
@@ -179,7 +192,14 @@ def train(
 
 @kernel
 def predict(
-    inputs: Floats2, rows: Rows2, input_units: Floats3, splits: Ints1, hidden: int, weights: Floats2, out: OutFloats3
+    inputs: Floats2,
+    rows: Rows2,
+    input_units: Floats3,
+    splits: Ints1,
+    hidden: int,
+    weights: Floats2,
+    out: OutFloats3,
+    stop: Flags1,
 ) -> None:
     """The standardised outputs of network i on the rows of split `splits[i]`: (networks, rows, outputs)."""
     points, outputs = out.shape[1:]
@@ -193,6 +213,8 @@ def predict(
             for i in range(weights.shape[1]):
                 lane_weights[i, slot] = weights[network, i]
         for block in range(len(lane_inputs)):
+            if stopped(stop):
+                return
             forward(view(lane_weights, WIDTH), view(lane_inputs, BLOCK)[block], layers)
             for output in range(outputs):
                 for point in range(min(POINTS, points - block * POINTS)):

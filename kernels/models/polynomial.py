@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import helper, kernel, reduction
-from ..signatures import Array, Floats1, Floats2, Floats3, Ints1, OutFloats2, OutFloats3, OutInts1, Rows2
+from ..signatures import Array, Flags1, Floats1, Floats2, Floats3, Ints1, OutFloats2, OutFloats3, OutInts1, Rows2
+from ..stopping import stopped
 
 ROUNDING = 32 * 2.0**-52  # a residual under this proportion of the largest |y| counts as 0
 _NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three digits
@@ -57,13 +58,15 @@ def _project_out(basis: Basis, terms: int, vector: Array, points: int, projectio
 
 
 @helper
-def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array) -> int:
+def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array, stop: Array) -> int:
     """Choose the nodes and orthonormalise the basis. Returns the rank."""
     points = len(x)
     column = basis.column
     for i in range(points):
         column[i] = root_weights[i]
     for term in range(newton.shape[1]):
+        if stopped(stop):
+            return 0
         pivot, largest = 0, 0.0
         for i in range(points):
             if abs(column[i]) > largest:
@@ -85,12 +88,16 @@ def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array) -> in
 
 @helper
 def _evaluate(newton: Array, terms: int, x: Array, out: Array) -> None:
+    """Horner's rule. Each step scales x first, because y / x can leave the range of a float64 where y does not."""
+    weight_scale = newton[INVERSE_SCALE, 0] if terms else 0.0
+    highest = newton[COEFFICIENT, terms - 1] * weight_scale if terms else 0.0
     for i in range(len(x)):
-        out[i] = 0.0
-    for term in range(terms - 1, -1, -1):
-        node, inverse_scale, coefficient = (newton[NODE, term], newton[INVERSE_SCALE, term], newton[COEFFICIENT, term])
+        out[i] = highest
+    for term in range(terms - 2, -1, -1):
+        node, inverse_scale = newton[NODE, term], newton[INVERSE_SCALE, term + 1]
+        coefficient = newton[COEFFICIENT, term] * weight_scale
         for i in range(len(x)):
-            out[i] = (out[i] * (x[i] - node) + coefficient) * inverse_scale
+            out[i] = out[i] * ((x[i] - node) * inverse_scale) + coefficient
 
 
 @helper
@@ -113,12 +120,18 @@ def _solve(x: Array, y: Array, root_weights: Array, terms: int, basis: Basis, ne
 
 @kernel
 def fit(
-    x: Floats2, y: Floats2, root_weights: Floats2, newton: OutFloats3, residuals: OutFloats2, ranks: OutInts1
+    x: Floats2,
+    y: Floats2,
+    root_weights: Floats2,
+    newton: OutFloats3,
+    residuals: OutFloats2,
+    ranks: OutInts1,
+    stop: Flags1,
 ) -> None:
     """Fit each row. `newton` comes zeroed, shaped (fits, 3, terms); `residuals` are weighted."""
     basis = _new_basis(newton.shape[2], x.shape[1])
     for row in range(len(x)):
-        ranks[row] = _factorise(x[row], root_weights[row], basis, newton[row])
+        ranks[row] = _factorise(x[row], root_weights[row], basis, newton[row], stop)
         _solve(x[row], y[row], root_weights[row], ranks[row], basis, newton[row])
         for i in range(x.shape[1]):
             residuals[row, i] = basis.residuals[i]
@@ -131,7 +144,7 @@ def predict(newton: Floats3, x: Floats2, out: OutFloats2) -> None:
 
 
 @kernel
-def leave_one_out(x: Floats2, y: Floats2, root_weights: Floats2, terms: int, out: OutFloats2) -> None:
+def leave_one_out(x: Floats2, y: Floats2, root_weights: Floats2, terms: int, out: OutFloats2, stop: Flags1) -> None:
     """Each y less its prediction from the other points; NaN where they cannot determine the fit."""
     points = x.shape[1]
     basis, refit = _new_basis(terms, points), _new_basis(terms, points)
@@ -140,10 +153,12 @@ def leave_one_out(x: Floats2, y: Floats2, root_weights: Floats2, terms: int, out
     for row in range(len(x)):
         for i in range(points):
             others[i] = root_weights[row, i]
-        rank = _factorise(x[row], others, basis, newton)
+        rank = _factorise(x[row], others, basis, newton, stop)
         _solve(x[row], y[row], others, rank, basis, newton)
         _evaluate(newton, rank, x[row], out[row])
         for i in range(points):
+            if stopped(stop):
+                return
             leverage = 0.0
             for term in range(rank):
                 leverage += basis.orthonormal[term, i] ** 2
@@ -154,7 +169,7 @@ def leave_one_out(x: Floats2, y: Floats2, root_weights: Floats2, terms: int, out
             else:  # at most `terms` points come here, since the leverages sum to the rank
                 others[i] = 0.0
                 out[row, i] = math.nan
-                if _factorise(x[row], others, refit, newton) == rank:
+                if _factorise(x[row], others, refit, newton, stop) == rank:
                     _solve(x[row], y[row], others, rank, refit, newton)
                     _evaluate(newton, rank, x[row], refit.column)
                     out[row, i] = y[row, i] - refit.column[i]
@@ -171,6 +186,7 @@ def predict_splits(
     degrees: Ints1,
     out: OutFloats3,
     ranks: OutInts1,
+    stop: Flags1,
 ) -> None:
     """Predict the test rows of each split with each of the ascending `degrees`: (splits, degrees, rows)."""
     terms = degrees[-1] + 1
@@ -188,8 +204,10 @@ def predict_splits(
             noise = max(noise, ROUNDING * abs(train_y[i]))
         for i in range(len(test_x)):
             test_x[i] = x[test[split, i]]
-        ranks[split] = _factorise(train_x, ones, basis, newton)
+        ranks[split] = _factorise(train_x, ones, basis, newton, stop)
         for model, degree in enumerate(degrees):
+            if stopped(stop):
+                return
             used = min(degree + 1, ranks[split])
             predicted = out[split, model]
             _solve(train_x, train_y, ones, used, basis, newton)

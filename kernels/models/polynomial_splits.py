@@ -9,8 +9,9 @@ Such splits are reported, for `polynomial.py` to redo.
 import numpy as np
 
 from ..jit import inline, kernel
-from ..signatures import Array, Floats1, Ints1, Lanes, OutFlags1, OutFloats2, Rows2
+from ..signatures import Array, Flags1, Floats1, Ints1, Lanes, OutFlags1, OutFloats2, Rows2
 from ..simd.lanes import WIDTH, fold, full, join, lane, lane_numbers, sqrt, view, where, with_lane
+from ..stopping import stopped
 
 MSE, RMSE, MAE = range(3)
 
@@ -40,7 +41,7 @@ def _sizes(sizes: Array, splits: Lanes, vector: Lanes) -> Lanes:
 
 
 @inline
-def _train(points: Array, size: Lanes, terms: Array) -> tuple[Lanes, Lanes]:
+def _train(points: Array, size: Lanes, terms: Array, stop: Array) -> tuple[Lanes, Lanes]:
     """Find the recurrence, and each polynomial's coefficient. Returns the fit's likely error, and the largest |y|."""
     moment = projection = x_largest = y_largest = position = zero = full(size, 0.0)
     for i in range(len(points)):
@@ -60,7 +61,7 @@ def _train(points: Array, size: Lanes, terms: Array) -> tuple[Lanes, Lanes]:
         terms[degree, _SLOPE], terms[degree, _OFFSET] = slope, offset
         terms[degree, _COEFFICIENT] = projection / norm
         terms[degree, _FITTED_SS] = terms[degree, _COEFFICIENT] * projection
-        if degree == highest:
+        if degree == highest or stopped(stop):
             break
         earlier_norm = norm
         norm = moment = projection = zero
@@ -109,6 +110,7 @@ def cross_validate(
     loss: int,
     out: OutFloats2,
     doubtful: OutFlags1,
+    stop: Flags1,
 ) -> None:
     """The test `loss` of each of the ascending `degrees`, shaped (splits, degrees)."""
     points = view(np.empty((train.shape[1], 4, WIDTH)), WIDTH)
@@ -120,7 +122,9 @@ def cross_validate(
         for i in range(len(points)):
             points[i, _X], points[i, _Y] = _at(x, train, splits, i, x_origin), _at(y, train, splits, i, y_origin)
         train_size = _sizes(train_sizes, splits, zero)
-        uncertainty, y_largest = _train(points, train_size, terms)
+        uncertainty, y_largest = _train(points, train_size, terms, stop)
+        if stopped(stop):
+            return
         for degree in range(len(terms)):
             terms[degree, _TEST_TOTAL] = zero
         size = _sizes(test_sizes, splits, zero)

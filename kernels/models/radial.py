@@ -10,9 +10,10 @@ import numpy as np
 
 from ..jit import helper, inline, kernel
 from ..random.streams import next_bits, open_stream
-from ..signatures import Array, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, OutInts2, Rows2
+from ..signatures import Array, Flags1, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, OutInts2, Rows2
 from ..simd.elementary import exp
 from ..simd.lanes import WIDTH, any_lane, full, view, where
+from ..stopping import stopped
 from .least_squares import add_terms, gather, prepare, to_predictions
 from .network_training import CENTRE, SCALE
 
@@ -62,12 +63,14 @@ def _squared_distance(points: Array, block: int, centres: Array, centre: int) ->
 
 
 @helper
-def _seed(clustering: Clustering, size: int, key: int, seeds: Array) -> None:
+def _seed(clustering: Clustering, size: int, key: int, seeds: Array, stop: Array) -> None:
     """k-means++ (Arthur and Vassilvitskii 2007). The first k seeds are a start for k centres, for every k."""
     stream = open_stream(key)
     points, squares = _point_blocks(clustering), _blocks(clustering.squares)
     clustering.squares[:] = 1.0
     for centre in range(len(seeds)):
+        if stopped(stop):
+            return
         bits, stream = next_bits(stream)
         remaining = np.int64(bits >> np.uint64(11)) * 2.0**-53 * clustering.squares[:size].sum()
         chosen = 0
@@ -82,11 +85,13 @@ def _seed(clustering: Clustering, size: int, key: int, seeds: Array) -> None:
 
 
 @helper
-def _assign(clustering: Clustering, centres: Array) -> bool:
+def _assign(clustering: Clustering, centres: Array, stop: Array) -> bool:
     """Find each point's nearest centre. Returns whether any changed."""
     points, nearest, squares = _point_blocks(clustering), _blocks(clustering.nearest), _blocks(clustering.squares)
     changed = full(points, 0.0) > 0
     for block in range(len(squares)):
+        if stopped(stop):
+            break
         least, which = full(points, np.inf), full(points, 0.0)
         for centre in range(len(centres)):
             square = _squared_distance(points, block, centres, centre)
@@ -98,15 +103,17 @@ def _assign(clustering: Clustering, centres: Array) -> bool:
 
 
 @helper
-def _lloyd(clustering: Clustering, size: int, seeds: Array, centres: Array) -> None:
+def _lloyd(clustering: Clustering, size: int, seeds: Array, centres: Array, stop: Array) -> None:
     """Lloyd's iteration. A centre without points stays where it is."""
     count, inputs = centres.shape
     sums = np.empty((count, inputs + 1))
     for centre in range(count):
         for column in range(inputs):
             centres[centre, column] = seeds[centre, column]
-    _assign(clustering, centres)
+    _assign(clustering, centres, stop)
     for _ in range(_MOST_ROUNDS):
+        if stopped(stop):  # `nearest` may then name centres of a larger model
+            return
         sums[:] = 0.0
         for i in range(size):
             owner = np.uint32(clustering.nearest[i])
@@ -116,15 +123,17 @@ def _lloyd(clustering: Clustering, size: int, seeds: Array, centres: Array) -> N
         for centre in range(count):
             for column in range(inputs if sums[centre, inputs] else 0):
                 centres[centre, column] = sums[centre, column] / sums[centre, inputs]
-        if not _assign(clustering, centres):
+        if not _assign(clustering, centres, stop):
             break
 
 
 @helper
-def _spacing(clustering: Clustering, size: int, centres: Array) -> float:
+def _spacing(clustering: Clustering, size: int, centres: Array, stop: Array) -> float:
     """The root of two mean squared distances: from a point to its centre, and from a centre to the next."""
     total = clustering.squares[:size].sum() / size
     for centre in range(len(centres)):
+        if stopped(stop):
+            break
         least = np.inf
         for other in range(len(centres)):
             square = 0.0
@@ -136,10 +145,14 @@ def _spacing(clustering: Clustering, size: int, centres: Array) -> float:
 
 
 @helper
-def _activate(clustering: Clustering, size: int, centres: Array, sigma: float, lines: Array, start: int) -> None:
+def _activate(
+    clustering: Clustering, size: int, centres: Array, sigma: float, lines: Array, start: int, stop: Array
+) -> None:
     """Write each centre's activations along its line, from `start`."""
     points, values = _point_blocks(clustering), _blocks(clustering.squares)
     for centre in range(len(centres)):
+        if stopped(stop):
+            return
         for block in range(len(values)):
             values[block] = exp(_squared_distance(points, block, centres, centre) * (-0.5 / sigma**2))
         line = lines[centre][start:]
@@ -148,14 +161,14 @@ def _activate(clustering: Clustering, size: int, centres: Array, sigma: float, l
 
 
 @kernel
-def place(inputs: Floats2, rows: Rows2, units: Floats3, keys: Keys1, centres: OutFloats2) -> float:
+def place(inputs: Floats2, rows: Rows2, units: Floats3, keys: Keys1, centres: OutFloats2, stop: Flags1) -> float:
     """The standardised centres of one network, on the rows of one split. Returns their spacing."""
     size = rows.shape[1]
     clustering = _new_clustering(inputs.shape[1], size)
     _standardise(inputs, rows[0], units[0], clustering)
-    _seed(clustering, size, keys[0], centres)
-    _lloyd(clustering, size, centres, centres)
-    return _spacing(clustering, size, centres)
+    _seed(clustering, size, keys[0], centres, stop)
+    _lloyd(clustering, size, centres, centres, stop)
+    return _spacing(clustering, size, centres, stop)
 
 
 @kernel
@@ -172,6 +185,7 @@ def predict_splits(
     ridge: float,
     out: OutFloats3,
     ranks: OutInts2,
+    stop: Flags1,
 ) -> None:
     """Predict each split's test rows with `counts[model]` centres: (splits, models, rows)."""
     most = counts[-1]
@@ -185,15 +199,17 @@ def predict_splits(
         rows = train[split][:size]
         _standardise(inputs, rows, units[split], training)
         _standardise(inputs, test[split], units[split], testing)
-        _seed(training, size, keys[split], seeds)
+        _seed(training, size, keys[split], seeds, stop)
         for model, count in enumerate(counts):
             centres = all_centres[:count]
             work = all_work[: 1 + count + outputs]
-            _lloyd(training, size, seeds, centres)
-            sigma = width * _spacing(training, size, centres)
-            _activate(training, size, centres, sigma, work[1:], 0)
-            _activate(testing, tested, centres, sigma, work[1:], size + count)
+            _lloyd(training, size, seeds, centres, stop)
+            sigma = width * _spacing(training, size, centres, stop)
+            _activate(training, size, centres, sigma, work[1:], 0, stop)
+            _activate(testing, tested, centres, sigma, work[1:], size + count, stop)
+            if stopped(stop):
+                return
             gather(targets, rows, test[split], count, work[count + 1 :])
             prepare(work, count, size, tested, ridge)
-            ranks[split, model] = add_terms(work, count, 0, count + 1, size, tested)
+            ranks[split, model] = add_terms(work, count, 0, count + 1, size, tested, stop)
             to_predictions(work[count + 1 :], size + count, targets, rows, test[split], out[split, model])

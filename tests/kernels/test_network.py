@@ -23,7 +23,9 @@ def kernel_gradient(weights, inputs, targets, point_weights, hidden, softmax):
     gradient = np.empty_like(weights)
     layers = new_layers(hidden, targets.shape[1])
     samples = Samples(view(inputs, BLOCK), view(targets, BLOCK), view(point_weights, BLOCK))
-    loss = loss_and_gradient(view(weights, WIDTH), samples, softmax, layers, view(gradient, WIDTH))
+    loss = loss_and_gradient(
+        view(weights, WIDTH), samples, softmax, layers, view(gradient, WIDTH), np.zeros(1, np.bool_)
+    )
     return [lane(loss, slot) for slot in range(WIDTH)], gradient
 
 

@@ -1,15 +1,16 @@
 """What a relevance index must define."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import cached_property, map_on_threads
+from fastmcp._core.threads import cached_property, for_each_on_threads, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import TASKS
-from fastmcp.features.matrix import Matrix, slices
+from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import Grouping, varying_columns
 from fastmcp.features.probes import Probes
 
@@ -67,9 +68,9 @@ class Index(ABC):
             sources = probes.sources(piece, columns)
             return self.score_block(probes.draw(self.matrix, piece, sources, self.prepare), sources)
 
-        return self.matrix.by_blocks(work, self.n_jobs, probes.count)
+        return _score_probes(work, probes.count, self.matrix.block_width, self.n_jobs)
 
-    def probe_scores_in_context(self, probes: Probes) -> Floats:
+    def probe_scores_in_context(self, probes: Probes, n_jobs: int | None) -> Floats:
         """For an index that looks at all features at once: in each round a few are replaced by their probes.
 
         Like a real distracter, a probe is then scored among the other features, and itself affects that score.
@@ -81,5 +82,16 @@ class Index(ABC):
             sources = np.sort(generator.choice(columns, piece.stop - piece.start, replace=False))
             return self.score_block(probes.draw(self.matrix, piece, sources, self.prepare), sources)
 
-        rounds = slices(probes.count, max(1, int(REPLACED_PROPORTION * len(columns))))
-        return np.concatenate(map_on_threads(work, rounds, self.n_jobs))
+        return _score_probes(work, probes.count, max(1, int(REPLACED_PROPORTION * len(columns))), n_jobs)
+
+
+def _score_probes(work: Callable[[slice], Floats], count: int, at_once: int, n_jobs: int | None) -> Floats:
+    """Only the scores are kept: a list of the pieces could take many times their memory."""
+    scores, starts = np.empty(count), range(0, count, at_once)
+
+    def keep(start: int) -> None:
+        piece = slice(start, min(start + at_once, count))
+        scores[piece] = work(piece)
+
+    for_each_on_threads(keep, starts, min(thread_count(n_jobs), len(starts)))
+    return scores

@@ -35,7 +35,7 @@ class Custom(Index):
         return np.asarray(self._call(whole)[places])
 
     def probe_scores(self, probes: Probes) -> Floats:
-        return super().probe_scores(probes) if self._univariate else self.probe_scores_in_context(probes)
+        return super().probe_scores(probes) if self._univariate else self.probe_scores_in_context(probes, 1)
 
     @cached_property
     def _all_together(self) -> Floats:

@@ -9,6 +9,7 @@ from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import abandonable, stoppable
 from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order
@@ -89,6 +90,10 @@ class NeighbourInformation(Index):
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
         values = prepared.take(self.rows, 1)
         out = np.empty(len(prepared))
-        order = np.argsort(values, kind="stable")
-        information.neighbour_information(values, order, self.target, self.neighbours, self.digammas, out)
+        order = abandonable(2e-7 * values.size, lambda: np.argsort(values, kind="stable"))
+        steps = len(self.rows) + int(self.neighbours.max()) ** 2  # among ties, a point's search visits every row
+        seconds = 1e-9 * values.size * steps
+        stoppable(
+            seconds, information.neighbour_information, values, order, self.target, self.neighbours, self.digammas, out
+        )
         return out

@@ -7,6 +7,7 @@ from scipy import special
 
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
+from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.features.indices.base import Index
@@ -65,7 +66,8 @@ class Wilcoxon(Index):
         alike = np.argsort(self.standard_errors(ranks))  # brings features with the same ties together
         ascending = np.sort(ranks[alike]) + (self.rows + 1) / 2
         tails = np.empty(len(ranks))
-        rank_sum.enumerated_tails(ascending, self.size, self.distances(ranks)[alike], tails)
+        seconds = 2e-10 * len(ranks) * (self.rows * self.size) ** 2
+        stoppable(seconds, rank_sum.enumerated_tails, ascending, self.size, self.distances(ranks)[alike], tails)
         return tails[np.argsort(alike)]
 
     def _large_sample(self, ranks: Floats, log_factorials: Floats) -> Floats:

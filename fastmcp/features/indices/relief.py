@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core import checks
+from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
-from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import cached_property, map_on_threads, run_pieces
+from fastmcp._core.threads import abandonable, cached_property, map_on_threads, run_pieces, slices
 from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes
 from fastmcp.kernels.features import relief
 
 MOST_PAIRS = 10**8  # rows x classes x neighbours
+_PAIRS_AT_ONCE = 2**20
 _LOWEST = -1.0
 
 Unsigned = NDArray[np.uint32]
@@ -31,9 +31,10 @@ class Relief(Index):
         if self.matrix.sparse:
             raise ValueError("the index 'relief' needs a dense X, not a sparse matrix")
         self.neighbors = min(checks.count("neighbors", neighbors), int(self.classes.sizes.max()))
-        checks.count(
-            "rows x classes x neighbors", len(data.y) * len(self.classes.sizes) * self.neighbors, most=MOST_PAIRS
-        )
+        pairs = len(data.y) * len(self.classes.sizes) * self.neighbors
+        checks.count("rows x classes x neighbors", pairs, most=MOST_PAIRS)
+        self.search_bytes = 20 * pairs + 4 * len(data.y) * self.matrix.features
+        memory.require("Relief", self.search_bytes)
 
     def prepare(self, block: Floats) -> Floats:
         """Scaled to run from 0 to 1."""
@@ -60,7 +61,8 @@ class Relief(Index):
         return self._sum(prepared, *self._pairs(levels, 1))
 
     def probe_scores(self, probes: Probes) -> Floats:
-        return self.probe_scores_in_context(probes)
+        threads = memory.threads_that_fit("Relief", self.search_bytes, self.n_jobs)
+        return self.probe_scores_in_context(probes, threads)
 
     @cached_property
     def _levels(self) -> Unsigned:
@@ -93,7 +95,8 @@ class Relief(Index):
         def search(piece: slice) -> None:
             relief.nearest(levels, totals, ends, piece.start, found[piece])
 
-        run_pieces(search, rows, 5e-11 * rows * (self.matrix.features + 40), n_jobs, multiple=4)
+        seconds_to_sort = 1e-9 * found.shape[1] * self.neighbors
+        run_pieces(search, rows, 5e-11 * rows * (self.matrix.features + 40) + seconds_to_sort, n_jobs, multiple=4)
         weights = self._regression_weights(found) if self.data.classes is None else self._class_weights
         return found, weights
 
@@ -107,12 +110,18 @@ class Relief(Index):
 
     def _regression_weights(self, found: Unsigned) -> Floats:
         """A pair is a miss as far as its targets differ, and a hit for the rest."""
-        y = self.prepare(self.data.y)
-        miss = np.abs(y[:, None] - y[found])
-        hit = (1 - miss) * (found != np.arange(len(y))[:, None])
-        return ratio(miss, miss.sum()) - ratio(hit, hit.sum())
+        y = self.prepare(self.data.y / 2)  # halves, whose differences cannot overflow
+        miss, hit = np.empty(found.shape), np.empty(found.shape)
+        for rows in slices(len(y), 1 + _PAIRS_AT_ONCE // found.shape[1]):
+            miss[rows] = np.abs(y[rows, None] - y[found[rows]])
+            hit[rows] = (1 - miss[rows]) * (found[rows] != np.arange(rows.start, rows.stop)[:, None])
+        miss /= miss.sum() or 1.0
+        hit /= hit.sum() or 1.0
+        miss -= hit
+        return miss
 
     def _sum(self, scaled: Floats, found: Unsigned, weights: Floats) -> Floats:
         out = np.empty(len(scaled))
-        relief.weighted_differences(scaled.take(self.classes.order, 1), found, weights, out)
+        features = scaled.take(self.classes.order, 1)
+        abandonable(1e-9 * len(scaled) * found.size, relief.weighted_differences, features, found, weights, out)
         return out
