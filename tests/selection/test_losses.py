@@ -114,7 +114,9 @@ def test_probabilities_of_one_row_and_of_a_class_that_training_lacked():
     np.testing.assert_allclose(scores.values.ravel(), -np.log([np.finfo(float).eps] + [2 / 6] * 6))
 
 
-@pytest.mark.parametrize("loss", [metrics.r2_score, metrics.get_scorer("neg_mean_squared_error")], ids=repr)
+@pytest.mark.parametrize(
+    "loss", [metrics.r2_score, metrics.get_scorer("neg_mean_squared_error")], ids=["metric", "scorer"]
+)
 def test_the_best_model_wins_under_a_score(loss, cubic):
     assert fm.select_model(fm.Polynomial([0, 1, 3]), *cubic, cv=4, loss=loss, rng=0).choice == 3
     nested = fm.nested_cv(fm.Polynomial([0, 1, 3]), *cubic, "min", outer=2, cv=2, loss=loss, rng=0)
