@@ -3,7 +3,6 @@
 `kernel` marks what Python calls; `helper`, `inline` and `reduction` mark what only kernels call.
 """
 
-import contextlib
 import functools
 import hashlib
 import re
@@ -16,6 +15,8 @@ from typing import Any, ParamSpec, TypeVar
 import numba
 from llvmlite import binding
 from numba.core import event
+
+from .cache import KernelCache
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -72,13 +73,17 @@ def _part(function: Callable[P, R], **options: Any) -> Callable[P, R]:
 
 
 def _compile(function: Any) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError(
+            "fastmcp cannot run with NUMBA_DISABLE_JIT set: its kernels use SIMD types that exist only in compiled "
+            "code. Unset the variable."
+        )
     hints = typing.get_type_hints(function, include_extras=True)
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
     # Numba names cache files after __qualname__, and would miss a change to a callee in another file.
     function.__qualname__ = f"{function.__name__}_{fingerprint(Path(function.__code__.co_filename))}"
     dispatcher = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
-        dispatcher.enable_caching()
+    dispatcher._cache = KernelCache(function)  # where enable_caching puts Numba's own
     with event.install_listener("numba:compile", _CompileNotice()):
         dispatcher.compile(signature)
     dispatcher.disable_compile()
@@ -94,7 +99,7 @@ def fingerprint(path: Path) -> str:
         if file not in sources and file.exists():
             sources[file] = file.read_text(encoding="utf-8")
             pending += _imported_files(file, sources[file])
-    target = numba.config.CPU_NAME or binding.get_host_cpu_name(), numba.config.BOUNDSCHECK
+    target = numba.config.CPU_NAME or binding.get_host_cpu_name(), numba.config.BOUNDSCHECK, numba.__version__
     return hashlib.sha256(repr((sorted(sources.values()), target)).encode()).hexdigest()[:16]
 
 

@@ -1,5 +1,6 @@
 """What a new process imports, and how it copes with the kernel cache."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -36,7 +37,7 @@ def lines(process):
 def test_import_leaves_the_heavy_and_the_optional_alone():
     loaded = set(lines(start("import fastmcp, sys; print(*sys.modules, sep='\\n')")))
     assert "fastmcp" in loaded
-    assert not loaded & {"pandas", "matplotlib", "sklearn", "distributed", "fastmcp.cli", "fastmcp.plots"}
+    assert not loaded & {"pandas", "matplotlib", "sklearn", "distributed", "joblib", "fastmcp.cli", "fastmcp.plots"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the user's cache folder is moved by POSIX variables")
@@ -49,7 +50,48 @@ def test_it_works_with_no_writable_cache(tmp_path):
     assert lines(process) == ["[2.5, 1.0, 2.5]", "False 0"]
 
 
-def test_several_processes_fill_a_cold_cache_at_once(tmp_path):
+# Permissions do not bind root, so this refuses writes as a read-only mount or a full disk does.
+REFUSE_WRITES = """
+import os, sys
+def refuse(event, arguments):
+    writes = event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    if writes and str(arguments[0]).startswith({folder!r}) and {only!r} in str(arguments[0]):
+        raise OSError({code}, os.strerror({code}))
+sys.addaudithook(refuse)
+"""
+WARM_UP = """
+from fastmcp.cli import main, warmup
+from fastmcp.kernels import jit
+warmup.pkgutil.walk_packages = lambda *_: []
+jit.LOADERS[:] = jit.LOADERS[:1]
+print(main(["warmup"]))
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the user's cache folder is moved by POSIX variables")
+def test_a_read_only_cache_beside_the_package_is_used(tmp_path):
+    image = tmp_path / "image"
+    for package in "fastmcp", "kernels":
+        shutil.copytree(ROOT / package, image / package, ignore=shutil.ignore_patterns("__pycache__"))
+    assert lines(start(RANKS, image, NUMBA_CACHE_DIR=""))[1] == "True 0"
+    os.utime(image / "kernels/groups/ranks.py", (0, 0))  # as making an image may do
+    read_only = REFUSE_WRITES.format(folder=str(image), only="", code=errno.EROFS)
+    job = start(read_only + RANKS, image, NUMBA_CACHE_DIR=tmp_path / "scratch")
+    assert lines(job) == ["[2.5, 1.0, 2.5]", "True 1"]
+
+
+def test_a_full_disk_costs_a_compilation_and_warmup_says_so(tmp_path):
+    full = REFUSE_WRITES.format(folder=str(tmp_path), only=".nbc", code=errno.ENOSPC)
+    assert lines(start(full + RANKS + WARM_UP, NUMBA_CACHE_DIR=tmp_path)) == ["[2.5, 1.0, 2.5]", "False 0", "2"]
+
+
+def test_disabled_compilation_is_explained():
+    code = "import fastmcp as fm\ntry: fm.compare([[1, 2], [3, 5]])\nexcept RuntimeError as error: print(error)"
+    assert "cannot run with NUMBA_DISABLE_JIT set" in lines(start(code, NUMBA_DISABLE_JIT=1))[0]
+
+
+def test_several_processes_fill_a_cold_cache_at_once_and_it_serves_when_read_only(tmp_path):
     racing = [start(RANKS, NUMBA_CACHE_DIR=tmp_path) for _ in range(3)]
     assert [lines(process)[0] for process in racing] == ["[2.5, 1.0, 2.5]"] * 3
-    assert lines(start(RANKS, NUMBA_CACHE_DIR=tmp_path)) == ["[2.5, 1.0, 2.5]", "True 1"]
+    read_only = REFUSE_WRITES.format(folder=str(tmp_path), only="", code=errno.EROFS)
+    assert lines(start(read_only + RANKS, NUMBA_CACHE_DIR=tmp_path)) == ["[2.5, 1.0, 2.5]", "True 1"]

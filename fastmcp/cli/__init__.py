@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         return _BAD_INPUT
-    except (ValueError, ArithmeticError, ImportError, MemoryError) as error:
+    except (ValueError, ArithmeticError, ImportError, MemoryError, RuntimeError) as error:
         note(f"error: {str(error) or 'out of memory'}")
         return _BAD_INPUT
     return 0

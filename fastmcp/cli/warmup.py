@@ -21,8 +21,14 @@ def run(options: Namespace) -> None:
     for module in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}."):
         importlib.import_module(module.name)
     compiled: list[Any] = [load() for load in progress(jit.LOADERS, "kernels")]
-    folders = [each.stats.cache_path for each in compiled]
-    if None in folders:
-        raise ValueError("no cache folder is writable, so nothing was kept; set NUMBA_CACHE_DIR to one that is")
-    folder = os.path.commonpath(folders)
-    show(options, f"{len(compiled)} kernels are ready in {folder}", {"kernels": len(compiled), "cache": folder})
+    by_place: dict[str, list[str]] = {}
+    for cache in (each._cache for each in compiled):
+        if cache.cache_path is None:
+            raise ValueError(
+                "the kernels could not all be kept: no cache folder is writable, or its disk is full; "
+                "set NUMBA_CACHE_DIR to another folder"
+            )
+        by_place.setdefault(cache.place, []).append(cache.cache_path)
+    folders = [os.path.commonpath(paths) for paths in by_place.values()]
+    fields = {"kernels": len(compiled), "cache": os.pathsep.join(folders)}
+    show(options, f"{len(compiled)} kernels are ready in {' and '.join(folders)}", fields)

@@ -1,6 +1,7 @@
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 
@@ -24,6 +25,30 @@ def test_fingerprint_follows_imports_and_nothing_else(tmp_path, edited):
     before = jit.fingerprint(tmp_path / "a/top.py")
     (tmp_path / f"{edited}.py").write_text(sources[edited] + "\nx = 1")
     assert (jit.fingerprint(tmp_path / "a/top.py") == before) == (edited == "a/leaf")
+
+
+def successor(n: int) -> int:
+    return n + 1
+
+
+@pytest.mark.parametrize(
+    ("files", "damage"),
+    [
+        ("*.nbi", lambda data: b""),
+        ("*.nbi", lambda data: data[:-9]),
+        ("*.nbc", lambda data: b""),
+        ("*.nbc", lambda data: data[: len(data) // 2]),
+        ("*.nbc", lambda data: data[:300] + bytes(1000) + data[1300:]),
+    ],
+)
+def test_a_broken_cache_costs_one_compilation(tmp_path, monkeypatch, files, damage):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    jit._compile(successor)
+    (file,) = tmp_path.rglob(files)
+    file.write_bytes(damage(file.read_bytes()))
+    for hits in 0, 1:
+        compiled = jit._compile(successor)
+        assert (compiled(1), len(compiled.stats.cache_hits)) == (2, hits)
 
 
 def scores(n_jobs=2):
