@@ -5,12 +5,13 @@ import contextvars
 import functools
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ALL_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from fastmcp._core import checks
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,10 +30,39 @@ class cached_property(functools.cached_property[T]):  # noqa: TID251
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """`n_jobs`, where None and -1 stand for all the cores that this process may use."""
-    if n_jobs is None or n_jobs == -1:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return checks.count("n_jobs", n_jobs)
+    """`n_jobs` as joblib counts: -1 is all usable cores, and -2 all but one.
+
+    None is the number in joblib's `parallel_config`, and without one all usable cores.
+    """
+    if n_jobs is None:
+        n_jobs = _configured_jobs()
+    whole = type(n_jobs) is int or isinstance(n_jobs, np.integer) or (isinstance(n_jobs, float) and n_jobs % 1 == 0)
+    if not whole or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    if n_jobs > 0:
+        return int(n_jobs)
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return max(_usable_cores(affinity, os.environ.get("LOKY_MAX_CPU_COUNT")) + 1 + int(n_jobs), 1)
+
+
+def _configured_jobs() -> int:
+    """The `n_jobs` of joblib's `parallel_config`, or -1."""
+    parallel: Any = sys.modules.get("joblib.parallel")
+    if not hasattr(parallel, "get_active_backend"):  # nothing is configured before it is wholly imported
+        return -1
+    # Asking takes microseconds, so first look whether this thread ever configured anything.
+    if hasattr(parallel, "_backend") and not vars(parallel._backend):
+        return -1
+    _, n_jobs = parallel.get_active_backend()
+    return -1 if n_jobs is None else int(n_jobs)
+
+
+@functools.cache
+def _usable_cores(*_settings: object) -> int:
+    """Within a container's quota. Joblib reads files for that, so it is asked once for each value of the settings."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 class _Stopped(BaseException):
