@@ -2,7 +2,7 @@ PYTHON ?= python3
 RELEASE_PYTHONS ?= 3.11 3.13
 BIN := .venv/bin
 
-.PHONY: demo test lint bench portable installs lowest
+.PHONY: demo test lint bench portable installs lowest wheels
 
 demo: .venv/.has-plot
 	$(BIN)/python -m fastmcp demo
@@ -29,6 +29,9 @@ installs: .venv/.has-release
 
 lowest: .venv/.has-release
 	$(BIN)/python scripts/check_packaging.py lowest $(firstword $(RELEASE_PYTHONS))
+
+wheels: .venv/.has-release
+	$(BIN)/python scripts/check_packaging.py wheels $(RELEASE_PYTHONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 `installs PYTHON...` runs the demo from a wheel, an sdist and a git URL, without and with the extras.
 `lowest PYTHON` runs the tests on the lowest versions that pyproject.toml allows.
+`wheels VERSION...` resolves the dependencies to wheels alone for each platform, with these versions of Python.
 """
 
 import itertools
@@ -15,6 +16,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
+# Each with whether a plain `pip install` must find the wheels. No marker tells glibc 2.17, which takes --prefer-binary.
+PLATFORMS = {
+    "x86_64-manylinux_2_28": True,
+    "aarch64-manylinux_2_28": True,
+    "x86_64-manylinux_2_17": False,
+    "aarch64-apple-darwin": True,
+    "x86_64-apple-darwin": True,
+    "x86_64-pc-windows-msvc": True,
+}
 VARIABLES = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "VIRTUAL_ENV")}
 
 
@@ -73,8 +83,24 @@ def check_lowest(folder: Path, python: str) -> None:
     require(not tests.returncode, "the tests on the lowest versions")
 
 
+def resolve(python: str, platform: str, *options: str) -> set[str]:
+    target = "--python-version", python, "--python-platform", platform, "--no-header"
+    command = *UV, "pip", "compile", "pyproject.toml", *target, "--no-annotate", *options
+    return set(run(*command, folder=ROOT).stdout.split())
+
+
+def check_wheels(_: Path, *pythons: str) -> None:
+    for python, (platform, unaided) in itertools.product(pythons, PLATFORMS.items()):
+        wheels = resolve(python, platform, "--only-binary", ":all:")
+        if unaided:  # pip takes the newest release, even one that it would have to build
+            sources = resolve(python, platform) - wheels
+            require(not sources, f"Python {python} on {platform} would build {', '.join(sorted(sources))}")
+        shown = sorted(pin for pin in wheels if pin.startswith(("numba", "numpy", "scipy")))
+        print(f"ok: Python {python}, {platform}: {' '.join(shown)}", flush=True)
+
+
 if __name__ == "__main__":
-    checks = {"installs": check_installs, "lowest": check_lowest}
+    checks = {"installs": check_installs, "lowest": check_lowest, "wheels": check_wheels}
     require(len(sys.argv) > 2 and sys.argv[1] in checks, __doc__)
     with tempfile.TemporaryDirectory() as scratch:
         checks[sys.argv[1]](Path(scratch), *sys.argv[2:])
