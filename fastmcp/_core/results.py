@@ -15,7 +15,15 @@ A = TypeVar("A")
 Table: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]  # heading: column
 Report: TypeAlias = list[str | Table]  # lines of text and tables, in the order they print
 
-_MOST_PRINTED_ROWS = 200
+MOST_PRINTED_ROWS = 200
+
+
+class FirstRows(dict[str, Any]):
+    """As much of a table of `rows` rows as prints, where the rest would be slow to work out."""
+
+    def __init__(self, table: Table, rows: int) -> None:
+        super().__init__(table)
+        self.rows = rows
 
 
 def frozen(array: A) -> A:
@@ -102,10 +110,10 @@ def _cell(value: Any) -> str:
 def _render(table: Table, style: str) -> str:
     from tabulate import tabulate
 
-    shown = [column[:_MOST_PRINTED_ROWS] for column in table.values()]
+    shown = [column[:MOST_PRINTED_ROWS] for column in table.values()]
     rows = [[_cell(value) for value in row] for row in zip(*shown, strict=True)]
     sides = ["right" if all(isinstance(x, float | np.floating) for x in column) else "left" for column in shown]
     headings = [printable(heading) for heading in table]
     text = tabulate(rows, headings, tablefmt=style, disable_numparse=True, colalign=sides if rows else None)
-    hidden = len(next(iter(table.values()))) - len(rows)
+    hidden = (table.rows if isinstance(table, FirstRows) else len(next(iter(table.values())))) - len(rows)
     return f"{text}\n... {hidden:,} more rows in to_frame()" if hidden else text

@@ -13,6 +13,7 @@ from fastmcp.cli import options as shared
 from fastmcp.cli.grid import folded
 from fastmcp.cli.output import note, omnibus_fields, panels, records, show
 from fastmcp.cli.sheet import Column, Sheet, listed, of_numbers
+from fastmcp.comparison.letters import TooManyLetters
 from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.data.numbering import split_columns, split_role
 
@@ -42,7 +43,8 @@ def run(options: Namespace) -> None:
     choices = shared.given(options, "method", "alpha", "control", "alternative", "best")
     result = fm.compare(data, **layout, **choices)
     about = {"method": result.method, "alpha": result.alpha, "omnibus": omnibus_fields(result.omnibus)}
-    show(options, result, about | {"groups": records(_groups(result)), "pairs": records(result._table())})
+    tables = {"groups": records(_groups(result)), "pairs": records(result._table())} if options.json else {}
+    show(options, result, about | tables)
     if options.plot:
         from fastmcp import plots
         from fastmcp.plots._canvas import height_for
@@ -140,5 +142,10 @@ def _spelling_in_file(typed: str, labels: list[str]) -> str:
 
 
 def _groups(result: fm.Comparison) -> Table:
-    letters = list(result.letters.values()) if result.hypotheses.tests_all_pairs else [None] * len(result.labels)
+    letters: list[str | None] = [None] * len(result.labels)
+    if result.hypotheses.tests_all_pairs:
+        try:
+            letters = list(result.letters.values())
+        except TooManyLetters as reason:
+            note(f"left out the letters: {reason}")
     return {"group": result.labels, "n": result.sizes, "mean": result.means, "letters": letters}

@@ -90,7 +90,7 @@ def brown_forsythe(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     """
     layout = read_layout(data, **options)
     require_own_variances(layout, "the Brown-Forsythe test")
-    layout.require_finite()
+    summarise(layout)  # refuses values that are not finite, or whose differences would overflow
     if layout.sizes.max(axis=1).min() < LEAST_FOR_BROWN_FORSYTHE:
         raise ValueError(
             "the Brown-Forsythe test needs a group of at least 3: two values are equally far from their median"

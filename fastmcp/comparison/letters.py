@@ -9,6 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.threads import check_stop
+
+MOST_LETTERS = 5000  # enough for any test with one critical difference, which needs no more letters than groups
+
+
+class TooManyLetters(ValueError):
+    """Where pairs have their own errors, the letters can number up to a quarter of the groups squared."""
 
 
 def _alphabet() -> Iterator[str]:
@@ -24,7 +31,7 @@ def _lowest(members: int) -> int:
     return (members & -members).bit_length() - 1
 
 
-def compact_letters(means: Floats, reject: Flags) -> list[str]:
+def compact_letters(means: Floats, reject: Flags, most_for_a_group: int = MOST_LETTERS) -> list[str]:
     """Each group's letters, from "a" at the largest mean.
 
     Each letter is a maximal set of groups that are all alike, grown from a pair that shares no letter yet.
@@ -33,17 +40,25 @@ def compact_letters(means: Floats, reject: Flags) -> list[str]:
     order = np.argsort(-means, kind="stable")
     rows = np.packbits(~reject[np.ix_(order, order)], axis=1, bitorder="little")
     alike = [int.from_bytes(row.tobytes(), "little") for row in rows]
-    unlettered, letters, alphabet = alike.copy(), [""] * len(alike), _alphabet()
+    unlettered = alike.copy()
+    letters = [""] * len(alike)
+    alphabet = itertools.islice(_alphabet(), MOST_LETTERS)
+    positions = order.tolist()
     for first in range(len(alike)):
         while unlettered[first]:
+            check_stop()
             second = _lowest(unlettered[first] & ~(1 << first) or unlettered[first])
             candidates, members, chosen = alike[first] & alike[second], [], 0
             while candidates:
                 members.append(_lowest(candidates))
                 chosen |= 1 << members[-1]
                 candidates &= alike[members[-1]] & ~chosen
-            letter = next(alphabet)
+            if (letter := next(alphabet, None)) is None:
+                raise TooManyLetters(f"these groups need more than {MOST_LETTERS:,} letters; read the pairs instead")
+            unchosen = ~chosen
             for member in members:
-                letters[order[member]] += letter
-                unlettered[member] &= ~chosen
+                letters[positions[member]] += letter
+                unlettered[member] &= unchosen
+                if len(letters[positions[member]]) > most_for_a_group:
+                    raise TooManyLetters(f"a group has more than {most_for_a_group} letters")
     return letters

@@ -1,5 +1,6 @@
 """The result of `compare`."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,17 +10,22 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.memory import require_memory
 from fastmcp._core.registry import is_built_in
-from fastmcp._core.results import Labelled, Report, Result, Table, frozen, label_array
+from fastmcp._core.results import FirstRows, Labelled, Report, Result, Table, frozen, label_array
 from fastmcp._core.threads import cached_property, run_pieces
 from fastmcp.comparison.contrasts import Contrasts, contrast_matrix
-from fastmcp.comparison.letters import compact_letters
-from fastmcp.inference.adjustments.base import Adjustment
+from fastmcp.comparison.letters import TooManyLetters, compact_letters
+from fastmcp.distributions.curve import relative_cost
+from fastmcp.inference.adjustments.base import Adjustment, half_widths
 from fastmcp.inference.deciding import decide
 from fastmcp.inference.estimates import Estimates
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs
 from fastmcp.inference.omnibus import TestResult
 from fastmcp.inference.tests import Tests
+
+_MOST_PRINTED_LETTERS = 100  # for one group
+_MOST_KEPT_PVALUES = 2**25  # past this many, `reject` does not keep the p-values that it read
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,7 +78,13 @@ class Comparison(Result):
     @cached_property
     def difference(self) -> Floats:
         groups = np.arange(len(self.labels))
-        return self._by_piece(lambda tests: tests.estimates.differences(groups[:, None], groups[None]), 3e-9)
+
+        def of(tests: Tests) -> Floats:
+            if tests.has_parts:
+                return tests.as_matrices(lambda part: part.estimate, diagonal=0.0, sign=-1.0, in_parts=True)
+            return tests.estimates.differences(groups[:, None], groups[None])
+
+        return self._by_piece("difference", of, 3e-9, Pairs(len(groups)))
 
     @cached_property
     def statistic(self) -> Floats:
@@ -80,54 +92,63 @@ class Comparison(Result):
 
         def of(tests: Tests) -> Floats:
             sign = -1.0 if tests.estimates.signed else 1.0
-            return self.hypotheses.as_matrices(tests.estimates, tests.statistic, diagonal=0.0, sign=sign)
+            return tests.as_matrices(lambda part: part.statistic, diagonal=0.0, sign=sign, in_parts=True)
 
-        return self._by_piece(of, 5e-9)
+        return self._by_piece("statistic", of, 5e-9)
 
     @cached_property
     def pvalue(self) -> Floats:
-        def of(tests: Tests) -> Floats:
-            return self.hypotheses.as_matrices(tests.estimates, self._adjusted(tests), diagonal=1.0)
-
-        return self._by_piece(of, 2e-7)
+        return self._by_piece("pvalue", self._pvalues, 2e-7)
 
     @cached_property
     def reject(self) -> Flags:
         """Exactly `pvalue <= alpha`. A batch is decided from critical values, without the p-values."""
-        reject = None
+        cells = self._estimates.tables * len(self.labels) ** 2
+        require_memory("reject", cells)
         if is_built_in(type(self._adjustment)):
             reject = decide(self._estimates, self.hypotheses, self._adjustment, self.alpha, self._n_jobs)
-        return frozen(self.pvalue <= self.alpha) if reject is None else self._shaped(reject)
+            if reject is not None:
+                return self._shaped(reject)
+        if cells <= _MOST_KEPT_PVALUES or "pvalue" in vars(self):
+            return frozen(self.pvalue <= self.alpha)
+        return self._by_piece("reject", lambda tests: self._pvalues(tests) <= self.alpha, 2e-7, dtype=np.bool_)
 
     @cached_property
     def ci_low(self) -> Floats:
         """With `ci_high`, intervals at the level 1 - alpha. NaN if the method has none."""
         if not self.has_intervals:
-            return self._shaped(np.full((self._estimates.tables, len(self.labels), len(self.labels)), np.nan))
+            shape = self._estimates.tables, len(self.labels), len(self.labels)
+            require_memory("ci_low", 8 * math.prod(shape))
+            return self._shaped(np.full(shape, np.nan))
 
         def of(tests: Tests) -> Floats:
-            low, high = self._adjustment._intervals(tests, self.alpha)
-            return self.hypotheses.as_matrices(tests.estimates, low, diagonal=0.0, mirrored=high, sign=-1.0)
+            return tests.as_matrices(self._intervals, diagonal=0.0, sign=-1.0, in_parts=self._separable)
 
-        return self._by_piece(of, 3e-8)
+        return self._by_piece("ci_low", of, self._seconds_for_critical_value)
 
     @cached_property
     def ci_high(self) -> Floats:
+        require_memory("ci_low and ci_high", 16 * self._estimates.tables * len(self.labels) ** 2)
         return frozen(0.0 - self.ci_low.swapaxes(-1, -2))
 
     @cached_property
     def critical_difference(self) -> Floats:
         """The difference from which each pair can be significant. NaN if no one value decides, as for Holm."""
 
-        def of(tests: Tests) -> Floats:
-            least = self._adjustment.critical(tests, self.alpha) * tests.se
-            return self.hypotheses.as_matrices(tests.estimates, least, diagonal=np.nan)
+        def least(tests: Tests) -> Floats:
+            return half_widths(self._adjustment.critical(tests, self.alpha), tests.se)
 
-        return self._by_piece(of, 3e-8)
+        def of(tests: Tests) -> Floats:
+            return tests.as_matrices(least, diagonal=np.nan, in_parts=self._separable)
+
+        return self._by_piece("critical_difference", of, self._seconds_for_critical_value)
 
     @cached_property
     def letters(self) -> Mapping[Hashable, Any]:
-        """Each label's letters, an array of them for a batch. Groups share one unless their pair is rejected."""
+        """Each label's letters, an array of them for a batch. Groups share one unless their pair is rejected.
+
+        It raises ValueError if a table needs more than 5,000 different letters.
+        """
         reject = self.reject.reshape(-1, *self.reject.shape[-2:])
         letters = [compact_letters(*table) for table in zip(self._estimates.centred(), reject, strict=True)]
         columns = np.moveaxis(self._shaped(np.array(letters)), -1, 0) if self._batch_shape else letters[0]
@@ -138,7 +159,7 @@ class Comparison(Result):
         """For "mcb": the (..., groups) limits of each mean less the best of the other means."""
         if not isinstance(self.hypotheses, AgainstTheBest):
             raise AttributeError(f"distance_to_best belongs to method 'mcb', not to {self.method!r}")
-        low, high = self._adjustment._intervals(Tests(self._estimates, self.hypotheses), self.alpha)
+        low, high = self._intervals(Tests(self._estimates, self.hypotheses))
         return self._shaped(low), self._shaped(high)
 
     def contrasts(self, weights: Any) -> Contrasts:
@@ -157,10 +178,25 @@ class Comparison(Result):
         names, hypotheses = contrast_matrix(weights, self.labels)
         tests = Tests(self._estimates, hypotheses)
         p = self._adjusted(tests)
-        columns = tests.estimate, *self._adjustment._intervals(tests, self.alpha), tests.statistic, p, p <= self.alpha
+        columns = tests.estimate, *self._intervals(tests), tests.statistic, p, p <= self.alpha
         estimate, low, high, statistic, pvalue, reject = map(self._shaped, columns)
         title = f"{self.title} on planned contrasts"
         return Contrasts(title, self.alpha, names, estimate, low, high, statistic, pvalue, reject, self._controls)
+
+    @property
+    def _separable(self) -> bool:
+        return self._adjustment._separable and is_built_in(type(self._adjustment))
+
+    @property
+    def _seconds_for_critical_value(self) -> float:
+        """For one cell. Where the degrees of freedom vary, each is solved by itself."""
+        return 1e-6 if self._estimates.df.size > 1 else 3e-8
+
+    def _intervals(self, tests: Tests) -> tuple[Floats, Floats]:
+        return self._adjustment._intervals(tests, self.alpha)
+
+    def _pvalues(self, tests: Tests) -> Floats:
+        return tests.as_matrices(self._adjusted, diagonal=1.0, in_parts=tests.has_parts and self._separable)
 
     def _adjusted(self, tests: Tests) -> Floats:
         p = self._adjustment.pvalues(tests)
@@ -182,22 +218,31 @@ class Comparison(Result):
     def _shaped(self, array: NDArray[Any]) -> NDArray[Any]:
         return frozen(array.reshape(self._batch_shape + array.shape[1:]))
 
-    def _by_piece(self, matrices_of: Callable[[Tests], Floats], seconds_each: float) -> Floats:
-        tests = Tests(self._estimates, self.hypotheses)
+    def _by_piece(
+        self,
+        name: str,
+        matrices_of: Callable[[Tests], NDArray[Any]],
+        seconds_each: float,
+        hypotheses: Pairs | None = None,
+        dtype: type = np.float64,
+    ) -> NDArray[Any]:
+        tests = Tests(self._estimates, self.hypotheses if hypotheses is None else hypotheses)
         tables, k = self._estimates.tables, len(self.labels)
         if tables == 1:
             return self._shaped(matrices_of(tests))
-        out = np.empty((tables, k, k))
+        require_memory(name, tables * k * k * np.dtype(dtype).itemsize)
+        out: NDArray[Any] = np.empty((tables, k, k), dtype)
 
         def work(piece: slice) -> None:
             out[piece] = matrices_of(tests.take(piece))
 
         n_jobs = self._n_jobs if is_built_in(type(self._adjustment)) else 1  # a user's need not be thread-safe
-        run_pieces(work, tables, seconds_each * k * k, n_jobs)
+        run_pieces(work, tables, seconds_each * k * k * relative_cost(self._estimates.df), n_jobs)
         return self._shaped(out)
 
     def _table(self) -> Table:
         tables, k = self._estimates.tables, len(self.labels)
+        require_memory("the table of pairs", tables * (100 * len(self.hypotheses) + 41 * k * k))
         table, first, second = np.broadcast_arrays(np.arange(tables)[:, None], *self.hypotheses.cells(self._estimates))
         is_pair = first != second
         table, first, second = table[is_pair], first[is_pair], second[is_pair]
@@ -206,15 +251,42 @@ class Comparison(Result):
         labels = label_array(self.labels)
         return ({"table": table} if self._batch_shape else {}) | {"a": labels[first], "b": labels[second]} | columns
 
+    def _printed_pairs(self) -> Table:
+        """The start of `_table`, for a single table."""
+        if not Tests(self._estimates, self.hypotheses).has_parts:
+            return self._table()
+        _, pairs = next(self.hypotheses.parts())
+        tests = Tests(self._estimates, pairs)
+        cells = pairs.first, pairs.second
+        columns = {"difference": tests.estimate[0]}
+        if self.has_intervals and self._separable:
+            low, high = self._intervals(tests)
+            columns |= {"ci_low": low[0], "ci_high": high[0]}
+        elif self.has_intervals:
+            columns |= {"ci_low": self.ci_low[cells], "ci_high": self.ci_high[cells]}
+        p = self._adjusted(tests)[0] if self._separable else self.pvalue[cells]
+        columns |= {"statistic": tests.statistic[0], "pvalue": p, "reject": p <= self.alpha}
+        labels = label_array(self.labels)
+        return FirstRows({"a": labels[pairs.first], "b": labels[pairs.second]} | columns, len(self.hypotheses))
+
     def _report(self) -> Report:
         if self._batch_shape:
             first = replace(self, _estimates=self._estimates.take([0]), _sizes=self._sizes[:1], _batch_shape=())
             return [f"A batch of {self._batch_shape} tables. The first:", *first._report()]
         mean = "mean rank" if self.on_ranks else "mean"
         groups: dict[str, Any] = {"group": self.labels, "n": self.sizes, mean: self.means}
+        notes = list(filter(None, [self._controls, self._caveat]))
         if self.hypotheses.tests_all_pairs:
-            groups["letters"] = list(self.letters.values())
+            try:
+                groups["letters"] = compact_letters(self._estimates.centred()[0], self.reject, _MOST_PRINTED_LETTERS)
+            except TooManyLetters as reason:
+                notes.append(f"Letters are not shown: {reason}.")
         elif isinstance(self.hypotheses, AgainstTheBest):
             groups["less the best: low"], groups["high"] = self.distance_to_best
-        notes = filter(None, [self._controls, self._caveat])
-        return [f"{self.title}, alpha = {self.alpha:g}", *notes, self.omnibus._sentence(), groups, self._table()]
+        return [
+            f"{self.title}, alpha = {self.alpha:g}",
+            *notes,
+            self.omnibus._sentence(),
+            groups,
+            self._printed_pairs(),
+        ]

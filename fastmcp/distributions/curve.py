@@ -8,6 +8,11 @@ from fastmcp._core.checks import Floats
 from fastmcp.kernels.distributions import panels, studentized
 
 
+def relative_cost(df: Floats) -> float:
+    """Roughly how much longer a studentized value takes at the smallest of `df` than at a large one."""
+    return 1 + 10 / float(np.fmin.reduce(df, axis=None, initial=np.inf))
+
+
 class Curve(NamedTuple):
     """F(r), on the scale of a range: a falling tail decays like exp(-r^2 / 4)."""
 

@@ -2,15 +2,23 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import check_stop
 from fastmcp.distributions.curve import Curve
 from fastmcp.kernels.distributions import normal_maximum, panels
 
 _ROOT_2 = math.sqrt(2)  # from a t statistic to the scale of a range
+_FAR = 30.0  # past this limit the tail is under 1e-197, and goes on as a normal tail
+_MOST_SIZE_RATIO = 1e9  # of a group to the control; the integral's steps shrink with its root
+_POINTS = chebyshev.chebpts1(44)  # enough for most ranges at the first try
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class DunnettDistribution:
         for sign in (1,) if self.two_sided else (1, -1):
             side = (t > 0 if self.two_sided else (t >= 0) == (sign > 0)) & np.isfinite(t)
             if side.any():
-                q = np.maximum(_ROOT_2 * np.abs(t[side]), 1e-300)
+                q = _ROOT_2 * np.clip(np.abs(t[side]), 1e-300, 1e308)
                 p[side] = np.exp(_curve(self, sign).log_mean(q, df[side]))
         return np.minimum(p, 1.0)
 
@@ -40,9 +48,57 @@ class DunnettDistribution:
 def _curve(distribution: DunnettDistribution, sign: int) -> Curve:
     """The tail for known variance, at limits of one sign."""
     sizes, counts = np.unique(distribution.other_sizes, return_counts=True)
-    loadings = np.sqrt(sizes / (sizes + distribution.control_size))
-    logs = np.empty(len(panels.NODES))
-    limits = sign / _ROOT_2 * panels.NODES
-    normal_maximum.integrate_factor(limits, loadings, counts.astype(float), distribution.two_sided, logs)
+    ratios = sizes / distribution.control_size
+    if ratios[-1] > _MOST_SIZE_RATIO:
+        raise ValueError(f"one group is {ratios[-1]:.3g} times the size of another, past the limit of 10^9")
+    loadings, weights = _fewer_groups(ratios, counts.astype(float))
+
+    def log_ratio(limits: Floats) -> Floats:
+        """Of the tail to that of one normal. It levels off, so a few polynomials cover it."""
+        logs = np.empty(len(limits))
+        at_once = 1 if ratios[-1] > 1e3 else len(limits)
+        for start in range(0, len(limits), at_once):
+            check_stop()
+            at = slice(start, start + at_once)
+            normal_maximum.integrate_factor(sign * limits[at], loadings, weights, distribution.two_sided, logs[at])
+        return np.asarray(logs - special.log_ndtr(-sign * limits))
+
+    limits = panels.NODES / _ROOT_2
+    near, far = limits[limits < 7], np.minimum(limits[limits >= 7], _FAR)
+    logs = np.r_[_interpolated(log_ratio, near), _interpolated(log_ratio, far)] + special.log_ndtr(-sign * limits)
     groups = len(distribution.other_sizes) + 1
     return Curve.from_logs(logs, power=0, median=math.sqrt(2 * math.log(groups)), count=2 * groups, falls=sign > 0)
+
+
+def _interpolated(function: Callable[[Floats], Floats], x: Floats) -> Floats:
+    """A smooth function at ascending x, from Chebyshev series on ranges that are halved until each converges."""
+    if len(x) <= len(_POINTS):
+        return function(x)
+    middle, half_width = (x[-1] + x[0]) / 2, (x[-1] - x[0]) / 2
+    if not half_width:
+        return function(x[:1]).repeat(len(x))
+    coefficients = _TO_COEFFICIENTS @ function(middle + half_width * _POINTS)
+    if np.abs(coefficients[-3:]).max() < 2e-13:
+        return np.asarray(chebyshev.chebval((x - middle) / half_width, coefficients))
+    return np.concatenate([_interpolated(function, x[x < middle]), _interpolated(function, x[x >= middle])])
+
+
+def _fewer_groups(ratios: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """A few loadings with fractional counts that stand for many: the Gauss rule of the groups, by Lanczos's method.
+
+    The tail depends on the groups through sums of smooth functions of Fisher's z of their loadings, and such a rule
+    keeps those sums to rounding.
+    """
+    z = np.arcsinh(np.sqrt(ratios))
+    nodes = math.ceil(8 + 6 * (z[-1] - z[0]))  # measured against the full sum, for up to 5,000 groups
+    if nodes >= len(z):
+        return np.tanh(z), counts
+    centred = z - z.mean()
+    basis = np.sqrt(counts / counts.sum())[None]
+    for _ in range(nodes - 1):
+        following = basis[-1] * centred
+        for _ in range(2):  # once leaves it short of orthogonal
+            following -= basis @ following @ basis
+        basis = np.vstack([basis, following / np.linalg.norm(following)])
+    fewer, vectors = np.linalg.eigh(basis * centred @ basis.T)
+    return np.tanh(fewer + z.mean()), counts.sum() * vectors[0] ** 2

@@ -11,8 +11,8 @@ from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import run_pieces
-from fastmcp.distributions.curve import Curve
+from fastmcp._core.threads import check_stop, run_pieces
+from fastmcp.distributions.curve import Curve, relative_cost
 from fastmcp.kernels.distributions import normal_range, panels, studentized
 
 MOST_MEANS = 10_000
@@ -26,19 +26,15 @@ class RangeDistribution(NamedTuple):
     upper: Curve
     density: Curve  # r pdf(r)
 
-    def _log_smaller_tail(self, q: Floats, df: Floats) -> Floats:
-        """The smaller tail is integrated and the larger is its complement, so neither cancels."""
-        logs = np.empty(len(q))
-        studentized.log_smaller_tails(*self.lower, *self.upper, q, df, logs)
-        return logs
-
     def tail(self, q: Floats, df: Floats, upper: bool) -> Floats:
         """The upper or the lower tail."""
-        smaller = np.exp(self._log_smaller_tail(q, df))
-        return np.where((q > self.median) == upper, smaller, 1 - smaller)
+        p = np.empty(len(q))
+        studentized.tails(*self.lower, *self.upper, q, df, upper, p)
+        return p
 
     def log_cdf(self, q: Floats, df: Floats) -> Floats:
-        logs = self._log_smaller_tail(q, df)
+        logs = np.empty(len(q))
+        studentized.log_smaller_tails(*self.lower, *self.upper, q, df, logs)
         return np.where(q > self.median, np.log1p(-np.exp(logs)), logs)
 
     def quantile(self, p: Floats, df: Floats, upper: bool) -> Floats:
@@ -66,6 +62,7 @@ class RangeDistribution(NamedTuple):
 @functools.cache
 def range_distribution(k: int) -> RangeDistribution:
     """Tabulate the range of k standard normals."""
+    check_stop()  # one call may need thousands of tables
     nodes = panels.NODES
     median = float(2 * special.ndtri(0.5 ** (1 / k)))  # twice the median of the largest
     log_pdf, log_cdf, log_sf = np.empty((3, len(nodes)))
@@ -197,6 +194,7 @@ def _by_k(
     k, df = checks.floats("k", k), checks.floats("df", df)
     checks.require("k", k, (k >= 2) & (k <= MOST_MEANS) & (k == np.floor(k)), "a whole number from 2 to 10,000")
     checks.require("df", df, df >= 1, "at least 1")
+    seconds_each = (2e-6 if method is RangeDistribution.quantile else 5e-7) * relative_cost(df)
     shape = np.broadcast_shapes(x.shape, k.shape, df.shape)
     x, df = np.broadcast_to(x, shape).reshape(-1), np.broadcast_to(df, shape).reshape(-1)
 
@@ -207,7 +205,7 @@ def _by_k(
             x_piece, df_piece = np.ascontiguousarray(x[piece]), np.ascontiguousarray(df[piece])
             out[piece] = method(distribution, x_piece, df_piece, *options)
 
-        run_pieces(work, len(x), 2e-6 if method is RangeDistribution.quantile else 5e-7, n_jobs)
+        run_pieces(work, len(x), seconds_each, n_jobs)
         return out
 
     if k.size == 1:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fastmcp._core.checks import Flags
+from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.threads import run_pieces
+from fastmcp.distributions.curve import relative_cost
 from fastmcp.inference.adjustments.base import Adjustment
 from fastmcp.inference.adjustments.single_step import SingleStep
 from fastmcp.inference.estimates import Estimates, Tested
@@ -14,6 +15,7 @@ from fastmcp.inference.tests import Tests
 from fastmcp.kernels.groups import decisions
 
 _MARGIN = 1e-7  # relative to alpha; far above the error of a p-value or a critical value
+_LEAST_ALPHA, _MOST_ALPHA = 1e-290, 1 - 1e-5  # beyond these, rounding could use up the margin
 _FURTHEST = 1e5  # standard errors between means, past which their rounding could use up the margin
 _MONOTONE_UP_TO = 0.25  # up to this alpha, a critical value falls as df grows
 _DF_GRID = np.r_[np.geomspace(1, 1e4, 40), np.inf]
@@ -23,9 +25,11 @@ def decide(
     estimates: Estimates, pairs: Pairs, adjustment: Adjustment, alpha: float, n_jobs: int | None
 ) -> Flags | None:
     """(tables, groups, groups), or None where critical values would not pay or do not exist."""
-    if estimates.tables < decisions.TABLES or isinstance(estimates, Tested):
+    if (estimates.tables < decisions.TABLES and not pairs.has_parts) or isinstance(estimates, Tested):
         return None
-    fits_kernel = pairs.groups <= decisions.MOST_GROUPS
+    if not _LEAST_ALPHA < alpha < _MOST_ALPHA:
+        return None
+    fits_kernel = pairs.groups <= decisions.MOST_GROUPS and estimates.tables >= decisions.TABLES
     if fits_kernel and isinstance(estimates, PooledMeans) and len(estimates.sizes) == len(estimates.df) == 1:
         design, margin = Tests(estimates.take([0]), pairs), _MARGIN * min(alpha, 1 - alpha)
         strict, lax = adjustment._limits(design, alpha - margin), adjustment._limits(design, alpha + margin)
@@ -54,7 +58,7 @@ def _by_limits(
         if close[piece].any():
             doubtful = piece.start + np.flatnonzero(close[piece])
             tests = Tests(means.take(doubtful), pairs)
-            reject[doubtful] = pairs.as_matrices(tests.estimates, adjustment.pvalues(tests), diagonal=1.0) <= alpha
+            reject[doubtful] = tests.as_matrices(adjustment.pvalues, diagonal=1.0) <= alpha
 
     run_pieces(work, means.tables, 1e-9 * k * k, n_jobs, multiple=decisions.TABLES)
     return reject
@@ -65,14 +69,17 @@ def _by_brackets(estimates: Estimates, pairs: Pairs, adjustment: SingleStep, alp
     strict, lax = (adjustment.quantile(alpha * (1 + shade), _DF_GRID, pairs) for shade in (-_MARGIN, _MARGIN))
     reject = np.empty((estimates.tables, estimates.k, estimates.k), bool)
 
-    def work(piece: slice) -> None:
-        tests = Tests(estimates.take(piece), pairs)
+    def rejections(tests: Tests) -> Floats:
         t, df = tests.oriented, tests.df
         above = np.maximum(np.searchsorted(_DF_GRID, df), 1)
-        rejected = t >= strict[above - 1]
+        rejected: Flags = t >= strict[above - 1]
         close = ~rejected & (t >= lax[above])
         rejected[close] = adjustment.tail(t[close], np.broadcast_to(df, t.shape)[close], pairs) <= alpha
-        reject[piece] = pairs.as_matrices(tests.estimates, rejected.astype(np.float64), diagonal=0.0) == 1
+        return rejected.astype(np.float64)
 
-    run_pieces(work, estimates.tables, 3e-8 * estimates.k**2, n_jobs)
+    def work(piece: slice) -> None:
+        tests = Tests(estimates.take(piece), pairs)
+        np.equal(tests.as_matrices(rejections, diagonal=0.0, in_parts=True), 1, out=reject[piece])
+
+    run_pieces(work, estimates.tables, 3e-8 * estimates.k**2 * relative_cost(estimates.df), n_jobs)
     return reject

@@ -3,9 +3,9 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.numerics import ratio
 from fastmcp._core.results import frozen
-from fastmcp._core.threads import cached_property
+from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.inference.estimates import Estimates
 from fastmcp.kernels.groups import matrices
 
 _DIRECTIONS = {"two-sided": 0, "greater": 1, "less": -1}
+_PAIRS_IN_A_PART = 2**14  # few enough for temporary arrays to stay small, and for Ctrl-C
 
 
 class Hypotheses(ABC):
@@ -37,6 +38,15 @@ class Hypotheses(ABC):
     @property
     def sides(self) -> int:
         return 1 if self.direction else 2
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether they are so many that `parts` serves them a few at a time."""
+        return False
+
+    def parts(self) -> Iterator[tuple[slice, Self]]:
+        """Runs of the hypotheses, with their positions. The length of each remains that of the whole family."""
+        yield slice(None), self
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -110,6 +120,22 @@ class Pairs(Hypotheses):
         """On both sides, so that letters can show the outcome."""
         return self.listed is None and not self.direction
 
+    @property
+    def has_parts(self) -> bool:
+        return self.groups**2 > 4 * _PAIRS_IN_A_PART and self.listed is None and type(self) is Pairs
+
+    def parts(self) -> Iterator[tuple[slice, "Pairs"]]:
+        if not self.has_parts:
+            yield slice(None), self
+            return
+        row = start = 0
+        while row < self.groups - 1:
+            check_stop()
+            end = min(row + max(_PAIRS_IN_A_PART // (self.groups - row), 1), self.groups - 1)
+            part = _RowsOfPairs(self.groups, None, self.alternative, range(row, end))
+            yield slice(start, start + len(part.first)), part
+            row, start = end, start + len(part.first)
+
     def __len__(self) -> int:
         return math.comb(self.groups, 2) if self.listed is None else len(self.listed)
 
@@ -129,18 +155,14 @@ class Pairs(Hypotheses):
         """Where each hypothesis stands in a matrix: its row, and its column in each table or in all."""
         return self.first, self.second[None]
 
-    def as_matrices(
-        self, estimates: Estimates, entries: Floats, diagonal: float, mirrored: Floats | None = None, sign: float = 1.0
-    ) -> Floats:
-        """(tables, groups, groups), NaN where nothing is tested.
-
-        Across the diagonal from each entry stands `sign` times itself, or times its counterpart in `mirrored`.
-        """
-        entries = np.ascontiguousarray(entries)
-        mirrored = entries if mirrored is None else np.ascontiguousarray(mirrored)
-        out = np.empty((len(entries), self.groups, self.groups))
-        matrices.fill(entries, mirrored, sign, *self.cells(estimates), diagonal, out)
-        return out
+    def place(self, estimates: Estimates, entries: Floats, mirrored: Floats, sign: float, out: Floats) -> None:
+        """Write into (tables, groups, groups) matrices. Across the diagonal stands `sign` times `mirrored`."""
+        if self.has_parts:
+            for at, part in self.parts():
+                part.place(estimates, entries[:, at], mirrored[:, at], sign, out)
+        else:
+            own, across = np.ascontiguousarray(entries), np.ascontiguousarray(mirrored)
+            matrices.place(own, across, sign, *self.cells(estimates), out)
 
     def orientation(self) -> Ints:
         """For each of `all_pairs`: 1 if it is tested in that order, -1 if in the other, and 0 if not at all."""
@@ -153,6 +175,29 @@ class Pairs(Hypotheses):
         orientation = self.orientation()
         null = (signs == 0) | (signs * orientation * self.direction < 0)
         return Truth(null, ~null & (orientation != 0))
+
+
+@dataclass(frozen=True)
+class _RowsOfPairs(Pairs):
+    """Of all pairs, those whose first group is in `rows`."""
+
+    rows: range = range(0)
+
+    @cached_property
+    def _ends(self) -> Ints:
+        rows = np.arange(self.rows.start, self.rows.stop)
+        lengths = self.groups - 1 - rows
+        return np.stack(
+            [rows.repeat(lengths), np.arange(lengths.sum()) + (self.groups - lengths.cumsum()).repeat(lengths)]
+        )
+
+    @property
+    def first(self) -> Ints:
+        return np.asarray(self._ends[0])
+
+    @property
+    def second(self) -> Ints:
+        return np.asarray(self._ends[1])
 
 
 @dataclass(frozen=True)
@@ -179,28 +224,31 @@ class AgainstTheBest(Pairs):
     def __len__(self) -> int:
         return self.groups
 
-    def every_cell(self) -> tuple[Ints, Ints]:
-        """The rows and the columns of a whole matrix, row by row."""
-        rows, columns = np.divmod(np.arange(self.groups**2), self.groups)
-        return rows, columns
+    def against(self, group: int) -> tuple[Ints, Ints]:
+        """The pairs of every group with this one."""
+        return np.arange(self.groups), np.full(self.groups, group)
 
     def _leader(self, estimates: Estimates) -> Ints:
         """(tables, 1). Of tied groups, the first."""
-        leader: Ints = (self.sign * estimates.centred()).argmax(axis=1, keepdims=True)
+        # Measured from a far group, near ones can seem tied.
+        nearly = (self.sign * estimates.centred()).argmax(axis=1, keepdims=True)
+        leader: Ints = (self.sign * self._against(nearly, estimates.differences)).argmax(axis=1, keepdims=True)
         return leader
 
-    def _against_leader(self, by_cell: Floats, estimates: Estimates) -> Floats:
-        square = by_cell.reshape(-1, self.groups, self.groups)
-        return np.take_along_axis(square, self._leader(estimates)[:, None], axis=2)[:, :, 0]
+    def _against(self, leader: Ints, of_pairs: Callable[[Ints, Ints], Floats]) -> Floats:
+        out = np.empty((len(leader), self.groups))
+        for group in np.unique(leader):
+            np.copyto(out, of_pairs(*self.against(group)), where=leader == group)
+        return out
 
     def estimate(self, estimates: Estimates) -> Floats:
-        return self._against_leader(estimates.differences(*self.every_cell()), estimates)
+        return self._against(self._leader(estimates), estimates.differences)
 
     def se(self, estimates: Estimates) -> Floats:
-        return self._against_leader(estimates.difference_se(*self.every_cell()), estimates)
+        return self._against(self._leader(estimates), estimates.difference_se)
 
     def statistic(self, estimates: Estimates) -> Floats:
-        return self._against_leader(estimates.difference_statistics(*self.every_cell()), estimates)
+        return self._against(self._leader(estimates), estimates.difference_statistics)
 
     def cells(self, estimates: Estimates) -> tuple[Ints, Ints]:
         return np.arange(self.groups), self._leader(estimates).repeat(self.groups, axis=1)
@@ -212,16 +260,35 @@ class ContrastMatrix(Hypotheses):
     def __init__(self, weights: Floats) -> None:
         self.weights = weights
         self.groups = weights.shape[1]
+        # The tests work on weights near 1, so that no product leaves the range of a float. A power of 2 is exact.
+        self._exponents = np.frexp(np.abs(weights).max(axis=1))[1]
+        self._scaled = np.ldexp(weights, -self._exponents[:, None])
 
     def __len__(self) -> int:
         return len(self.weights)
 
-    def estimate(self, estimates: Estimates) -> Floats:
-        values: Floats = (estimates.centred()[:, None] * self.weights).sum(axis=2)
+    def _scaled_estimate(self, estimates: Estimates) -> Floats:
+        """From each contrast's heaviest group, so that a far group outside it costs no digits."""
+        groups = np.arange(self.groups)
+        gaps = estimates.differences(groups[None], np.abs(self._scaled).argmax(axis=1)[:, None])
+        values: Floats = (gaps * self._scaled).sum(axis=2)
         return values
 
+    def _unscaled(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            unscaled: Floats = np.ldexp(values, self._exponents)
+        if not np.isfinite(unscaled).all():
+            raise ValueError("a contrast or its standard error is too large for a float; scale down its weights")
+        return unscaled
+
+    def estimate(self, estimates: Estimates) -> Floats:
+        return self._unscaled(self._scaled_estimate(estimates))
+
     def se(self, estimates: Estimates) -> Floats:
-        return estimates.contrast_se(self.weights)
+        return self._unscaled(estimates.contrast_se(self._scaled))
 
     def df(self, estimates: Estimates) -> Floats:
-        return estimates.contrast_df(self.weights)
+        return estimates.contrast_df(self._scaled)
+
+    def statistic(self, estimates: Estimates) -> Floats:
+        return ratio(self._scaled_estimate(estimates), estimates.contrast_se(self._scaled))

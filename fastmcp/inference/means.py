@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import norm, ratio
+from fastmcp._core.threads import check_stop
 from fastmcp.inference.estimates import Independent
 from fastmcp.inference.omnibus import TestResult, f_test, rank_test, welch_test
 from fastmcp.inference.summary import Summary
@@ -115,8 +116,11 @@ class ResampledMeans(Means):
     def __init__(self, summary: Summary, by_split: Floats, test_to_train: float) -> None:
         super().__init__(summary)
         self.se = np.full((summary.tables, summary.k), np.nan)
-        errors = [corrected_error(by_split - by_split[:, [model]], test_to_train) for model in range(summary.k)]
-        self._pair_errors = np.stack(errors, axis=1)
+        self._pair_errors = np.zeros((summary.tables, summary.k, summary.k))
+        for model in range(1, summary.k):
+            check_stop()
+            errors = corrected_error(by_split[:, :model] - by_split[:, [model]], test_to_train)
+            self._pair_errors[:, model, :model] = self._pair_errors[:, :model, model] = errors
 
     @property
     def df(self) -> Floats:  # type: ignore[override]

@@ -10,7 +10,7 @@ from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import norm, ratio
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp.data.layout import Layout
-from fastmcp.distributions.classical import f_tail
+from fastmcp.distributions.classical import root_f_tail
 from fastmcp.inference.summary import Summary
 
 
@@ -55,9 +55,16 @@ def _squared_ratio(signal: Floats, noise: Floats) -> Floats:
         return np.square(ratio(signal, noise))
 
 
+def _f_result(name: str, root: Floats, df_between: Any, df_within: Floats) -> TestResult:
+    """From the root of F, which keeps its p-value where F itself overflows."""
+    with np.errstate(over="ignore"):
+        f = np.square(root)
+    return TestResult(name, f, root_f_tail(root, df_between, df_within), (df_between, df_within))
+
+
 def f_test(summary: Summary, name: str = "ANOVA") -> TestResult:
-    f = _squared_ratio(summary.root_between(), summary.sd) / (summary.k - 1)
-    return TestResult(name, f, f_tail(f, summary.k - 1, summary.df), (summary.k - 1.0, summary.df))
+    root = ratio(summary.root_between() / np.sqrt(summary.k - 1), summary.sd)
+    return _f_result(name, root, summary.k - 1.0, summary.df)
 
 
 def rank_test(ranks: Summary, blocked: bool) -> TestResult:
@@ -76,9 +83,8 @@ def welch_test(summary: Summary) -> TestResult:
     means = summary.centred_means(on=errors.argmin(1))
     distances = np.clip(ratio(means - (weights * means).sum(1, keepdims=True), errors), -1e300, 1e300)
     spread = (np.square(1 - weights) / (summary.sizes - 1)).sum(1, keepdims=True) / (k * k - 1)
-    f = _squared_ratio(norm(distances), np.sqrt((k - 1) * (1 + 2 * (k - 2) * spread)))
-    df = 1 / (3 * spread)
-    return TestResult("Welch's ANOVA", f, f_tail(f, k - 1, df), (k - 1.0, df))
+    root = norm(distances) / np.sqrt((k - 1) * (1 + 2 * (k - 2) * spread))
+    return _f_result("Welch's ANOVA", root, k - 1.0, 1 / (3 * spread))
 
 
 def block_test(layout: Layout, summary: Summary) -> TestResult:
@@ -88,5 +94,5 @@ def block_test(layout: Layout, summary: Summary) -> TestResult:
     blocks = layout.sizes[:, :1]
     effects = (cube - first).mean(1)
     effects = np.nan_to_num(effects - np.nansum(effects, 1, keepdims=True) / blocks)
-    f = _squared_ratio(norm(effects), summary.sd) * summary.k / (blocks - 1)
-    return TestResult("Blocks", f, f_tail(f, blocks - 1, summary.df), (blocks - 1, summary.df))
+    root = ratio(norm(effects) * np.sqrt(summary.k / (blocks - 1)), summary.sd)
+    return _f_result("Blocks", root, blocks - 1, summary.df)

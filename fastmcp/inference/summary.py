@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.memory import require_memory
 from fastmcp._core.numerics import norm
 from fastmcp._core.threads import run_pieces
 from fastmcp.data.layout import Layout
@@ -63,13 +64,14 @@ class Summary:
 def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
     """Pool the error over the groups or, in blocks, take it from the additive two-way model."""
     tables, k = len(layout.values), len(layout.ends)
+    require_memory("the means and spreads", 8 * tables * (3 * k * (1 + layout.blocked) + 1))
     raw, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
     moments = np.empty_like(raw) if layout.blocked else raw
     df = (k - 1) * (layout.sizes[:, :1] - 1) if layout.blocked else layout.sizes.sum(1, keepdims=True) - k
 
     def work(piece: slice) -> None:
-        if not kernel.group_moments(layout.values[piece], layout.ends, raw[piece]) and not layout.omits:
-            layout.require_finite()
+        if not kernel.group_moments(layout.values[piece], layout.ends, raw[piece]):
+            _require_safe_values(layout, piece, raw[piece])
         if layout.blocked:
             aligned = layout.cube[piece] - layout.cube[piece, :1]
             aligned -= aligned.mean(axis=1, keepdims=True)
@@ -82,9 +84,32 @@ def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
     return Summary(layout.sizes, raw, moments, sd, df)
 
 
+def _require_safe_values(layout: Layout, piece: slice, moments: Floats) -> None:
+    """Refuse tables whose sums could overflow, or whose spreads are so small that a float has few digits for them."""
+    values = layout.values[piece]
+    if not layout.omits and not checks.all_finite(values):
+        layout.require_finite()
+    count = values.shape[1]
+    too_wide = _too_wide(values, count if layout.blocked else np.sqrt(count))
+    spreads = moments[:, kernel.ROOT_SS]
+    too_narrow = ((spreads > 0) & (spreads < kernel.SMALLEST)).any(axis=1)
+    for refused, fault in (too_wide, "too far apart"), (too_narrow, "too close together"):
+        if refused.any():
+            place = layout.in_table(piece.start + int(refused.argmax()))
+            raise ValueError(f"the values{place} are {fault} for floating-point arithmetic; change their units")
+
+
+def _too_wide(values: Floats, growth: Any) -> Flags:
+    """For each row, whether a sum that reaches `growth` times its range could overflow."""
+    half_range = np.fmax.reduce(values, axis=1) / 2 - np.fmin.reduce(values, axis=1) / 2
+    wide: Flags = half_range > np.finfo(float).max / 4 / growth
+    return wide
+
+
 def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
     """Mean ranks. Under the null the ranks' own spread is known, and it carries the correction for ties."""
     tables, k = len(layout.values), len(layout.ends)
+    require_memory("the mean ranks", 8 * tables * (3 * k + 1))
     moments, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
 
     def work(piece: slice) -> None:
@@ -101,6 +126,10 @@ def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
 
 
 def given_summary(means: Floats, sizes: Floats, sd: Floats, df: Floats) -> Summary:
+    checks.require("sizes", sizes, sizes <= 2**53, "at most 2^53")
+    if np.abs(means).max() > kernel.LARGEST and _too_wide(means, np.sqrt(sizes.sum(axis=1))).any():
+        raise ValueError("the means are too far apart for floating-point arithmetic; change their units")
+    require_memory("the means", 8 * 3 * means.size)
     moments = np.zeros((len(means), 3, means.shape[1]))
     moments[:, kernel.ANCHOR] = means
     return Summary(sizes, moments, moments, sd, df)

@@ -60,12 +60,13 @@ def _to_best(result: Comparison, family: AgainstTheBest) -> dict[str, Any]:
 def letters(result: Comparison, ax: Axes | None = None) -> Axes:
     """The means, from the largest down, with their standard errors. Groups that share a letter do not differ."""
     order = _descending(result)
+    marks = result.letters  # before a figure is made, since they may be refused
     ax = axes(ax)
     means, errors = result.means[order], result.se[order]
     paired = np.isnan(errors).all()  # such tests know the errors of differences only
     ax.errorbar(range(len(order)), means, None if paired else errors, fmt="o", color=BLUE, capsize=3)
     for at, (group, top) in enumerate(zip(order, means if paired else means + errors, strict=True)):
-        text = result.letters[result.labels[group]]
+        text = marks[result.labels[group]]
         ax.annotate(text, (at, top), xytext=(0, 4), textcoords="offset points", ha="center", fontweight="bold")
     name_positions(ax, "x", [result.labels[group] for group in order])
     ax.margins(y=0.12)
@@ -76,10 +77,10 @@ def letters(result: Comparison, ax: Axes | None = None) -> Axes:
 def critical_difference(result: Comparison, ax: Axes | None = None) -> Axes:
     """Demšar's diagram: the groups along one axis, with a bar across each set of them that do not differ."""
     order = _descending(result)[::-1]
+    marks = [result.letters[result.labels[group]] for group in order]
     ax = axes(ax)
     means = result.means[order]
     half = (len(order) + 1) // 2
-    marks = [result.letters[result.labels[group]] for group in order]
     sets = (means[[letter in own for own in marks]] for letter in sorted(set("".join(marks)), reverse=True))
     bars = [members for members in sets if len(members) > 1]
     for row, members in enumerate(bars, 1):

@@ -123,11 +123,10 @@ def log_means(table: Floats2, shape: Floats1, q: Floats1, df: Floats1, out: OutF
         out[index], _ = _log_mean(table, form, q[index], df[index], scratch)
 
 
-@kernel
-def log_smaller_tails(
-    lower: Floats2, lower_shape: Floats1, upper: Floats2, upper_shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
+@helper
+def _log_smaller_tails(
+    lower: Array, lower_shape: Array, upper: Array, upper_shape: Array, q: Array, df: Array, out: Array
 ) -> None:
-    """The log of the upper tail where q is past the median, and of the lower tail elsewhere."""
     scratch = _new_scratch()
     rising, falling = _form(lower_shape), _form(upper_shape)
     for index in range(len(q)):
@@ -137,6 +136,33 @@ def log_smaller_tails(
             out[index], _ = _log_mean(upper, falling, q[index], df[index], scratch)
         else:
             out[index], _ = _log_mean(lower, rising, q[index], df[index], scratch)
+
+
+@kernel
+def log_smaller_tails(
+    lower: Floats2, lower_shape: Floats1, upper: Floats2, upper_shape: Floats1, q: Floats1, df: Floats1, out: OutFloats1
+) -> None:
+    """The log of the upper tail where q is past the median, and of the lower tail elsewhere."""
+    _log_smaller_tails(lower, lower_shape, upper, upper_shape, q, df, out)
+
+
+@kernel
+def tails(
+    lower: Floats2,
+    lower_shape: Floats1,
+    upper: Floats2,
+    upper_shape: Floats1,
+    q: Floats1,
+    df: Floats1,
+    wants_upper: bool,
+    out: OutFloats1,
+) -> None:
+    """The smaller tail is integrated and the larger is its complement, so neither cancels."""
+    _log_smaller_tails(lower, lower_shape, upper, upper_shape, q, df, out)
+    median = _form(upper_shape).median
+    for index in range(len(q)):
+        smaller = math.exp(out[index])
+        out[index] = smaller if (q[index] > median) == wants_upper else 1 - smaller
 
 
 @kernel

@@ -14,6 +14,8 @@ from ..signatures import Array, Floats2, Floats3, Ints1, Lanes, OutFloats2, OutF
 from ..simd.lanes import full, lane_sum, prefetch, view, where, with_lane
 
 ANCHOR, SHIFT, ROOT_SS = range(3)  # ROOT_SS: the root of the sum of squares about the mean
+# Values under LARGEST with spreads over SMALLEST are safe in every formula, for any number of them.
+SMALLEST, LARGEST = 1e-310, 1e290
 _AT_ONCE = 4
 _AHEAD = 512  # values; the work between groups would otherwise leave the memory idle
 
@@ -62,7 +64,7 @@ def _careful_moments(values: Array) -> tuple[float, float, float]:
 
 @inline
 def _table_moments(values: Array, ends: Array, numbers: Lanes, out: Array) -> bool:
-    start, finite = 0, True
+    start, ordinary = 0, True
     for group in range(len(ends)):
         end = ends[group]
         total, squares = _sums(values, start, end, numbers) if end - start >= _AT_ONCE else (0.0, 0.0)
@@ -73,25 +75,26 @@ def _table_moments(values: Array, ends: Array, numbers: Lanes, out: Array) -> bo
             root_ss = math.sqrt(about_mean)
         else:
             anchor, shift, root_ss = _careful_moments(values[start:end])
+            ordinary &= not 0 < root_ss < SMALLEST
             for value in values[start:end]:
-                finite &= math.isfinite(value)
+                ordinary &= abs(value) < LARGEST
         out[ANCHOR, group], out[SHIFT, group], out[ROOT_SS, group] = anchor, shift, root_ss
         start = end
-    return finite
+    return ordinary
 
 
 @kernel
 def group_moments(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
     """Each row of `values` holds a table's groups end to end. `out` is (tables, 3, groups).
 
-    Returns whether all values were finite, which spares a large batch a second trip through memory.
+    Returns whether all values were finite and of a safe size, which spares a large batch a second trip through memory.
     """
-    numbers, finite = full(view(np.empty((1, _AT_ONCE)), _AT_ONCE), 0.0), True
+    numbers, ordinary = full(view(np.empty((1, _AT_ONCE)), _AT_ONCE), 0.0), True
     for slot in range(_AT_ONCE):
         numbers = with_lane(numbers, slot, float(slot))
     for table in range(len(values)):
-        finite &= _table_moments(values[table], ends, numbers, out[table])
-    return finite
+        ordinary &= _table_moments(values[table], ends, numbers, out[table])
+    return ordinary
 
 
 @kernel
@@ -108,7 +111,10 @@ def pair_t(moments: Floats3, errors: Floats2, first: Ints1, second: Ints1, out: 
         for pair in range(len(first)):
             i, j = np.uint64(first[pair]), np.uint64(second[pair])
             difference = (anchors[i] - anchors[j]) + (shifts[i] - shifts[j])
-            out[table, pair] = difference / (unit * math.sqrt(variances[i] + variances[j])) if difference else 0.0
+            variance = variances[i] + variances[j]
+            # Beside a far larger error, the squares underflow.
+            error = unit * math.sqrt(variance) if variance > 1e-290 else math.hypot(errors[table, i], errors[table, j])
+            out[table, pair] = difference / error if difference else 0.0
 
 
 @kernel

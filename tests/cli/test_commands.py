@@ -154,3 +154,12 @@ def test_warmup_loads_every_kernel(fastmcp, examples):
     result = fastmcp("warmup", "--json").json
     assert result["kernels"] == marked
     assert len(list(Path(result["cache"]).rglob("*.nbi"))) >= marked
+
+
+def test_compare_goes_on_without_letters_that_are_too_many(fastmcp, monkeypatch):
+    monkeypatch.setattr("fastmcp.comparison.letters.MOST_LETTERS", 2)
+    table = "a,b,c\n1,11,21\n2,12,22\n"
+    assert "Letters are not shown" in fastmcp("compare", "t.csv", table=table).out
+    outcome = fastmcp("compare", "t.csv", "--json")
+    assert [group["letters"] for group in outcome.json["groups"]] == [None] * 3
+    assert "left out the letters" in outcome.err

@@ -41,3 +41,15 @@ def test_quantile_inverts(alpha, two_sided):
     distribution = DunnettDistribution(6, (4, 6, 6), two_sided)
     df = np.array([1, 18, 1e5, np.inf])
     assert_allclose(distribution.sf(distribution.isf(alpha, df), df), alpha, rtol=1e-10)
+
+
+@pytest.mark.parametrize("two_sided", [True, False])
+def test_many_different_sizes_against_the_full_sum(two_sided):
+    sizes, z = np.arange(3, 120), np.arange(-32, 32, 0.02)[:, None]
+    loadings, own = np.sqrt(sizes / (sizes + 9)), np.sqrt(9 / (sizes + 9))
+    for t in 0.5, 3.0, 6.0, 20.0:
+        passes = special.ndtr((loadings * z - t) / own) + two_sided * special.ndtr((-loadings * z - t) / own)
+        some = -np.expm1(np.log1p(-np.minimum(passes, 1 - 1e-16)).sum(axis=1))
+        expected = 0.02 * stats.norm.pdf(z[:, 0]) @ some
+        found = DunnettDistribution(9, tuple(sizes), two_sided).sf(np.array([t]), np.array([np.inf]))
+        assert_allclose(found, expected, rtol=1e-11)

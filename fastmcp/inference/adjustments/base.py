@@ -16,6 +16,7 @@ class Adjustment(ABC):
     has_intervals: ClassVar[bool] = False
     _needs_t: ClassVar[bool] = False  # whether p-values alone are too little for it
     _serves_contrasts: ClassVar[bool] = False
+    _separable: ClassVar[bool] = False  # whether it can take a family in parts: no test depends on the others
 
     @abstractmethod
     def pvalues(self, tests: Tests) -> Floats:
@@ -26,14 +27,22 @@ class Adjustment(ABC):
         return np.nan
 
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
-        estimate, half_width = tests.estimate, self.critical(tests, alpha) * tests.se
-        low = np.full_like(estimate, -np.inf) if tests.hypotheses.direction < 0 else estimate - half_width
-        high = np.full_like(estimate, np.inf) if tests.hypotheses.direction > 0 else estimate + half_width
+        estimate, half_width = tests.estimate, half_widths(self.critical(tests, alpha), tests.se)
+        with np.errstate(over="ignore"):
+            low = np.full_like(estimate, -np.inf) if tests.hypotheses.direction < 0 else estimate - half_width
+            high = np.full_like(estimate, np.inf) if tests.hypotheses.direction > 0 else estimate + half_width
         return low, high
 
     def _limits(self, design: Tests, alpha: float) -> Limits | None:
         """What decides every table of pooled means with the sizes and df of the one in `design`, if anything does."""
         return None
+
+
+def half_widths(critical: Any, se: Floats) -> Floats:
+    """critical x se. A critical value past the largest float is infinite, but with no error the width is still 0."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        widths: Floats = critical * se
+    return np.where(np.isinf(critical) & (se == 0), 0.0, widths) if np.isinf(critical).any() else widths
 
 
 def flattened(x: Floats, df: Floats) -> tuple[Floats, Floats]:

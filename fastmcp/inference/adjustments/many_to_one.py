@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import check_stop
 from fastmcp.distributions.dunnett import DunnettDistribution
-from fastmcp.inference.adjustments.base import Adjustment, flattened
+from fastmcp.inference.adjustments.base import Adjustment, flattened, half_widths
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs
 from fastmcp.inference.limits import Limits
 from fastmcp.inference.means import PooledMeans
@@ -33,7 +34,7 @@ class _LargestT:
         return self._by_sizes(lambda largest, at: largest.isf(alpha, df[at].copy())[:, None])
 
     def _distribution(self, sizes: Floats) -> DunnettDistribution:
-        others = tuple(sorted(map(int, np.delete(sizes, self.control))))
+        others = tuple(np.sort(np.delete(sizes, self.control)).astype(np.int64).tolist())
         return DunnettDistribution(int(sizes[self.control]), others, self.two_sided)
 
     def _by_sizes(self, apply: Callable[[DunnettDistribution, Any], Floats]) -> Floats:
@@ -74,22 +75,43 @@ class Hsu(Adjustment):
     def pvalues(self, tests: Tests) -> Floats:
         """A group is tested as the control of a one-sided Dunnett's test."""
         means, family = _against_the_best(tests)
-        t = means.difference_statistics(*family.every_cell()).reshape(-1, means.k, means.k)
-        deficits = (-family.sign * t).max(axis=2)
+        deficits = np.empty((means.tables, means.k))
+        for group in range(means.k):
+            check_stop()
+            deficits[:, group] = (family.sign * means.difference_statistics(*family.against(group))).max(axis=1)
         deficits[(deficits == 0) & (means.sd == 0)] = -np.inf  # equal constants have p = 1
-        return np.hstack([_LargestT(means, group, False).tail(deficits[:, [group]]) for group in range(means.k)])
+        p = np.empty_like(deficits)
+        for groups in _of_equal_size(means):
+            p[:, groups] = _LargestT(means, groups[0], False).tail(deficits[:, groups])
+        return p
 
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
         means, family = _against_the_best(tests)
-        critical = np.hstack([_LargestT(means, group, False).quantile(alpha) for group in range(means.k)])
-        leads = family.sign * means.differences(*family.every_cell()).reshape(-1, means.k, means.k)
-        errors = means.difference_se(*family.every_cell()).reshape(leads.shape)
-        others = ~np.eye(means.k, dtype=bool)
-        high = np.where(others, leads + critical[:, :, None] * errors, np.inf).min(axis=2)
-        rivals = others & ((high > 0) | (leads >= 0).all(axis=2))[:, None]
-        low = np.where(rivals, leads - critical[:, None] * errors, np.inf).min(axis=2)
+        critical = np.empty((means.tables, means.k))
+        for groups in _of_equal_size(means):
+            critical[:, groups] = _LargestT(means, groups[0], False).quantile(alpha)
+        low, high = np.full_like(critical, np.inf), np.empty_like(critical)
+        for group in range(means.k):
+            check_stop()
+            leads = family.sign * means.differences(*family.against(group))  # of each other group over this one
+            widths = half_widths(critical[:, [group]], means.difference_se(*family.against(group)))
+            with np.errstate(over="ignore"):
+                worst_leads = leads - widths
+            worst_leads[:, group] = -np.inf
+            high[:, group] = 0.0 - worst_leads.max(axis=1)
+            may_be_best = (high[:, group] > 0) | (leads <= 0).all(axis=1)
+            worst_leads[:, group] = np.inf
+            np.minimum(low, worst_leads, out=low, where=may_be_best[:, None])
         low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         return (low, high) if family.sign > 0 else (0.0 - high, 0.0 - low)
+
+
+def _of_equal_size(means: PooledMeans) -> list[list[int]]:
+    """Sets of groups that have one size in every table, and so one distribution as the control."""
+    sets: dict[bytes, list[int]] = {}
+    for group, sizes in enumerate(means.sizes.T):
+        sets.setdefault(sizes.tobytes(), []).append(group)
+    return list(sets.values())
 
 
 def _against_the_best(tests: Tests) -> tuple[PooledMeans, AgainstTheBest]:

@@ -5,16 +5,19 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.checks import Floats
+from fastmcp._core.threads import check_stop
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference.adjustments.base import Adjustment
-from fastmcp.inference.estimates import Estimates
-from fastmcp.inference.hypotheses import all_pairs
+from fastmcp.inference.hypotheses import Pairs
 from fastmcp.inference.limits import Limits
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.tests import Tests
 from fastmcp.kernels.groups import decisions
+
+Ranks = NDArray[np.int16]  # small, since there are two for each pair
 
 
 class RangeTest(Adjustment):
@@ -26,33 +29,43 @@ class RangeTest(Adjustment):
 
     def pvalues(self, tests: Tests) -> Floats:
         k = tests.hypotheses.groups
-        low, high = _ranks_of_ends(tests.estimates)
-        q, df = math.sqrt(2) * tests.oriented, np.broadcast_to(tests.df, low.shape)
+        low, high = _ranks_of_ends(tests)
+        p = self._own_pvalues(tests, high - low + 1)
         # Each range's own p-value goes into a grid by the ranks of its ends.
-        grid, tables = np.zeros((len(q), k, k)), np.arange(len(q))[:, None]
-        np.maximum.at(grid, (tables, low, high), self._own_pvalues(q, high - low + 1, df, k))
-        grid = np.maximum.accumulate(np.maximum.accumulate(grid, axis=1)[:, :, ::-1], axis=2)[:, :, ::-1]
-        return grid[tables, low, high]
+        grid, tables = np.zeros((len(p), k, k)), np.arange(len(p))[:, None]
+        for at, _ in tests.parts():
+            np.maximum.at(grid, (tables, low[:, at], high[:, at]), p[:, at])
+        grid = np.maximum.accumulate(grid, axis=1)
+        grid = np.maximum.accumulate(grid[:, :, ::-1], axis=2)[:, :, ::-1]
+        for at, _ in tests.parts():
+            p[:, at] = grid[tables, low[:, at], high[:, at]]
+        return p
 
-    def _own_pvalues(self, q: Floats, spans: Ints, df: Floats, k: int) -> Floats:
-        p = np.empty(q.size)
-        order = np.argsort(spans, axis=None, kind="stable")
-        flat_q, flat_df = q.ravel(), df.ravel()
-        for span, where in enumerate(np.split(order, np.bincount(spans.ravel()).cumsum()[:-1])):
+    def _own_pvalues(self, tests: Tests, spans: Ranks) -> Floats:
+        q = math.sqrt(2) * tests.oriented.ravel()
+        df = np.broadcast_to(tests.df, spans.shape).flat
+        k = tests.hypotheses.groups
+        p = np.empty(spans.size)
+        ends = np.bincount(spans.ravel()).cumsum()
+        for span, where in enumerate(np.split(np.argsort(spans, axis=None, kind="stable"), ends[:-1])):
             if len(where):
-                log_cdf = range_distribution(span).log_cdf(flat_q[where], flat_df[where])
+                check_stop()
+                log_cdf = range_distribution(span).log_cdf(q[where], df[where])
                 p[where] = 0.0 - np.expm1(self.exponent(span, k) * log_cdf)
-        return p.reshape(q.shape)
+        return p.reshape(spans.shape)
 
     def _critical_by_span(self, tests: Tests, alpha: float) -> Floats:
         """(1 or tables, spans from 2 to k)."""
         k = tests.hypotheses.groups
-        levels = {span: math.log1p(-alpha) / self.exponent(span, k) for span in range(2, k + 1)}
-        q = [range_distribution(span).inverse_log_cdf(level, tests.df.ravel()) for span, level in levels.items()]
+        q = []
+        for span in range(2, k + 1):
+            check_stop()
+            log_level = math.log1p(-alpha) / self.exponent(span, k)
+            q.append(range_distribution(span).inverse_log_cdf(log_level, tests.df.ravel()))
         return np.stack(q, axis=1) / math.sqrt(2)
 
     def critical(self, tests: Tests, alpha: float) -> Any:
-        low, high = _ranks_of_ends(tests.estimates)
+        low, high = _ranks_of_ends(tests)
         return np.take_along_axis(self._critical_by_span(tests, alpha), high - low - 1, axis=1)
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
@@ -63,13 +76,20 @@ class RangeTest(Adjustment):
         return Limits.of(decisions.RANGES, len(sizes), critical * math.sqrt(2 / sizes[0]))
 
 
-def _ranks_of_ends(estimates: Estimates) -> tuple[Ints, Ints]:
+def _ranks_of_ends(tests: Tests) -> tuple[Ranks, Ranks]:
     """The lowest and the highest rank, from 0, of each pair's range. Tied means all take the widest."""
-    groups = np.arange(estimates.k)
-    differences = estimates.differences(groups[:, None], groups[None])
-    lowest, highest = (differences > 0).sum(axis=2), (differences >= 0).sum(axis=2) - 1
-    first, second = all_pairs(estimates.k)
-    return np.minimum(lowest[:, first], lowest[:, second]), np.maximum(highest[:, first], highest[:, second])
+    estimates, groups = tests.estimates, np.arange(tests.estimates.k)
+    lowest, highest = np.empty((2, estimates.tables, estimates.k), np.int16)
+    for start in range(0, estimates.k, 64):
+        rows = slice(start, start + 64)
+        differences = estimates.differences(groups[rows, None], groups[None])
+        lowest[:, rows], highest[:, rows] = (differences > 0).sum(axis=2), (differences >= 0).sum(axis=2) - 1
+    low, high = np.empty((2, estimates.tables, len(tests.hypotheses)), np.int16)
+    for at, pairs in tests.hypotheses.parts():
+        assert isinstance(pairs, Pairs)
+        low[:, at] = np.minimum(lowest[:, pairs.first], lowest[:, pairs.second])
+        high[:, at] = np.maximum(highest[:, pairs.first], highest[:, pairs.second])
+    return low, high
 
 
 class NewmanKeuls(RangeTest):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
-from fastmcp.distributions.classical import f_quantile, f_tail, t_quantile, t_tail
+from fastmcp.distributions.classical import root_f_quantile, root_f_tail, t_quantile, t_tail
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference import pvalues
 from fastmcp.inference.adjustments.base import Adjustment, flattened
@@ -19,6 +19,7 @@ from fastmcp.kernels.groups import decisions
 
 class SingleStep(Adjustment):
     has_intervals = True
+    _separable = True
 
     @abstractmethod
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
@@ -104,18 +105,19 @@ class Scheffe(SingleStep):
 
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
         rank = family.groups - 1
-        with np.errstate(over="ignore"):
-            return f_tail(np.square(np.maximum(t, 0)) / rank, rank, df)
+        return root_f_tail(np.maximum(t, 0) / math.sqrt(rank), rank, df)
 
     def quantile(self, alpha: float, df: Floats, family: Hypotheses) -> Floats:
         rank = family.groups - 1
-        return np.sqrt(rank * f_quantile(alpha, rank, df))
+        with np.errstate(over="ignore"):
+            return math.sqrt(rank) * root_f_quantile(alpha, rank, df)
 
 
 class Protected(Adjustment):
     """Fisher's: unadjusted tests of all pairs of pooled means, which count only if the F test rejects."""
 
     has_intervals = True
+    _separable = True
 
     def _gate(self, tests: Tests) -> Any:
         """The F test's p-values, (tables, 1)."""
@@ -138,4 +140,6 @@ class Protected(Adjustment):
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
         k = design.hypotheses.groups
-        return Limits.of(decisions.SYMMETRIC, k, self.critical(design, alpha), f_quantile(alpha, k - 1, design.df))
+        with np.errstate(over="ignore"):
+            critical_f = np.square(root_f_quantile(alpha, k - 1, design.df))
+        return Limits.of(decisions.SYMMETRIC, k, self.critical(design, alpha), critical_f)
