@@ -15,7 +15,7 @@ from fastmcp._core.checks import Floats
 _FAR_TAIL = 1e-250  # under it, the series gives the tail
 _FAR_QUANTILE = 1e-20  # under it, a quantile is solved from the tail
 _KNOWN_VARIANCE_DF = 1e22  # from here on, df is infinite to rounding
-_FDTRC_KEEPS_DIGITS = np.lib.NumpyVersion(scipy.__version__) >= "1.17.0"
+_OLD_SCIPY = np.lib.NumpyVersion(scipy.__version__) < "1.17.0"  # its fdtrc and stdtrit lose digits
 _LOG_LARGEST = np.log(np.finfo(float).max)
 
 
@@ -27,7 +27,13 @@ def t_tail(t: Floats, df: Any, sides: int) -> Floats:
 
 def t_quantile(alpha: Any, df: Any, sides: int) -> Floats:
     """The inverse of `t_tail`."""
-    return _solved_where(alpha < _FAR_QUANTILE, -special.stdtrit(df, alpha / sides), alpha * (2 / sides), 1, df)
+    p = np.maximum(alpha / sides, _FAR_QUANTILE / 2)
+    t = -special.stdtrit(df, p)
+    if _OLD_SCIPY:  # one step of Newton's method
+        finite = np.minimum(df, _KNOWN_VARIANCE_DF)
+        density = np.exp(-(finite + 1) / 2 * np.log1p(t * t / finite) - special.betaln(finite / 2, 0.5)) / finite**0.5
+        t = t + (special.stdtr(df, -t) - p) / density
+    return _solved_where(alpha < _FAR_QUANTILE, t, alpha * (2 / sides), 1, df)
 
 
 def f_tail(f: Floats, df_between: Any, df_within: Any) -> Floats:
@@ -52,7 +58,7 @@ def root_f_quantile(alpha: float, df_between: int, df_within: Floats) -> Floats:
 
 def _body_of_f_tail(f: Floats, df_between: Any, df_within: Any) -> Floats:
     df_within = np.minimum(df_within, _KNOWN_VARIANCE_DF)
-    if _FDTRC_KEEPS_DIGITS:
+    if not _OLD_SCIPY:
         return np.asarray(special.fdtrc(df_between, df_within, f))[()]
     # I_x(a, b), from x or from 1 - x, whichever keeps its digits.
     a, b = df_within / 2, df_between / 2

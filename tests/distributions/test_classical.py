@@ -31,7 +31,7 @@ def test_tails_and_quantiles_against_mpmath(alpha, df):
 @pytest.mark.parametrize("df", [3.0, 1e3, 1e6, 1e12])
 def test_the_f_tail_keeps_its_digits_at_any_df(monkeypatch, df, old_scipy):
     if old_scipy:
-        monkeypatch.setattr(classical, "_FDTRC_KEEPS_DIGITS", False)
+        monkeypatch.setattr(classical, "_OLD_SCIPY", True)
     f = np.array([0, 1e-12, 1e-3, 0.5, 3, 30, 200])
     np.testing.assert_allclose(f_tail(f, 2, df), np.exp(-df / 2 * np.log1p(2 * f / df)), rtol=2e-12)
 
