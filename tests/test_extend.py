@@ -1,5 +1,8 @@
 """Procedures, rules, families and scenarios from outside. docs/extending.md has one of each, which also run."""
 
+import dataclasses
+import itertools
+import json
 import pickle
 from dataclasses import dataclass
 
@@ -10,6 +13,8 @@ from scipy import stats
 
 import fastmcp as fm
 from fastmcp import extend
+from fastmcp.cli import main
+from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.simulation.study_file import read_study
 
 
@@ -158,6 +163,11 @@ def test_omitted_values_never_reach_outside_code(table):
         ({"estimate": lambda *_: extend.Estimates.independent([[1, 2]], 1)}, r"shaped \(1, 3\)"),
         ({"estimate": lambda _, layout, __: layout.groups()[0].sort()}, "read-only"),
         ({"hypotheses": lambda *_: extend.Pairs(3, [(0, 1), (1, 0)])}, "no pair twice"),
+        ({"estimate": lambda *_: extend.Estimates([[1, 2, 3]], [[1, 1, 1]])}, "cov must be shaped"),
+        ({"estimate": lambda *_: extend.Estimates([[1, 2, 3]], 1 - np.eye(3) / 2)}, "correlations between"),
+        ({"estimate": lambda *_: extend.Estimates([[1, 2, 3]], np.tri(3))}, "symmetric"),
+        ({"adjustment": lambda _: type("Bad", (Doubled,), {"has_intervals": True})()}, "must define critical"),
+        ({"alpha": 0.1}, "its own alpha of 0.1"),
         ({"hypotheses": lambda *_: extend.Pairs(4)}, "Pairs of 3 groups"),
         ({"estimate": RankSums.estimate, "adjustment": lambda _: "tukey"}, "needs standard errors"),
         ({"adjustment": lambda _: type("Bad", (Doubled,), {"pvalues": lambda _, t: t.pvalue - 1})()}, "between 0"),
@@ -166,6 +176,117 @@ def test_omitted_values_never_reach_outside_code(table):
 def test_choices_that_do_not_fit_are_refused(table, members, message):
     with pytest.raises(ValueError, match=message):
         fm.compare(table, type("Mine", (extend.Procedure,), members)()).to_frame()
+
+
+@pytest.mark.parametrize("name", ["lsd", "snk", "dunnett", "mcb"])
+def test_a_named_adjustment_refuses_what_it_is_not_for(table, name):
+    other_pairs = type("Mine", (PROCEDURES[name],), {"hypotheses": lambda *_: extend.Pairs(3, [(1, 0), (2, 1)])})()
+    for procedure in other_pairs, type("Mine", (PROCEDURES[name],), {"estimate": Welch.estimate})():
+        with pytest.raises(ValueError, match=r"needs .*pooled means"):
+            fm.compare(table, procedure)
+    with pytest.raises((ValueError, RuntimeError), match=r"needs .*pooled means"):
+        fm.simulate(fm.PowerScenario([0, 0, 1], 5, methods=[other_pairs]), 10, rng=0)
+
+
+def test_all_pairs_may_be_listed(table):
+    listed = Pooled("tukey", tuple(itertools.combinations([2, 1, 0], 2)))
+    assert repr(fm.compare(table, listed)).count("letters") == 1
+    batch = np.random.default_rng(1).normal([[0], [1], [2]], 1, (64, 3, 5))
+    assert_array_equal(fm.compare(batch, listed).reject, fm.compare(batch).reject)
+
+
+def test_some_pairs_without_intervals_are_plotted(table):
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    result = fm.compare(table, Welch("holm", ((1, 0), (2, 0))))
+    assert_array_equal(result.plot(figure.subplots()).lines[0].get_ydata(), result.pvalue[1:, 0])
+
+
+def test_none_reaches_an_option_of_ones_own(table):
+    assert fm.compare(table, Welch(listed=((0, 1),)), listed=None, alternative=None).hypotheses == extend.Pairs(3)
+
+
+def test_a_default_that_has_no_effect_is_refused(table, cubic_scores, blobs):
+    def changed(base, **defaults):
+        return type("Changed", (base,), defaults)()
+
+    for call in (
+        lambda: fm.compare(table, changed(Welch, adjust="holm")),
+        lambda: fm.select(cubic_scores, changed(fm.Occam, alpha=0.3)),
+        lambda: fm.evaluate(changed(ByFit, labels=(1,)), *blobs),
+    ):
+        with pytest.raises(ValueError, match="has no effect"):
+            call()
+
+    @dataclass(frozen=True)
+    class Declared(Welch):
+        adjust: object = "holm"
+        listed: list = dataclasses.field(default_factory=lambda: [(0, 1), (0, 2)])
+
+    assert_array_equal(fm.compare(table, Declared()).pvalue, fm.compare(table, Welch("holm", ((0, 1), (0, 2)))).pvalue)
+
+
+def test_what_a_hand_written_init_sets_is_never_lost(cubic_scores):
+    class Fixed(extend.Rule):
+        def __init__(self, position=0, **options):
+            super().__init__(**options)
+            self.position = position
+
+        def choose(self, evidence):
+            return np.full(len(evidence.best), self.position)
+
+    assert fm.select(cubic_scores, Fixed(2)).choice == cubic_scores.labels[2]
+    with pytest.raises(ValueError, match="its position is no dataclass field"):
+        fm.select(cubic_scores, Fixed(2), alpha=0.2)
+
+
+def test_rules_with_different_procedures_share_no_comparison(cubic_scores):
+    class Adjusted(extend.Procedure):
+        def __init__(self, how):
+            self.how = how
+
+        def adjustment(self):
+            return self.how
+
+    evidence = cubic_scores._evidence()
+    for how, name in ("none", "t"), ("bonferroni", "bonferroni"):
+        assert_allclose(
+            fm.Occam(method=Adjusted(how)).comparison(evidence).pvalue[0], fm.compare(cubic_scores, name).pvalue
+        )
+
+
+def test_a_fit_that_changes_its_data_harms_no_other(blobs):
+    class InPlace(ByFit):
+        def fit(self, model, data, key, n_jobs):
+            fitted = super().fit(model, data, key, n_jobs)
+            data.X[:] = 0
+            return fitted
+
+    assert_array_equal(*(fm.evaluate(family, *blobs, cv=3, rng=0).values for family in (InPlace(), ByFit())))
+
+
+def test_a_procedure_that_needs_its_labels_serves_the_command(tmp_path, capsys, monkeypatch):
+    class AgainstSham(extend.Procedure):
+        def hypotheses(self, layout):
+            return extend.Pairs(len(layout.labels), [(0, layout.labels.index("sham"))])
+
+    monkeypatch.setitem(PROCEDURES, "sham", AgainstSham)
+    (tmp_path / "doses.csv").write_text("low,sham\n1,4\n2,6\n3,7\n")
+    assert main(["compare", str(tmp_path / "doses.csv"), "--method", "sham"]) == 0
+    assert f"{stats.ttest_ind([1, 2, 3], [4, 6, 7]).pvalue:.5g}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("flags", "models"), [([], [1, 2]), (["--sizes", "1-3"], [1, 2, 3])])
+def test_the_command_keeps_a_familys_own_labels(tmp_path, capsys, rng, flags, models):
+    extend.register(ByFit)
+    np.savetxt(tmp_path / "rows.csv", rng.normal(size=(30, 4)), delimiter=",", header="a,b,c,y", comments="")
+    assert main(["select", str(tmp_path / "rows.csv"), "--y", "y", "--family", "by-fit", "--json", *flags]) == 0
+    assert [each["model"] for each in json.loads(capsys.readouterr().out)["models"]] == models
+
+
+@pytest.mark.parametrize("labels", [np.arange(1, 3), (1, 1), ()])
+def test_labels_must_tell_the_models_apart(blobs, labels):
+    with pytest.raises(ValueError, match="tuple of distinct values"):
+        fm.select_model(ByFit(labels), *blobs, rng=0)
 
 
 def test_a_procedure_serves_rules_and_studies(cubic_scores):

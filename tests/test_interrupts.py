@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastmcp as fm
-from fastmcp._core import threads
+from fastmcp._core import numerics, threads
 from fastmcp.extend import Family
 from fastmcp.kernels.features import information, rank_sum
 from fastmcp.kernels.models import least_squares, network_training, polynomial, polynomial_splits, radial
@@ -148,3 +148,19 @@ def test_ctrl_c_reaches_a_users_family_inside_a_study():
     with pytest.raises(KeyboardInterrupt):
         fm.simulate(scenario, 2, rng=0, n_jobs=1)
     assert len(fits) < 200_000
+
+
+def test_ctrl_c_leaves_the_ranking_of_a_huge_table_behind(monkeypatch):
+    released, ended = threading.Event(), threading.Event()
+
+    def ranking(*_):
+        assert threading.current_thread() is not threading.main_thread()
+        _thread.interrupt_main()
+        released.wait(20)
+        ended.set()
+
+    monkeypatch.setattr(numerics.ranks, "midranks", ranking)
+    with pytest.raises(KeyboardInterrupt):
+        fm.kruskal(long(2_000_000).reshape(2, -1))
+    assert not ended.is_set()
+    released.set()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import abandonable
 from fastmcp.kernels.groups import ranks
 
 
@@ -23,5 +24,6 @@ def midranks(values: Floats) -> Floats:
     """Ranks from 1 along the last axis. Ties share their mean rank."""
     rows = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
     out = np.empty_like(rows)
-    ranks.midranks(rows, np.argsort(rows), out)
+    # Callers cut a batch into pieces, but one long row is a single sort.
+    abandonable(4e-8 * rows.shape[1], lambda: ranks.midranks(rows, np.argsort(rows), out))
     return out.reshape(values.shape)

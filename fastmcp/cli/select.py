@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 import fastmcp as fm
+from fastmcp._core.registry import is_built_in
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import omnibus_fields, panels, show
 from fastmcp.cli.sheet import heading, listed, read_inputs_and_target
@@ -44,8 +45,19 @@ def _family(options: Namespace, inputs: int) -> Family:
     if training and options.family != "mlp":
         raise ValueError(f"--{next(iter(training))} applies to --family mlp, not to {options.family}")
     kind: Any = FAMILIES[options.family]
+    if not is_built_in(kind):
+        return _users_family(kind, options.sizes)
     sizes = options.sizes or range(1, 1 + (min(10, inputs) if kind.complexity == "features" else 10))
     family: Family = kind(sizes, **training)
+    return family
+
+
+def _users_family(kind: Any, sizes: Any) -> Family:
+    """It keeps its own defaults, and its first argument need not be its sizes."""
+    try:
+        family: Family = kind(labels=tuple(sizes)) if sizes else kind()
+    except TypeError as error:
+        raise ValueError(f"--family {kind.name} can set only the labels, from --sizes: {error}") from None
     return family
 
 

@@ -1,10 +1,11 @@
 """A procedure is three choices: the estimates behind its statistic, its hypotheses, and its adjustment."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
 
+from fastmcp._core.options import require_own_defaults, with_options
 from fastmcp._core.registry import Registry, is_built_in
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
@@ -14,11 +15,13 @@ from fastmcp.inference.estimates import Estimates, Tested
 from fastmcp.inference.hypotheses import Pairs
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.summary import Summary, summarise
+from fastmcp.inference.tests import Tests
 
 _NOT_INDEPENDENT = (
     "Resamples of one data set are not independent, so this test serves to choose a model. "
     "To claim that two models differ, use method='corrected-t'."
 )
+_BUILT_IN_OPTIONS = "control", "alternative", "best", "standard_error"
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,10 @@ class Procedure:
 
     @property
     def _tests_all_pairs(self) -> bool:
-        return self.hypotheses(Layout.of_design((0, 1, 2), np.full((1, 3), 2.0))).tests_all_pairs
+        try:
+            return self.hypotheses(Layout.of_design((0, 1, 2), np.full((1, 3), 2.0))).tests_all_pairs
+        except (ValueError, LookupError):  # it singles out groups that this design lacks
+            return False
 
 
 PROCEDURES = Registry[Procedure]("method")
@@ -73,18 +79,21 @@ Method = str | Procedure
 
 
 def read_procedure(method: Method, **options: Any) -> Procedure:
-    """Options that are None keep their defaults."""
+    """The options that `compare` spells out keep their defaults if they are None."""
     if isinstance(method, type) and issubclass(method, Procedure):
         raise ValueError(f"method must be a name or an instance, so give {method.__name__}() and not the class")
     procedure = method if isinstance(method, Procedure) else PROCEDURES.lookup(method)()
-    given = {option: value for option, value in options.items() if value is not None}
+    require_own_defaults(procedure)
+    given = {option: value for option, value in options.items() if value is not None or option not in _BUILT_IN_OPTIONS}
     for option in given:
         if option not in options_of(type(procedure)):
+            if hasattr(procedure, option) and not hasattr(Procedure, option):
+                raise ValueError(f"{option}= is an option of {procedure._name} only if it is a field of its dataclass")
             takers = [name for name, kind in PROCEDURES.items() if option in options_of(kind)]
             if not takers:
                 raise ValueError(f"{option}= is not an option of {procedure._name}, nor of any other method")
             raise ValueError(f"{option}= applies to {', '.join(takers)}, not to {procedure._name}")
-    return replace(procedure, **given) if given else procedure
+    return with_options(procedure, given)
 
 
 def options_of(kind: type[Procedure]) -> list[str]:
@@ -104,7 +113,7 @@ def conclude(
     """From the procedure's estimates, and the layout's design."""
     hypotheses, adjustment = procedure.hypotheses(layout), read_adjustment(procedure.adjustment())
     if not is_built_in(type(procedure)):
-        _require_agreement(procedure._name, layout, estimates, hypotheses, adjustment)
+        _require_agreement(procedure, layout, estimates, hypotheses, adjustment, alpha)
     ignores_overlap = layout.resamples is not None and not procedure._needs_splits
     return Comparison(
         alpha=alpha,
@@ -122,15 +131,25 @@ def conclude(
     )
 
 
-def _require_agreement(name: str, layout: Layout, estimates: Any, hypotheses: Any, adjustment: Adjustment) -> None:
+def _require_agreement(
+    procedure: Procedure, layout: Layout, estimates: Any, hypotheses: Any, adjustment: Adjustment, alpha: float
+) -> None:
     """The three choices of a procedure from outside must fit the data and each other."""
+    name = procedure._name
+    if (own := getattr(procedure, "alpha", None)) not in (None, alpha):
+        raise ValueError(f"{name} has its own alpha of {own}, but the comparison is at {alpha}; give both the same")
     tables, k = int(np.prod(layout.batch_shape)), len(layout.labels)
     if not isinstance(estimates, Estimates) or (estimates.tables, estimates.k) != (tables, k):
         raise ValueError(f"the estimate method of {name} must return Estimates whose values are shaped {(tables, k)}")
     if not isinstance(hypotheses, Pairs) or hypotheses.groups != k:
         raise ValueError(f"the hypotheses method of {name} must return Pairs of {k} groups")
-    if isinstance(estimates, Tested):
-        if estimates.pvalues.shape[1] != len(hypotheses):
-            raise ValueError(f"{name} has {len(hypotheses)} hypotheses, but gave {estimates.pvalues.shape[1]} p-values")
-        if adjustment._needs_t:
-            raise ValueError(f"the adjustment of {name} needs standard errors, but its estimates have only p-values")
+    if isinstance(estimates, Tested) and estimates.pvalues.shape[1] != len(hypotheses):
+        raise ValueError(f"{name} has {len(hypotheses)} hypotheses, but gave {estimates.pvalues.shape[1]} p-values")
+    if lacking := adjustment._lacks(Tests(estimates, hypotheses)):
+        raise ValueError(f"the adjustment of {name} needs {lacking}")
+    if (
+        adjustment.has_intervals
+        and type(adjustment).critical is Adjustment.critical
+        and not is_built_in(type(adjustment))
+    ):
+        raise ValueError(f"the adjustment of {name} sets has_intervals, so it must define critical")

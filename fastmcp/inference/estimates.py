@@ -9,7 +9,10 @@ from numpy.typing import ArrayLike
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import norm, ratio
+from fastmcp._core.results import frozen
 from fastmcp.inference.omnibus import TestResult
+
+_COV_ROUNDING = 1e-6  # of a correlation; it allows for a matrix that was inverted, or kept in single precision
 
 
 class Estimates:
@@ -30,10 +33,8 @@ class Estimates:
 
     def __init__(self, values: ArrayLike, cov: ArrayLike, df: ArrayLike = np.inf) -> None:
         self.values = _read_values(values)
-        self.cov = _fitted_to("cov", checks.finite_floats("cov", cov), (self.tables, self.k, self.k))
-        variances = self.cov.diagonal(axis1=1, axis2=2)
-        checks.require("the diagonal of cov", variances, variances >= 0, "at least 0")
-        self.se = np.sqrt(variances)
+        self.cov = _read_cov(cov, self.tables, self.k)
+        self.se = np.sqrt(self.cov.diagonal(axis1=1, axis2=2))
         self.df = _read_df(df, (self.tables, 1))
 
     @staticmethod
@@ -62,7 +63,7 @@ class Estimates:
                 f"not {statistics.shape} and {p.shape}"
             )
         checks.require("pvalue", p, (p >= 0) & (p <= 1), "between 0 and 1")
-        return Tested(centres, statistics, p)
+        return Tested(centres, frozen(statistics.copy()), frozen(p.copy()))
 
     @property
     def tables(self) -> int:
@@ -188,6 +189,21 @@ def _read_values(values: ArrayLike) -> Floats:
     if array.ndim != 2:
         raise ValueError(f"values must be shaped (tables, groups), not {array.shape}")
     return array.copy()
+
+
+def _read_cov(cov: ArrayLike, tables: int, k: int) -> Floats:
+    """A matrix that is no covariance would give a difference no variance, and so p = 0."""
+    array = checks.finite_floats("cov", cov)
+    if array.shape[-2:] != (k, k):
+        raise ValueError(f"cov must be shaped {(tables, k, k)}, not {array.shape}; or use Estimates.independent")
+    variances = array.diagonal(axis1=-2, axis2=-1)
+    checks.require("the diagonal of cov", variances, variances >= 0, "at least 0")
+    se = np.sqrt(variances)
+    bound = se[..., None] * se[..., None, :]
+    mirrored = np.abs(array - array.swapaxes(-1, -2)) <= _COV_ROUNDING * bound
+    if not (mirrored & (np.abs(array) <= (1 + _COV_ROUNDING) * bound)).all():
+        raise ValueError("cov must be symmetric, and give correlations between -1 and 1")
+    return _fitted_to("cov", array, (tables, k, k))
 
 
 def _read_df(df: ArrayLike, shape: tuple[int, int]) -> Floats:

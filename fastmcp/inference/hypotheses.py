@@ -117,8 +117,9 @@ class Pairs(Hypotheses):
 
     @property
     def tests_all_pairs(self) -> bool:
-        """On both sides, so that letters can show the outcome."""
-        return self.listed is None and not self.direction
+        """On both sides, so that letters can show the outcome. A lone listed pair is a group and its control."""
+        every = self.listed is None or len(self.listed) == math.comb(self.groups, 2) > 1
+        return every and not self.direction
 
     @property
     def has_parts(self) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.options import require_own_defaults
 from fastmcp._core.registry import Registry, is_built_in, overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_targets
@@ -84,8 +85,8 @@ class Family(ABC):
         values = np.empty((len(keys), len(self.labels)))
         status = np.empty(values.shape, np.uint8)
         for split, (train, test) in enumerate(splits.pairs()):
-            training, testing = data.take(train), data.take(test)
             for model in range(len(self.labels)):
+                training, testing = data.take(train), data.take(test)  # afresh, since a fit may change them in place
                 outcome = self._score_one(model, training, testing, loss, int(keys[split]), n_jobs)
                 values[split, model], status[split, model] = outcome
         status[~np.isfinite(values)] = Status.FAILED
@@ -117,6 +118,16 @@ class Family(ABC):
 
 
 FAMILIES = Registry[Family]("family")
+
+
+def require_usable(family: Family) -> None:
+    """A family from outside must name each model once, since a choice is passed on by its label."""
+    if is_built_in(type(family)):
+        return
+    require_own_defaults(family)
+    labels = family.labels
+    if not isinstance(labels, tuple | list | range) or not 0 < len(labels) == len(set(labels)):
+        raise ValueError(f"the labels of {type(family).__name__} must be a tuple of distinct values, not {labels!r}")
 
 
 def bypasses_fit(method: _Method) -> _Method:

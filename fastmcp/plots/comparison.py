@@ -27,10 +27,11 @@ def intervals(result: Comparison | Contrasts, ax: Axes | None = None) -> Axes:
     else:
         require_one(result.means.shape[:-1], "table")
         if not result.has_intervals:
-            raise ValueError(f"{result.method} has no intervals; plots.letters shows its result")
+            other = "plots.letters" if result.hypotheses.tests_all_pairs else "its own plot()"
+            raise ValueError(f"{result.method} has no intervals; {other} shows its result")
         family = result.hypotheses
         table = _to_best(result, family) if isinstance(family, AgainstTheBest) else result.to_frame()
-        names = tuple(f"{a} {_MINUS} {b}" for a, b in zip(table["a"], table["b"], strict=True))
+        names = _pair_names(table)
         centres = np.asarray(table["difference"])
     ax = axes(ax, len(names))
     ends = np.array([table["ci_low"], table["ci_high"]])
@@ -45,6 +46,20 @@ def intervals(result: Comparison | Contrasts, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color="black", linewidth=0.8)
     name_positions(ax, "y", names)
     ax.set(xlim=edges, xlabel="difference (filled: significant)", title=_title(result))
+    return ax
+
+
+def _pair_names(table: Any) -> tuple[str, ...]:
+    return tuple(f"{a} {_MINUS} {b}" for a, b in zip(table["a"], table["b"], strict=True))
+
+
+def _pvalues(result: Comparison, ax: Axes | None) -> Axes:
+    """For some pairs without intervals, which neither letters nor intervals can show."""
+    require_one(result.means.shape[:-1], "table")
+    table = result.to_frame()
+    ax = dots(axes(ax), _pair_names(table), table["pvalue"], "adjusted p-value")
+    ax.axhline(result.alpha, color=RED, linewidth=0.8)
+    ax.set(ylim=(0, 1), title=_title(result))
     return ax
 
 
@@ -116,7 +131,8 @@ def _descending(result: Comparison) -> Any:
     require_kind(result, Comparison)
     require_one(result.means.shape[:-1], "table")
     if not result.hypotheses.tests_all_pairs:
-        raise ValueError(f"{result.method} does not test all pairs; plots.intervals shows its result")
+        other = "plots.intervals" if result.has_intervals else "its own plot()"
+        raise ValueError(f"{result.method} does not test all pairs; {other} shows its result")
     return np.argsort(-result.means, kind="stable")
 
 
@@ -131,7 +147,7 @@ def _title(result: Comparison | Contrasts) -> str:
 @draw.register
 def _comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     if not result.hypotheses.tests_all_pairs:
-        return intervals(result, ax)
+        return intervals(result, ax) if result.has_intervals else _pvalues(result, ax)
     return critical_difference(result, ax) if result.on_ranks else letters(result, ax)
 
 

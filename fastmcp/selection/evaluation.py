@@ -19,7 +19,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import Design, KFold, LeaveOneOut
 from fastmcp.data.splitters import DesignLike, read_design
 from fastmcp.data.tasks import TASKS, task_of
-from fastmcp.models.family import Family, FoldScores, Status, Statuses
+from fastmcp.models.family import Family, FoldScores, Status, Statuses, require_usable
 from fastmcp.models.joined import Families, as_read_by
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
@@ -42,6 +42,7 @@ class Experiment:
     def plan(cls, family: Family, y: Any, cv: DesignLike, loss: LossLike, task: str | None) -> "Experiment":
         if not isinstance(family, Family):
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
+        require_usable(family)
         given = None if loss is None else read_loss(loss)
         implied = given.task if given else None
         if task is None:

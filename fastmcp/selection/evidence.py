@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.registry import is_built_in
+from fastmcp._core.results import frozen
 from fastmcp._core.threads import cached_property
 from fastmcp.comparison.procedure import Procedure, apply
 from fastmcp.comparison.result import Comparison
@@ -70,7 +72,7 @@ class Evidence:
     @cached_property
     def means(self) -> Floats:
         means: Floats = self.replicates.mean(axis=2)
-        return means
+        return frozen(means)
 
     @cached_property
     def rounding(self) -> Floats:
@@ -84,14 +86,14 @@ class Evidence:
         errors = -self.means if self.higher_is_better else self.means
         lows, highs = np.sort(errors - self.rounding), np.sort(errors + self.rounding)
         if (lows[:, 1:] > highs[:, :-1]).all():  # no two ranges meet
-            return errors
+            return frozen(errors)
         order = np.argsort(errors)
         ordered, rounding = (np.take_along_axis(each, order, 1) for each in (errors, self.rounding))
         tied = np.diff(ordered) <= rounding[:, 1:] + rounding[:, :-1]
         ordered[:, 1:][tied] = -np.inf  # and so it takes the value of the first in its run
         evened = np.empty_like(errors)
         np.put_along_axis(evened, order, np.maximum.accumulate(ordered, axis=1), 1)
-        return evened
+        return frozen(evened)
 
     def within(self, margins: Floats) -> Flags:
         """(tables, models): whether a model is no more than its margin worse than the best, rounding aside."""
@@ -122,7 +124,9 @@ class Evidence:
     def comparison(self, procedure: Procedure, alpha: float) -> Comparison:
         """Kept, since several rules often ask for the same one."""
         for earlier, comparison in self._comparisons:
-            if earlier == procedure and comparison.alpha == alpha:
+            # A user's procedures may be equal as dataclasses, and still differ.
+            same = earlier == procedure if is_built_in(type(procedure)) else earlier is procedure
+            if same and comparison.alpha == alpha:
                 return comparison
         self._comparisons.append((procedure, apply(procedure, self.layout(), alpha, 1)))
         return self._comparisons[-1][1]

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.options import require_own_defaults, with_options
 from fastmcp._core.registry import Registry, overrides
 from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.comparison.procedure import Method, Procedure, read_procedure
@@ -303,4 +304,5 @@ def read_rule(rule: RuleLike, method: Method | None = None, alpha: float | None 
         rule = UsersRule(function=rule) if callable(rule) and not isinstance(rule, type) else RULES.lookup(rule)()
     options: dict[str, Any] = {"method": method, "alpha": alpha}
     given = {name: value for name, value in options.items() if value is not None}
-    return replace(rule, **given) if given else rule
+    require_own_defaults(rule)
+    return with_options(rule, given)

@@ -1,11 +1,12 @@
 """The smallest n that reaches a power."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core import checks, seeds
+from fastmcp._core.options import with_options
 from fastmcp._core.results import Report, Result, Table
 from fastmcp.simulation.engine.runner import simulate
 from fastmcp.simulation.engine.scenario import Scenario
@@ -70,7 +71,7 @@ def sample_size(
     def estimate(smallest: int) -> tuple[float, float]:
         if smallest not in studies:
             try:
-                resized = replace(scenario, n=(-(-start * smallest // start.min())).tolist())  # type: ignore[type-var]
+                resized = with_options(scenario, {"n": (-(-start * smallest // start.min())).tolist()})
             except ValueError:
                 if smallest > start.min():
                     raise

@@ -151,3 +151,11 @@ def test_too_many_letters_are_refused_and_left_out_of_a_print(rng):
 
 def test_the_most_groups_can_each_have_a_letter():
     assert len(set(letters.compact_letters(np.zeros(5000), ~np.eye(5000, dtype=bool)))) == 5000
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["tukey", "snk"])
+def test_a_statistic_near_the_largest_float_gives_no_warning(method):
+    result = fm.compare_summary([0, 1.5e300], 2, 1e-16, 10, method)
+    assert result.statistic[1, 0] == pytest.approx(1.5e308)
+    assert result.pvalue[0, 1] == 0

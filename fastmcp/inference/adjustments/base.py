@@ -6,7 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp.inference.estimates import Tested
+from fastmcp.inference.hypotheses import Pairs
 from fastmcp.inference.limits import Limits
+from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.tests import Tests
 
 
@@ -14,7 +17,6 @@ class Adjustment(ABC):
     """Turns a family's tests into adjusted p-values. Set `has_intervals` if `critical` gives confidence limits."""
 
     has_intervals: ClassVar[bool] = False
-    _needs_t: ClassVar[bool] = False  # whether p-values alone are too little for it
     _serves_contrasts: ClassVar[bool] = False
     _separable: ClassVar[bool] = False  # whether it can take a family in parts: no test depends on the others
 
@@ -26,6 +28,10 @@ class Adjustment(ABC):
         """The statistic from which each hypothesis can be rejected, broadcast against them; NaN if none decides."""
         return np.nan
 
+    def _lacks(self, tests: Tests) -> str:
+        """What it needs, if these tests do not have it."""
+        return ""
+
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
         estimate, half_width = tests.estimate, half_widths(self.critical(tests, alpha), tests.se)
         with np.errstate(over="ignore"):
@@ -36,6 +42,15 @@ class Adjustment(ABC):
     def _limits(self, design: Tests, alpha: float) -> Limits | None:
         """What decides every table of pooled means with the sizes and df of the one in `design`, if anything does."""
         return None
+
+
+def unless_standard_errors(tests: Tests) -> str:
+    return "standard errors, but its estimates have only p-values" if isinstance(tests.estimates, Tested) else ""
+
+
+def unless_all_pooled_pairs(tests: Tests) -> str:
+    all_pairs = isinstance(tests.hypotheses, Pairs) and tests.hypotheses.tests_all_pairs
+    return "" if all_pairs and isinstance(tests.estimates, PooledMeans) else "all pairs of pooled means, on two sides"
 
 
 def half_widths(critical: Any, se: Floats) -> Floats:

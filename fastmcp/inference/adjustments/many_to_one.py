@@ -51,6 +51,12 @@ class Dunnett(Adjustment):
 
     has_intervals = True
 
+    def _lacks(self, tests: Tests) -> str:
+        pairs = tests.hypotheses
+        one_control = type(pairs) is Pairs and len(pairs) == pairs.groups - 1 and np.ptp(pairs.second) == 0
+        pooled = isinstance(tests.estimates, PooledMeans)
+        return "" if one_control and pooled else "pooled means, and the pair of every other group with one control"
+
     def _largest_t(self, tests: Tests) -> _LargestT:
         means, pairs = tests.estimates, tests.hypotheses
         assert isinstance(means, PooledMeans)
@@ -71,6 +77,10 @@ class Hsu(Adjustment):
     """Constrained intervals for each mean less the best of the others (Hsu 1996, section 4.1)."""
 
     has_intervals = True
+
+    def _lacks(self, tests: Tests) -> str:
+        fits = isinstance(tests.estimates, PooledMeans) and isinstance(tests.hypotheses, AgainstTheBest)
+        return "" if fits else "pooled means, each against the best"
 
     def pvalues(self, tests: Tests) -> Floats:
         """A group is tested as the control of a one-sided Dunnett's test."""

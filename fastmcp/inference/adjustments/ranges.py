@@ -1,5 +1,6 @@
 """Step-down range tests: a pair differs only if every range of ordered means around it is significant."""
 
+import itertools
 import math
 from abc import abstractmethod
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from fastmcp._core.checks import Floats
 from fastmcp._core.threads import check_stop
 from fastmcp.distributions.studentized_range import range_distribution
-from fastmcp.inference.adjustments.base import Adjustment
+from fastmcp.inference.adjustments.base import Adjustment, unless_all_pooled_pairs
 from fastmcp.inference.hypotheses import Pairs
 from fastmcp.inference.limits import Limits
 from fastmcp.inference.means import PooledMeans
@@ -27,6 +28,9 @@ class RangeTest(Adjustment):
     def exponent(self, span: int, k: int) -> float:
         """A range of `span` means has the p-value 1 - cdf^exponent."""
 
+    def _lacks(self, tests: Tests) -> str:
+        return unless_all_pooled_pairs(tests)
+
     def pvalues(self, tests: Tests) -> Floats:
         k = tests.hypotheses.groups
         low, high = _ranks_of_ends(tests)
@@ -42,14 +46,17 @@ class RangeTest(Adjustment):
         return p
 
     def _own_pvalues(self, tests: Tests, spans: Ranks) -> Floats:
-        q = math.sqrt(2) * tests.oriented.ravel()
+        with np.errstate(over="ignore"):
+            q = math.sqrt(2) * tests.oriented.ravel()
         df = np.broadcast_to(tests.df, spans.shape).flat
         k = tests.hypotheses.groups
         p = np.empty(spans.size)
-        ends = np.bincount(spans.ravel()).cumsum()
-        for span, where in enumerate(np.split(np.argsort(spans, axis=None, kind="stable"), ends[:-1])):
-            if len(where):
+        order = spans.argsort(axis=None, kind="stable")
+        ends = np.bincount(spans.ravel()).cumsum().tolist()
+        for span, (start, end) in enumerate(itertools.pairwise(ends), 1):
+            if start < end:
                 check_stop()
+                where = order[start:end]
                 log_cdf = range_distribution(span).log_cdf(q[where], df[where])
                 p[where] = 0.0 - np.expm1(self.exponent(span, k) * log_cdf)
         return p.reshape(spans.shape)
@@ -87,8 +94,8 @@ def _ranks_of_ends(tests: Tests) -> tuple[Ranks, Ranks]:
     low, high = np.empty((2, estimates.tables, len(tests.hypotheses)), np.int16)
     for at, pairs in tests.hypotheses.parts():
         assert isinstance(pairs, Pairs)
-        low[:, at] = np.minimum(lowest[:, pairs.first], lowest[:, pairs.second])
-        high[:, at] = np.maximum(highest[:, pairs.first], highest[:, pairs.second])
+        low[:, at] = np.minimum(lowest.take(pairs.first, 1), lowest.take(pairs.second, 1))
+        high[:, at] = np.maximum(highest.take(pairs.first, 1), highest.take(pairs.second, 1))
     return low, high
 
 

@@ -10,7 +10,7 @@ from fastmcp._core.checks import Floats
 from fastmcp.distributions.classical import root_f_quantile, root_f_tail, t_quantile, t_tail
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference import pvalues
-from fastmcp.inference.adjustments.base import Adjustment, flattened
+from fastmcp.inference.adjustments.base import Adjustment, flattened, unless_all_pooled_pairs, unless_standard_errors
 from fastmcp.inference.hypotheses import Hypotheses
 from fastmcp.inference.limits import Limits
 from fastmcp.inference.tests import Tests
@@ -88,10 +88,13 @@ class Sidak(PerComparison):
 class Tukey(SingleStep):
     """Refers sqrt(2) |t| to the studentized range of all the groups."""
 
-    _needs_t = True
+    def _lacks(self, tests: Tests) -> str:
+        return unless_standard_errors(tests)
 
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
-        return range_distribution(family.groups).tail(*flattened(math.sqrt(2) * t, df), upper=True).reshape(t.shape)
+        with np.errstate(over="ignore"):
+            q = math.sqrt(2) * t
+        return range_distribution(family.groups).tail(*flattened(q, df), upper=True).reshape(t.shape)
 
     def quantile(self, alpha: float, df: Floats, family: Hypotheses) -> Floats:
         q = range_distribution(family.groups).quantile(np.full(df.size, alpha), df.ravel(), upper=True)
@@ -101,7 +104,10 @@ class Tukey(SingleStep):
 class Scheffe(SingleStep):
     """Refers t^2 / (k - 1) to F, which bounds every contrast of the k groups."""
 
-    _needs_t, _serves_contrasts = True, True
+    _serves_contrasts = True
+
+    def _lacks(self, tests: Tests) -> str:
+        return unless_standard_errors(tests)
 
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
         rank = family.groups - 1
@@ -118,6 +124,9 @@ class Protected(Adjustment):
 
     has_intervals = True
     _separable = True
+
+    def _lacks(self, tests: Tests) -> str:
+        return unless_all_pooled_pairs(tests)
 
     def _gate(self, tests: Tests) -> Any:
         """The F test's p-values, (tables, 1)."""

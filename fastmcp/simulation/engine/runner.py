@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import checks, seeds
+from fastmcp._core.options import require_own_defaults
 from fastmcp._core.progress import progress_bar
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.executors import Runner, runner
@@ -182,6 +183,7 @@ def _read_scenarios(scenarios: Any) -> list[Scenario]:
     for position, scenario in enumerate(listed):
         if not isinstance(scenario, Scenario):
             raise ValueError(f"scenario {position} must be one such as PowerScenario(...), not {scenario!r}")
+        require_own_defaults(scenario)
     return listed
 
 

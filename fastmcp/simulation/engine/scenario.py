@@ -7,12 +7,13 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from fastmcp._core import checks, seeds
+from fastmcp._core.options import with_options
 from fastmcp._core.registry import Registry, is_built_in
 from fastmcp._core.threads import check_stop
 from fastmcp.simulation.engine.description import is_plain
@@ -185,7 +186,7 @@ def grid(scenario: S | type[S], **values: Any) -> list[S]:
     for position, combination in enumerate(itertools.product(*lists.values())):
         changes = dict(zip(lists, combination, strict=True))
         try:
-            scenarios.append(scenario(**changes) if isinstance(scenario, type) else replace(scenario, **changes))  # type: ignore[type-var]
+            scenarios.append(scenario(**changes) if isinstance(scenario, type) else with_options(scenario, changes))
         except (TypeError, ValueError) as error:
             varied = ", ".join(f"{name}={value!r}" for name, value in changes.items() if len(lists[name]) > 1)
             raise ValueError(f"scenario {position} of the grid{f' ({varied})' if varied else ''}: {error}") from None

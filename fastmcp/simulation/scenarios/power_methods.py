@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.registry import is_built_in
-from fastmcp.comparison.procedure import Procedure, apply, options_of, read_procedure
+from fastmcp.comparison.procedure import Procedure, apply, conclude, options_of, read_procedure
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
 from fastmcp.inference.adjustments import read_adjustment
@@ -41,7 +42,9 @@ class ProcedureMethod:
         if not (self.code._pooled and is_built_in(type(adjustment))):
             return None
         design = given_summary(tables.means[None], tables.sizes[None], np.ones((1, 1)), np.full((1, 1), tables.df))
-        return adjustment._limits(Tests(self.code._pool(design, tables.blocked), self.hypotheses), self.alpha)
+        means = self.code._pool(design, tables.blocked)
+        checked = conclude(self.code, replace(tables.design, batch_shape=()), means, self.alpha, 1)
+        return adjustment._limits(Tests(means, checked.hypotheses), self.alpha)
 
     def decide(self, layout: Layout, replicates: range) -> Decisions:
         comparison = apply(self.code, layout, self.alpha, 1)
