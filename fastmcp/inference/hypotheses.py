@@ -18,6 +18,7 @@ from fastmcp.inference.estimates import Estimates
 from fastmcp.kernels.groups import matrices
 
 _DIRECTIONS = {"two-sided": 0, "greater": 1, "less": -1}
+_TIE = 1e-11  # standard errors: above the rounding of a mean, and far below what a test can see
 _PAIRS_IN_A_PART = 2**14  # few enough for temporary arrays to stay small, and for Ctrl-C
 
 
@@ -230,10 +231,12 @@ class AgainstTheBest(Pairs):
         return np.arange(self.groups), np.full(self.groups, group)
 
     def _leader(self, estimates: Estimates) -> Ints:
-        """(tables, 1). Of tied groups, the first."""
+        """(tables, 1). Of groups that are tied but for rounding, the first."""
         # Measured from a far group, near ones can seem tied.
         nearly = (self.sign * estimates.centred()).argmax(axis=1, keepdims=True)
-        leader: Ints = (self.sign * self._against(nearly, estimates.differences)).argmax(axis=1, keepdims=True)
+        leads = self.sign * self._against(nearly, estimates.differences)
+        rounding = _TIE * estimates.se.min(axis=1, keepdims=True)
+        leader: Ints = (leads >= leads.max(axis=1, keepdims=True) - rounding).argmax(axis=1, keepdims=True)
         return leader
 
     def _against(self, leader: Ints, of_pairs: Callable[[Ints, Ints], Floats]) -> Floats:

@@ -159,3 +159,9 @@ def test_a_statistic_near_the_largest_float_gives_no_warning(method):
     result = fm.compare_summary([0, 1.5e300], 2, 1e-16, 10, method)
     assert result.statistic[1, 0] == pytest.approx(1.5e308)
     assert result.pvalue[0, 1] == 0
+
+
+def test_of_groups_tied_for_the_best_the_first_leads(rng):
+    counts = rng.integers(0, 4, (2000, 4, 12))
+    tested = ~np.isnan(fm.compare(counts, "mcb").statistic)
+    assert_array_equal(tested.sum(axis=2).argmax(axis=1), counts.sum(axis=2).argmax(axis=1))
