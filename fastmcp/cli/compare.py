@@ -12,7 +12,7 @@ from fastmcp._core.results import Table
 from fastmcp.cli import options as shared
 from fastmcp.cli.grid import folded
 from fastmcp.cli.output import note, omnibus_fields, panels, records, show
-from fastmcp.cli.sheet import Column, Sheet, listed, of_numbers
+from fastmcp.cli.sheet import Column, Sheet, counts_rows, listed, of_numbers
 from fastmcp.comparison.letters import TooManyLetters
 from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.data.numbering import split_columns, split_role
@@ -96,8 +96,9 @@ def _without_splits(columns: list[Column]) -> list[Column]:
     sure, doubtful = split_columns({c.name: [int(n) if n.isdecimal() else n for n in c.cells if n] for c in columns})
     if sure:
         note(f"left out the columns that number the splits: {listed(list(map(str, sure)))}")
-    for name in doubtful:
-        note(f"column {name!r} is read as a group; if it only numbers the rows, drop it")
+    for column in columns:
+        if column.name in doubtful and not counts_rows(column):  # which `of_numbers` notes
+            note(f"column {column.name!r} is read as a group; if it only numbers the rows, --ignore it")
     return [column for column in columns if column.name not in sure]
 
 

@@ -33,15 +33,18 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_LISTED])) + more
 
 
+def counts_rows(column: Column) -> bool:
+    counted = enumerate(column.cells, 0 if column.cells[0] == "0" else 1)
+    return len(column.cells) >= _LEAST_COUNTED and all(cell == str(n) for n, cell in counted)
+
+
 def of_numbers(columns: list[Column]) -> list[Column]:
     """Those that hold any, for a command that takes all it can get."""
     if text := [column.name for column in columns if column.is_text]:
         note(f"left out the columns that hold no numbers: {listed(text)}")
     kept = [column for column in columns if not column.is_text]
     for column in kept if len(kept) > 1 else []:
-        first = 0 if column.cells[0] == "0" else 1
-        counted = enumerate(column.cells, first)
-        if len(column.cells) >= _LEAST_COUNTED and all(cell == str(n) for n, cell in counted):
+        if counts_rows(column):
             note(f"column {column.name!r} seems to number the rows; if it is no measurement, --ignore it")
     return kept
 

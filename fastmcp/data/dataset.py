@@ -1,5 +1,6 @@
 """Validated inputs and targets, and their splits into training and test rows."""
 
+import numbers
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -49,6 +50,12 @@ class Dataset:
         if self.classes is None:
             return checks.floats("the prediction", values).reshape(-1)
         return class_indices("the prediction", values.reshape(-1), self.classes)
+
+    def for_sklearn(self) -> "Dataset":
+        """With numbers in place of classes that scikit-learn refuses."""
+        if self.classes is None or sklearn_reads(self.classes):
+            return self
+        return replace(self, classes=np.arange(len(self.classes)))
 
     def take(self, rows: NDArray[Any]) -> "Dataset":
         X = take_rows(self.X, rows)
@@ -150,6 +157,11 @@ def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> 
     return matrix
 
 
+def sklearn_reads(labels: NDArray[Any]) -> bool:
+    """It takes no objects for classes but text: not the intervals of `pd.qcut`, nor dates or tuples."""
+    return labels.dtype != object or isinstance(labels[0], str)
+
+
 def class_indices(name: str, labels: NDArray[Any], classes: NDArray[Any]) -> Floats:
     """The inverse of `Dataset.decoded`. `classes` is sorted."""
     checks.require(name, labels, np.isin(labels, classes), "one of the classes that were trained on")
@@ -172,6 +184,8 @@ def read_targets(y: Any, rows: int, task: str) -> tuple[Floats, NDArray[Any] | N
     if len(labels) < 2:
         raise ValueError(f"y holds a single class, {labels[0]!r}; classification needs at least two")
     classes = np.asarray(values)[np.unique(codes, return_index=True)[1]]
+    if classes.dtype == object and all(isinstance(label, numbers.Integral) for label in labels):
+        classes = np.array(labels)  # as a column holds them once its missing values are dropped
     try:
         order = np.argsort(classes)
     except TypeError:

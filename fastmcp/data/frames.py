@@ -85,6 +85,8 @@ def frame_like(frame: Any, columns: dict[Hashable, Any]) -> Any:
 
 def shape_of(values: Any) -> tuple[int, ...]:
     """The shape that an array of them would have, without making one. Of nested lists, the first entries tell."""
+    if type(values) is list and values and type(values[0]) in (float, int):  # a small call feels the checks below
+        return (len(values),)
     if hasattr(values, "shape"):
         return tuple(values.shape)
     if isinstance(values, range):  # whose len overflows

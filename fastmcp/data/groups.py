@@ -94,6 +94,8 @@ def _separate_groups(data: Any, least_groups: int) -> dict[Hashable, Any] | None
     else:
         return None
     check_values(sum(math.prod(shape_of(values)) for values in groups.values()))
+    if not any(map(is_frame, groups.values())):
+        return groups
     return {label: as_column(values) for label, values in _with_same_columns(groups).items()}
 
 
@@ -167,6 +169,8 @@ def _from_result(result: HoldsGroups, least_groups: int, omit: bool) -> Layout:
 def _from_array(data: Any, least_groups: int) -> Layout:
     shape = shape_of(data)
     if len(shape) < 2:
+        if type(data).__name__.endswith("GroupBy"):  # as of polars, whose groups come in any order
+            raise ValueError("only a pandas groupby can be read; give the frame itself, with value= and group=")
         raise ValueError(
             "data must be a mapping, a list of groups, a frame, a pandas groupby, or an array shaped "
             f"(..., groups, observations), but it is a {type(data).__name__} of the shape {shape}"

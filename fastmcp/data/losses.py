@@ -57,14 +57,14 @@ class Loss:
         if self.function is _balanced_error and totals.all():
             return replace(self, function=partial(_weighted_errors, len(counts) / (len(totals) * totals)))
         split, absent = np.argwhere(counts == 0)[0] if totals.all() else (0, totals.argmin())
-        self._report_absent_class(
+        self._report_misfit(
             f"the loss {self.name} needs every class, but the test rows of split {split} lack "
             f"{data.classes.tolist()[absent]!r}; use stratified folds such as KFold"
             + (", or loss='balanced-error'" if totals.all() else "")
         )
         return self
 
-    def _report_absent_class(self, message: str) -> None:
+    def _report_misfit(self, message: str) -> None:
         raise ValueError(message)
 
     def threads(self, n_jobs: int | None) -> int | None:

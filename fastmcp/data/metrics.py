@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp.data.dataset import Dataset
+from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import DECISIONS, LOSSES, PREDICT, PROBABILITIES, Loss
 from fastmcp.data.tasks import CLASSIFICATION
 
@@ -29,11 +28,13 @@ _BY_CLASS = {
     *("precision_score", "recall_score", "f1_score", "fbeta_score", "jaccard_score"),
     *("d2_log_loss_score", "d2_brier_score", "positive_likelihood_ratio", "negative_likelihood_ratio"),
 }
+# Those that compare the errors with the spread of y, which one row lacks.
+_BY_SPREAD = {"r2_score", "explained_variance_score", "d2_absolute_error_score", "d2_pinball_score", "d2_tweedie_score"}
 _OF_CLASSES = {*_RESPONSES, *_BY_CLASS, "accuracy_score", "zero_one_loss", "hamming_loss"}
 _HIGHER_ENDINGS, _LOWER_ENDINGS = ("_score", "_corrcoef"), ("_loss", "_error", "_deviance")  # scikit-learn's convention
 _SCORE_ARGUMENTS = {"y_prob", "y_proba", "y_score", "pred_decision"}
 # What gives away a user's function for which higher is better: a metric that it calls, or its own name.
-_HIGHER = {name for name in _OF_CLASSES if name.endswith(_HIGHER_ENDINGS)} | {"r2_score", "explained_variance_score"}
+_HIGHER = {name for name in _OF_CLASSES if name.endswith(_HIGHER_ENDINGS)} | _BY_SPREAD
 _NAMES_OF_SCORES = {name.removesuffix("_score") for name in _HIGHER} | {"auc", "r_squared"}
 
 
@@ -46,12 +47,27 @@ class Metric(Loss):
     def _one_number(self, truth: Any, predicted: Any, **options: Any) -> float:
         return self.sign * super()._one_number(truth, predicted, **options)
 
-    def _report_absent_class(self, message: str) -> None:
+    def _report_misfit(self, message: str) -> None:
         if _is_sklearns(self.function):
             raise ValueError(message)
-        warnings.warn(f"it seems that {message}", stacklevel=6)  # a user's function may allow for it
+        checks.warn(f"it seems that {message}")  # a user's function may allow for it
+
+    def for_splits(self, data: Dataset, splits: Splits) -> Loss:
+        if splits.test_sizes.min() < 2 and _names_used(self.function) & _BY_SPREAD:
+            self._report_misfit(
+                f"the loss {self.name} needs two test rows or more, but split {splits.test_sizes.argmin()} has one; "
+                "use larger folds, or loss='mse'"
+            )
+        return super().for_splits(data, splits)
+
+    def _as_given(self, data: Dataset) -> Dataset:
+        return data.for_sklearn() if _is_sklearns(self.function) else data
+
+    def on_splits(self, data: Dataset, splits: Splits, predictions: Floats) -> Floats:
+        return super().on_splits(self._as_given(data), splits, predictions)
 
     def of_response(self, test: Dataset, response: Floats) -> float:
+        test = self._as_given(test)
         if not self.needs_model:
             return super().of_response(test, response)
         if np.isnan(response).any():  # a failed fit
@@ -122,26 +138,21 @@ def _metric(function: Callable[..., Any]) -> Metric:
 
 
 def warn_of_misuse(loss: Loss, task: str) -> None:
-    """Of a function that seems turned the wrong way, or to want more than predicted classes.
-
-    Only one that wraps a known metric gets a trial call, since a user's function may keep a record of its calls.
-    """
+    """Of a function that seems turned the wrong way, or to want more than predicted classes."""
     if not isinstance(loss, Metric):
         return
     highest_wins = loss.higher_is_better and loss.sign > 0
     if _seems_higher_is_better(loss.function) is (not highest_wins):
         right, taken = ("lower", "highest") if highest_wins else ("higher", "lowest")
-        warnings.warn(
+        checks.warn(
             f"{right} seems better for the loss {_name(loss.function)}, but its {taken} value will win; "
-            f"if so, give make_scorer(function, greater_is_better={not highest_wins}), or negate it",
-            stacklevel=4,
+            f"if so, give make_scorer(function, greater_is_better={not highest_wins}), or negate it"
         )
     wants_more = _names_used(loss.function) & set(_RESPONSES) or _SCORE_ARGUMENTS & set(_defaults(loss.function))
     if wants_more and task == CLASSIFICATION and not loss.needs_model:
-        warnings.warn(
+        checks.warn(
             f"the loss {loss.name} seems to need probabilities or decision values, but it gets predicted classes; "
-            "give scikit-learn's metric itself, or make_scorer(function, response_method='predict_proba')",
-            stacklevel=4,
+            "give scikit-learn's metric itself, or make_scorer(function, response_method='predict_proba')"
         )
 
 
@@ -152,12 +163,27 @@ def _seems_higher_is_better(function: Any) -> bool | None:
         return name.endswith(_HIGHER_ENDINGS) if name.endswith(_HIGHER_ENDINGS + _LOWER_ENDINGS) else None
     if name.removesuffix("_score") in _NAMES_OF_SCORES:
         return True
-    if not _names_used(function) & _HIGHER:
+    if not (_names_used(function) & _HIGHER or _is_formula(function)):
         return None
-    truth = np.array([0, 1, 0, 1])  # it wraps such a metric, and may turn it round
-    with contextlib.suppress(Exception):  # it may be written for other classes
-        return bool(function(truth, truth) > function(truth, 1 - truth))
+    truth = np.array([0, 1, 0, 1])
+    with contextlib.suppress(Exception), np.errstate(all="raise"):  # it may be written for other values
+        gain = float(function(truth, truth.copy()) - function(truth, 1 - truth))
+        return gain > 0 if abs(gain) > 0 else None
     return None
+
+
+def _is_formula(function: Any) -> bool:
+    """Whether it refers to nothing but NumPy and math. Any other function may keep a record of a trial call."""
+    inner = _innermost(function)
+    if not inspect.isfunction(inner) or inner.__closure__ or getattr(function, "args", ()):
+        return False
+    if any(map(inspect.iscode, inner.__code__.co_consts)):
+        return False
+    names = set(inner.__code__.co_names)
+    used = [inner.__globals__[name] for name in names & inner.__globals__.keys()]
+    modules = all(each is np or each is math for each in used)
+    defaults = all(each is inspect.Parameter.empty or np.isscalar(each) for each in _defaults(function).values())
+    return modules and defaults and names.isdisjoint(("print", "open", "random"))
 
 
 def _innermost(function: Any) -> Any:

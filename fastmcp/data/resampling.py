@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from fastmcp._core import checks, memory
@@ -191,8 +192,11 @@ class Holdout(UnitDesign):
         return Splits.of(train, test)
 
 
-class _AllButOne:
-    """Stands in for `Splits.train` where split i trains on all units but the ith. It lists rows when indexed."""
+class _AllButOne(NDArrayOperatorsMixin):
+    """Stands in for `Splits.train` where split i trains on all units but the ith.
+
+    It lists the rows of the splits that are indexed. For any other use as an array it lists them all.
+    """
 
     def __init__(self, unit_of_row: Ints) -> None:
         self.unit_of_row = unit_of_row
@@ -204,11 +208,19 @@ class _AllButOne:
 
     def __getitem__(self, index: Any) -> Any:
         splits, *places = index if isinstance(index, tuple) else (index,)
+        if np.ndim(splits) and any(map(np.ndim, places)):  # two arrays index in pairs
+            return self[:][index]
         units = np.arange(len(self))[splits]
+        memory.require(_JOB, 4 * units.size * self.shape[1])
         lines = np.empty((units.size, self.shape[1]), np.uint32)
         for line, unit in zip(lines, units.flat, strict=True):
             pad(line, np.flatnonzero(self.unit_of_row != unit))
         return lines.reshape(*units.shape, self.shape[1])[..., *places]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self[:], name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype)

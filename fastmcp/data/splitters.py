@@ -34,6 +34,8 @@ class Splitter(Design):
         if getattr(source, "random_state", 0) is None and getattr(source, "shuffle", True):
             source = copy.copy(source)
             source.random_state = key % 2**32
+        if type(source).__module__.startswith("sklearn."):
+            data = data.for_sklearn()
         given = source if self.is_fixed else source.split(data.X, data.decoded(data.y), data.groups)
         pairs = []
         for number, pair in enumerate(given):

@@ -72,7 +72,7 @@ def _are_plain_codes(values: Floats) -> bool:
 
 
 def _doubt_of_labels(labels: NDArray[Any], categorical: bool) -> str:
-    classes = len(set(labels.ravel().tolist()))
+    classes = sum(not is_missing(label) for label in set(labels.ravel().tolist()))
     scattered = 2 * classes > labels.size
     if classes <= 2 or (categorical and not scattered):
         return ""

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags
+from fastmcp.data.frames import as_column, is_ordered
 from fastmcp.data.pairing import paired
 from fastmcp.features.forward import forward_select
 from fastmcp.features.indices import IndexLike
@@ -56,7 +57,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y))
-        X, y = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
+        X, values = validate_data(self, X, y, accept_sparse="csc", ensure_min_samples=3)
+        y = values if is_ordered(as_column(y)) is None else y  # categories say something of the task
         clashing = self._given("fdr", "fwer", "probes", "probe")
         if self.k is not None and clashing:
             raise ValueError(f"give k or {next(iter(clashing))}, not both")

@@ -1,12 +1,12 @@
 """Any scikit-learn estimators as a family."""
 
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
@@ -15,9 +15,9 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices, input_names, read_targets
 from fastmcp.data.frames import is_frame
-from fastmcp.data.losses import LacksResponse, Loss, without_rounding
+from fastmcp.data.losses import DECISIONS, PROBABILITIES, LacksResponse, Loss, without_rounding
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
-from fastmcp.models.family import Family, Status, Statuses
+from fastmcp.models.family import Family, Status, Statuses, available_if
 from fastmcp.models.mlp import mean_without_extremes
 
 MOST_RESTARTS = 10**4
@@ -38,6 +38,26 @@ def with_row_indexing(X: Any) -> Any:
     return checks.masks_as_nan(array)
 
 
+@dataclass(frozen=True, eq=False)
+class NumberedClassifier:
+    """An estimator that was fitted on the numbers of classes, since scikit-learn refuses their labels."""
+
+    estimator: Any
+    classes_: NDArray[Any]  # those that it has seen
+    _classes: NDArray[Any]  # by number
+
+    def predict(self, X: Any, /) -> Any:
+        return self._classes[np.asarray(self.estimator.predict(X), np.intp)]
+
+    @available_if(lambda self: hasattr(self.estimator, PROBABILITIES))
+    def predict_proba(self, X: Any, /) -> Any:
+        return self.estimator.predict_proba(X)
+
+    @available_if(lambda self: hasattr(self.estimator, DECISIONS))
+    def decision_function(self, X: Any, /) -> Any:
+        return self.estimator.decision_function(X)
+
+
 @dataclass(frozen=True)
 class _Template:
     """An estimator, and those of its random_state parameters that each fit sets."""
@@ -55,8 +75,11 @@ class _Template:
     def fit(self, data: Dataset, key: int, restart: int) -> Any:
         model = _sklearn("base").clone(self.estimator)
         model.set_params(**{name: seeds.child(key, restart, i) >> 32 for i, name in enumerate(self.seeded)})
-        model.fit(data.X, data.decoded(data.y))
-        return model
+        given = data.for_sklearn()
+        model.fit(given.X, given.decoded(given.y))
+        if given is data or data.classes is None:
+            return model
+        return NumberedClassifier(model, data.decoded(np.unique(data.y)), data.classes)
 
 
 def _responses(
@@ -107,7 +130,7 @@ class Estimators(Family):
                 raise ValueError(f"estimators[{label!r}] takes a precomputed kernel, whose rows cannot be split alone")
         vars(self).update(estimators=dict(estimators), restarts=checks.count("restarts", restarts, most=MOST_RESTARTS))
         if restarts > 1 and not any(_Template.of(each, restarts).seeded for each in estimators.values()):
-            warnings.warn(f"restarts={restarts} has no effect, since no estimator has a random_state", stacklevel=2)
+            checks.warn(f"restarts={restarts} has no effect, since no estimator has a random_state")
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -160,7 +183,7 @@ class Estimators(Family):
                 by_restart = loss.on_splits(data, splits.take(slice(split, split + 1)), outcome[None])[0]
             values[split, model] = mean_without_extremes(by_restart) if len(by_restart) > 1 else by_restart[0]
         for label, fault in faults.items():
-            warnings.warn(f"Model {label!r} failed, {fault}", stacklevel=5)
+            checks.warn(f"Model {label!r} failed, {fault}")
         return values, np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
 
     def _restart(self, model: int, data: Dataset, key: int, restart: int) -> Any:

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
+from fastmcp.data.dataset import sklearn_reads
+from fastmcp.data.frames import as_labels, factorise
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
-from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
+from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
 from fastmcp.models.family import Family, may_give
 from fastmcp.models.mlp import MLP
 from fastmcp.selection.evaluation import LossLike
@@ -19,6 +21,7 @@ if not TYPE_CHECKING:
     checks.optional_module("sklearn", "sklearn")  # names the extra, if it is missing
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -31,6 +34,10 @@ def _model_has(method: str) -> Any:
         return hasattr(self.model_, method) if hasattr(self, "model_") else may_give(self._family(), method)
 
     return available_if(check)
+
+
+def _rows(X: Any, y: Any, **others: Any) -> list[Any]:
+    return paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y), **others)
 
 
 class _Selecting(BaseEstimator):  # type: ignore[misc]
@@ -55,10 +62,11 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Evaluate the family, choose by the rule, and refit the choice on all the rows."""
         classify, seed = self._task == CLASSIFICATION, self.random_state
-        X, y, groups = paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y), groups=groups)
+        X, y, groups = _rows(X, y, groups=groups)
         X, y = validate_data(self, X, y, y_numeric=not classify, ensure_min_samples=2)
         if classify:
-            check_classification_targets(y)
+            if sklearn_reads(y) or not holds_labels(y):
+                check_classification_targets(y)
             self.classes_ = np.unique(y)
         pick = select_model(
             self._family(),
@@ -97,11 +105,25 @@ class SelectingRegressor(RegressorMixin, _Selecting):  # type: ignore[misc]
 
     _task = REGRESSION
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, with the rows paired as in `fit`."""
+        return float(super().score(*_rows(X, y, sample_weight=sample_weight)))
+
 
 class SelectingClassifier(ClassifierMixin, _Selecting):  # type: ignore[misc]
     """`SelectingRegressor` for classes. It has the probabilities or decision values that its models have."""
 
     _task = CLASSIFICATION
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, with the rows paired as in `fit`."""
+        X, y, weights = _rows(X, y, sample_weight=sample_weight)
+        predicted = self.predict(X)
+        if not sklearn_reads(self.classes_):
+            truth = as_labels(y)
+            numbers = factorise("y", np.concatenate([truth, predicted]))[1]
+            y, predicted = np.split(numbers, [len(truth)])
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     @_model_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[Any]:

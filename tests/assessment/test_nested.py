@@ -38,6 +38,7 @@ def test_pure_noise_gives_chance_where_the_winner_is_optimistic(rng):
     assert inner.mean() < 0.4
 
 
+@pytest.mark.filterwarnings("ignore:higher seems better for the loss recalled")
 def test_copies_of_a_row_and_groups_stay_on_one_side_of_the_inner_splits(rng):
     family = fm.Estimators({"memory": KNeighborsRegressor(1)})
     X, y = rng.normal(size=(30, 3)), rng.permutation(30).astype(float)

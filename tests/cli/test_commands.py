@@ -163,3 +163,11 @@ def test_compare_goes_on_without_letters_that_are_too_many(fastmcp, monkeypatch)
     outcome = fastmcp("compare", "t.csv", "--json")
     assert [group["letters"] for group in outcome.json["groups"]] == [None] * 3
     assert "left out the letters" in outcome.err
+
+
+def test_a_doubt_is_told_once_and_names_a_flag(fastmcp):
+    table = "subject,a,b\n" + "".join(f"{row + 1},{row**2 % 7}.5,{10 * (row % 3)}\n" for row in range(12))
+    assert "give --task classification if" in fastmcp("screen", "t.csv", "--y", "b", table=table).err
+    (doubt,) = fastmcp("compare", "t.csv", "--ignore", "b", table=table).err.splitlines()
+    assert "'subject'" in doubt
+    assert "--ignore" in doubt

@@ -55,8 +55,9 @@ def test_anova_and_fisher(rng, classes):
 
 def test_pearson(two, rng):
     X, classes = two
-    for y in (classes.astype(float), X[:, 1] + rng.normal(size=83), rng.integers(0, 3, 83)):
-        found = fm.screen(X, y, "pearson")
+    measured, counts = X[:, 1] + rng.normal(size=83), rng.integers(0, 3, 83)
+    for y, task in (classes.astype(float), None), (measured, None), (counts, "regression"):
+        found = fm.screen(X, y, "pearson", task=task)
         close(found.score, abs(stats.pearsonr(X, y[:, None]).statistic), rtol=1e-10)
         close(found.pvalue, f_regression(X, y)[1], rtol=1e-9)
 
@@ -100,7 +101,8 @@ def test_wilcoxon_is_exact_for_binary_features_of_any_length(rng):
 
 def test_discrete_mutual_information(rng):
     X, y = rng.integers(0, np.arange(1, 15), (200, 14)), rng.integers(0, 18, 200)
-    close(fm.relevance(X / 7, y, "mi"), [mutual_info_score(column, y) for column in X.T], atol=1e-13)
+    expected = [mutual_info_score(column, y) for column in X.T]
+    close(fm.relevance(X / 7, y, "mi", task="classification"), expected, atol=1e-13)
 
 
 def test_continuous_mutual_information_uses_equal_bins(rng):
@@ -124,7 +126,7 @@ def test_nearest_neighbour_information(rng, k):
     close(fm.relevance(X, y, "mi-knn", neighbors=k), expected, atol=1e-12)
     classes = np.r_[2, y[1:] > 1]
     expected = mutual_info_classif(X, classes, n_neighbors=k, random_state=0)
-    close(fm.relevance(X, classes, "mi-knn", neighbors=k), expected, atol=1e-12)
+    close(fm.relevance(X, classes, "mi-knn", task="classification", neighbors=k), expected, atol=1e-12)
 
 
 def test_nearest_neighbour_information_of_discrete_features_is_near_their_tables(rng):

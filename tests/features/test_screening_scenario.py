@@ -6,7 +6,8 @@ import fastmcp as fm
 
 
 def study(replicates, **conditions):
-    scenario = fm.ScreeningScenario(**{"n": 30, "features": 40, "relevant": 8, "effect": 1.5, "fdr": 0.1} | conditions)
+    effect = {} if "generator" in conditions else {"effect": 1.5}
+    scenario = fm.ScreeningScenario(**{"n": 30, "features": 40, "relevant": 8, "fdr": 0.1} | effect | conditions)
     return fm.simulate(scenario, replicates=replicates, rng=0, n_jobs=1).to_frame().set_index("method")
 
 

@@ -272,6 +272,7 @@ def test_what_is_too_large_is_refused_before_it_is_converted(call):
         (lambda t: fm.compare(PAIR, block="a"), "needs both value= and group="),
         (lambda t: fm.compare(PAIR, blocked="field"), "block= names a column"),
         (lambda t: fm.compare(t.groupby("g"), value="mass"), "do not apply to a groupby"),
+        (lambda t: fm.compare(pl.DataFrame(t.to_dict("list")).group_by("g")), "give the frame itself"),
         (lambda t: fm.compare(t, block="g"), "block 'a' has several rows"),
         (lambda t: fm.compare(t, value="mass", group="mass"), "named twice"),
         (lambda t: fm.compare([t[["mass", "size"]], t[["mass"]]]), "frames with different columns"),

@@ -107,7 +107,7 @@ def test_extremes_are_dropped():
     [
         ({"y": ["a"] * 3}, "single class"),
         ({"y": ["a", "b", np.nan]}, "missing in row 2"),
-        ({"y": [1, 2]}, "differ in length"),
+        ({"y": [1.5, 2]}, "differ in length"),
         ({"X": [[1], [np.nan], [2]]}, r"X\[1, 0\] is NaN"),
         ({"hidden": 0}, "hidden must be"),
         ({"output": "relu"}, "valid names are linear, softmax"),

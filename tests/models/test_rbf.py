@@ -70,7 +70,7 @@ def test_units_and_constant_columns_do_not_matter(data):
 
 def test_fewer_distinct_points_than_centres():
     x = np.arange(60) % 3
-    scores = fm.evaluate(fm.RBF([2, 5], ridge=0), x, x**2, rng=0)
+    scores = fm.evaluate(fm.RBF([2, 5], ridge=0), x, x**2, task="regression", rng=0)
     assert (scores.values == 0).all()
     assert scores.status[:, 0, 0].tolist() == [fm.Status.OK, fm.Status.RANK_DEFICIENT]
 

@@ -120,3 +120,23 @@ def test_the_span_estimate_holds_no_whole_kernel_matrix(monkeypatch):
     left_out, peak = with_peak(lambda: fm.virtual_loo(svc, inputs, classes))
     np.testing.assert_array_equal(left_out, expected)
     assert peak < 8 * len(inputs) * len(svc.support_) / 2
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda train: train.T,
+        lambda train: train.astype(int) * train.size,
+        lambda train: train == 3,
+        lambda train: train[[0, 5], [4, 4]],
+        lambda train: train[2:4, [1, 3]],
+        lambda train: train[3, 3],
+    ],
+)
+def test_training_rows_that_are_listed_on_demand_act_as_an_array(use, monkeypatch):
+    data = fm.Linear([1]).read(np.arange(9), np.arange(9), "regression")
+    monkeypatch.setattr("fastmcp.data.resampling.ROWS_AT_ONCE", 1)
+    train = fm.LeaveOneOut().splits(data, 0).train
+    assert not isinstance(train, np.ndarray)
+    expected = np.array([np.delete(np.arange(9), row) for row in range(9)])
+    assert np.array_equal(use(train), use(expected))

@@ -62,7 +62,8 @@ def test_evaluate_stratifies_classes(blobs):
     [
         ([0, 1] * 6, {}, "error"),
         ([True, False] * 6, {}, "error"),
-        ([0, 1, 2] * 4, {}, "rmse"),
+        ([0.5, 1, 2] * 4, {}, "rmse"),
+        ([0, 1, 2] * 4, {"task": "regression"}, "rmse"),
         ([0, 1, 2] * 4, {"task": "classification"}, "error"),
         ([0, 1] * 6, {"loss": "mae"}, "mae"),
     ],

@@ -62,6 +62,12 @@ def test_a_function_that_wraps_such_a_metric_gives_a_warning():
         evaluate(fm.Linear([0]), RARE, lambda y, guess: 1 - metrics.f1_score(y, guess, zero_division=0), KFold(5))
 
 
+@pytest.mark.parametrize("loss", [metrics.explained_variance_score, metrics.get_scorer("r2")])
+def test_a_score_relative_to_the_spread_is_refused_on_single_rows(loss, cubic):
+    with pytest.raises(ValueError, match="needs two test rows"):
+        evaluate(fm.Polynomial([0, 3]), cubic, loss, fm.LeaveOneOut())
+
+
 def test_a_built_in_loss_of_probabilities(monkeypatch):
     def log_loss(truth, probabilities):
         return -np.log(probabilities[np.arange(len(truth)), truth.astype(int)]).mean()
@@ -141,10 +147,10 @@ def test_networks_give_probabilities_and_keep_their_mean_over_restarts(count):
     losses = [metrics.log_loss(y, each) for each in networks.predict_proba(X)]
     np.testing.assert_allclose(losses, networks.loss, rtol=1e-6)  # the training loss is summed in float32
     family = fm.MLP([1, 2], restarts=4, output="softmax", max_iter=10)
-    error = metrics.make_scorer(
-        lambda y, p: np.mean(y != (p.argmax(1) if p.ndim > 1 else p > 0.5)), response_method="predict_proba"
+    hits = metrics.make_scorer(
+        lambda y, p: np.mean(y == (p.argmax(1) if p.ndim > 1 else p > 0.5)), response_method="predict_proba"
     )
-    np.testing.assert_allclose(evaluate(family, (X, y), error).values, evaluate(family, (X, y), "error").values)
+    np.testing.assert_allclose(1 - evaluate(family, (X, y), hits).values, evaluate(family, (X, y), "error").values)
 
 
 def test_the_discriminants_probabilities_are_bayes_rule():
@@ -192,6 +198,8 @@ def accuracy(truth, predicted):
     ("loss", "message"),
     [
         (accuracy, "higher seems better"),
+        (lambda y, predicted: np.mean(y == predicted), "higher seems better"),
+        (metrics.make_scorer(lambda y, predicted: (y != predicted).mean()), "lower seems better"),
         (lambda y, predicted: metrics.f1_score(y, predicted, average="macro"), "higher seems better"),
         (metrics.make_scorer(metrics.zero_one_loss), "lower seems better"),
         (lambda y, predicted: 1 - metrics.roc_auc_score(y, predicted), "gets predicted classes"),
@@ -209,8 +217,21 @@ def test_a_doubtful_function_gives_a_warning(loss, message):
         lambda y, predicted: -metrics.accuracy_score(y, predicted),
         lambda y, predicted: -1 * metrics.accuracy_score(y, predicted),
         lambda y, predicted: 1 - metrics.accuracy_score(y, predicted),
+        lambda y, predicted: np.mean(y != predicted),
         metrics.make_scorer(accuracy),
     ],
 )
 def test_a_function_that_is_turned_the_right_way_gives_none(loss):
     assert fm.select(evaluate(fm.Linear([0, 2]), classes(2), loss), "min").choice == 2
+
+
+def test_a_trial_that_tells_nothing_gives_no_warning():
+    X, y = classes(2)
+    hits = metrics.make_scorer(lambda y, predicted: np.sum((y == 7) & (predicted == 7)))
+    assert evaluate(fm.Linear([2]), (X, 7 * y), hits).means[0] > 5
+
+
+def test_a_function_that_keeps_a_record_gets_no_trial():
+    sizes = []
+    evaluate(fm.Linear([1]), classes(2), lambda y, predicted: sizes.append(len(y)) or 0.0)
+    assert sizes == [20] * 3
