@@ -7,6 +7,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -184,7 +185,11 @@ def test_a_users_function_gets_chunks_as_small_as_asked_and_the_same_bits(scenar
 
 
 @pytest.mark.parametrize("on_executor", [False, True])
-def test_ctrl_c_as_windows_sends_it_stops_a_study(on_executor):
+def test_ctrl_c_as_windows_sends_it_stops_a_study(on_executor, request):
+    # A shell starts a background job with the signal ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     calls = []
 
     def interrupting(table):

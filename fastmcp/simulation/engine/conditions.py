@@ -32,12 +32,14 @@ def _ties(records: list[Record], scenarios: Sequence[Scenario]) -> list[list[int
 def _tell_apart(records: list[Record], scenarios: Sequence[Scenario]) -> None:
     """Add a column for each deeper argument, such as a network's decay, in which those that look alike differ."""
     references = [References(scenario._given()) for scenario in scenarios]
-    details = [each.sources | each.values for each in references]
+    details = [each.values | each.sources for each in references]
     ties = _ties(records, scenarios)
     paths = dict.fromkeys(path for tie in ties for position in tie for path in details[position])
     taken = {name for record in records for name in record}.union(_RESERVED, scenarios[0].measures)
     taken |= {scenarios[0].row_heading, scenarios[0].item_heading}
     for path in paths:
+        if all(own.get(path) == own.get(path.rpartition(".")[0]) for own in details):  # a wrapper's name, once more
+            continue
         if any(len({repr(details[position].get(path)) for position in tie}) > 1 for tie in ties):
             short = path.rpartition(".")[2]
             name = next(name for name in (short, path, f"{path} in full") if name[0].isalpha() and name not in taken)

@@ -50,11 +50,15 @@ def describe(value: Any) -> Any:
     return {"type": getattr(value, "__name__", type(value).__name__)} | entries
 
 
+def is_estimator(value: Any) -> bool:
+    return hasattr(type(value), "__sklearn_tags__") and hasattr(type(value), "get_params")
+
+
 def arguments_of(value: Any) -> dict[str, Any]:
     """The fields of one of our own objects, or those parameters of a scikit-learn estimator that are not defaults."""
     if is_built_in(type(value)) and dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
-    if not hasattr(type(value), "__sklearn_tags__"):
+    if not is_estimator(value):
         return {}
     defaults = {name: each.default for name, each in inspect.signature(type(value)).parameters.items()}
     return {name: item for name, item in value.get_params(deep=False).items() if repr(item) != repr(defaults.get(name))}

@@ -9,14 +9,14 @@ import numpy as np
 
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.description import digest
-from fastmcp.simulation.engine.references import weighted_sums
 from fastmcp.simulation.engine.scenario import ReplicateError, blaming
 from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.engine.values import weighted_sums
 
 Trace = dict[str, list[Any]]  # of one replicate: its "data", and each kind of output
 
 _TRACED, _TRACE_SECONDS = 4, 0.2  # a store keeps the traces of the first few replicates
-_SECONDS = 0.6  # in which the stored chunks of a scenario with outside code are run again
+_SECONDS = 0.7  # in which the stored replicates of a scenario with outside code are run again
 _FIRST_VALUES = 8
 _TOLERANCE = 1e-6  # far above what another processor or a library's upgrade does to the same computation
 _RETRIES = 2
@@ -48,11 +48,14 @@ def recheck(
     data_only: bool,
 ) -> Finding:
     """First the traces, which version 1 lacks, and then the chunks from the shortest up while time lasts."""
+    deadline = time.perf_counter() + _SECONDS
     try:
         finding = _recheck_traces(job, traces or [], data_only)
         if finding.change or data_only:
             return finding
-        return _recheck_chunks(job, sorted(chunks, key=len), load, at_least_one=traces is None)
+        # Without traces one chunk must do, and the few replicates at the end of a study would show too little.
+        ordered = sorted(chunks, key=lambda chunk: (traces is None and len(chunk) < job.block_size, len(chunk)))
+        return _recheck_chunks(job, ordered, load, deadline, at_least_one=traces is None)
     except ReplicateError as error:
         return Finding(f"stored replicates now fail: {error}")
 
@@ -68,9 +71,8 @@ def _recheck_traces(job: Job, traces: list[Trace], data_only: bool) -> Finding:
 
 
 def _recheck_chunks(
-    job: Job, chunks: Sequence[range], load: Callable[[range], Tally | None], at_least_one: bool
+    job: Job, chunks: Sequence[range], load: Callable[[range], Tally | None], deadline: float, at_least_one: bool
 ) -> Finding:
-    deadline = time.perf_counter() + _SECONDS
     for chunk in chunks if job.has_outside_code else chunks[:1]:
         if (stored := load(chunk)) is None:
             continue

@@ -1,117 +1,151 @@
-"""The source of a scenario's functions, and the plain values that they visibly refer to.
+"""The source of a scenario's functions, and the values that they visibly refer to.
 
 No such reading sees all that code depends on, so `recheck.py` tests what the code does. This catches the changes that
 are too slight to show in the replicates that it has time for, and says what has changed.
 """
 
 import argparse
-import ast
 import contextlib
-import copy
 import functools
-import linecache
+import itertools
 import numbers
-import re
-import symtable
+import os
 import sys
 import sysconfig
-from collections import deque
-from collections.abc import Iterator, Mapping
-from enum import Enum
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+import time
+from collections import ChainMap, UserDict, deque
+from collections.abc import Mapping
+from pathlib import Path
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core.registry import is_built_in
-from fastmcp.simulation.engine.description import arguments_of, digest
+from fastmcp.simulation.engine.description import arguments_of, digest, is_estimator
+from fastmcp.simulation.engine.sources import Mentions, mentions_of, source_of, with_inner
+from fastmcp.simulation.engine.values import shown, shown_file
 
 _LIBRARIES = sysconfig.get_path("stdlib"), "<frozen", "site-packages", "dist-packages"
-_DEEPEST, _MOST_ITEMS, _LONGEST_TEXT = 12, 100, 200
-_MOST_SUMMED = 100_000
+_DICTS = dict, MappingProxyType, UserDict, ChainMap  # another mapping may read a disk, or be the whole environment
+_MOST_MEMBERS, _MOST_PATHS, _DEEPEST, _SECONDS = 2000, 10_000, 20, 0.3
+_RECENT = 600  # seconds
 
 
 class References:
-    """`sources` and `values` are by path, such as "methods.mine.threshold"."""
+    """All is by path, such as "methods.mine.threshold". The nearest values are read first, while time lasts."""
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self.sources: dict[str, str] = {}
         self.values: dict[str, Any] = {}
+        self.fingerprints: dict[str, Any] = {}  # of files, compiled code and so on: no use as columns of a frame
+        self.defaults: set[str] = set()  # estimators' parameters that are left to their library
         self.kinds: set[type] = set()  # of all that was met
-        self._seen: dict[int, Any] = {}  # it holds the objects, so that no id is used twice
-        for name, value in arguments.items():
-            self._visit(value, name, 0)
+        seen: dict[int, Any] = {}  # it holds the objects, so that no id is used twice
+        queue = [(name, value, 0) for name, value in arguments.items()]
+        deadline = time.thread_time() + _SECONDS
+        for path, value, depth in itertools.islice(queue, _MOST_PATHS):
+            if time.thread_time() > deadline:
+                break
+            with contextlib.suppress(Exception):  # any look at a proxy may raise; its behaviour is still checked
+                if not self._note(path, value) and id(value) not in seen and depth < _DEEPEST:
+                    seen[id(value)] = value
+                    members = itertools.islice(self._open(path, value).items(), _MOST_MEMBERS)
+                    queue += [(f"{path}.{name}", member, depth + 1) for name, member in members]
 
-    def _visit(self, value: Any, path: str, depth: int) -> None:
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a store compares, beside the sources."""
+        return self.values | self.fingerprints
+
+    def _note(self, path: str, value: Any) -> bool:
+        """Whether that was all there is to it."""
         self.kinds.add(type(value))
+        if isinstance(value, float) and _is_start_time(value):
+            return True
         if (entry := shown(value)) is not NotImplemented:
             self.values[path] = entry
-        elif id(value) not in self._seen and depth < _DEEPEST:
-            self._seen[id(value)] = value
-            if isinstance(value, FunctionType) and _is_users(value) and (source := _source_of(value.__code__)):
-                self.sources[path] = source
-            for name, member in _members(value).items():
-                self._visit(member, f"{path}.{name}", depth + 1)
+        elif callable(value) and isinstance(name := getattr(value, "__name__", None), str):
+            self.values[path] = name
+        if isinstance(value, str | Path):
+            self._note_file(path, value)
+        return entry is not NotImplemented
+
+    def _note_file(self, path: str, name: str | Path) -> None:
+        with contextlib.suppress(OSError):
+            if content := shown_file(name):
+                self.fingerprints[path] = content
+
+    def _open(self, path: str, value: Any) -> Mapping[Any, Any]:
+        if isinstance(value, FunctionType) and _is_users(value):
+            return self._open_function(path, value)
+        members = _members(value)
+        if isinstance(value, (*_DICTS, SimpleNamespace, functools.partial)):
+            # An option that is added has no stored value to differ from. A cache's keys are seldom text.
+            self.fingerprints[f"{path}.keys()"] = shown({key for key in members if isinstance(key, str)})
+        if is_estimator(value):
+            parameters = value.get_params(deep=False)
+            self.defaults |= {f"{path}.{name}" for name in parameters.keys() - arguments_of(value).keys()}
+            return {**members, **parameters}
+        return members
+
+    def _open_function(self, path: str, function: FunctionType) -> dict[str, Any]:
+        code = function.__code__
+        if source := source_of(code):
+            self.sources[path] = source
+        else:  # as with exec or standard input. Each version of Python compiles in its own way.
+            self.fingerprints[f"{path}.code for {sys.implementation.cache_tag}"] = _digest_of_code(code)
+        # The source is the file's as it is now, which may have been edited since it was imported.
+        floats = {item for each in with_inner(code) for item in each.co_consts if isinstance(item, float)}
+        self.fingerprints[f"{path}.constants for {sys.implementation.cache_tag}"] = shown(floats)
+        names = [name for each in with_inner(code) for name in each.co_names]
+        mentions = mentions_of(code, source)
+        for text in mentions.texts:
+            self._note_file(f"{path}.{text}", text)
+            if text.isidentifier() and {"environ", "getenv"}.intersection(names):
+                self.fingerprints[f"{path}.${text}"] = digest(os.environ.get(text))  # it may be a secret
+        return _used_by(function, names, mentions)
 
 
-def same_source(one: str, other: str) -> bool:
-    """Layout aside, which versions of Python write differently."""
-    try:
-        return one == other or ast.dump(ast.parse(one)) == ast.dump(ast.parse(other))
-    except SyntaxError:  # of a later Python
-        return False
-
-
-def shown(value: Any, depth: int = 0) -> Any:
-    """A scalar or a collection of them as one JSON value; else NotImplemented. Floats drop their last digits."""
-    if isinstance(value, list | tuple | deque) and len(value) > _MOST_ITEMS and isinstance(value[0], numbers.Real):
-        with contextlib.suppress(ValueError):  # not all are numbers
-            value = np.array(value)
-    if isinstance(value, np.ndarray) and value.size > _MOST_ITEMS:
-        sample = value.flat[:: 1 + value.size // _MOST_SUMMED]
-        return digest([value.shape, shown(weighted_sums(sample)) if value.dtype.kind in "biuf" else None])
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Enum | range | slice):
-        return str(value)
-    if isinstance(value, float) and np.isfinite(value):
-        return int(value) if value.is_integer() else float(f"{value:.10g}")
-    if value is None or isinstance(value, int | str):
-        return value if len(str(value)) <= _LONGEST_TEXT else digest(value)
-    if isinstance(value, numbers.Number):
-        return str(value)
-    if isinstance(value, list | tuple | deque | set | frozenset) and len(value) <= _MOST_ITEMS and depth < 3:
-        items = [shown(item, depth + 1) for item in value]
-        if not any(item is NotImplemented for item in items):
-            return shown(str(sorted(items, key=str) if isinstance(value, set | frozenset) else items))
-    return NotImplemented
-
-
-def weighted_sums(array: Any) -> list[float]:
-    """Of the positive and the negative values: they follow every value and its place, and nothing cancels."""
-    values = np.nan_to_num(np.ravel(array).astype(np.float64), posinf=0, neginf=0)
-    weighted = values * ((2 + np.cos(np.arange(len(values)))) / (3 * len(values)))
-    return [float(weighted[values > 0].sum()), float(weighted[values < 0].sum())]
+def _is_start_time(value: float) -> bool:
+    """Whether it is a recent reading of a clock, which the next run will not share."""
+    return (
+        value > _RECENT
+        and not value.is_integer()
+        and any(0 <= clock() - value < _RECENT for clock in (time.time, time.perf_counter))
+    )
 
 
 def _members(value: Any) -> Mapping[Any, Any]:
     """What is followed. Libraries' own code and state are not, since an upgrade may change them harmlessly."""
+    if isinstance(value, _DICTS):
+        items = itertools.islice(value.items(), _MOST_MEMBERS)
+        return {key: item for key, item in items if isinstance(key, str | numbers.Number | tuple)}
     match value:
-        case Mapping():
-            named = {key: item for key, item in value.items() if isinstance(key, str | numbers.Number | tuple)}
-            return named if len(named) <= _MOST_ITEMS else {}
         case list() | tuple() | deque():
-            return dict(enumerate(value)) if len(value) <= _MOST_ITEMS else {}
+            return dict(enumerate(itertools.islice(value, _MOST_MEMBERS)))
         case functools.partial():
             return {"function": value.func, **dict(enumerate(value.args)), **value.keywords}
         case MethodType():
             return {"function": value.__func__, "self": value.__self__}
+        case BuiltinMethodType():
+            return {"self": value.__self__}
         case FunctionType():
-            return _used_by(value)
+            return {"function": value.__wrapped__} if hasattr(value, "__wrapped__") else _closure_of(value)
         case staticmethod() | classmethod():
             return {"function": value.__func__}
         case property():
             return {"function": value.fget}
+        case functools.cached_property():  # noqa: TID251  (in a class of the user's)
+            return {"function": value.func}
         case type():
             bases = filter(_is_users, reversed(value.__mro__))
             members = {name: item for base in bases for name, item in vars(base).items()}
@@ -121,48 +155,61 @@ def _members(value: Any) -> Mapping[Any, Any]:
         case SimpleNamespace() | argparse.Namespace():
             return vars(value)
     if _is_users(type(value)):
-        slots = {name: getattr(value, name, None) for name in getattr(type(value), "__slots__", ())}
+        names = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
+        slots = {name: getattr(value, name, None) for name in names if not name.startswith("__")}
         return {"class": type(value), **getattr(value, "__dict__", {}), **slots}
+    return _data_of(value)
+
+
+def _data_of(value: Any) -> Mapping[Any, Any]:
+    """What the user has put into a library's object."""
+    library = type(value).__module__.partition(".")[0]
+    if is_estimator(value):  # what it has learnt
+        return {name: item for name, item in vars(value).items() if np.ndarray is type(item) and item.dtype == float}
+    if library == "pandas" and hasattr(value, "columns"):
+        return {name: column.to_numpy() for name, column in itertools.islice(value.items(), _MOST_MEMBERS)}
+    if library == "pandas" and hasattr(value, "to_numpy"):
+        return {"values": value.to_numpy()}
+    if library in ("scipy", "numpy"):
+        if hasattr(value, "dist") and hasattr(value, "kwds"):  # a frozen distribution
+            return {"distribution": value.dist.name, "args": value.args, "kwds": value.kwds}
+        of_curves = {name: getattr(value, name) for name in ("coef", "x", "y", "c") if hasattr(value, name)}
+        if of_curves:  # a polynomial or an interpolant
+            return of_curves
     return {"function": value.__wrapped__} if hasattr(value, "__wrapped__") else arguments_of(value)
 
 
-def _used_by(function: FunctionType) -> dict[str, Any]:
-    """Its closure and, if it is the user's, its defaults, attributes and the globals that it names."""
-    code, used = function.__code__, {}
-    if _is_users(function):
-        names = list(_names_in(code))
-        for name in filter(function.__globals__.__contains__, _globals_among(names, code)):
-            used[name] = value = function.__globals__[name]
-            if isinstance(value, ModuleType) and _is_users(value):
-                used |= {f"{name}.{member}": vars(value)[member] for member in names if member in vars(value)}
-        positional = reversed(code.co_varnames[: code.co_argcount])
-        used |= dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
-        used |= (function.__kwdefaults__ or {}) | vars(function)
-    elif hasattr(function, "__wrapped__"):
-        return {"function": function.__wrapped__}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # the cell is still empty
-            used[name] = cell.cell_contents
+def _used_by(function: FunctionType, names: list[str], mentions: Mentions) -> dict[str, Any]:
+    """The globals that a user's function names, and its defaults, attributes and closure."""
+    code, known = function.__code__, function.__globals__
+    used = {name: known[name] for name in names if name in mentions.variables and name in known}
+    used |= {name: item for name, item in _closure_of(function).items() if name in mentions.variables}
+    positional = reversed(code.co_varnames[: code.co_argcount])
+    used |= dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
+    used |= (function.__kwdefaults__ or {}) | vars(function)
+    paths, opened = list(used), set()
+    for path in paths:  # it grows, for a package's modules
+        if issubclass(type(module := used[path]), ModuleType) and module not in opened and _is_users(module):
+            opened.add(module)
+            members = {f"{path}.{name}": vars(module)[name] for name in names if name in vars(module)}
+            used |= members
+            paths += members
     return used
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+def _closure_of(function: FunctionType) -> dict[str, Any]:
+    closure = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # the cell is still empty
+            closure[name] = cell.cell_contents
+    return closure
 
 
-def _globals_among(names: list[str], code: CodeType) -> list[str]:
-    """Without the names of attributes, which a script's own variables may happen to have too."""
-    source = _source_of(code)
-    if source is None:
-        return [name for name in names if name not in code.co_varnames]
-    scopes = [symtable.symtable(re.sub(r"\bnonlocal\b", "global", source), "function", "exec")]  # it stands alone
-    for scope in scopes:
-        scopes += scope.get_children()
-    variables = {symbol.get_name() for scope in scopes for symbol in scope.get_symbols() if symbol.is_global()}
-    return [name for name in names if name in variables]
+def _digest_of_code(code: CodeType) -> str:
+    parts = [
+        (each.co_code.hex(), each.co_names, [str(shown(item)) for item in each.co_consts]) for each in with_inner(code)
+    ]
+    return digest(parts)
 
 
 def _is_users(definition: FunctionType | type | ModuleType) -> bool:
@@ -175,32 +222,3 @@ def _is_users(definition: FunctionType | type | ModuleType) -> bool:
             return False
         file = "__main__" if name == "__main__" else getattr(sys.modules.get(name), "__file__", None) or "<frozen"
     return not (is_built_in(definition) or any(mark in file for mark in _LIBRARIES))
-
-
-@functools.lru_cache(maxsize=64)
-def _definitions(text: str) -> list[ast.FunctionDef | ast.Lambda]:
-    try:
-        return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef | ast.Lambda)]
-    except SyntaxError:  # the file has been edited since it was run
-        return []
-
-
-def _first_line(node: ast.FunctionDef) -> int:
-    return node.decorator_list[0].lineno if node.decorator_list else node.lineno
-
-
-def _source_of(code: CodeType) -> str | None:
-    """Without comments, docstring and decorators. `inspect` would give a lambda's whole line."""
-    linecache.checkcache(code.co_filename)
-    steps = [(line, start) for line, _, start, end in code.co_positions() if line and start is not None and end]
-    for node in reversed(_definitions("".join(linecache.getlines(code.co_filename)))):  # inner ones first
-        if isinstance(node, ast.Lambda):
-            begins, ends = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
-            if code.co_name == "<lambda>" and steps and all(begins <= step <= ends for step in steps):
-                return ast.unparse(node)
-        elif node.name == code.co_name and _first_line(node) == code.co_firstlineno:
-            bare = copy.copy(node)
-            bare.decorator_list = []
-            bare.body = node.body[ast.get_docstring(node) is not None :] or [ast.Pass()]
-            return ast.unparse(bare)
-    return None

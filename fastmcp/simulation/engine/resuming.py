@@ -16,7 +16,8 @@ from fastmcp.simulation.engine import version_1
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.description import changed, differences, digest
 from fastmcp.simulation.engine.recheck import first_traces, recheck
-from fastmcp.simulation.engine.references import References, same_source
+from fastmcp.simulation.engine.references import References
+from fastmcp.simulation.engine.sources import same_source
 from fastmcp.simulation.engine.store import Folder, Store
 
 _MOST_NAMED = 5
@@ -72,8 +73,8 @@ class Admission:
     def _state(self, job: Job) -> set[str]:
         if not job.has_outside_code:
             return set()
-        now = _references_of(job).values
-        return {path for path, value in self._references[job.position].values.items() if now.get(path) != value}
+        before, now = self._references[job.position].settings, _references_of(job).settings
+        return {path for path, value in before.items() if now.get(path, value) != value}
 
     def _assign(self, folder: Folder) -> None:
         nearest: tuple[Job, _Verdict] | None = None
@@ -104,11 +105,13 @@ class Admission:
 
     def _other_values(self, folder: Folder, job: Job) -> dict[str, str]:
         """By path, a sentence on each that differs."""
-        stored, given = folder.record.get("values"), self._references[job.position].values
+        references = self._references[job.position]
+        stored, given = folder.record.get("values"), references.settings
+        left_to_library = references.defaults.intersection(folder.record.get("defaults", []))
         if stored is None:
-            stored = version_1.stored_values(folder.record["scenario"], given)
+            stored = version_1.stored_values(folder.record["scenario"], references.values)
         paths = (path for path in stored if path in given and stored[path] != given[path])
-        return {path: changed(path, stored[path], given[path]) for path in paths}
+        return {path: changed(path, stored[path], given[path]) for path in paths if path not in left_to_library}
 
     def _judge(self, folder: Folder, job: Job) -> _Verdict:
         record, references = folder.record, self._references[job.position]
@@ -143,7 +146,7 @@ class Admission:
         if "traces" not in folder.record:
             self._update(folder, self._evidence(job))
         elif others := self._other_values(folder, job):
-            given = self._references[job.position].values
+            given = self._references[job.position].settings
             self._update(folder, {"values": folder.record["values"] | {path: given[path] for path in others}})
 
     def _update(self, folder: Folder, entries: dict[str, Any]) -> None:
@@ -157,7 +160,8 @@ class Admission:
         return {
             "scenario": job.description,
             "sources": references.sources,
-            "values": references.values if job.has_outside_code else {},
+            "values": references.settings if job.has_outside_code else {},
+            "defaults": sorted(references.defaults),
             "traces": first_traces(job) if job.has_outside_code else [],
             "processor": binding.get_host_cpu_name(),
         }

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core import checks, seeds
+from fastmcp._core import checks, memory, seeds
 from fastmcp._core.progress import progress_bar
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.executors import Runner, runner
@@ -69,6 +69,8 @@ def simulate(
     targets = None if target_mcse is None else [_read_targets(target_mcse, scenario) for scenario in listed]
     shard = _read_shard(shard, rng, target_mcse)
     chunk_size = None if chunk_size is None else checks.count("chunk_size", chunk_size)
+    if executor is None:
+        n_jobs = memory.threads_that_fit("one replicate", max(each._bytes_each() for each in listed), n_jobs)
     run_all = runner(executor, n_jobs)
     kept = None if store is None else Store(store, rng)
     seed = kept.seed if kept else seeds.key_of(rng)

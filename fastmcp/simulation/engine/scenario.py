@@ -71,6 +71,10 @@ class Scenario(ABC):
         """Further columns for the study's frame, beside the conditions."""
         return {}
 
+    def _bytes_each(self) -> float:
+        """Roughly the memory that one replicate takes while it runs, where that can be much."""
+        return 0
+
     def _block_seconds(self) -> float:
         """Long beside the Python that a block runs whatever its size, since that holds up the other threads."""
         return 0.005

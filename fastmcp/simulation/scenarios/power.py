@@ -120,6 +120,10 @@ class PowerScenario(Scenario):
     def _calls_the_user(self) -> bool:
         return bool(self._tables.distribution.sampler) or any(each.calls_the_user for each in self._methods.values())
 
+    def _bytes_each(self) -> float:
+        drawn = 0 if self._limits is not None and self._tables.sufficient else self._tables.sizes.sum()
+        return 80.0 * drawn
+
     def _block_seconds(self) -> float:
         return 0.02 if self._limits is None and not self._calls_the_user else super()._block_seconds()
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmcp._core import checks, seeds
+from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags
 from fastmcp._core.threads import cached_property
 from fastmcp.data.tasks import CLASSIFICATION
@@ -80,6 +80,7 @@ class ScreeningScenario(Scenario):
             fdr=checks.level("fdr", self.fdr),
         )
         checks.count("n x features", self.n * features, most=MOST_VALUES)
+        memory.require("one replicate", self._bytes_each())
         if self.correlation >= 1:
             raise ValueError(f"correlation must be under 1, not {self.correlation!r}")
         methods = by_name("methods", self.methods, _name_of)
@@ -124,6 +125,9 @@ class ScreeningScenario(Scenario):
     def seconds_each(self) -> float:
         columns = sum(self.features + (method.get("probes") or 0) for method in self._methods.values())
         return (3e-5 if self._stacks else 3e-4 * len(self._methods)) + 1e-8 * self.n * columns
+
+    def _bytes_each(self) -> float:
+        return 10.0 * self.n * self.features
 
     def _block_seconds(self) -> float:
         return 0.02 if self._stacks else super()._block_seconds()

@@ -10,9 +10,11 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys, Purpose
 from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import KFold
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.family import Family, Status
@@ -178,9 +180,13 @@ class SelectionScenario(Scenario):
         return {"data": [X, y], "scores": list(scores.means[:, None]), "choices": self._choose(scores._evidence())}
 
     def seconds_each(self) -> float:
-        per_row = 6e-10 if isinstance(self.family, Polynomial) else 5e-6
+        in_one_kernel = isinstance(self.family, Polynomial) and not overrides(self.family, "fit", "score")
+        per_row = 6e-10 if in_one_kernel else 5e-6
         fixed = 5e-6 + 4e-8 * self.n if self._stacks else 1e-3
         return fixed + per_row * len(self.family.labels) * float(vars(self)["_fitted_rows"])
+
+    def _bytes_each(self) -> float:
+        return 100.0 * self.n + 12.0 * float(vars(self)["_fitted_rows"])
 
     def _block_seconds(self) -> float:
         return 0.04 if self._stacks else super()._block_seconds()
@@ -198,9 +204,13 @@ class SelectionScenario(Scenario):
                 y,
                 seeds.child(key, replicate),
             )
-        assert self.generator
-        X, y = self.generator(Scenario.rng(key, replicate), self.n)
+        X, y = self._generate(Scenario.rng(key, replicate), self.n)
         return Replicate(X, y, seeds.child(key, replicate))
+
+    def _generate(self, rng: np.random.Generator, n: int) -> list[Any]:
+        assert self.generator
+        X, y = self.generator(rng, n)
+        return paired(X=X, y=y)
 
     def run(self, key: int, replicates: range) -> Tally:
         if self._regression and self._stacks:
@@ -263,8 +273,7 @@ class SelectionScenario(Scenario):
     def _risk_function(self, own_key: int) -> Callable[[Any], Any]:
         if regression := self._regression:
             return lambda model: regression.distance(model.predict(regression.nodes))
-        assert self.generator
-        X, y = self.generator(Scenario.rng(own_key, 0), self.test_size)
+        X, y = self._generate(Scenario.rng(own_key, 0), self.test_size)
         if self._experiment.task == REGRESSION:
             return lambda model: np.square(model.predict(X) - np.ravel(y)).mean() - self.lowest_risk
         return lambda model: np.mean(model.predict(X) != np.ravel(y)) - self.lowest_risk
