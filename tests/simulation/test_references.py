@@ -1,5 +1,6 @@
 """What a store sees of a long study, whose replicates it has no time to run again."""
 
+import argparse
 import enum
 import os
 import shutil
@@ -124,6 +125,16 @@ def test_what_only_serves_reports_and_guards_may_change(tmp_path):
         return reporting
 
     assert run(method(1), tmp_path / "store").equals(run(method(2), tmp_path / "store"))
+
+
+def test_only_the_options_that_a_function_looks_at_count(tmp_path):
+    def method(shard, threshold=1):
+        options, paths = argparse.Namespace(shard=shard, threshold=threshold), {"output": f"{shard}.csv", "scale": 1}
+        return lambda table: gaps(table, options.threshold * paths["scale"])
+
+    assert run(method(0), tmp_path).equals(run(method(1), tmp_path))
+    with pytest.raises(ValueError, match=r"nearest: methods\.mine\.options\.threshold is 1 there"):
+        run(method(1, SLIGHT), tmp_path)
 
 
 def test_odd_objects_are_passed_over():

@@ -15,6 +15,7 @@ import sysconfig
 import time
 from collections import ChainMap, UserDict, deque
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from pathlib import Path
 from types import (
     BuiltinMethodType,
@@ -184,6 +185,12 @@ def _used_by(function: FunctionType, names: list[str], mentions: Mentions) -> di
     code, known = function.__code__, function.__globals__
     used = {name: known[name] for name in names if name in mentions.variables and name in known}
     used |= {name: item for name, item in _closure_of(function).items() if name in mentions.variables}
+    for name in [name for name in used if name in mentions.parts]:
+        # A script's options may hold a shard's number or a path, which this function does not look at.
+        entries = _entries_of(used[name])
+        if mentions.parts[name] <= entries.keys():
+            del used[name]
+            used |= {f"{name}.{part}": entries[part] for part in sorted(mentions.parts[name])}
     positional = reversed(code.co_varnames[: code.co_argcount])
     used |= dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
     used |= (function.__kwdefaults__ or {}) | vars(function)
@@ -195,6 +202,14 @@ def _used_by(function: FunctionType, names: list[str], mentions: Mentions) -> di
             used |= members
             paths += members
     return used
+
+
+def _entries_of(value: Any) -> dict[Any, Any]:
+    """Of a dict, a namespace or a dataclass."""
+    kind = type(value)
+    if kind in (SimpleNamespace, argparse.Namespace) or (is_dataclass(kind) and not is_built_in(kind)):
+        return getattr(value, "__dict__", {})
+    return value if kind is dict else {}
 
 
 def _closure_of(function: FunctionType) -> dict[str, Any]:

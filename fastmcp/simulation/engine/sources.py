@@ -6,7 +6,8 @@ import functools
 import linecache
 import re
 import symtable
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _CLOCKS = re.compile("(time|perf_counter|monotonic|process_time)(_ns)?|now")
 class Mentions(NamedTuple):
     variables: frozenset[str]  # global or of a closure
     texts: frozenset[str]
+    parts: Mapping[str, set[str]]  # of the variables that occur only as `name.part` or `name["part"]`
 
 
 def source_of(code: CodeType) -> str | None:
@@ -60,7 +62,7 @@ def mentions_of(code: CodeType, source: str | None) -> Mentions:
         return _mentions_in(source)
     names = {name for each in with_inner(code) for name in each.co_names if name not in code.co_varnames}
     texts = {item for each in with_inner(code) for item in each.co_consts if isinstance(item, str)}
-    return Mentions(frozenset({*names, *code.co_freevars}), frozenset(texts))
+    return Mentions(frozenset({*names, *code.co_freevars}), frozenset(texts), {})
 
 
 @functools.lru_cache(maxsize=256)
@@ -75,7 +77,22 @@ def _mentions_in(source: str) -> Mentions:
     symbols = (symbol for scope in scopes for symbol in scope.get_symbols())
     variables = (symbol.get_name() for symbol in symbols if symbol.is_global() and symbol.is_referenced())
     constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return Mentions(frozenset(variables), frozenset(item for item in constants if isinstance(item, str)))
+    texts = (item for item in constants if isinstance(item, str))
+    return Mentions(frozenset(variables), frozenset(texts), _parts_in(tree))
+
+
+def _parts_in(tree: ast.AST) -> dict[str, set[str]]:
+    parts, whole = defaultdict(set), set()
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Attribute(value=ast.Name(id=name), attr=part)
+                | ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=str(part)))
+            ):
+                parts[name].add(part)
+            case _:
+                whole |= {child.id for child in ast.iter_child_nodes(node) if isinstance(child, ast.Name)}
+    return {name: own for name, own in parts.items() if name not in whole}
 
 
 class _Pruner(ast.NodeTransformer):

@@ -1,7 +1,7 @@
 """What a store of version 1 knew of a scenario's functions: their values, inside the description."""
 
 import contextlib
-import json
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,20 +10,23 @@ from fastmcp.simulation.engine.values import shown
 
 
 def stored_values(description: Any, today: Mapping[str, Any]) -> dict[str, Any]:
-    """The stored numbers and lists of numbers that no value of their name has today, by the path of one such."""
+    """The stored numbers and lists of numbers that have given way to others of the same name, by today's paths."""
     paths = defaultdict(list)
     for path in today:
         owner, _, name = path.rpartition(".")
         if not (owner.endswith(".function") and f"{owner.removesuffix('.function')}.{name}" in today):
             paths[name].append(path)  # but not a default that a partial overrides
-    values = {}
+    stored = defaultdict(list)
     for name, value in _named_entries(description):
         with contextlib.suppress(TypeError, ValueError):  # numbers were written as text, unless they were whole
-            is_list = isinstance(value, list)
-            stored = shown([float(item) for item in value] if is_list else float(value))
-            alike = [path for path in paths[name] if (_is_list if is_list else _is_number)(today[path])]
-            if alike and all(today[path] != stored for path in alike):
-                values[alike[0]] = stored
+            stored[name].append(shown([float(item) for item in value] if isinstance(value, list) else float(value)))
+    values = {}
+    for name, entries in stored.items():
+        gone = [entry for entry in entries if all(today[path] != entry for path in paths[name])]
+        new = [path for path in paths[name] if today[path] not in entries]
+        for entry, path in itertools.product(gone, new):
+            if (_is_number(entry) and _is_number(today[path])) or (_is_list(entry) and _is_list(today[path])):
+                values[path] = entry
     return values
 
 
@@ -32,7 +35,7 @@ def _is_number(entry: Any) -> bool:
 
 
 def _is_list(entry: Any) -> bool:
-    return isinstance(json.loads(str(entry)), list)
+    return str(entry).startswith("[")
 
 
 def _named_entries(description: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
