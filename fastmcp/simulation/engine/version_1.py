@@ -1,36 +1,47 @@
 """What a store of version 1 knew of a scenario's functions: their values, inside the description."""
 
 import contextlib
-import json
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fastmcp.simulation.engine.references import shown
+from fastmcp.simulation.engine.values import shown
 
 
 def stored_values(description: Any, today: Mapping[str, Any]) -> dict[str, Any]:
-    """The numbers and lists of numbers whose name alone tells their path among today's `References.values`."""
-    stored, paths = defaultdict(list), defaultdict(list)
-    for name, value in _named_entries(description):
-        stored[name].append(value)
+    """The stored numbers and lists of numbers that have given way to others of the same name, by today's paths."""
+    paths = defaultdict(list)
     for path in today:
-        paths[path.rpartition(".")[2]].append(path)
-    values = {}
-    for name in stored.keys() & paths.keys():
-        (value, *other_values), (path, *other_paths) = stored[name], paths[name]
-        if other_values or other_paths:
-            continue
+        owner, _, name = path.rpartition(".")
+        if not (owner.endswith(".function") and f"{owner.removesuffix('.function')}.{name}" in today):
+            paths[name].append(path)  # but not a default that a partial overrides
+    stored = defaultdict(list)
+    for name, value in _named_entries(description):
         with contextlib.suppress(TypeError, ValueError):  # numbers were written as text, unless they were whole
-            if type(today[path]) in (int, float):
-                values[path] = shown(float(value))
-            elif isinstance(value, list) and isinstance(json.loads(today[path]), list):
-                values[path] = shown([float(item) for item in value])
+            stored[name].append(shown([float(item) for item in value] if isinstance(value, list) else float(value)))
+    values = {}
+    for name, entries in stored.items():
+        gone = [entry for entry in entries if all(today[path] != entry for path in paths[name])]
+        new = [path for path in paths[name] if today[path] not in entries]
+        for entry, path in itertools.product(gone, new):
+            if (_is_number(entry) and _is_number(today[path])) or (_is_list(entry) and _is_list(today[path])):
+                values[path] = entry
     return values
+
+
+def _is_number(entry: Any) -> bool:
+    return type(entry) in (int, float)
+
+
+def _is_list(entry: Any) -> bool:
+    return str(entry).startswith("[")
 
 
 def _named_entries(description: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     if isinstance(description, list):
+        if len(description) == 2 and isinstance(description[0], str):  # an item of a mapping
+            yield description[0], description[1]
         for item in description:
             yield from _named_entries(item, depth)
     elif isinstance(description, dict):
