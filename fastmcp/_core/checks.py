@@ -79,7 +79,7 @@ def finite_floats(name: str, values: Any) -> Floats:
 
 def all_finite(array: Floats) -> bool:
     """One pass at memory speed, with no temporary array."""
-    return finite.all_finite(array.reshape(-1))
+    return finite.all_finite(array.ravel())
 
 
 def require(name: str, array: NDArray[Any], holds: Flags, wanted: str) -> None:

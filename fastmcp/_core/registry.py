@@ -1,5 +1,6 @@
 """Classes by the names that arguments, study files and the command line use for them."""
 
+import functools
 from typing import TypeVar
 
 from fastmcp._core import checks
@@ -30,9 +31,10 @@ class Registry(dict[str, type[T]]):
         return checks.lookup(self.noun, name, self)
 
 
-def is_built_in(definition: object) -> bool:
-    """Whether a class or a function is fastmcp's own. A fast path serves those alone, and never their subclasses."""
-    return str(getattr(definition, "__module__", "")).startswith("fastmcp.")
+@functools.lru_cache  # small calls ask several times
+def is_built_in(kind: type) -> bool:
+    """Whether a class is fastmcp's own. A fast path serves those alone, and never their subclasses."""
+    return str(kind.__module__).startswith("fastmcp.")
 
 
 def overrides(instance: object, *names: str) -> bool:

@@ -129,9 +129,10 @@ def without_rounding(predictions: Floats, train: Dataset, test: Dataset) -> Floa
     """A model that is right to rounding on every test row is given the truth, so that exact models tie."""
     if test.classes is not None:
         return predictions
-    noise = _ROUNDING * np.median(np.abs(train.y))
-    exact = (np.abs(predictions - test.y) <= noise).all(axis=-1, keepdims=True)
-    return np.where(exact, test.y, predictions)
+    sizes, worst = np.abs(train.y), np.abs(predictions - test.y).max(axis=-1, keepdims=True)
+    if worst.min() > _ROUNDING * sizes.max():  # as is usual, and it spares the median
+        return predictions
+    return np.where(worst <= _ROUNDING * np.median(sizes), test.y, predictions)
 
 
 def _by_class(method: str, answer: Floats, fitted_classes: Any, test: Dataset) -> Floats:

@@ -291,22 +291,23 @@ class Polynomial(Family):
     def score_folds(
         self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> FoldScores | None:
-        points, terms = len(data.y) // len(keys), self.degrees[-1] + 1
+        data_sets = len(keys)
+        points, terms = len(data.y) // data_sets, self.degrees[-1] + 1
         if not (loss.built_in and loss.name != "mae" and data.X.shape[1] == 1):
             return None
         if points - points / folds < _LEAST_POINTS_A_TERM * terms or points * terms > _MOST_TABULATED:
             return None
         x, y, degrees = data.X.reshape(-1, points), data.y.reshape(-1, points), np.array(self.degrees)
-        memory.require("a table of this many scores", 9 * len(keys) * len(degrees) * repeats * folds)
-        values = np.empty((len(keys), len(degrees), repeats * folds))
-        reliable = np.array([True] * len(keys))  # faster than np.ones, which counts in a small `evaluate`
+        memory.require("a table of this many scores", 9 * data_sets * len(degrees) * repeats * folds)
+        values = np.empty((data_sets, len(degrees), repeats * folds))
+        reliable = np.array([True] * data_sets)  # faster than np.ones, which counts in a small `evaluate`
 
         def work(piece: slice) -> None:
             span = np.array([piece.start, piece.stop])
             polynomial_folds.cross_validate(x, y, keys, folds, span, degrees, loss.name == "rmse", values, reliable)
 
-        run_pieces(work, repeats, len(keys) * terms * (3e-10 * points + 1e-8 * folds), n_jobs, _REPEATS_A_TABLE)
-        return FoldScores(values.reshape(len(keys), -1, repeats, folds), reliable)
+        run_pieces(work, repeats, data_sets * terms * (3e-10 * points + 1e-8 * folds), n_jobs, _REPEATS_A_TABLE)
+        return FoldScores(values.reshape(data_sets, -1, repeats, folds), reliable)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
         return polyfit(data.X[:, 0], data.y, self.degrees[model])

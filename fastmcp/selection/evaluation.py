@@ -86,19 +86,19 @@ class Experiment:
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         cv = self.cv
         split_key = seeds.child(key, Purpose.SPLITS)
-        if is_virtual(cv):
-            return self._score_virtually(data, key, n_jobs)
-        if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
-            if members := [each.score(own, key, n_jobs) for each, own in self._members(data, len(data.y))]:
-                values, status = (
-                    np.vstack([member.values for member in members]),
-                    np.vstack([member.status for member in members]),
-                )
-                return self._scores(values, status, *cv.mean_sizes(len(data.y)))
+        rows = len(data.y)
+        if type(cv) is KFold and data.groups is None and cv.fits(rows):
+            if members := self._members(data, rows):
+                tables = [each.score(own, key, n_jobs) for each, own in members]
+                values = np.vstack([table.values for table in tables])
+                status = np.vstack([table.status for table in tables])
+                return self._scores(values, status, *cv.mean_sizes(rows))
             fast = self._score_folds(data, cv, np.array([split_key], np.uint64), n_jobs)
             if fast and fast.reliable[0]:
                 values = fast.values[0]
-                return self._scores(values, np.zeros(values.shape, np.uint8), *cv.mean_sizes(len(data.y)))
+                return self._scores(values, np.zeros(values.shape, np.uint8), *cv.mean_sizes(rows))
+        elif is_virtual(cv):
+            return self._score_virtually(data, key, n_jobs)
         splits = cv.splits(data, split_key)
         values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
         return self.scores(values[0], status[0], splits)

@@ -229,11 +229,11 @@ def _digest_of_code(code: CodeType) -> str:
 
 def _is_users(definition: FunctionType | type | ModuleType) -> bool:
     """Whether it comes from outside any installed library."""
+    name = definition.__name__ if isinstance(definition, ModuleType) else str(definition.__module__)
+    if name.partition(".")[0] == "fastmcp":
+        return False
     if isinstance(definition, FunctionType):
         file = definition.__code__.co_filename
     else:
-        name = definition.__name__ if isinstance(definition, ModuleType) else definition.__module__
-        if name.partition(".")[0] == "fastmcp":
-            return False
         file = "__main__" if name == "__main__" else getattr(sys.modules.get(name), "__file__", None) or "<frozen"
-    return not (is_built_in(definition) or any(mark in file for mark in _LIBRARIES))
+    return not any(mark in file for mark in _LIBRARIES)
