@@ -363,6 +363,33 @@ def test_a_tally_of_the_wrong_shape_is_refused():
         fm.simulate(type("Three", (Coin,), {"rows": ("a", "b", "c")})(3), 10)
 
 
+@pytest.mark.parametrize(
+    ("members", "name"),
+    [
+        ({"measures": ("n",)}, "n"),
+        ({"measures": ("replicates",)}, "replicates"),
+        ({"row_heading": "n"}, "n"),
+        ({"items": (0, 1), "item_heading": "n"}, "n"),
+    ],
+)
+def test_a_column_that_would_hide_another_is_refused(members, name):
+    with pytest.raises(ValueError, match=f"two columns named '{name}'"):
+        fm.simulate(type("Clash", (Coin,), members)(3), 10)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (fm.PowerScenario, {"means": [0, 1, 1], "n": 5}),
+        (fm.SelectionScenario, {"truth": [0, 1], "n": 60, "family": fm.Polynomial()}),
+        (fm.ScreeningScenario, {"n": 20, "features": 6, "relevant": 2}),
+    ],
+)
+def test_a_bare_subclass_of_a_scenario_has_the_same_columns(kind, arguments):
+    own, built_in = (fm.simulate(each(**arguments), 2, rng=0) for each in (type("Own", (kind,), {}), kind))
+    assert list(own.to_frame()) == list(built_in.to_frame())
+
+
 def test_registered_names_work_in_study_files(tmp_path):
     for kind in Coin, ByFit:
         extend.register(kind)

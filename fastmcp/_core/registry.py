@@ -1,7 +1,8 @@
 """Classes by the names that arguments, study files and the command line use for them."""
 
 import functools
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from fastmcp._core import checks
 
@@ -31,10 +32,12 @@ class Registry(dict[str, type[T]]):
         return checks.lookup(self.noun, name, self)
 
 
-@functools.lru_cache  # small calls ask several times
-def is_built_in(kind: type) -> bool:
-    """Whether a class is fastmcp's own. A fast path serves those alone, and never their subclasses."""
-    return str(kind.__module__).startswith("fastmcp.")
+def _is_built_in(definition: object) -> bool:
+    """Whether a class or a method is fastmcp's own. A fast path serves those alone, and never their subclasses."""
+    return str(getattr(definition, "__module__", "")).startswith("fastmcp.")
+
+
+is_built_in: Callable[[Any], bool] = functools.lru_cache(_is_built_in)  # a small call asks several times
 
 
 def overrides(instance: object, *names: str) -> bool:

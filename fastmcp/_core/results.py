@@ -56,7 +56,7 @@ class Result(ABC):
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if type(value) is np.ndarray:
-                value.setflags(False)  # write=False, which as a keyword takes thrice as long
+                value.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: frozen(value) for name, value in state.items()})

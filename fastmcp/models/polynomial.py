@@ -1,5 +1,6 @@
 """Least-squares polynomials in one input."""
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -253,7 +254,7 @@ class Polynomial(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        x, y, degrees = data.X.reshape(-1), data.y, np.array(self.degrees)
+        x, y, degrees = data.X.reshape(-1), data.y, _degree_array(self.degrees)
         values = np.empty((len(keys), len(degrees)))
         status, doubtful = np.zeros(values.shape, np.uint8), np.empty(len(values), bool)
 
@@ -297,7 +298,7 @@ class Polynomial(Family):
             return None
         if points - points / folds < _LEAST_POINTS_A_TERM * terms or points * terms > _MOST_TABULATED:
             return None
-        x, y, degrees = data.X.reshape(-1, points), data.y.reshape(-1, points), np.array(self.degrees)
+        x, y, degrees = data.X.reshape(-1, points), data.y.reshape(-1, points), _degree_array(self.degrees)
         memory.require("a table of this many scores", 9 * data_sets * len(degrees) * repeats * folds)
         values = np.empty((data_sets, len(degrees), repeats * folds))
         reliable = np.array([True] * data_sets)  # faster than np.ones, which counts in a small `evaluate`
@@ -315,6 +316,11 @@ class Polynomial(Family):
     @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> Floats:
         return _predict_splits(data, splits, np.array([self.degrees[model]]))[0][:, 0]
+
+
+@functools.lru_cache  # which counts in a small `evaluate`
+def _degree_array(degrees: tuple[int, ...]) -> checks.Ints:
+    return np.array(degrees)
 
 
 def _predict_splits(data: Dataset, splits: Splits, degrees: checks.Ints) -> tuple[Floats, checks.Ints]:

@@ -1,9 +1,10 @@
 """The columns of a study's frame that tell its scenarios apart."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from fastmcp._core.registry import is_built_in
 from fastmcp.simulation.engine.references import References
 from fastmcp.simulation.engine.scenario import Scenario
 
@@ -19,6 +20,21 @@ def condition_columns(scenarios: Sequence[Scenario]) -> list[Record]:
     for name in dict.fromkeys(name for record in records for name in record):
         _make_sortable(name, records, scenarios)
     return records
+
+
+def require_distinct_columns(scenario: Scenario) -> None:
+    """Of two columns with one name, a study's frame would show only the later."""
+    if is_built_in(type(scenario)):
+        return
+    shared = ["scenario", "replicates", scenario.row_heading, *(scenario.conditions() | scenario._settings())]
+    estimates = [*scenario.measures, *(f"{measure}_mcse" for measure in scenario.measures)]
+    breakdown = [scenario.item_heading, "rate", "rate_mcse"] if scenario.items else []
+    for own in estimates, breakdown:
+        name, uses = Counter(shared + own).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(
+                f"{type(scenario).__name__} would give a study two columns named {name!r}; rename the field or measure"
+            )
 
 
 def _ties(records: list[Record], scenarios: Sequence[Scenario]) -> list[list[int]]:

@@ -14,6 +14,7 @@ from fastmcp._core import checks, memory, seeds
 from fastmcp._core.options import require_own_defaults
 from fastmcp._core.progress import progress_bar
 from fastmcp.simulation.engine.chunks import Job
+from fastmcp.simulation.engine.conditions import require_distinct_columns
 from fastmcp.simulation.engine.executors import Runner, runner
 from fastmcp.simulation.engine.resuming import Admission
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario
@@ -186,6 +187,7 @@ def _read_scenarios(scenarios: Any) -> list[Scenario]:
         if not isinstance(scenario, Scenario):
             raise ValueError(f"scenario {position} must be one such as PowerScenario(...), not {scenario!r}")
         require_own_defaults(scenario)
+        require_distinct_columns(scenario)
     return listed
 
 
