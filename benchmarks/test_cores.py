@@ -76,6 +76,6 @@ def test_two_dask_workers(race):
     distributed, job = pytest.importorskip("distributed"), jobs.power(5 * 10**8)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        name, ours = "simulate on two Dask workers", partial(job, 1, executor=client)
+        name, ours = "simulate on two Dask workers", partial(job, None, executor=client)
         record = race(name, ours, "one thread, no Dask", partial(job, 1), target=1.7, rounds=1)
     record.update(table="cores", ratio=record["theirs"] / record["ours"], control=None)

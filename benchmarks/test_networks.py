@@ -3,6 +3,7 @@
 import importlib
 import os
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -24,7 +25,8 @@ def race_to_loss(race, X, y, name, peer, losses, sizes=SIZES, restarts=600, job=
     """Train for the fewest iterations that come within 5% of the peer's mean training loss."""
 
     def ours(max_iter):
-        nets = [fm.train_mlp(X, y, size, restarts=restarts, max_iter=max_iter, rng=0, n_jobs=1) for size in sizes]
+        train = partial(fm.train_mlp, X, y, restarts=restarts, max_iter=max_iter, task="regression", rng=0, n_jobs=1)
+        nets = [train(size) for size in sizes]
         return np.mean([each.loss for each in nets])
 
     peer()
