@@ -198,15 +198,15 @@ def cut_into_pieces(
     are short, so that the threads end together.
     """
     threads = thread_count(n_jobs)
-    slices, start = [], 0
+    pieces, start = [], 0
     shortest = _SHORTEST_PIECE * (10 if threads == 1 else 1)  # alone, pieces only keep temporary arrays small
     while start < items:
         wanted = items / 16 if threads == 1 else max(min(items / 8, (items - start) / 2), items / 64) / threads
         seconds = min(max(jobs * wanted * seconds_each, shortest), _LONGEST_PIECE)
         length = multiple * (1 + int(min(seconds / max(seconds_each, 1e-12), most) / multiple))
-        slices.append(slice(start, min(start + length, items)))
+        pieces.append(slice(start, min(start + length, items)))
         start += length
-    return slices
+    return pieces
 
 
 def run_pieces(

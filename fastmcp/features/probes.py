@@ -1,7 +1,6 @@
 """Random probes: features known to be irrelevant, whose scores show what chance alone achieves."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -57,10 +56,9 @@ class Probes:
         count = checks.count("probes", max(2 * needed, _FEWEST_BY_DEFAULT) if count is None else count, 1, MOST_PROBES)
         kind = checks.one_of("probe", KINDS[0] if kind is None else kind, KINDS)
         if count < needed:
-            warnings.warn(
+            checks.warn(
                 f"{count:,} probes are too few for the level {level:g}: "
-                f"one lone discovery among {tests:,} features takes {needed:,}",
-                stacklevel=3,
+                f"one lone discovery among {tests:,} features takes {needed:,}"
             )
         return cls(count, kind, seeds.child(seeds.key_of(rng), seeds.Purpose.PROBES))
 

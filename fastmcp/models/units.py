@@ -1,11 +1,11 @@
 """What models do where the units of the data strain a float64."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
+from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 
 _NARROWEST = 1e-300  # the kernels divide by the spread
@@ -28,8 +28,7 @@ def warning_of_lost_coefficients() -> Iterator[None]:
     with np.errstate(over="call", under="call", invalid="ignore", call=lambda fault, _: faults.append(fault)):
         yield
     if faults:
-        warnings.warn(
+        checks.warn(
             "Some coefficients are too large or too small for a float64 in these units; rescale the data to read "
-            "them. `predict` does not use them.",
-            stacklevel=4,
+            "them. `predict` does not use them."
         )

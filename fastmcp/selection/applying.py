@@ -3,7 +3,6 @@
 import itertools
 import numbers
 import traceback
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -90,10 +89,9 @@ class _Refit:
             ranks = [self.complexity(params) for params in results["params"]]
             order.sort(key=ranks.__getitem__)
         elif self.rule._reads_order and len(order) > 1 and _in_random_order(results["params"]):
-            warnings.warn(
+            checks.warn(
                 f"the {name_of(self.rule)} rule takes the candidates as simplest first, but they seem to come in "
-                "random order; give refit_rule a complexity= that maps their parameters to something to sort by",
-                stacklevel=2,
+                "random order; give refit_rule a complexity= that maps their parameters to something to sort by"
             )
         return scores.labels.index(select(scores._of_models(order), self.rule).choice)
 

@@ -1,13 +1,12 @@
 """From scores, or from data, to a chosen model."""
 
-import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastmcp._core import seeds
+from fastmcp._core import checks, seeds
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.comparison.procedure import Method
@@ -34,7 +33,7 @@ def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool 
         )
     # "error" is also what a table's scores are called by default.
     if higher_is_better and not scores.higher_is_better and scores.loss in LOSSES.keys() - {"error"}:
-        warnings.warn(f"higher_is_better=True makes the model with the largest {scores.loss} the best", stacklevel=3)
+        checks.warn(f"higher_is_better=True makes the model with the largest {scores.loss} the best")
     return scores if higher_is_better is None else replace(scores, higher_is_better=higher_is_better)
 
 
@@ -72,7 +71,7 @@ def select(
     if not scored.any():
         raise ValueError(f"no model can be chosen. {failures}")
     if failures:
-        warnings.warn(f"{failures} Such a model is left out of the choice.", stacklevel=2)
+        checks.warn(f"{failures} Such a model is left out of the choice.")
     evidence = scores._of_models(scored)._evidence()
     applied = chooser if scored.sum() > 1 else Minimum()
     position = int(choices_of(applied, evidence)[0])

@@ -5,12 +5,12 @@ import itertools
 import pickle
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from typing import Any, TypeVar
 
+from fastmcp._core import checks
 from fastmcp._core.threads import for_each_on_threads, thread_count, wait_for
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def runner(executor: Any, n_jobs: int | None) -> Runner[Any, Any]:
     if not (hasattr(executor, "get_executor") or hasattr(executor, "submit")):
         raise ValueError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}")
     if n_jobs is not None:
-        warnings.warn("n_jobs does not limit an executor, whose own workers run the study", stacklevel=3)
+        checks.warn("n_jobs does not limit an executor, whose own workers run the study")
     if hasattr(executor, "get_executor"):  # a Dask client, whose workers may come and go
         submit = executor.get_executor(pure=False).submit
         return partial(_submit, submit, lambda: max(threads, sum(executor.nthreads().values())))

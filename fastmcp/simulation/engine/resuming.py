@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 
+from fastmcp._core import checks
 from fastmcp.models.mlp import MLP
 from fastmcp.simulation.engine import version_1
 from fastmcp.simulation.engine.chunks import Job
@@ -133,10 +133,9 @@ class Admission:
         if changes and not finding.whole:
             return _Verdict(changes, may_be_state=True)
         if not finding.repeatable:
-            warnings.warn(
+            checks.warn(
                 f"scenario {job.position} gives other results each time, so a change in what it depends on may go "
-                f"unseen in {folder.path}. Let its functions draw from their rng, or seed theirs from the data",
-                stacklevel=5,
+                f"unseen in {folder.path}. Let its functions draw from their rng, or seed theirs from the data"
             )
         return _Verdict([])
 
@@ -167,10 +166,9 @@ class Admission:
         }
 
     def _replace(self, folder: Folder, job: Job, verdict: _Verdict) -> None:
-        warnings.warn(
+        checks.warn(
             f"this release corrects the results of scenario {job.position} ({verdict.changes[-1]}), so it is run "
-            f"again. The earlier ones stay in {folder.path}",
-            stacklevel=5,
+            f"again. The earlier ones stay in {folder.path}"
         )
         self._create(job, replaces=folder.path.name)
 

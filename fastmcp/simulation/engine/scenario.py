@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
@@ -149,7 +148,7 @@ def warn_of_unused(scenario: Scenario, names: Iterable[str], reason: str) -> Non
     """For arguments that were given other values than their defaults, and change nothing."""
     for name in names:
         if getattr(scenario, name) != getattr(type(scenario), name):
-            warnings.warn(f"{name} has no effect {reason}", stacklevel=4)
+            checks.warn(f"{name} has no effect {reason}")
 
 
 def plain(by_group: np.typing.NDArray[Any]) -> Any:

@@ -6,13 +6,12 @@ import json
 import os
 import re
 import uuid
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fastmcp._core import seeds
+from fastmcp._core import checks, seeds
 from fastmcp.simulation.engine.tally import Tally
 
 FORMAT, VERSION = "fastmcp-study", 2
@@ -100,7 +99,7 @@ class Folder:
                 return Tally(int(arrays["replicates"]), *(arrays[name] for name in Tally._fields[1:]))
         except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
             if not quietly:
-                warnings.warn(f"chunk {file} is damaged, and is recomputed: {error}", stacklevel=2)
+                checks.warn(f"chunk {file} is damaged, and is recomputed: {error}")
             return None
 
 

@@ -1,7 +1,6 @@
 """The distributions of a scenario's errors. Each has mean 0 and variance 1."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -75,10 +74,9 @@ class ErrorDistribution:
             too_wide = _clearly_positive(np.minimum(errors**2, 25) - 1.1)
             too_narrow = _clearly_positive(0.9 - errors**2) and np.mean(errors**4) <= 12 * np.mean(errors**2) ** 2
             if too_wide or too_narrow or _clearly_positive(errors - 0.05) or _clearly_positive(-0.05 - errors):
-                warnings.warn(
+                checks.warn(
                     f"errors must have mean 0 and variance 1, but {self.heading} gives about {errors.mean():.2g} and "
-                    f"{errors.var():.2g}; standardise them, and set their scale with sd",
-                    stacklevel=4,
+                    f"{errors.var():.2g}; standardise them, and set their scale with sd"
                 )
 
     def draw(self, key: int, replicates: range, purpose: int, size: int) -> Floats:
