@@ -33,6 +33,7 @@ from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
+from fastmcp.simulation.engine.batches import batched
 from fastmcp.simulation.engine.runner import simulate
 from fastmcp.simulation.engine.scenario import grid
 from fastmcp.simulation.engine.study import Study
@@ -86,6 +87,7 @@ __all__ = [
     "TopFeatures",
     "adjust",
     "anova",
+    "batched",
     "brown_forsythe",
     "compare",
     "compare_rules",

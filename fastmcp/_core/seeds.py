@@ -48,6 +48,14 @@ class RegressionPurpose(IntEnum):
     ERRORS = 17
 
 
+class BatchPurpose(IntEnum):
+    """Under the first replicate of a batch that a user's function takes, beside the replicate's own purposes."""
+
+    DATA = 32
+    METHOD = 33
+    MEASURE = 34
+
+
 def key_of(rng: Seed) -> int:
     """A seed under 2^64 is its own key. A Generator gives its next 64 bits, and None fresh entropy."""
     if isinstance(rng, (int, np.integer)) and 0 <= int(rng) <= _MASK:

@@ -7,7 +7,7 @@ from pathlib import Path
 import fastmcp as fm
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import as_csv, panels, records, show
-from fastmcp.simulation.engine.scenario import ReplicateError
+from fastmcp.simulation.engine.attempts import ReplicateError
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.study_file import read_study
 

@@ -3,3 +3,4 @@ from kernels.simd import finite as finite
 from kernels.simd import flags as flags
 from kernels.simd import lanes as lanes
 from kernels.simd import lanes_type as lanes_type
+from kernels.simd import sums as sums

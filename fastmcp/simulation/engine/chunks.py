@@ -9,8 +9,10 @@ import numpy as np
 
 from fastmcp._core import seeds
 from fastmcp._core.threads import cached_property, check_stop
+from fastmcp.simulation.engine.attempts import ReplicateError, blaming, error_of
+from fastmcp.simulation.engine.batches import batch_of, in_batches
 from fastmcp.simulation.engine.description import describe, digest, is_plain
-from fastmcp.simulation.engine.scenario import ReplicateError, Scenario, blaming
+from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
 
 _MOST_BLOCKS = 64  # in a chunk: long beside a hand-over, and little to lose. Stores depend on it.
@@ -41,10 +43,14 @@ class Job:
     @classmethod
     def of(cls, position: int, scenario: Scenario, seed: int) -> "Job":
         """A user's function may be far slower than a block allows for, so its chunks can be smaller than one."""
-        block_size = scenario._block_size()
+        block_size = scenario._largest_batch() or scenario._block_size()
         return cls(
             position, scenario, stream_key(seed, scenario), block_size, 1 if scenario._may_be_slow else block_size
         )
+
+    @cached_property
+    def in_batches(self) -> bool:
+        return self.scenario._largest_batch() is not None
 
     @cached_property
     def has_outside_code(self) -> bool:
@@ -61,15 +67,19 @@ class Job:
         while start < replicates:
             growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
             wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
-            size = 1 << wanted.bit_length() - 1
+            size = max(1 << wanted.bit_length() - 1, len(batch_of(start, self.block_size)) if self.in_batches else 1)
             yield range(start, min(start + size, replicates))
             start += size
 
+    def blocks(self, chunk: range) -> Iterator[range]:
+        if self.in_batches:
+            return in_batches(chunk, self.block_size)
+        return (chunk[start : start + self.block_size] for start in range(0, len(chunk), self.block_size))
+
     def run(self, chunk: range) -> Tally:
         _keep_freed_memory()
-        blocks = (chunk[start : start + self.block_size] for start in range(0, len(chunk), self.block_size))
         try:
-            return PairwiseSum(map(self._run_block, blocks)).total()
+            return PairwiseSum(map(self._run_block, self.blocks(chunk))).total()
         except ReplicateError as error:
             conditions = ", ".join(f"{name}={value}" for name, value in self.scenario.conditions().items())
             raise ReplicateError(f"scenario {self.position} ({conditions}), {error}") from error.__cause__
@@ -86,7 +96,10 @@ class Job:
                     self.scenario.run(self.key, range(replicate, replicate + 1))
             raise ReplicateError(f"a replicate from {block[0]} to {block[-1]} raised {error!r}") from error
         self._require_whole(tally, len(block))
-        return tally
+        if tally.failures:
+            first = tally.failures.listed[0]
+            raise error_of(first.replicate, first.cause or RuntimeError(first.error))
+        return tally._replace(kept=None)
 
     def _require_whole(self, tally: Any, replicates: int) -> None:
         scenario = self.scenario

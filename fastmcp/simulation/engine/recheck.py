@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmcp.simulation.engine.attempts import ReplicateError, blaming
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.description import digest
-from fastmcp.simulation.engine.scenario import ReplicateError, blaming
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.engine.values import weighted_sums
 

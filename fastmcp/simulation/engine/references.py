@@ -230,6 +230,8 @@ def _digest_of_code(code: CodeType) -> str:
 def _is_users(definition: FunctionType | type | ModuleType) -> bool:
     """Whether it comes from outside any installed library."""
     name = definition.__name__ if isinstance(definition, ModuleType) else str(definition.__module__)
+    if isinstance(definition, FunctionType):  # a wrapper takes the module's name of what it wraps
+        name = definition.__globals__.get("__name__", name)
     if name.partition(".")[0] == "fastmcp":
         return False
     if isinstance(definition, FunctionType):

@@ -1,11 +1,10 @@
 """What a scenario must define, and how a grid of them is built."""
 
-import contextlib
 import functools
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -14,7 +13,6 @@ import numpy as np
 from fastmcp._core import checks, seeds
 from fastmcp._core.options import with_options
 from fastmcp._core.registry import Registry, is_built_in
-from fastmcp._core.threads import check_stop
 from fastmcp.simulation.engine.description import is_plain
 from fastmcp.simulation.engine.tally import Tally
 
@@ -82,6 +80,14 @@ class Scenario(ABC):
     def _block_size(self) -> int:
         return 1 << max(0, round(math.log2(self._block_seconds() / self.seconds_each())))
 
+    def _largest_batch(self) -> int | None:
+        """Of its batched functions, if it has any. Its blocks are then the batches of `batches.batch_of`."""
+        return None
+
+    def _run_keeping(self, key: int, replicates: range) -> Tally:
+        """`run`, with each replicate's values, which `Tally.of` keeps anyway."""
+        return self.run(key, replicates)
+
     @property
     def _may_be_slow(self) -> bool:
         """Whether code from outside runs for each replicate. Its tallies must then come from `Tally.of`."""
@@ -118,22 +124,6 @@ def _as_condition(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     return getattr(value, "__name__", type(value).__name__)
-
-
-class ReplicateError(RuntimeError):
-    """Something raised while a replicate ran."""
-
-
-@contextlib.contextmanager
-def blaming(replicate: int) -> Iterator[None]:
-    """Wrap the calls of a user's function in this, so that an exception names the replicate."""
-    check_stop()
-    try:
-        yield
-    except ReplicateError:
-        raise
-    except Exception as error:
-        raise ReplicateError(f"replicate {replicate} raised {type(error).__name__}: {error}") from error
 
 
 def label_of(function: Any, unnamed: str) -> str:

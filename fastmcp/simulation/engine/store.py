@@ -84,7 +84,7 @@ class Folder:
     def save(self, chunk: range, tally: Tally) -> None:
         file, identity = self._file(chunk)
         content = io.BytesIO()
-        np.savez(content, identity=identity, **tally._asdict())
+        np.savez(content, identity=identity, **dict(list(tally._asdict().items())[:5]))
         _write(file, content.getvalue())
 
     def load(self, chunk: range, quietly: bool = False) -> Tally | None:
@@ -96,7 +96,7 @@ class Folder:
             with np.load(content, allow_pickle=False) as arrays:
                 if arrays.zip.testzip() or arrays["identity"] != identity:
                     raise ValueError("its checksum or identity is wrong")
-                return Tally(int(arrays["replicates"]), *(arrays[name] for name in Tally._fields[1:]))
+                return Tally(int(arrays["replicates"]), *(arrays[name] for name in Tally._fields[1:5]))
         except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
             if not quietly:
                 checks.warn(f"chunk {file} is damaged, and is recomputed: {error}")

@@ -1,13 +1,56 @@
 """Running sums over replicates, and the estimates that they give."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Flags, Floats
+from fastmcp.kernels.simd import sums as kernel
+from fastmcp.simulation.engine.attempts import Attempts, Failure
+
+MOST_LISTED_FAILURES = 1000  # of each row
+
+
+class Failures(NamedTuple):
+    """What it takes to leave failed replicates out, of a paired difference too."""
+
+    together: Floats  # (rows, rows): the replicates in which both failed
+    unpaired: Floats  # (2, measures, rows, rows): the sums of a's values, and of their squares, where b failed
+    listed: tuple[Failure, ...]  # the first of each row
+
+    @classmethod
+    def of(cls, values: Floats, attempts: Attempts) -> "Failures":
+        failed = attempts.failed
+        unpaired = np.where(failed[:, None, None, :], values[:, :, :, None], 0.0)
+        sums, squares = _sum_up(unpaired.reshape(len(values), -1, 1))
+        both = np.stack([sums, squares[:, 0]]).reshape(2, *unpaired.shape[1:])
+        listed = tuple(sorted(attempts.failures, key=lambda failure: failure[:2]))
+        return cls(failed.T @ failed.astype(float), both, listed)
+
+    def then(self, later: "Failures") -> "Failures":
+        listed, seen = list(self.listed), Counter(failure.row for failure in self.listed)
+        for failure in later.listed:
+            seen[failure.row] += 1
+            if seen[failure.row] <= MOST_LISTED_FAILURES:
+                listed.append(failure)
+        return Failures(self.together + later.together, self.unpaired + later.unpaired, tuple(listed))
+
+
+class Kept(NamedTuple):
+    """Each replicate's own results."""
+
+    values: Floats  # (replicates, measures, rows)
+    picks: NDArray[np.uint8]  # (replicates, rows, bytes): a bit for each item, or no bytes if only counts were given
+    failed: Flags  # (replicates, rows)
+
+    def then(self, later: "Kept") -> "Kept":
+        width = min(self.picks.shape[2], later.picks.shape[2])
+        picks = np.concatenate([self.picks[:, :, :width], later.picks[:, :, :width]])
+        return Kept(np.concatenate([self.values, later.values]), picks, np.concatenate([self.failed, later.failed]))
 
 
 class Tally(NamedTuple):
@@ -18,46 +61,80 @@ class Tally(NamedTuple):
     products: Floats  # (measures, rows, rows): these give the error of a paired difference
     counts: Floats  # (rows, items): how often each item, such as a pair or a model, was picked
     samples: Floats  # (replicates or 0, rows): the measure whose quantiles are wanted, if any
+    failures: Failures | None = None
+    kept: Kept | None = None
 
     @classmethod
-    def of(cls, values: ArrayLike, counts: ArrayLike | None = None, samples: Floats | None = None) -> "Tally":
-        """From each replicate's measures, (replicates, measures, rows)."""
-        values = np.asarray(values, np.float64)
+    def of(
+        cls,
+        values: ArrayLike,
+        counts: ArrayLike | None = None,
+        samples: Floats | None = None,
+        attempts: Attempts | None = None,
+    ) -> "Tally":
+        """From each replicate's measures, (replicates, measures, rows).
+
+        `counts` is (rows, items), or holds each replicate's picks as booleans shaped (replicates, rows, items).
+        """
+        values = np.ascontiguousarray(values, np.float64)
         if values.ndim != 3:
             raise ValueError(f"a tally's values must be shaped (replicates, measures, rows), not {values.shape}")
-        counts = np.empty((values.shape[2], 0)) if counts is None else counts
-        with np.errstate(invalid="ignore", over="ignore"):
-            sums, products = _tree_sum(values), _tree_sum(values[:, :, :, None] * values[:, :, None])
-        kept = np.empty((0, values.shape[2])) if samples is None else samples
-        return cls(len(values), sums, products, np.asarray(counts, np.float64), kept)
+        replicates, _, rows = values.shape
+        counts = np.empty((rows, 0)) if counts is None else np.asarray(counts)
+        samples = np.empty((0, rows)) if samples is None else samples
+        failures, failed = None, np.zeros((replicates, rows), bool)
+        if attempts and attempts.failures:
+            failed = attempts.failed
+            values = np.where(failed[:, None], 0.0, values)
+            counts = counts & ~failed[:, :, None] if counts.ndim == 3 else counts
+            samples = np.where(failed, np.nan, samples) if len(samples) else samples
+            failures = Failures.of(values, attempts)
+        picks = np.packbits(counts != 0, axis=2) if counts.ndim == 3 else np.empty((replicates, rows, 0), np.uint8)
+        totals = counts.sum(axis=0) if counts.ndim == 3 else counts
+        return cls(replicates, *_sum_up(values), totals.astype(float), samples, failures, Kept(values, picks, failed))
 
     def then(self, later: "Tally") -> "Tally":
         with np.errstate(invalid="ignore", over="ignore"):
             sums, products = self.sums + later.sums, self.products + later.products
-        samples = np.concatenate([self.samples, later.samples])
-        return Tally(self.replicates + later.replicates, sums, products, self.counts + later.counts, samples)
+            both_failed = self.failures and later.failures and self.failures.then(later.failures)
+        return Tally(
+            self.replicates + later.replicates,
+            sums,
+            products,
+            self.counts + later.counts,
+            np.concatenate([self.samples, later.samples]),
+            both_failed or self.failures or later.failures,
+            self.kept and later.kept and self.kept.then(later.kept),
+        )
 
-    def _mean_and_error(self, sums: Floats, squares: Floats) -> tuple[Floats, Floats]:
-        with np.errstate(all="ignore"):  # one replicate has no error, and none has no mean
-            mean = sums / self.replicates
-            return mean, np.sqrt(np.maximum(squares / self.replicates - mean * mean, 0) / (self.replicates - 1))
+    @property
+    def failed(self) -> Floats:
+        """How many replicates of each row."""
+        return self.failures.together.diagonal() if self.failures else np.zeros(self.sums.shape[1])
 
     def measures(self) -> tuple[Floats, Floats]:
         """Estimates and their Monte Carlo standard errors, here (measures, rows)."""
-        return self._mean_and_error(self.sums, self.products.diagonal(axis1=1, axis2=2))
+        return _mean_and_error(self.sums, self.products.diagonal(axis1=1, axis2=2), self.replicates - self.failed)
 
     def difference(self, a: int, b: int) -> tuple[Floats, Floats]:
+        """Over the replicates in which neither failed."""
         with np.errstate(invalid="ignore"):
+            count, sums = float(self.replicates), self.sums[:, a] - self.sums[:, b]
             squares = self.products[:, a, a] + self.products[:, b, b] - 2 * self.products[:, a, b]
-            return self._mean_and_error(self.sums[:, a] - self.sums[:, b], squares)
+            if self.failures:
+                together, (unpaired, unpaired_squares), _ = self.failures
+                count -= together[a, a] + together[b, b] - together[a, b]
+                sums = sums - unpaired[:, a, b] + unpaired[:, b, a]
+                squares = squares - unpaired_squares[:, a, b] - unpaired_squares[:, b, a]
+        return _mean_and_error(sums, squares, count)
 
     def rates(self) -> tuple[Floats, Floats]:
-        return self._mean_and_error(self.counts, self.counts)
+        return _mean_and_error(self.counts, self.counts, (self.replicates - self.failed)[:, None])
 
     def quantile(self, level: float) -> tuple[Floats, Floats]:
         """The error is a quarter of the span of the order statistics two binomial deviations to each side."""
         if not len(self.samples):
-            return self._mean_and_error(self.sums[0], self.sums[0])
+            return _mean_and_error(self.sums[0], self.sums[0], 0)
         half_width = 2 * np.sqrt(level * (1 - level) / len(self.samples))
         levels = np.clip([level - half_width, level, level + half_width], 0, 1)
         low, middle, high = np.quantile(self.samples, levels, axis=0, method="inverted_cdf")
@@ -65,13 +142,18 @@ class Tally(NamedTuple):
             return middle, (high - low) / 4
 
 
-def _tree_sum(values: Floats) -> Floats:
-    """Along the first axis, in the order of `PairwiseSum`, so that a block's bits are those of its halves added."""
-    while len(values) > 1:
-        paired = values[:-1:2] + values[1::2]
-        values = np.concatenate([paired, values[-1:]]) if len(values) % 2 else paired
-    total: Floats = values.sum(axis=0)
-    return total
+def _sum_up(values: Floats) -> tuple[Floats, Floats]:
+    """In the order of `PairwiseSum`."""
+    _, measures, rows = values.shape
+    sums, products = np.empty((measures, rows)), np.empty((measures, rows, rows))
+    kernel.sums_and_products(values, sums, products)
+    return sums, products
+
+
+def _mean_and_error(sums: Floats, squares: Floats, count: Floats | float) -> tuple[Floats, Floats]:
+    with np.errstate(all="ignore"):  # one replicate has no error, and none has no mean
+        mean = sums / count
+        return mean, np.sqrt(np.maximum(squares / count - mean * mean, 0) / (count - 1))
 
 
 class PairwiseSum:

@@ -11,7 +11,8 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp.distributions.classical import t_quantile
 from fastmcp.kernels.random import noise
-from fastmcp.simulation.engine.scenario import ReplicateError, Scenario, blaming, label_of
+from fastmcp.simulation.engine.attempts import ReplicateError, blaming
+from fastmcp.simulation.engine.scenario import Scenario, label_of
 
 Sampler: TypeAlias = Callable[[np.random.Generator, int], Any]
 ErrorsLike: TypeAlias = str | Mapping[str, Any] | Sampler

@@ -17,7 +17,7 @@ from fastmcp.inference.hypotheses import Pairs, all_pairs
 from fastmcp.inference.limits import Limits
 from fastmcp.inference.summary import given_summary, summarise
 from fastmcp.inference.tests import Tests
-from fastmcp.simulation.engine.scenario import blaming
+from fastmcp.simulation.engine.attempts import blaming
 from fastmcp.simulation.scenarios.power_tables import Tables
 
 

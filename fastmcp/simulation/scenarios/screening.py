@@ -13,7 +13,8 @@ from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.features.indices import IndexSpec, read_problem
 from fastmcp.features.screening import read_level, screen
 from fastmcp.inference.pvalues import adjust
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name, label_of, warn_of_unused
+from fastmcp.simulation.engine.attempts import blaming
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, label_of, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 
 MOST_VALUES = 10**8  # rows x features

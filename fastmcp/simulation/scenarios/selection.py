@@ -23,8 +23,9 @@ from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.rules import Rule, UsersRule, choices_of, name_of, read_rule
 from fastmcp.selection.scores import each_table
+from fastmcp.simulation.engine.attempts import blaming
 from fastmcp.simulation.engine.description import is_plain
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, blaming, by_name, label_of
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, label_of
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
 from fastmcp.simulation.scenarios.regression import Regression
