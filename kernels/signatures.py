@@ -48,6 +48,14 @@ Flags3: TypeAlias = Annotated[NDArray[np.bool_], _reads(types.boolean, 3)]
 OutFlags1: TypeAlias = Annotated[NDArray[np.bool_], _writes(types.boolean, 1)]
 OutFlags2: TypeAlias = Annotated[NDArray[np.bool_], _writes(types.boolean, 2)]
 
+Counts3: TypeAlias = Annotated[NDArray[np.uint16], _reads(types.uint16, 3)]
+OutCounts2: TypeAlias = Annotated[NDArray[np.uint16], _writes(types.uint16, 2)]
+
+# A bit for each of 64 problems.
+Words2: TypeAlias = Annotated[NDArray[np.uint64], _reads(types.uint64, 2)]
+OutWords1: TypeAlias = Annotated[NDArray[np.uint64], _writes(types.uint64, 1)]
+OutWords2: TypeAlias = Annotated[NDArray[np.uint64], _writes(types.uint64, 2)]
+
 # In helpers, which take their types from the caller: any array, and a SIMD vector of `lanes.py`.
 Array: TypeAlias = NDArray[Any]
 Lanes: TypeAlias = Any

@@ -39,6 +39,7 @@ class TablePurpose(IntEnum):
     ERRORS = 16
     SUFFICIENT = 17
     BLOCK_EFFECTS = 18
+    MOMENTS = 24
 
 
 class RegressionPurpose(IntEnum):

@@ -9,14 +9,15 @@ from fastmcp.inference.adjustments.base import Adjustment
 from fastmcp.inference.adjustments.single_step import SingleStep
 from fastmcp.inference.estimates import Estimates, Tested
 from fastmcp.inference.hypotheses import Pairs, all_pairs
-from fastmcp.inference.limits import Limits, stack_limits
+from fastmcp.inference.limits import Limits
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.tests import Tests
-from fastmcp.kernels.groups import decisions
+from fastmcp.inference.words import WORD, Standardised, positions
+from fastmcp.kernels.groups import decisions, packing
 
 _MARGIN = 1e-7  # relative to alpha; far above the error of a p-value or a critical value
 _LEAST_ALPHA, _MOST_ALPHA = 1e-290, 1 - 1e-5  # beyond these, rounding could use up the margin
-_FURTHEST = 1e5  # standard errors between means, past which their rounding could use up the margin
+_FEWEST_TABLES = 32
 _MONOTONE_UP_TO = 0.25  # up to this alpha, a critical value falls as df grows
 _DF_GRID = np.r_[np.geomspace(1, 1e4, 40), np.inf]
 
@@ -25,42 +26,47 @@ def decide(
     estimates: Estimates, pairs: Pairs, adjustment: Adjustment, alpha: float, n_jobs: int | None
 ) -> Flags | None:
     """(tables, groups, groups), or None where critical values would not pay or do not exist."""
-    if (estimates.tables < decisions.TABLES and not pairs.has_parts) or isinstance(estimates, Tested):
+    if (estimates.tables < _FEWEST_TABLES and not pairs.has_parts) or isinstance(estimates, Tested):
         return None
     if not _LEAST_ALPHA < alpha < _MOST_ALPHA:
         return None
-    fits_kernel = pairs.groups <= decisions.MOST_GROUPS and estimates.tables >= decisions.TABLES
+    fits_kernel = pairs.groups <= decisions.MOST_GROUPS and estimates.tables >= _FEWEST_TABLES
     if fits_kernel and isinstance(estimates, PooledMeans) and len(estimates.sizes) == len(estimates.df) == 1:
         design, margin = Tests(estimates.take([0]), pairs), _MARGIN * min(alpha, 1 - alpha)
         strict, lax = adjustment._limits(design, alpha - margin), adjustment._limits(design, alpha + margin)
-        if strict and lax:
-            return _by_limits(estimates, pairs, adjustment, alpha, [strict, lax], n_jobs)
+        if strict and lax and lax.spares_ties:
+            return _by_limits(estimates, pairs, adjustment, alpha, strict, lax, n_jobs)
     if isinstance(adjustment, SingleStep) and alpha <= _MONOTONE_UP_TO:
         return _by_brackets(estimates, pairs, adjustment, alpha, n_jobs)
     return None
 
 
 def _by_limits(
-    means: PooledMeans, pairs: Pairs, adjustment: Adjustment, alpha: float, limits: list[Limits], n_jobs: int | None
+    means: PooledMeans,
+    pairs: Pairs,
+    adjustment: Adjustment,
+    alpha: float,
+    strict: Limits,
+    lax: Limits,
+    n_jobs: int | None,
 ) -> Flags:
     """The kernel decides under a shade less and a shade more than alpha. Where they differ, the p-values do."""
-    k, sizes = means.k, means.sizes[0]
-    kinds, values = stack_limits(limits)
-    furthest = _FURTHEST / np.sqrt(sizes.max())
+    k = means.k
     first, second = all_pairs(k)
     pair_of_cell = np.full((k, k), len(first), np.uint32)
     pair_of_cell[first, second] = pair_of_cell[second, first] = np.arange(len(first))
-    reject, close = np.empty((means.tables, k, k), bool), np.empty(means.tables, bool)
+    reject = np.empty((means.tables, k, k), bool)
 
     def work(piece: slice) -> None:
-        moments, sd, out = means.summary.moments[piece], means.sd[piece], reject[piece].reshape(-1, k * k)
-        decisions.decide_tables(moments, sd, sizes, furthest, kinds, values, pair_of_cell.ravel(), out, close[piece])
-        if close[piece].any():
-            doubtful = piece.start + np.flatnonzero(close[piece])
+        estimates, out = Standardised.of_pooled(means.take(piece)), reject[piece].reshape(-1, k * k)
+        rejected, unsure = strict.decide(estimates)
+        packing.unpack(rejected, pair_of_cell.ravel(), out)
+        unsure = unsure | np.bitwise_or.reduce(rejected ^ lax.decide(estimates)[0], axis=1)
+        if len(doubtful := piece.start + positions(unsure, len(out))):
             tests = Tests(means.take(doubtful), pairs)
             reject[doubtful] = tests.as_matrices(adjustment.pvalues, diagonal=1.0) <= alpha
 
-    run_pieces(work, means.tables, 1e-9 * k * k, n_jobs, multiple=decisions.TABLES)
+    run_pieces(work, means.tables, 1e-9 * k * k, n_jobs, multiple=WORD)
     return reject
 
 

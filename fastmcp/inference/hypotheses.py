@@ -18,7 +18,7 @@ from fastmcp.inference.estimates import Estimates
 from fastmcp.kernels.groups import matrices
 
 _DIRECTIONS = {"two-sided": 0, "greater": 1, "less": -1}
-_TIE = 1e-11  # standard errors: above the rounding of a mean, and far below what a test can see
+TIE = 1e-11  # standard errors: above the rounding of a mean, and far below what a test can see
 _PAIRS_IN_A_PART = 2**14  # few enough for temporary arrays to stay small, and for Ctrl-C
 
 
@@ -235,7 +235,7 @@ class AgainstTheBest(Pairs):
         # Measured from a far group, near ones can seem tied.
         nearly = (self.sign * estimates.centred()).argmax(axis=1, keepdims=True)
         leads = self.sign * self._against(nearly, estimates.differences)
-        rounding = _TIE * estimates.se.min(axis=1, keepdims=True)
+        rounding = TIE * estimates.se.min(axis=1, keepdims=True)
         leader: Ints = (leads >= leads.max(axis=1, keepdims=True) - rounding).argmax(axis=1, keepdims=True)
         return leader
 

@@ -1,39 +1,130 @@
-"""Critical values in the form that kernels/groups/decisions.py reads."""
+"""Critical values that decide every table of pooled means with the same sizes and df, and the kernel for each kind."""
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmcp._core.checks import Floats, Ints
-from fastmcp.inference.hypotheses import Hypotheses, Pairs
+from fastmcp._core.checks import Floats
+from fastmcp.inference.hypotheses import TIE, Pairs
+from fastmcp.inference.means import PooledMeans
+from fastmcp.inference.tests import Tests
+from fastmcp.inference.words import Bits, Standardised
 from fastmcp.kernels.groups import decisions
 
-
-class Limits(NamedTuple):
-    kind: int
-    values: Floats  # (2, pairs)
-
-    @classmethod
-    def of(cls, kind: int, groups: int, first_row: Any, second_row: Any = 0.0) -> "Limits":
-        values = np.zeros((2, math.comb(groups, 2)))
-        values[0, : np.size(first_row)] = np.ravel(first_row)
-        values[1, : np.size(second_row)] = np.ravel(second_row)
-        return cls(kind, values)
-
-    @classmethod
-    def of_one_value(cls, pairs: Hypotheses, critical: float) -> "Limits":
-        """Where one critical value decides every pair that is tested."""
-        assert isinstance(pairs, Pairs)
-        if pairs.tests_all_pairs:
-            return cls.of(decisions.SYMMETRIC, pairs.groups, critical)
-        orientation = pairs.orientation()
-        tested, rejecting_sign = orientation != 0, orientation * pairs.direction
-        below = np.where(tested & (rejecting_sign <= 0), -critical, -np.inf)
-        above = np.where(tested & (rejecting_sign >= 0), critical, np.inf)
-        return cls.of(decisions.BOUNDED, pairs.groups, below, above)
+_LEAST_CRITICAL = 1e-6
 
 
-def stack_limits(limits: Sequence[Limits]) -> tuple[Ints, Floats]:
-    return np.array([each.kind for each in limits]), np.array([each.values for each in limits])
+class Limits(ABC):
+    """`design` holds one table with those sizes and df."""
+
+    def __init__(self, design: Tests, critical: Any) -> None:
+        assert isinstance(design.estimates, PooledMeans)
+        assert isinstance(design.hypotheses, Pairs)
+        self.sizes, self.pairs = np.array(design.estimates.sizes[0], float), design.hypotheses
+        self.critical: Floats = np.array(critical, float).ravel()
+
+    @property
+    def spares_ties(self) -> bool:
+        """Whether equal means are surely not rejected. If not, rounding and equal constants need the p-values."""
+        return bool(self.critical.min() > _LEAST_CRITICAL)
+
+    @abstractmethod
+    def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
+        """The rejections of `all_pairs`, and the tables that must be left to the p-values."""
+
+    def _standard_errors(self) -> Floats:
+        """Of the tested pairs, in pooled standard deviations."""
+        errors: Floats = np.sqrt(1 / self.sizes[self.pairs.first] + 1 / self.sizes[self.pairs.second])
+        return errors
+
+
+def tested_pairs(pairs: Pairs) -> NDArray[np.uint32]:
+    """As kernels/groups/decisions.py reads them."""
+    larger, smaller = (pairs.second, pairs.first) if pairs.direction < 0 else (pairs.first, pairs.second)
+    low, high = np.minimum(larger, smaller), np.maximum(larger, smaller)
+    place = low * (2 * pairs.groups - low - 3) // 2 + high - 1
+    return np.stack([larger, smaller, place], axis=1).astype(np.uint32)
+
+
+class OneLimit(Limits):
+    """One critical t for all pairs that are tested. They count only if F reaches `critical_f`."""
+
+    def __init__(self, design: Tests, critical: Any, critical_f: float = 0.0) -> None:
+        super().__init__(design, critical)
+        self._tested, self._critical_f = tested_pairs(self.pairs), critical_f
+        with np.errstate(over="ignore"):
+            self._least = self.critical * self._standard_errors()
+
+    def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
+        rejected = np.zeros(estimates.rises.shape, np.uint64)
+        decisions.single_step(estimates.means, self._tested, self.pairs.sides == 2, self._least, rejected)
+        if self._critical_f:
+            decisions.protect(estimates.means, self.sizes, self._critical_f, rejected)
+        return rejected, estimates.unsure
+
+
+class StepLimits(Limits):
+    """A critical t for the largest statistic, for the next, and so on."""
+
+    def __init__(self, design: Tests, critical: Any, step_up: bool) -> None:
+        super().__init__(design, critical)
+        self._tested, self._precisions = tested_pairs(self.pairs), 1 / self._standard_errors()
+        # Stepping down, m rejections earn a try at the next limit. Stepping up, they must all reach their own last.
+        self._earned = np.r_[self.critical[0], self.critical] if step_up else np.r_[self.critical, self.critical[-1]]
+        self._start = len(self.critical) if step_up else 0
+
+    def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
+        rejected, two_sided = np.zeros(estimates.rises.shape, np.uint64), self.pairs.sides == 2
+        decisions.stepwise(
+            estimates.means, self._tested, two_sided, self._precisions, self._earned, self._start, rejected
+        )
+        return rejected, estimates.unsure
+
+
+class RangeLimits(Limits):
+    """A critical t for the ends of a range of 2 ordered means, of 3, and so on."""
+
+    def __init__(self, design: Tests, critical: Any) -> None:
+        super().__init__(design, critical)
+        kramer = self.sizes.min() < self.sizes.max()
+        self._unequal_sizes = self.sizes if kramer else np.empty(0)
+        self._least = self.critical if kramer else self.critical * math.sqrt(2 / self.sizes[0])
+        self._order_of_ties_matters = kramer or (self.critical[1:] < self.critical[:-1]).any()
+
+    def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
+        means, rises, unsure = estimates
+        rejected, tied = np.empty_like(rises), np.empty(len(means) if self._order_of_ties_matters else 0, np.uint64)
+        decisions.ranges(
+            means, rises, _sorting_network(len(self.sizes)), self._unequal_sizes, self._least, rejected, tied
+        )
+        return rejected, unsure | tied if len(tied) else unsure
+
+
+class BestLimits(Limits):
+    """For each group, the critical t of its deficit against any other. `sign` makes the best the largest."""
+
+    def __init__(self, design: Tests, critical: Any, sign: int) -> None:
+        super().__init__(design, critical)
+        self._sign, self._tie = float(sign), TIE / math.sqrt(self.sizes.max())
+        with np.errstate(over="ignore"):
+            self._least = self.critical[:, None] * np.sqrt(1 / self.sizes[:, None] + 1 / self.sizes)
+
+    def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
+        rejected = np.empty_like(estimates.rises)
+        decisions.against_the_best(estimates.means, self._sign, self._least, self._tie, rejected)
+        return rejected, estimates.unsure
+
+
+@functools.cache
+def _sorting_network(count: int) -> NDArray[np.uint32]:
+    """Batcher's odd-even merge sort, as the pairs of places to put in order."""
+    steps = []
+    for run in (1 << power for power in range((count - 1).bit_length())):
+        for gap in (run >> power for power in range(run.bit_length())):
+            lows = (low for low in range(gap % run, count - gap) if (low - gap % run) // gap % 2 == 0)
+            steps += [(low, low + gap) for low in lows if low // (2 * run) == (low + gap) // (2 * run)]
+    return np.array(steps, np.uint32)

@@ -99,6 +99,7 @@ class MeanRanks(PooledMeans):
 
     def __init__(self, summary: Summary, blocked: bool, correct_for_ties: bool) -> None:
         super().__init__(summary, blocked)
+        self.corrects_for_ties = correct_for_ties
         if not correct_for_ties:
             ranked = summary.k if blocked else summary.sizes.sum(axis=1, keepdims=True)
             self.sd = np.full(summary.sd.shape, np.sqrt(ranked * (ranked + 1) / 12))

@@ -1,168 +1,127 @@
-"""Error rates and power from the decisions on a block of tables, and their running sums."""
-
-from typing import NamedTuple
+"""Error rates and power from the bits of decisions, and their sums over a block of replicates."""
 
 import numpy as np
 
-from ..jit import helper, inline, kernel
-from ..signatures import Array, Flags1, Flags2, Lanes, OutFloats2
-from ..simd.flags import bit_count, flag_lane, to_bits, to_flags
-from ..simd.lanes import convert, fold, full, keep_rolled, lane, lane_sum, view, with_lane
-from .decisions import TABLES
+from ..jit import inline, kernel
+from ..signatures import Array, Counts3, Flags1, Lanes, OutCounts2, OutFloats1, OutFloats3, Words2
+from ..simd.bits import WORD, bit_count, to_bits, to_mask
+from ..simd.lanes import WIDTH, convert, fold, full, keep_rolled, lane_sum, view, where
 
-FWER, ANY_PAIR, ALL_PAIRS, TYPE3, FDR, FOUND = range(6)  # the first four are events, the rest amounts
+FWER, FDR, ANY_PAIR, PER_PAIR, ALL_PAIRS, TYPE3 = range(6)
+# What is counted in each replicate. WRONG is 1 if any true difference was declared in the wrong direction.
+FALSE, FOUND, FINDABLE, WRONG = range(4)
 
-_RUN = 255  # pairs whose flags a byte can count
-
-
-class Truth(NamedTuple):
-    """Flags for each pair."""
-
-    null: Array  # (methods, pairs): rejecting it is an error, which depends on the method's sides
-    rising: Array  # the first true mean is the larger
-    contrary: Array  # the current table has them the other way round
-
-
-class Totals(NamedTuple):
-    """After the methods comes a row of ones, whose products are the plain sums."""
-
-    events: Array  # (methods + 1, 4): of the current tables, a bit for each
-    amounts: Array  # (2, methods + 1), lanes
-    event_products: Array  # (methods + 1, methods + 1, 4), the lower triangle
-    amount_products: Array  # (2, methods + 1, methods + 1), lanes
-    rejections: Array  # (methods, pairs)
-
-
-@helper
-def new_truth(null: Array, rising: Array) -> Truth:
-    methods, pairs = null.shape
-    null_flags = view(np.empty((methods, pairs, TABLES), np.uint8), TABLES)
-    signs = view(np.empty((2, pairs, TABLES), np.uint8), TABLES)
-    for pair in range(pairs):
-        signs[0, pair] = full(signs, 255 * rising[pair])
-        for method in range(methods):
-            null_flags[method, pair] = full(signs, 255 * null[method, pair])
-    return Truth(null_flags, signs[0], signs[1])
-
-
-@helper
-def new_totals(methods: int, pairs: int) -> Totals:
-    rows = methods + 1
-    return Totals(
-        np.zeros((rows, 4), np.int64),
-        view(np.zeros((2, rows, TABLES)), TABLES),
-        np.zeros((rows, rows, 4), np.int64),
-        view(np.zeros((2, rows, rows, 4)), 4),
-        np.zeros((methods, pairs), np.int64),
-    )
+_EVENTS, _AMOUNTS = (FWER, ANY_PAIR, ALL_PAIRS, TYPE3), (FDR, PER_PAIR)
+_RUN = 255  # hypotheses that a byte can count
 
 
 @inline
-def _count(
-    rejected: Array, null: Array, contrary: Array, counted: Lanes, rejections: Array
-) -> tuple[Lanes, Lanes, Lanes]:
-    """For each table: the false rejections, the true ones, and a flag for any in the wrong direction."""
-    wrong = full(rejected, 0)
-    false = made = convert(wrong, np.int16)
-    for start in range(0, len(rejected), _RUN):
-        false_in_run = made_in_run = full(rejected, 0)
-        for pair in range(np.uint64(start), np.uint64(min(start + _RUN, len(rejected)))):
-            rejection = rejected[pair] & counted
-            rejections[pair] += bit_count(to_bits(rejection))
-            made_in_run -= rejection
-            false_in_run -= rejection & null[pair]
-            wrong |= rejection & ~null[pair] & contrary[pair]
-        false, made = false + convert(false_in_run, np.int16), made + convert(made_in_run, np.int16)
-    return false, made - false, wrong
+def _first_bits(count: int) -> np.uint64:
+    return ~np.uint64(0) >> np.uint64(WORD - min(count, WORD))
 
 
 @inline
-def first_tables(like: Array, count: int) -> Lanes:
-    """Flags for the first `count` tables."""
-    numbers = full(like, 0)
-    for table in range(TABLES):
-        numbers = with_lane(numbers, flag_lane(table), np.uint8(table))
-    return to_flags(numbers < min(count, TABLES))
-
-
-@inline
-def mark_contrary(truth: Truth, rises: Array) -> None:
-    for pair in range(len(rises)):
-        truth.contrary[pair] = rises[pair] ^ truth.rising[pair]
-
-
-@inline
-def measure(totals: Totals, method: int, rejected: Array, truth: Truth, findable: int, counted: Lanes) -> None:
-    """One method on the `counted` tables. It tests `findable` pairs that truly differ."""
-    false, found, wrong = _count(rejected, truth.null[method], truth.contrary, counted, totals.rejections[method])
-    events = totals.events[method]
-    events[FWER], events[ANY_PAIR] = to_bits(to_flags(false > 0)), to_bits(to_flags(found > 0))
-    events[ALL_PAIRS], events[TYPE3] = to_bits(to_flags(found == findable) & counted), to_bits(wrong)
-    totals.amounts[0, method] = convert(false, np.float64) / convert(max(false + found, 1), np.float64)
-    totals.amounts[1, method] = convert(found, np.float64)
-
-
-@inline
-def add_products(totals: Totals, counted: Lanes) -> None:
-    """Once every method is measured."""
-    events, amounts, methods = totals.events, totals.amounts, len(totals.rejections)
-    for event in range(FDR):
-        events[methods, event] = to_bits(counted)
-    amounts[0, methods] = amounts[1, methods] = convert(counted & 1, np.float64)
-    for a in range(methods + 1):
-        for b in range(a + 1):
-            keep_rolled()
-            for event in range(FDR):
-                totals.event_products[a, b, event] += bit_count(events[a, event] & events[b, event])
-    for amount in range(2):
-        for a in range(methods + 1):
-            left, products = amounts[amount, a], totals.amount_products[amount, a]
-            for b in range(a + 1):
-                keep_rolled()
-                products[b] = fold(products[b], left, amounts[amount, b])
-
-
-@inline
-def write_totals(totals: Totals, products: Array, rejections: Array) -> None:
-    for which in range(len(products)):
-        for a in range(len(totals.events)):
-            for b in range(a + 1):
-                if which < FDR:
-                    total = totals.event_products[a, b, which]
-                else:
-                    total = lane_sum(totals.amount_products[which - FDR, a, b])
-                products[which, a, b] = products[which, b, a] = total
-    for method in range(len(rejections)):
-        for pair in range(rejections.shape[1]):
-            rejections[method, pair] = totals.rejections[method, pair]
-
-
-@inline
-def _transpose(by_table: Array, flags: Array) -> None:
-    for table in range(len(by_table)):
-        for pair in range(len(flags)):
-            flags[pair, flag_lane(table)] = 255 * by_table[table, pair]
+def _count_bits(words: Array, zeros: Lanes) -> Lanes:
+    """For each of the 64 places, the words that have its bit. `zeros` are bytes."""
+    total = convert(zeros, np.uint16)
+    for start in range(0, len(words), _RUN):
+        in_run = zeros
+        for at in range(np.uint64(start), np.uint64(min(start + _RUN, len(words)))):
+            in_run = where(to_mask(words[at]), in_run + 1, in_run)
+        total += convert(in_run, np.uint16)
+    return total
 
 
 @kernel
-def measure_tables(
-    rejected: Flags2, rises: Flags2, null: Flags2, rising: Flags1, findable: int, out: OutFloats2
+def count(
+    rejected: Words2,
+    rises: Words2,
+    null: Words2,
+    findable: Words2,
+    rising: Words2,
+    replicates: int,
+    out: OutCounts2,
+    rejections: OutFloats1,
 ) -> None:
-    """What `power.tally` sums, for each table, from one method's decisions that were made elsewhere.
+    """Fill `out`, (4, words x WORD), for one method, and count the rejections of each hypothesis.
 
-    `rejected` is (tables, pairs), and so is `rises`: whether a pair's first estimate is the larger.
+    The truth has a row for each word, or one for all. Without signs, `rises` and `rising` are the same.
     """
-    count, pairs = rejected.shape
-    truth, totals = new_truth(null, rising), new_totals(1, pairs)
-    as_bytes = np.zeros((pairs, TABLES), np.uint8)
-    flags = view(as_bytes, TABLES)
-    for start in range(0, count, TABLES):
-        _transpose(rises[start : start + TABLES], as_bytes)
-        mark_contrary(truth, flags)
-        _transpose(rejected[start : start + TABLES], as_bytes)
-        measure(totals, 0, flags, truth, findable, first_tables(flags, count - start))
-        for table in range(min(TABLES, count - start)):
-            for event in range(FDR):
-                out[start + table, event] = totals.events[0, event] >> flag_lane(table) & 1
-            for amount in range(2):
-                out[start + table, FDR + amount] = lane(totals.amounts[amount, 0], flag_lane(table))
+    words, hypotheses = rejected.shape
+    counts, zeros = view(out.reshape(4, words, WORD), WORD), full(view(np.empty((1, WORD), np.uint8), WORD), 0)
+    false, found = np.empty(hypotheses, np.uint64), np.empty(hypotheses, np.uint64)
+    totals, to_find = np.zeros(hypotheses, np.int64), _count_bits(findable[0], zeros)
+    for word in range(words):
+        own_null, own_findable = null[min(word, len(null) - 1)], findable[min(word, len(findable) - 1)]
+        own_rises, own_rising = rises[min(word, len(rises) - 1)], rising[min(word, len(rising) - 1)]
+        counted, wrong = _first_bits(replicates - word * WORD), np.uint64(0)
+        for h in range(hypotheses):
+            rejection = rejected[word, h] & counted
+            totals[h] += bit_count(rejection)
+            false[h], found[h] = rejection & own_null[h], rejection & own_findable[h]
+            wrong |= rejection & own_findable[h] & (own_rises[h] ^ own_rising[h])
+        counts[FALSE, word], counts[FOUND, word] = _count_bits(false, zeros), _count_bits(found, zeros)
+        counts[FINDABLE, word] = _count_bits(own_findable, zeros) if len(findable) > 1 else to_find
+        counts[WRONG, word] = where(to_mask(wrong), full(counts, 1), 0)
+    for h in range(hypotheses):
+        rejections[h] = totals[h]
+
+
+@kernel
+def each_replicate(counts: Counts3, out: OutFloats3) -> None:
+    """From (methods, 4, replicates or more) to (replicates, measures, methods). Power needs something to find."""
+    for method in range(len(counts)):
+        own = counts[method]
+        for replicate in range(len(out)):
+            false, found, findable = own[FALSE, replicate], own[FOUND, replicate], own[FINDABLE, replicate]
+            values, defined = out[replicate], 1.0 if findable else np.nan
+            values[FWER, method] = false > 0
+            values[FDR, method] = false / max(float(false + found), 1.0)
+            values[ANY_PAIR, method] = defined * (found > 0)
+            values[PER_PAIR, method] = found / float(findable)
+            values[ALL_PAIRS, method] = defined * (found == findable)
+            values[TYPE3, method] = defined * own[WRONG, replicate]
+
+
+@inline
+def _measure(counts: Array, counted: np.uint64, divides: bool, events: Array, amounts: Array) -> None:
+    """One method on one word, in the order of _EVENTS and _AMOUNTS."""
+    false, found, findable = counts[FALSE], counts[FOUND], counts[FINDABLE]
+    events[0], events[1] = to_bits(false > 0), to_bits(found > 0)
+    events[2], events[3] = to_bits(found == findable) & counted, to_bits(counts[WRONG] > 0)
+    amounts[0] = convert(false, np.float64) / convert(max(false + found, 1), np.float64)
+    amounts[1] = convert(found, np.float64)
+    if divides:
+        amounts[1] /= convert(max(findable, 1), np.float64)
+
+
+@kernel
+def sum_products(counts: Counts3, replicates: int, varies: Flags1, out: OutFloats3) -> None:
+    """The sums of the products of every two methods' measures: (measures, methods + 1, methods + 1).
+
+    The last row is a method of ones, which gives the plain sums. PER_PAIR is left as the number found, which sums
+    exactly, unless the number that a method can find `varies` among the replicates.
+    """
+    methods, words = len(counts), counts.shape[2] // WORD
+    rows, by_word = methods + 1, view(counts.reshape(methods, 4, words, WORD), WORD)
+    events, amounts = np.empty((rows, 4), np.uint64), view(np.empty((rows, 2, WORD)), WORD)
+    event_sums, amount_sums = np.zeros((rows, rows, 4), np.int64), view(np.zeros((2, rows, rows, WIDTH)), WIDTH)
+    for word in range(words):
+        counted = _first_bits(replicates - word * WORD)
+        for method in range(methods):
+            _measure(by_word[method, :, word], counted, varies[method], events[method], amounts[method])
+        events[methods] = counted
+        amounts[methods, 0] = amounts[methods, 1] = where(to_mask(counted), 1.0, 0.0)
+        for a in range(rows):
+            for b in range(a + 1):
+                keep_rolled()
+                for at in range(4):
+                    event_sums[a, b, at] += bit_count(events[a, at] & events[b, at])
+                for at in range(2):
+                    amount_sums[at, a, b] = fold(amount_sums[at, a, b], amounts[a, at], amounts[b, at])
+    for a in range(rows):
+        for b in range(a + 1):
+            for at, measure in enumerate(_EVENTS):
+                out[measure, a, b] = out[measure, b, a] = event_sums[a, b, at]
+            for at, measure in enumerate(_AMOUNTS):
+                out[measure, a, b] = out[measure, b, a] = lane_sum(amount_sums[at, a, b])

@@ -1,73 +1,84 @@
-"""Under normal errors of one variance, the means and the pooled standard deviation are all that need be drawn.
+"""Under normal errors, the groups' means and variances can be drawn without the observations.
 
-Each stage runs over all TABLES replicates, at the width that fills the registers: a stage that worked on a few
-replicates would mostly wait for its own results.
+The outputs are in lanes, (words, rows, WORD): each group's mean error, the pooled standard deviation, and each group's
+variance over the pooled one. Each stage runs over several registers' worth of replicates: a stage that worked on
+fewer would mostly wait for its own results.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from ..jit import helper, inline, kernel
+from ..jit import kernel
 from ..random.streams import child, open_stream
-from ..random.variates import chi_square, to_normals, uniform
-from ..signatures import Array, Key, Lanes, OutFloats2
-from ..simd.lanes import WIDTH, full, lane, sqrt, view
-from .decisions import TABLES
+from ..random.variates import chi_square, normal_pair, to_normals, uniform
+from ..signatures import Floats1, Key, OutFloats3
+from ..simd.bits import WORD
+from ..simd.lanes import WIDTH, full, sqrt, view
 
-_TWICE = 2 * WIDTH
-
-
-class Draws(NamedTuple):
-    """Views of the same memory at several widths, and the last axes of all are the replicates."""
-
-    normals: Array  # (rows,), TABLES lanes: a standard normal for each group's mean, and one for the variance
-    by_halves: Array  # (rows, 2)
-    by_quarters: Array  # (rows, 4)
-    state: Array  # (6,), TABLES lanes: each replicate's stream, its key, and its place in the block
-    state_by_quarters: Array
-
-
-@helper
-def new_draws(groups: int) -> Draws:
-    rows = (groups + 4) // 4 * 4
-    floats, state = np.empty((rows, TABLES)), np.empty((6, TABLES), np.uint64)
-    for table in range(TABLES):
-        state[5, table] = table
-    return Draws(
-        view(floats, TABLES),
-        view(floats.reshape(rows, -1, _TWICE), _TWICE),
-        view(floats.reshape(rows, -1, WIDTH), WIDTH),
-        view(state, TABLES),
-        view(state.reshape(6, -1, WIDTH), WIDTH),
-    )
-
-
-@inline
-def draw_block(draws: Draws, groups: int, df: float, key: int, first: int, purpose: int) -> Lanes:
-    """Fill the normals of the replicates from `first` on. Returns their pooled standard deviations."""
-    state, states, halves = draws.state, draws.state_by_quarters, draws.by_halves
-    state[4] = child(child(full(state, key), state[5] + first), full(state, purpose))
-    for quarter in range(TABLES // WIDTH):
-        stream = open_stream(states[4, quarter])
-        for row in range(len(halves)):
-            draws.by_quarters[row, quarter], stream = uniform(stream)
-        states[0, quarter], states[1, quarter], states[2, quarter], states[3, quarter] = stream
-    # Rows pair up as in `noise.fill`: of each four, the first with the third and the second with the fourth.
-    for step in range(len(halves)):
-        low, half = np.uint64(step // 4 * 4 + step // 2 % 2), step % 2
-        high = low + np.uint64(2)
-        halves[low, half], halves[high, half] = to_normals(halves[low, half], halves[high, half])
-    return sqrt(chi_square(df, draws.normals[groups], (state[0], state[1], state[2], state[3])) * (1 / df))
+_TWICE, _HALF = 2 * WIDTH, WORD // 2
 
 
 @kernel
-def draw(df: float, key: Key, first: int, purpose: int, out: OutFloats2) -> None:
-    """For each replicate a standard normal for each group, then the pooled standard deviation."""
-    groups = out.shape[1] - 1
-    draws = new_draws(groups)
-    for start in range(0, len(out), TABLES):
-        draws.normals[groups] = draw_block(draws, groups, df, key, first + start, purpose)
-        for table in range(min(TABLES, len(out) - start)):
-            for i in range(groups + 1):
-                out[start + table, i] = lane(draws.normals[i], table)
+def draw_pooled(
+    sizes: Floats1, df: float, key: Key, first: int, purpose: int, means: OutFloats3, sd: OutFloats3
+) -> None:
+    """For errors of variance 1 in every group."""
+    k = len(sizes)
+    rows, standard_errors = (k + 4) // 4 * 4, np.sqrt(1 / sizes)  # a normal for each mean, and one for the variance
+    floats, integers = np.empty((rows, _HALF)), np.empty((5, _HALF), np.uint64)
+    normals, state = view(floats, _HALF), view(integers, _HALF)
+    by_two, by_one = view(floats.reshape(rows, -1, _TWICE), _TWICE), view(floats.reshape(rows, -1, WIDTH), WIDTH)
+    states, places = (
+        view(integers.reshape(5, -1, WIDTH), WIDTH),
+        view(np.arange(_HALF).astype(np.uint64).reshape(1, -1), _HALF)[0],
+    )
+    out_means, out_sd = view(means.reshape(-1, k, 2, _HALF), _HALF), view(sd.reshape(-1, _HALF), _HALF)
+    for half in range(len(out_sd)):
+        state[4] = child(child(full(state, key), places + (first + half * _HALF)), full(state, purpose))
+        for part in range(_HALF // WIDTH):
+            stream = open_stream(states[4, part])
+            for row in range(rows):
+                by_one[row, part], stream = uniform(stream)
+            states[0, part], states[1, part], states[2, part], states[3, part] = stream
+        # Rows pair up as in `noise.fill`: of each four, the first with the third and the second with the fourth.
+        for step in range(rows):
+            low, part = np.uint64(step // 4 * 4 + step // 2 % 2), step % 2
+            high = low + np.uint64(2)
+            by_two[low, part], by_two[high, part] = to_normals(by_two[low, part], by_two[high, part])
+        out_sd[half] = sqrt(chi_square(df, normals[k], (state[0], state[1], state[2], state[3])) * (1 / df))
+        for group in range(k):
+            out_means[half // 2, group, half % 2] = standard_errors[group] * normals[group]
+
+
+@kernel
+def draw_separate(
+    sizes: Floats1,
+    sds: Floats1,
+    key: Key,
+    first: int,
+    purpose: int,
+    means: OutFloats3,
+    sd: OutFloats3,
+    variances: OutFloats3,
+) -> None:
+    """Each group has a stream of its own, since `chi_square` spends one."""
+    k, parts = len(sizes), WORD // _TWICE
+    df, places = sizes.sum() - k, view(np.arange(_TWICE).astype(np.uint64).reshape(1, -1), _TWICE)[0]
+    out_means, out_sd = view(means.reshape(-1, k, parts, _TWICE), _TWICE), view(sd.reshape(-1, _TWICE), _TWICE)
+    out_variances = view(variances.reshape(-1, k, parts, _TWICE), _TWICE)
+    for step in range(len(out_sd)):
+        word, part = step // parts, step % parts
+        keys = child(child(full(places, key), places + (first + step * _TWICE)), full(places, purpose))
+        pooled = full(out_sd, 0.0)
+        for group in range(k):
+            for_mean, for_variance, stream = normal_pair(open_stream(child(keys, full(keys, group))))
+            own_df, squares = sizes[group] - 1, full(pooled, 0.0)
+            if own_df:
+                squares = chi_square(own_df, for_variance, stream) * sds[group] ** 2
+            out_means[word, group, part] = for_mean * (sds[group] / math.sqrt(sizes[group]))
+            out_variances[word, group, part] = squares * (1 / own_df)
+            pooled += squares
+        out_sd[step], precision = sqrt(pooled * (1 / df)), df / pooled
+        for group in range(k):
+            out_variances[word, group, part] *= precision

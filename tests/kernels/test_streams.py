@@ -66,6 +66,6 @@ def test_errors_follow_their_distribution_independently(errors, cdf):
 
 @pytest.mark.parametrize("df", [1, 2, 3, 290, 10**6])
 def test_chi_square(df):
-    drawn = np.empty((100_000, 2))
-    sufficient.draw(df, 5, 0, seeds.TablePurpose.SUFFICIENT, drawn)
-    assert stats.kstest(df * drawn[:, 1] ** 2, stats.chi2(df).cdf).pvalue > 1e-3
+    means, sd = np.empty((2, 1563, 1, 64))
+    sufficient.draw_pooled(np.ones(1), df, 5, 0, seeds.TablePurpose.SUFFICIENT, means, sd)
+    assert stats.kstest(df * sd.ravel() ** 2, stats.chi2(df).cdf).pvalue > 1e-3

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fastmcp as fm
+from fastmcp.simulation.scenarios.power_block import Block
 
 POOLED = ["t", "lsd", "tukey", "bonferroni", "sidak", "scheffe", "holm", "snk", "duncan", "regwq", "dunnett"]
 MEASURES = list(fm.PowerScenario.measures)
@@ -92,7 +93,7 @@ def test_counts_and_ranks_outgrow_no_byte(k, methods):
 @pytest.mark.parametrize("blocked", [False, True])
 def test_data_drawn_from_sufficient_statistics_are_normal(blocked):
     scenario = fm.PowerScenario([0, 5, 5], 3, sd=2, blocked=blocked, block_sd=0 if blocked else 1)
-    values = scenario._tables.draw(1, range(30_000)).values
+    values = Block(scenario._source, 1, range(30_000)).layout.values
     standard = (values - np.repeat([0, 5, 5], 3)) / 2
     assert stats.kstest(standard.ravel(), "norm").pvalue > 1e-3
     assert_allclose(np.cov(standard.T), np.eye(9), atol=4.5 * (2 / 30_000) ** 0.5)

@@ -11,7 +11,7 @@ from fastmcp._core.threads import check_stop
 from fastmcp.distributions.dunnett import DunnettDistribution
 from fastmcp.inference.adjustments.base import Adjustment, flattened, half_widths
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs
-from fastmcp.inference.limits import Limits
+from fastmcp.inference.limits import BestLimits, Limits, OneLimit
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.tests import Tests
 
@@ -70,7 +70,7 @@ class Dunnett(Adjustment):
         return self._largest_t(tests).quantile(alpha)
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
-        return Limits.of_one_value(design.hypotheses, self.critical(design, alpha).item())
+        return OneLimit(design, self.critical(design, alpha))
 
 
 class Hsu(Adjustment):
@@ -97,9 +97,7 @@ class Hsu(Adjustment):
 
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
         means, family = _against_the_best(tests)
-        critical = np.empty((means.tables, means.k))
-        for groups in _of_equal_size(means):
-            critical[:, groups] = _LargestT(means, groups[0], False).quantile(alpha)
+        critical = _critical_deficits(means, alpha)
         low, high = np.full_like(critical, np.inf), np.empty_like(critical)
         for group in range(means.k):
             check_stop()
@@ -114,6 +112,18 @@ class Hsu(Adjustment):
             np.minimum(low, worst_leads, out=low, where=may_be_best[:, None])
         low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)
         return (low, high) if family.sign > 0 else (0.0 - high, 0.0 - low)
+
+    def _limits(self, design: Tests, alpha: float) -> Limits:
+        means, family = _against_the_best(design)
+        return BestLimits(design, _critical_deficits(means, alpha), family.sign)
+
+
+def _critical_deficits(means: PooledMeans, alpha: float) -> Floats:
+    """(tables, groups): the t by which each group may trail another and still be the best."""
+    critical = np.empty((means.tables, means.k))
+    for groups in _of_equal_size(means):
+        critical[:, groups] = _LargestT(means, groups[0], False).quantile(alpha)
+    return critical
 
 
 def _of_equal_size(means: PooledMeans) -> list[list[int]]:

@@ -13,10 +13,8 @@ from fastmcp._core.threads import check_stop
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference.adjustments.base import Adjustment, unless_all_pooled_pairs
 from fastmcp.inference.hypotheses import Pairs
-from fastmcp.inference.limits import Limits
-from fastmcp.inference.means import PooledMeans
+from fastmcp.inference.limits import Limits, RangeLimits
 from fastmcp.inference.tests import Tests
-from fastmcp.kernels.groups import decisions
 
 Ranks = NDArray[np.int16]  # small, since there are two for each pair
 
@@ -76,11 +74,7 @@ class RangeTest(Adjustment):
         return np.take_along_axis(self._critical_by_span(tests, alpha), high - low - 1, axis=1)
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
-        assert isinstance(design.estimates, PooledMeans)
-        critical, sizes = self._critical_by_span(design, alpha), design.estimates.sizes[0]
-        if sizes.min() < sizes.max():
-            return Limits.of(decisions.KRAMER_RANGES, len(sizes), critical)
-        return Limits.of(decisions.RANGES, len(sizes), critical * math.sqrt(2 / sizes[0]))
+        return RangeLimits(design, self._critical_by_span(design, alpha))
 
 
 def _ranks_of_ends(tests: Tests) -> tuple[Ranks, Ranks]:

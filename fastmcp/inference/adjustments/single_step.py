@@ -12,9 +12,8 @@ from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference import pvalues
 from fastmcp.inference.adjustments.base import Adjustment, flattened, unless_all_pooled_pairs, unless_standard_errors
 from fastmcp.inference.hypotheses import Hypotheses
-from fastmcp.inference.limits import Limits
+from fastmcp.inference.limits import Limits, OneLimit
 from fastmcp.inference.tests import Tests
-from fastmcp.kernels.groups import decisions
 
 
 class SingleStep(Adjustment):
@@ -36,7 +35,7 @@ class SingleStep(Adjustment):
         return self.quantile(alpha, tests.df, tests.hypotheses)
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
-        return Limits.of_one_value(design.hypotheses, self.critical(design, alpha).item())
+        return OneLimit(design, self.critical(design, alpha))
 
 
 class PerComparison(SingleStep):
@@ -151,4 +150,4 @@ class Protected(Adjustment):
         k = design.hypotheses.groups
         with np.errstate(over="ignore"):
             critical_f = np.square(root_f_quantile(alpha, k - 1, design.df))
-        return Limits.of(decisions.SYMMETRIC, k, self.critical(design, alpha), critical_f)
+        return OneLimit(design, self.critical(design, alpha), critical_f.item())

@@ -5,11 +5,9 @@ import numpy as np
 from fastmcp._core.checks import Floats
 from fastmcp.distributions.classical import t_quantile
 from fastmcp.inference.adjustments.base import Adjustment
-from fastmcp.inference.hypotheses import Pairs
-from fastmcp.inference.limits import Limits
+from fastmcp.inference.limits import Limits, StepLimits
 from fastmcp.inference.pvalues import ADJUSTMENTS
 from fastmcp.inference.tests import Tests
-from fastmcp.kernels.groups import decisions
 
 
 class Stepwise(Adjustment):
@@ -27,8 +25,5 @@ class Holm(Stepwise):
         super().__init__("holm")
 
     def _limits(self, design: Tests, alpha: float) -> Limits | None:
-        pairs = design.hypotheses
-        if not (isinstance(pairs, Pairs) and pairs.tests_all_pairs):
-            return None
-        remaining = np.arange(len(pairs), 0, -1)
-        return Limits.of(decisions.HOLM, pairs.groups, t_quantile(alpha / remaining, design.df, sides=2))
+        remaining = np.arange(len(design.hypotheses), 0, -1)
+        return StepLimits(design, t_quantile(alpha / remaining, design.df, design.hypotheses.sides), step_up=False)

@@ -3,19 +3,14 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-import numpy as np
-
 from fastmcp._core import checks
-from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.seeds import TablePurpose
 from fastmcp._core.threads import cached_property
 from fastmcp.inference.hypotheses import all_pairs
-from fastmcp.inference.limits import stack_limits
-from fastmcp.kernels.groups import power
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, plain, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
-from fastmcp.simulation.scenarios.power_measures import MEASURES, Scorer, true_signs
+from fastmcp.simulation.scenarios.power_block import DRAWS, Block, Source
+from fastmcp.simulation.scenarios.power_measures import MEASURES, Scores, true_signs
 from fastmcp.simulation.scenarios.power_methods import FunctionMethod, ProcedureMethod, name_of, read_method
 from fastmcp.simulation.scenarios.power_tables import Tables
 
@@ -39,6 +34,9 @@ class PowerScenario(Scenario):
         `Comparison`, the hypotheses that it tests are the ones counted; otherwise all pairs are.
     blocked, block_sd
         Complete blocks, and the standard deviation of their normal effects.
+    draw
+        "moments" draws each group's mean and variance alone, which is far quicker for methods that need no more.
+        It is for independent groups with normal errors, and gives other draws than the default.
 
     >>> import fastmcp as fm
     >>> scenario = fm.PowerScenario(means=[-0.7, -0.7, 0.7, 0.7], n=16, methods=["tukey"])
@@ -48,7 +46,7 @@ class PowerScenario(Scenario):
 
     kind = "power"
     row_heading, item_heading = "method", "pair"
-    measures = tuple(MEASURES)
+    measures = MEASURES
     _error_measures = "fwer", "fdr", "type3"
 
     means: Any
@@ -60,6 +58,8 @@ class PowerScenario(Scenario):
     alpha: float = 0.05
     blocked: bool = False
     block_sd: float = 1.0
+    draw: str = "observations"
+    _source: Source = field(init=False, repr=False, compare=False)
     _tables: Tables = field(init=False, repr=False, compare=False)
     _methods: dict[str, ProcedureMethod | FunctionMethod] = field(init=False, repr=False, compare=False)
 
@@ -69,21 +69,23 @@ class PowerScenario(Scenario):
         )
         methods = by_name("methods", self.methods, name_of)
         alpha = checks.level("alpha", self.alpha)
+        source, signs = Source(tables, checks.one_of("draw", self.draw, DRAWS)), true_signs(tables.means, tables.sds)
         vars(self).update(
             means=tuple(tables.means.tolist()),
             n=plain(tables.sizes.astype(int)),
             sd=plain(tables.sds),
             alpha=alpha,
             methods=methods,
+            _source=source,
             _tables=tables,
-            _methods={name: read_method(method, tables, alpha) for name, method in methods.items()},
+            _methods={name: read_method(method, source, alpha, signs) for name, method in methods.items()},
         )
         if not tables.blocked:
             warn_of_unused(self, ["block_sd"], "without blocked=True")
         if all(isinstance(method, FunctionMethod) for method in self._methods.values()):
             warn_of_unused(self, ["alpha"], "on methods that are functions, which set their own level")
         tables.distribution.warn_unless_standard(int(tables.sizes.sum()))
-        if tables.rounding_shows and self._limits is None:
+        if tables.rounding_shows and self._reads_observations:
             raise ValueError("means lie over 1e12 sd from 0, where rounding would swamp the errors; centre them")
 
     @property
@@ -96,11 +98,14 @@ class PowerScenario(Scenario):
 
     def _given(self) -> dict[str, Any]:
         errors = self._tables.distribution.sampler or self._tables.distribution.label
-        return super()._given() | {"methods": list(self.methods.items()), "errors": errors}
+        given = super()._given() | {"methods": list(self.methods.items()), "errors": errors}
+        if not self._source.draws_moments:
+            del given["draw"]
+        return given
 
     def conditions(self) -> dict[str, Any]:
         drawn = {"means": self.means, "n": self.n, "sd": self.sd, "errors": self._tables.distribution.label}
-        return drawn | {"blocked": self._tables.blocked}
+        return drawn | {"blocked": self._tables.blocked} | ({"draw": self.draw} if self._source.draws_moments else {})
 
     def _settings(self) -> dict[str, Any]:
         blocks = {"block_sd": self.block_sd} if self.blocked else {}
@@ -114,81 +119,46 @@ class PowerScenario(Scenario):
 
     @property
     def _may_be_slow(self) -> bool:
-        return self._limits is None and super()._may_be_slow
+        return not self._all_compiled and super()._may_be_slow
 
     @property
     def _calls_the_user(self) -> bool:
         return bool(self._tables.distribution.sampler) or any(each.calls_the_user for each in self._methods.values())
 
+    @cached_property
+    def _all_compiled(self) -> bool:
+        return self._source.in_kernel and all(method.compiled for method in self._methods.values())
+
+    @cached_property
+    def _reads_observations(self) -> bool:
+        compiled = [method.compiled for method in self._methods.values()]
+        return not self._source.in_kernel or any(each is None or each.reads_observations for each in compiled)
+
     def _bytes_each(self) -> float:
-        drawn = 0 if self._limits is not None and self._tables.sufficient else self._tables.sizes.sum()
-        return 80.0 * drawn
+        return (
+            80.0 * self._source.observations if self._reads_observations or not self._source.moments_come_first else 0
+        )
 
     def _block_seconds(self) -> float:
-        return 0.02 if self._limits is None and not self._calls_the_user else super()._block_seconds()
+        return 0.02 if self._reads_observations and not self._calls_the_user else super()._block_seconds()
 
     def seconds_each(self) -> float:
-        values = float(self._tables.sizes.sum())
-        decisions = len(self._methods) * len(self._signs)
-        if self._limits is None and self._calls_the_user:
+        values, decisions = self._source.observations, len(self._methods) * len(self.items)
+        if not self._all_compiled and self._calls_the_user:
             return 1e-4 + 2e-8 * values + 2e-7 * decisions
-        if self._limits is None:
+        if self._reads_observations:
             return 2e-8 * values + 1e-7 * decisions
-        return 4e-8 + 1.5e-10 * decisions + (0 if self._tables.sufficient else 2e-9 * values)
+        return 4e-8 + 1.5e-10 * decisions + (0 if self._source.moments_come_first else 2e-9 * values)
 
     def replay(self, key: int, replicate: int) -> Any:
-        return self._tables.as_data(self._tables.draw(key, range(replicate, replicate + 1)).values[0])
-
-    @cached_property
-    def _signs(self) -> Ints:
-        return true_signs(self._tables.means, self._tables.sds)
-
-    @cached_property
-    def _limits(self) -> tuple[Ints, Floats] | None:
-        """The critical values, if they settle every method and the kernel can draw the errors."""
-        if self._tables.distribution.sampler:
-            return None
-        limits = []
-        for method in self._methods.values():
-            if (own := method.limits()) is None:
-                return None
-            limits.append(own)
-        return stack_limits(limits)
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        """Where every method is a procedure."""
-        procedures = [method for method in self._methods.values() if isinstance(method, ProcedureMethod)]
-        return Scorer([method.hypotheses for method in procedures], self._signs)
+        return self._tables.as_data(Block(self._source, key, range(replicate, replicate + 1)).layout.values[0])
 
     def run(self, key: int, replicates: range) -> Tally:
-        if self._limits is None:
-            return self._run_on_data(key, replicates)
-        tables, scorer = self._tables, self._scorer
-        unit = tables.sds.max()
-        design = (tables.means - tables.means[0]) / unit, tables.sizes, tables.sds / unit, tables.blocked, tables.df
-        code = power.SUFFICIENT if tables.sufficient else tables.distribution.code
-        parameters = tables.distribution.parameters
-        purpose = TablePurpose.SUFFICIENT if tables.sufficient else TablePurpose.ERRORS
-        sums = scorer.new_sums()
-        methods = *self._limits, scorer.null, scorer.rising, scorer.findable
-        power.tally(*design, code, parameters, *methods, key, purpose, replicates.start, len(replicates), *sums)
-        return scorer.tally(len(replicates), *sums)
-
-    def _run_on_data(self, key: int, replicates: range) -> Tally:
-        layout = self._tables.draw(key, replicates)
-        first, second = all_pairs(len(self.means))
-        values = np.empty((len(replicates), len(MEASURES), len(self._methods)))
-        rejections = []
-        for column, method in enumerate(self._methods.values()):
-            rejected, estimates, rows_by_hypotheses = method.decide(layout, replicates)
-            differences = estimates.take(first, 1) - estimates.take(second, 1)
-            for hypotheses, rows in rows_by_hypotheses.items():
-                values[rows, :, column] = Scorer([hypotheses], self._signs).measure(rejected[rows], differences[rows])
-            rejections.append(rejected.sum(axis=0))
-        return Tally.of(values, rejections)
+        block, k = Block(self._source, key, replicates), self._source.k
+        scores = Scores([method.decide(block) for method in self._methods.values()], len(block), k * (k - 1) // 2)
+        return scores.tally() if self._all_compiled else Tally.of(scores.values(), scores.rejections)
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
-        layout = self._tables.draw(key, range(replicate, replicate + 1))
+        layout = Block(self._source, key, range(replicate, replicate + 1)).layout
         outputs = {f"outputs of {name}": method.outputs(layout) for name, method in self._methods.items()}
         return {"data": layout.values} | outputs

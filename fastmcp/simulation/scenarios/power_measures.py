@@ -1,25 +1,20 @@
-"""The error rates and the power of methods, from their hypotheses and their decisions."""
+"""The error rates and the power of methods, from their decisions and the truth about their hypotheses."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp.inference.hypotheses import Pairs, all_pairs
+from fastmcp.inference.words import WORD, Bits, pack, unpack, words_for
 from fastmcp.kernels.groups import measures
 from fastmcp.simulation.engine.tally import Tally
 
-# Each measure's row in the kernels' sums.
-MEASURES = {
-    "fwer": measures.FWER,
-    "fdr": measures.FDR,
-    "any_pair": measures.ANY_PAIR,
-    "per_pair": measures.FOUND,
-    "all_pairs": measures.ALL_PAIRS,
-    "type3": measures.TYPE3,
-}
-_ORDER = list(MEASURES.values())
-_OF_POWER = [measures.ANY_PAIR, measures.FOUND, measures.ALL_PAIRS, measures.TYPE3]
+MEASURES = "fwer", "fdr", "any_pair", "per_pair", "all_pairs", "type3"  # in the order of the kernels
+MOST_HYPOTHESES = 2**16 - 1  # of one method
+_OF_POWER = slice(measures.ANY_PAIR, None)
 _ROUNDING = 64 * 2.0**-52  # of the largest mean or sd: what a few sums and products leave
 _UNDETECTABLE = 1e-6  # of the smallest sd
 
@@ -32,35 +27,109 @@ def true_signs(means: Floats, sds: Floats) -> Ints:
     return np.where(np.abs(differences) <= tolerance, 0, np.sign(differences)).astype(np.int64)
 
 
-class Scorer:
-    """What the kernels need to know of the truth, for methods with these hypotheses."""
+def _as_bits(flags: Flags) -> Bits:
+    """From (replicates, hypotheses), or from (hypotheses,) for all replicates alike."""
+    return pack(flags) if flags.ndim == 2 else np.where(flags, ~np.uint64(0), np.uint64(0))[None]
 
-    def __init__(self, hypotheses: Sequence[Pairs], signs: Ints) -> None:
-        truths = [each.truth(signs) for each in hypotheses]
-        self.null: Flags = np.array([truth.null for truth in truths])
-        self.findable: Ints = np.array([np.count_nonzero(truth.findable) for truth in truths])
-        self.rising = signs > 0
+
+class Truth(NamedTuple):
+    """About one method's hypotheses. Each array has a row for every word of a block, or one for all."""
+
+    null: Bits  # rejecting it is an error
+    findable: Bits  # it is tested, and rejecting it is right
+    rising: Bits  # what it is about is truly positive
+    to_find: int | None  # how many are findable, if that is the same in every replicate
+    items: slice | Ints  # their places among the scenario's items
+
+    @classmethod
+    def of(
+        cls, null: Flags, findable: Flags, rising: Flags | None = None, items: slice | Ints | None = None
+    ) -> "Truth":
+        """From flags shaped (hypotheses,) or (replicates, hypotheses). By default they are the first items."""
+        hypotheses = null.shape[-1]
+        if hypotheses > MOST_HYPOTHESES:
+            raise ValueError(f"a method's {hypotheses:,} hypotheses are past the limit of {MOST_HYPOTHESES:,}")
+        signs = _as_bits(np.zeros(hypotheses, bool) if rising is None else rising)
+        to_find = int(findable.sum()) if findable.ndim == 1 else None
+        return cls(_as_bits(null), _as_bits(findable), signs, to_find, slice(hypotheses) if items is None else items)
+
+    @classmethod
+    def of_pairs(cls, pairs: Pairs, signs: Ints) -> "Truth":
+        """With an entry for each of `all_pairs`, tested or not."""
+        return cls.of(*pairs.truth(signs), signs > 0)
+
+    def where_tested(self, tested: Flags) -> "Truth":
+        """For one block, in which only these (replicates, hypotheses) can be found."""
+        return self._replace(findable=self.findable & pack(tested), to_find=None)
+
+
+class Decisions(NamedTuple):
+    """Of one method on one block, as (words, hypotheses)."""
+
+    rejected: Bits
+    rises: Bits | None  # whether the estimate is positive; None where there is no sign to get wrong
+    truth: Truth
+
+    @classmethod
+    def of(cls, rejected: Flags, estimates: Floats | None, truth: Truth) -> "Decisions":
+        """From (replicates, hypotheses) arrays. An estimate of 0 has no wrong sign."""
+        if estimates is None:
+            return cls(pack(rejected), None, truth)
+        return cls(pack(rejected), pack(estimates > 0) | (truth.rising & ~pack(estimates < 0)), truth)
+
+
+class Scores:
+    """Of several methods on one block."""
+
+    def __init__(self, decisions: Sequence[Decisions], replicates: int, items: int) -> None:
+        self._decisions, self._replicates = decisions, replicates
+        self._counts = np.empty((len(decisions), 4, words_for(replicates) * WORD), np.uint16)
+        self.rejections: Floats = np.zeros((len(decisions), items))
+        for method, (rejected, rises, truth) in enumerate(decisions):
+            own, signs = np.empty(rejected.shape[1]), truth.rising if rises is None else rises
+            measures.count(rejected, signs, *truth[:3], replicates, self._counts[method], own)
+            self.rejections[method, truth.items] = own
+
+    @property
+    def false(self) -> NDArray[np.uint16]:
+        """(replicates, methods): the true nulls that were rejected."""
+        return self._counts[:, measures.FALSE, : self._replicates].T
+
+    @property
+    def found(self) -> NDArray[np.uint16]:
+        return self._counts[:, measures.FOUND, : self._replicates].T
+
+    @property
+    def findable(self) -> NDArray[np.uint16]:
+        return self._counts[:, measures.FINDABLE, : self._replicates].T
+
+    def values(self) -> Floats:
+        """(replicates, MEASURES, methods), for `Tally.of`."""
+        values = np.empty((self._replicates, len(MEASURES), len(self._decisions)))
+        measures.each_replicate(self._counts, values)
+        return values
+
+    def picks(self) -> Flags:
+        """(replicates, methods, items), for `Tally.of`."""
+        picks = np.zeros((self._replicates, *self.rejections.shape), bool)
+        for method, (rejected, _, truth) in enumerate(self._decisions):
+            picks[:, method, truth.items] = unpack(rejected, self._replicates)
+        return picks
+
+    def tally(self) -> Tally:
+        """What `Tally.of` would give to rounding, without each replicate's values."""
+        methods = len(self._decisions)
+        to_find = [decisions.truth.to_find for decisions in self._decisions]
+        varies = np.array([count is None for count in to_find])
+        products = np.empty((len(MEASURES), methods + 1, methods + 1))
+        measures.sum_products(self._counts, self._replicates, varies, products)
         # The pairs found become a proportion, and with none to find power is undefined.
-        self._divisors: Floats = np.ones((len(MEASURES), len(truths)))
-        self._divisors[measures.FOUND] = self.findable
-        self._divisors[np.ix_(_OF_POWER, self.findable == 0)] = np.nan
-
-    def new_sums(self) -> tuple[Floats, Floats]:
-        """Room for a kernel's products and rejections."""
-        rows = len(self.null) + 1
-        return np.empty((len(MEASURES), rows, rows)), np.empty(self.null.shape)
-
-    def tally(self, replicates: int, products: Floats, rejections: Floats) -> Tally:
-        """From the fused kernel's sums."""
-        divisors = self._divisors
-        sums = products[:, -1, :-1] / divisors
-        products = products[:, :-1, :-1] / (divisors[:, None] * divisors[:, :, None])
-        return Tally(replicates, sums[_ORDER], products[_ORDER], rejections, np.empty((0, len(rejections))))
-
-    def measure(self, rejected: Flags, differences: Floats) -> Floats:
-        """(replicates, measures) of a lone method, from its decisions and estimates, both (replicates, pairs)."""
-        rises = np.where(differences == 0, self.rising, differences > 0)  # a tie has no wrong sign
-        rejected, rises = np.ascontiguousarray(rejected), np.ascontiguousarray(rises)
-        values = np.empty((len(rejected), len(MEASURES)))
-        measures.measure_tables(rejected, rises, self.null, self.rising, self.findable[0], values)
-        return (values / self._divisors[:, 0])[:, _ORDER]
+        divisors = np.ones((len(MEASURES), methods + 1))
+        for method, count in enumerate(to_find):
+            if count:
+                divisors[measures.PER_PAIR, method] = count
+            elif count == 0 or not self.findable[:, method].all():
+                divisors[_OF_POWER, method] = np.nan
+        products /= divisors[:, None] * divisors[:, :, None]
+        sums, products = products[:, -1, :-1].copy(), products[:, :-1, :-1].copy()
+        return Tally(self._replicates, sums, products, self.rejections, np.empty((0, methods)))

@@ -1,57 +1,44 @@
 """The methods of a power scenario, and their decisions on a block of tables."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.checks import Ints
 from fastmcp._core.registry import is_built_in
-from fastmcp.comparison.procedure import Procedure, apply, conclude, options_of, read_procedure
+from fastmcp._core.threads import cached_property
+from fastmcp.comparison.procedure import Procedure, apply, options_of, read_procedure
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
-from fastmcp.inference.adjustments import read_adjustment
 from fastmcp.inference.hypotheses import Pairs, all_pairs
-from fastmcp.inference.limits import Limits
-from fastmcp.inference.summary import given_summary, summarise
-from fastmcp.inference.tests import Tests
 from fastmcp.simulation.engine.attempts import blaming
-from fastmcp.simulation.scenarios.power_tables import Tables
-
-
-class Decisions(NamedTuple):
-    rejected: Flags  # (replicates, pairs)
-    estimates: Floats  # (replicates, groups), from any origin
-    rows_by_hypotheses: Mapping[Pairs, Any]  # a function may choose what it tests from the data
+from fastmcp.simulation.scenarios.power_block import Block, Source
+from fastmcp.simulation.scenarios.power_compiled import Compiled, compile_procedure
+from fastmcp.simulation.scenarios.power_measures import Decisions, Truth
 
 
 class ProcedureMethod:
     """Tests a whole block at once."""
 
-    def __init__(self, procedure: Procedure, tables: Tables, alpha: float) -> None:
-        procedure.check(tables.design)
-        self.code, self.tables, self.alpha = procedure, tables, alpha
-        self.hypotheses = procedure.hypotheses(tables.design)
+    def __init__(self, procedure: Procedure, source: Source, alpha: float, signs: Ints) -> None:
+        procedure.check(source.design)
+        self.code, self.source, self.alpha = procedure, source, alpha
+        self.hypotheses = procedure.hypotheses(source.design)
+        self.truth = Truth.of_pairs(self.hypotheses, signs)
         self.calls_the_user = not is_built_in(type(procedure))
 
-    def limits(self) -> Limits | None:
-        """The critical values, if they settle its decisions from the means and the pooled variance."""
-        tables, adjustment = self.tables, read_adjustment(self.code.adjustment())
-        if not (self.code._pooled and is_built_in(type(adjustment))):
-            return None
-        design = given_summary(tables.means[None], tables.sizes[None], np.ones((1, 1)), np.full((1, 1), tables.df))
-        means = self.code._pool(design, tables.blocked)
-        checked = conclude(self.code, replace(tables.design, batch_shape=()), means, self.alpha, 1)
-        return adjustment._limits(Tests(means, checked.hypotheses), self.alpha)
+    @cached_property
+    def compiled(self) -> Compiled | None:
+        return compile_procedure(self.code, self.source, self.alpha, self.truth)
 
-    def decide(self, layout: Layout, replicates: range) -> Decisions:
-        comparison = apply(self.code, layout, self.alpha, 1)
-        first, second = all_pairs(len(layout.labels))
-        return Decisions(
-            comparison.reject[:, first, second], comparison._estimates.centred(), {self.hypotheses: slice(None)}
-        )
+    def decide(self, block: Block) -> Decisions:
+        if self.compiled:
+            return self.compiled.decide(block)
+        comparison = apply(self.code, block.layout, self.alpha, 1)
+        first, second = all_pairs(self.source.k)
+        estimates = comparison._estimates.centred()
+        return Decisions.of(comparison.reject[:, first, second], estimates[:, first] - estimates[:, second], self.truth)
 
     def outputs(self, layout: Layout) -> list[Any]:
         """For one table."""
@@ -61,20 +48,18 @@ class ProcedureMethod:
 class FunctionMethod:
     """A user's function of one table. A Comparison says what it tests; a bare matrix counts as testing all pairs."""
 
-    calls_the_user = True
+    calls_the_user, compiled = True, None
 
-    def __init__(self, function: Callable[[Any], Any], tables: Tables) -> None:
-        self.code, self.tables = function, tables
+    def __init__(self, function: Callable[[Any], Any], source: Source, signs: Ints) -> None:
+        self.code, self.tables, self.signs = function, source.tables, signs
 
-    def limits(self) -> None:
-        return None
-
-    def decide(self, layout: Layout, replicates: range) -> Decisions:
-        k = len(layout.labels)
-        reject, estimates = np.empty((len(replicates), k, k), bool), summarise(layout).centred_means()
+    def decide(self, block: Block) -> Decisions:
+        k, layout = block.source.k, block.layout
+        reject, estimates = np.empty((len(block), k, k), bool), block.summary.centred_means()
         every_pair = Pairs(k)
-        rows_by_hypotheses = defaultdict(list)
-        for row, replicate in enumerate(replicates):
+        kinds: dict[Pairs, int] = {}  # a function may choose what it tests from the data
+        kind_of_row = np.empty(len(block), int)
+        for row, replicate in enumerate(block.replicates):
             with blaming(replicate):
                 result = self.code(self.tables.as_data(layout.values[row]))
                 matrix = np.asarray(getattr(result, "reject", result))
@@ -85,11 +70,16 @@ class FunctionMethod:
                     )
             reject[row] = matrix
             is_comparison = isinstance(result, Comparison)
-            rows_by_hypotheses[result.hypotheses if is_comparison else every_pair].append(row)
+            kind_of_row[row] = kinds.setdefault(result.hypotheses if is_comparison else every_pair, len(kinds))
             if is_comparison:  # its estimates, such as mean ranks, may be in another order than the means
                 estimates[row] = result._estimates.centred()[0]
         first, second = all_pairs(k)
-        return Decisions(reject[:, first, second] | reject[:, second, first], estimates, rows_by_hypotheses)
+        null, findable = np.array([pairs.truth(self.signs) for pairs in kinds])[kind_of_row].swapaxes(0, 1)
+        rejected, differences = (
+            reject[:, first, second] | reject[:, second, first],
+            estimates[:, first] - estimates[:, second],
+        )
+        return Decisions.of(rejected, differences, Truth.of(null, findable, self.signs > 0))
 
     def outputs(self, layout: Layout) -> list[Any]:
         """For one table."""
@@ -97,12 +87,12 @@ class FunctionMethod:
         return [getattr(result, "reject", result), getattr(result, "pvalue", []), getattr(result, "alpha", [])]
 
 
-def read_method(method: Any, tables: Tables, alpha: float) -> ProcedureMethod | FunctionMethod:
+def read_method(method: Any, source: Source, alpha: float, signs: Ints) -> ProcedureMethod | FunctionMethod:
     is_procedure = issubclass(method if isinstance(method, type) else type(method), Procedure)
     if callable(method) and not is_procedure:
-        return FunctionMethod(method, tables)
+        return FunctionMethod(method, source, signs)
     options: dict[str, Any] = dict(method) if isinstance(method, Mapping) else {"method": method}
-    return ProcedureMethod(read_procedure(options.pop("method", ""), **options), tables, alpha)
+    return ProcedureMethod(read_procedure(options.pop("method", ""), **options), source, alpha, signs)
 
 
 def name_of(method: Any) -> str:

@@ -11,7 +11,7 @@ from fastmcp._core.seeds import TablePurpose
 from fastmcp.data.frames import as_column
 from fastmcp.data.layout import Layout
 from fastmcp.data.pairing import paired
-from fastmcp.kernels.groups import decisions, sufficient
+from fastmcp.kernels.groups import decisions
 from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution
 
 MOST_OBSERVATIONS = 10**7  # in one table
@@ -56,6 +56,11 @@ class Tables:
         return float((k - 1) * (self.sizes[0] - 1) if self.blocked else self.sizes.sum() - k)
 
     @property
+    def in_kernel(self) -> bool:
+        """Whether the kernels can draw the tables."""
+        return self.distribution.sampler is None
+
+    @property
     def sufficient(self) -> bool:
         """Whether the means and the pooled variance are drawn first, and the observations only if needed."""
         is_normal = self.distribution.sampler is None and self.distribution.code == NORMAL.code
@@ -77,28 +82,11 @@ class Tables:
     def draw(self, key: int, replicates: range) -> Layout:
         counts = self.sizes.astype(int)
         errors = self.distribution.draw(key, replicates, TablePurpose.ERRORS, int(counts.sum()))
-        if self.sufficient:
-            errors = self._given_sufficient(errors, key, replicates)
         values = np.repeat(self.means, counts) + np.repeat(self.sds, counts) * errors
         if self.blocked:
             effects = self.block_sd * NORMAL.draw(key, replicates, TablePurpose.BLOCK_EFFECTS, counts[0])
             values += np.tile(effects, len(counts))
         return self.layout(values)
-
-    def _given_sufficient(self, errors: Floats, key: int, replicates: range) -> Floats:
-        """Give normal errors the means and the sum of squares that the kernel drew. The distribution stays the same."""
-        counts = self.sizes.astype(int)
-        drawn = np.empty((len(replicates), len(self.sizes) + 1))
-        sufficient.draw(self.df, key, replicates.start, TablePurpose.SUFFICIENT, drawn)
-        groups = np.repeat(np.arange(len(counts)), counts)
-        residuals = errors - (np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts).take(groups, 1)
-        kept = (drawn[:, :-1] / np.sqrt(counts)).take(groups, 1)
-        if self.blocked:
-            by_block = np.tile(self.layout(residuals).cube.mean(axis=1), len(counts))
-            kept, residuals = kept + by_block, residuals - by_block
-        sds = np.sqrt(np.square(residuals).sum(axis=1, keepdims=True) / self.df)
-        conditioned: Floats = kept + residuals * (drawn[:, -1:] / sds)
-        return conditioned
 
     def as_data(self, row: Floats) -> Any:
         """One table as `compare` takes it: (groups, n) for equal sizes, else a list of groups."""

@@ -1,0 +1,68 @@
+"""Batches of tables as the deciding kernels take them: in words of 64, with a lane or a bit for each table."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp.inference.means import PooledMeans
+from fastmcp.kernels.groups import packing
+from fastmcp.kernels.simd import bits
+
+Bits: TypeAlias = NDArray[np.uint64]  # (words, columns), or (words,). Those past the last table mean nothing.
+
+WORD = bits.WORD
+_FURTHEST = 1e5  # standard errors between means, past which their rounding could change a decision
+
+
+def words_for(tables: int) -> int:
+    return -(-tables // WORD)
+
+
+def pack(flags: Flags) -> Bits:
+    """From (tables, columns)."""
+    packed = np.empty((words_for(len(flags)), flags.shape[1]), np.uint64)
+    packing.pack(np.ascontiguousarray(flags), packed)
+    return packed
+
+
+def unpack(packed: Bits, tables: int) -> Flags:
+    flags = np.empty((tables, packed.shape[1]), bool)
+    packing.unpack(packed, np.arange(packed.shape[1], dtype=np.uint32), flags)
+    return flags
+
+
+def positions(packed: Bits, tables: int) -> Ints:
+    """The tables whose bit is set, from (words,)."""
+    return np.flatnonzero(np.unpackbits(packed.view(np.uint8), count=tables, bitorder="little"))
+
+
+def to_lanes(rows: Floats) -> Floats:
+    """From (tables, columns) to (words, columns, WORD)."""
+    lanes = np.empty((words_for(len(rows)), rows.shape[1], WORD))
+    packing.to_lanes(np.ascontiguousarray(rows), lanes)
+    return lanes
+
+
+class Standardised(NamedTuple):
+    """Estimates in pooled standard deviations, from any origin."""
+
+    means: Floats  # (words, groups, WORD)
+    rises: Bits  # for each of `all_pairs`, whether its first is the larger
+    unsure: Bits  # (words,): tables that have lost too many digits to be decided from these
+
+    @classmethod
+    def of(cls, centres: Floats, shifts: Floats, sd: Floats, furthest: float = math.inf) -> "Standardised":
+        """From each group's centre, its shifts from that in lanes, and the lanes of `sd`, (words, 1, WORD)."""
+        words, k, _ = shifts.shape
+        out = cls(np.empty_like(shifts), np.empty((words, k * (k - 1) // 2), np.uint64), np.empty(words, np.uint64))
+        packing.standardise(centres, shifts, sd, furthest, *out)
+        return out
+
+    @classmethod
+    def of_pooled(cls, means: PooledMeans) -> "Standardised":
+        shifts = np.empty((words_for(means.tables), means.k, WORD))
+        packing.centre(means.summary.moments, shifts)
+        return cls.of(np.zeros(means.k), shifts, to_lanes(means.sd), _FURTHEST / math.sqrt(means.sizes.max()))

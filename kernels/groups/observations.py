@@ -1,0 +1,163 @@
+"""Draws the observations of one-way or blocked tables, a replicate in each lane: whole, or for their moments alone.
+
+Moments are laid out as in `sufficient.py`.
+"""
+
+import numpy as np
+
+from ..jit import inline, kernel
+from ..random.noise import NORMAL, fill, new_buffer, replicate_streams
+from ..signatures import Array, Floats1, Floats3, Key, Lanes, OutFloats2, OutFloats3
+from ..simd.bits import WORD
+from ..simd.lanes import WIDTH, full, sqrt, view
+
+_PARTS = WORD // WIDTH
+
+
+@inline
+def _moments(errors: Array, sizes: Array, sds: Array, means: Array, squares: Array) -> Lanes:
+    """Each group's mean and sum of squares about it, for `errors` times `sds`. Returns the sum of those."""
+    start, within = 0, full(errors, 0.0)
+    for group in range(len(sizes)):
+        sample, sd = errors[start : start + int(sizes[group])], sds[group]
+        anchor = sample[0]
+        total = own = full(errors, 0.0)
+        for i in range(1, len(sample)):
+            gap = sample[i] - anchor
+            total, own = total + gap, own + gap * gap
+        shift = total * (1 / len(sample))
+        means[group], squares[group] = (anchor + shift) * sd, max(own - total * shift, 0.0) * (sd * sd)
+        within += squares[group]
+        start += len(sample)
+    return within
+
+
+@inline
+def _block_effects(errors: Array, sds: Array, means: Array, effects: Array) -> Lanes:
+    """The mean residual of each block. Returns the sum of squares that they explain."""
+    k, n = len(means), len(effects)
+    explained = full(errors, 0.0)
+    for block in range(n):
+        total = full(errors, 0.0)
+        for group in range(k):
+            total += errors[group * n + block] * sds[group] - means[group]
+        effects[block] = total * (1 / k)
+        explained += total * effects[block]
+    return explained
+
+
+@kernel
+def draw_moments(
+    sizes: Floats1,
+    sds: Floats1,
+    blocks: int,
+    df: float,
+    distribution: int,
+    parameters: Floats1,
+    key: Key,
+    first: int,
+    count: int,
+    purpose: int,
+    means: OutFloats3,
+    sd: OutFloats3,
+    variances: OutFloats3,
+) -> None:
+    """Of `count` replicates, with `blocks` 0 for independent groups. `variances` may have no words."""
+    k = len(sizes)
+    buffer, two_rows = new_buffer(int(sizes.sum()))
+    errors, effects = view(buffer, WIDTH), view(np.empty((blocks, WIDTH)), WIDTH)
+    own_means, squares = view(np.empty((k, WIDTH)), WIDTH), view(np.empty((k, WIDTH)), WIDTH)
+    out_means, out_sd = view(means.reshape(len(means), k, _PARTS, WIDTH), WIDTH), view(sd.reshape(-1, WIDTH), WIDTH)
+    out_variances, pooled = view(variances.reshape(len(variances), k, _PARTS, WIDTH), WIDTH), full(errors, 1.0)
+    for step in range(len(out_sd)):
+        if step * WIDTH < count:  # spare lanes repeat the last that were drawn
+            fill(distribution, parameters, replicate_streams(key, first + step * WIDTH, purpose), errors, two_rows)
+            within = _moments(errors, sizes, sds, own_means, squares)
+            pooled = max(within - _block_effects(errors, sds, own_means, effects), 1e-300) * (1 / df)
+        out_sd[step] = sqrt(pooled)
+        for group in range(k):
+            out_means[step // _PARTS, group, step % _PARTS] = own_means[group]
+        if len(variances):
+            precision = 1 / pooled
+            for group in range(k):
+                out_variances[step // _PARTS, group, step % _PARTS] = (
+                    squares[group] * precision * (1 / (sizes[group] - 1))
+                )
+
+
+@inline
+def _condition(errors: Array, sizes: Array, own_means: Array, effects: Array, means: Array, factors: Array) -> None:
+    """Move each group to its entry in `means`, and stretch its residuals by its factor."""
+    start = 0
+    for group in range(len(sizes)):
+        sample, own_mean = errors[start : start + int(sizes[group])], own_means[group]
+        mean, factor = means[group], factors[group]
+        if len(effects):
+            for i in range(len(sample)):
+                sample[i] = mean + effects[i] + (sample[i] - own_mean - effects[i]) * factor
+        else:
+            for i in range(len(sample)):
+                sample[i] = mean + (sample[i] - own_mean) * factor
+        start += len(sample)
+
+
+@kernel
+def draw_tables(
+    centres: Floats1,
+    sizes: Floats1,
+    sds: Floats1,
+    blocks: int,
+    block_sd: float,
+    df: float,
+    distribution: int,
+    parameters: Floats1,
+    key: Key,
+    first: int,
+    purpose: int,
+    block_purpose: int,
+    means: Floats3,
+    sd: Floats3,
+    variances: Floats3,
+    out: OutFloats2,
+) -> None:
+    """A row for each replicate: `centres` plus `sds` times the errors, plus normal block effects.
+
+    Normal errors of variance 1 keep their distribution when they are given moments that were drawn before. So they
+    get the `means` and the pooled `sd`, and the `variances` too, as far as these have any words.
+    """
+    k, ones = len(sizes), np.ones(len(sizes))
+    buffer, two_rows = new_buffer(out.shape[1])
+    block_buffer, two_blocks = new_buffer(blocks)
+    errors, effects = view(buffer, WIDTH), view(block_buffer, WIDTH)
+    own_means, factors = view(np.empty((k, WIDTH)), WIDTH), view(np.empty((k, WIDTH)), WIDTH)
+    given_means = view(means.reshape(len(means), k, _PARTS, WIDTH), WIDTH)
+    given_sd = view(sd.reshape(len(sd) * _PARTS, WIDTH), WIDTH)
+    given_variances = view(variances.reshape(len(variances), k, _PARTS, WIDTH), WIDTH)
+    for step in range(-(-len(out) // WIDTH)):
+        word, part, replicate = step // _PARTS, step % _PARTS, first + step * WIDTH
+        fill(distribution, parameters, replicate_streams(key, replicate, purpose), errors, two_rows)
+        if len(means):
+            within = _moments(errors, sizes, ones, own_means, factors)
+            factor = given_sd[step] / sqrt(
+                (within - _block_effects(errors, ones, own_means, effects[:blocks])) * (1 / df)
+            )
+            for group in range(k):
+                if len(variances) and sizes[group] > 1:
+                    factor = given_sd[step] * sqrt(
+                        given_variances[word, group, part] * (sizes[group] - 1) / factors[group]
+                    )
+                factors[group] = factor
+            _condition(errors, sizes, own_means, effects[:blocks], given_means[word, :, part], factors)
+        if blocks:
+            fill(NORMAL, parameters, replicate_streams(key, replicate, block_purpose), effects, two_blocks)
+        start = 0
+        for group in range(k):
+            sample = errors[start : start + int(sizes[group])]
+            for i in range(len(sample)):
+                sample[i] = centres[group] + sds[group] * sample[i]
+            for i in range(blocks):
+                sample[i] += block_sd * effects[i]
+            start += len(sample)
+        for slot in range(min(WIDTH, len(out) - step * WIDTH)):
+            for i in range(out.shape[1]):
+                out[step * WIDTH + slot, i] = buffer[i, slot]
