@@ -39,6 +39,7 @@ class TablePurpose(IntEnum):
     ERRORS = 16
     SUFFICIENT = 17
     BLOCK_EFFECTS = 18
+    GROUPS = 24  # under replicate 0: a key for each group that has its own distribution
 
 
 class RegressionPurpose(IntEnum):

@@ -1,4 +1,4 @@
-"""Errors of mean 0 and variance 1 under several distributions, one replicate in each lane.
+"""Errors under several distributions, of mean 0 and variance 1 where those exist, one replicate in each lane.
 
 A buffer is filled with uniforms and then transformed, two rows at a time: on one row alone, the long chain
 of a logarithm would leave the core idle.
@@ -15,7 +15,7 @@ from ..simd.lanes import WIDTH, full, lane_numbers, sqrt, view, where
 from .streams import Stream, child, open_stream
 from .variates import to_normals, uniform
 
-NORMAL, T, LOGNORMAL, EXPONENTIAL, UNIFORM, CONTAMINATED = range(6)
+NORMAL, T, LOGNORMAL, EXPONENTIAL, UNIFORM, CONTAMINATED, G_AND_H, CUBIC = range(8)
 
 _TWO_ROWS = 2 * WIDTH
 
@@ -44,7 +44,7 @@ def fill(distribution: int, parameters: Array, stream: Stream, rows: Array, pair
     """`rows` and `pairs` are the two views of one buffer."""
     for i in range(len(rows)):
         rows[i], stream = uniform(stream)
-    if distribution in (NORMAL, LOGNORMAL, CONTAMINATED):
+    if distribution in (NORMAL, LOGNORMAL, CONTAMINATED, G_AND_H, CUBIC):
         for i in range(0, len(pairs), 2):
             pairs[i], pairs[i + 1] = to_normals(pairs[i], pairs[i + 1])
     if distribution == EXPONENTIAL:
@@ -55,8 +55,9 @@ def fill(distribution: int, parameters: Array, stream: Stream, rows: Array, pair
             pairs[i] = (pairs[i] - 0.5) * math.sqrt(12)
     elif distribution == T:  # Bailey's (1994) form of Box and Muller's transform, which needs no rejection
         df = parameters[0]
+        squared_scale = df - 2 if df > 2 else df
         for i in range(len(pairs)):
-            pairs[i] = sqrt((df - 2) * _expm1(log(pairs[i]) * (-2 / df)))
+            pairs[i] = sqrt(squared_scale * _expm1(log(pairs[i]) * (-2 / df)))
         for i in range(len(rows)):
             angle, stream = uniform(stream)
             rows[i] *= point_on_circle(angle - 0.5)[0]
@@ -71,6 +72,15 @@ def fill(distribution: int, parameters: Array, stream: Stream, rows: Array, pair
         for i in range(len(rows)):
             draw, stream = uniform(stream)
             rows[i] *= where(draw < proportion, scale * factor, factor)
+    elif distribution == G_AND_H:
+        g, h, centre, scale = parameters[0], parameters[1], parameters[2], parameters[3]
+        for i in range(len(pairs)):
+            z = pairs[i]
+            pairs[i] = _expm1(g * z) * exp(z * z * (h / 2)) * (1 / (g * scale)) - centre / scale
+    elif distribution == CUBIC:
+        for i in range(len(pairs)):
+            z = pairs[i]
+            pairs[i] = ((parameters[3] * z + parameters[2]) * z + parameters[1]) * z + parameters[0]
 
 
 @kernel

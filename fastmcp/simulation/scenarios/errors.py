@@ -1,104 +1,222 @@
-"""The distributions of a scenario's errors. Each has mean 0 and variance 1."""
+"""The distributions of a scenario's errors. Each has mean 0 and variance 1, where it has those moments."""
 
-import time
+import contextlib
+import hashlib
+import numbers
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp.distributions.classical import t_quantile
-from fastmcp.kernels.random import noise
-from fastmcp.simulation.engine.attempts import ReplicateError, blaming
-from fastmcp.simulation.engine.scenario import Scenario, label_of
+from fastmcp.data.frames import as_column, is_frame, shape_of
+from fastmcp.kernels.random import noise, responses
+from fastmcp.simulation.engine import batches
+from fastmcp.simulation.engine.attempts import MalformedResult
+from fastmcp.simulation.engine.scenario import label_of
+from fastmcp.simulation.scenarios import named_errors, users_draws
+from fastmcp.simulation.scenarios.scipy_errors import Variable, is_from_scipy
 
-Sampler: TypeAlias = Callable[[np.random.Generator, int], Any]
-ErrorsLike: TypeAlias = str | Mapping[str, Any] | Sampler
+ErrorsLike: TypeAlias = Any
 
-_FEWEST_TRIALS, _TRIAL_VALUES, _TRIAL_SECONDS = 8, 10_000, 0.05
-
-# Each distribution's kernel code, and each of its parameters' default and open range.
-_DISTRIBUTIONS: dict[str, tuple[int, dict[str, tuple[float, float, float]]]] = {
-    "normal": (noise.NORMAL, {}),
-    "t": (noise.T, {"df": (5, 2, np.inf)}),
-    "lognormal": (noise.LOGNORMAL, {"sigma": (1, 1e-6, 5)}),
-    "exponential": (noise.EXPONENTIAL, {}),
-    "uniform": (noise.UNIFORM, {}),
-    "contaminated": (noise.CONTAMINATED, {"share": (0.1, 0, 1), "scale": (3, 0, 1e100)}),
-}
+# A scenario that does not run in batches may draw one for each replicate, so its batches hold this many times fewer
+# values. It is part of the seeded results.
+_SHRINKAGE = 16
 
 
-@dataclass(frozen=True)
-class ErrorDistribution:
-    label: str
+class ErrorDistribution(ABC):
+    label: str  # it picks the random stream, so it is the same in every process
+    in_kernel = False  # whether `noise.fill` draws these errors. Only then are there `code` and `parameters`.
     code: int
     parameters: Floats
-    sampler: Sampler | None = None
+    sampler: Callable[..., Any] | None = None  # the user's function, of whose distribution nothing more is known
+    has_variance = True
+    shape: str | None = None  # shared by SciPy's distributions that differ only in what standardising removes
 
-    @classmethod
-    def read(cls, errors: ErrorsLike) -> "ErrorDistribution":
+    @staticmethod
+    def read(errors: ErrorsLike) -> "ErrorDistribution":
+        if is_from_scipy(errors):
+            return _read_variable(Variable.read(errors))
         if callable(errors):
-            return cls(getattr(errors, "__name__", "sampler"), noise.NORMAL, np.empty(0), errors)
-        given = dict(errors) if isinstance(errors, Mapping) else {"distribution": errors}
-        name = given.pop("distribution" if "distribution" in given else "law", None)  # the two are synonyms
-        code, known = checks.lookup("error distribution", name, _DISTRIBUTIONS)
-        values = {parameter: given.pop(parameter, default) for parameter, (default, _, _) in known.items()}
-        if given:
-            raise ValueError(f"{name} errors have no parameter {next(iter(given))!r}; they have {list(known)}")
-        for parameter, (_, low, high) in known.items():
-            if not low < checks.non_negative(parameter, values[parameter]) < high:
-                raise ValueError(f"{name} errors need {low:g} < {parameter} < {high:g}, not {values[parameter]!r}")
-        listed = ", ".join(f"{parameter}={value:.15g}" for parameter, value in values.items())
-        return cls(f"{name}({listed})" if listed else str(name), code, np.array(list(values.values()), float))
+            return _BatchedSampler(errors) if batches.is_batched(errors) else _Sampler(errors)
+        if isinstance(errors, str | Mapping):
+            return _InKernel(*named_errors.read_named(errors))
+        if is_several(errors):
+            raise ValueError("errors takes one distribution here, and not a list of them")
+        if not shape_of(errors):
+            raise ValueError(
+                "errors must be a name, a mapping, a SciPy distribution, pilot data or a function, "
+                f"not {errors!r}; valid names are {', '.join(named_errors.DISTRIBUTIONS)}"
+            )
+        return _Pilot(errors)
+
+    @abstractmethod
+    def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
+        """(replicates, size), read-only if a sampler drew it. A scenario that runs in batches gives their size."""
+
+    def from_normal(self, z: Floats) -> Floats:
+        """These errors, if z is standard normal: the quantiles at its probabilities, or Fleishman's cubic."""
+        raise NotImplementedError
+
+    def largest_batch(self, values_each: int) -> int | None:
+        """If it is drawn in batches."""
+        return None
+
+    def warn_unless_standard(self, size: int) -> None:
+        if self.sampler:
+            at_once = min(self.largest_batch(_SHRINKAGE * size) or 1, 8)
+            users_draws.warn_unless_standard(self.heading, lambda some: self.draw(0, some, 0, size), size, at_once)
+
+    @property
+    def is_normal(self) -> bool:
+        return self.in_kernel and self.code == noise.NORMAL
 
     @property
     def heading(self) -> str:
         """For a study's frame. `label` picks the random stream, so it cannot say more than it does."""
         return label_of(self.sampler, self.label) if self.sampler else self.label
 
-    def warn_unless_standard(self, size: int) -> None:
-        """Try a sampler on tables of this size. Each is one observation, since its errors may be correlated."""
-        if self.sampler is None:
-            return
-        tables: list[Floats] = []
-        deadline = time.perf_counter() + _TRIAL_SECONDS
-        while len(tables) < _FEWEST_TRIALS or (len(tables) * size < _TRIAL_VALUES and time.perf_counter() < deadline):
-            try:
-                tables.append(self.draw(0, range(len(tables), len(tables) + 1), 0, size)[0, :_TRIAL_VALUES].copy())
-            except ReplicateError:  # the study raises it, with its replicate
-                return
-        errors = np.array(tables)
-        with np.errstate(over="ignore", invalid="ignore"):
-            # Capping the squares can only lower their mean. A sample of heavy tails falls short of its variance.
-            too_wide = _clearly_positive(np.minimum(errors**2, 25) - 1.1)
-            too_narrow = _clearly_positive(0.9 - errors**2) and np.mean(errors**4) <= 12 * np.mean(errors**2) ** 2
-            if too_wide or too_narrow or _clearly_positive(errors - 0.05) or _clearly_positive(-0.05 - errors):
-                checks.warn(
-                    f"errors must have mean 0 and variance 1, but {self.heading} gives about {errors.mean():.2g} and "
-                    f"{errors.var():.2g}; standardise them, and set their scale with sd"
-                )
+    @property
+    def given(self) -> Any:
+        """What a store compares."""
+        return self.sampler or self.label
 
-    def draw(self, key: int, replicates: range, purpose: int, size: int) -> Floats:
-        """(replicates, size)."""
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.label == other.label and self.sampler is other.sampler
+
+    def __hash__(self) -> int:
+        return hash(self.label)
+
+
+def is_several(errors: ErrorsLike) -> bool:
+    """Whether it lists distributions, as against being one. A list of numbers is pilot data."""
+    if isinstance(errors, np.ndarray):
+        return errors.ndim == 2 and errors.shape[1] > 1
+    return isinstance(errors, list | tuple) and not all(isinstance(each, numbers.Number | None) for each in errors)
+
+
+def comparable(errors: ErrorsLike) -> ErrorsLike:
+    """Valid errors with tuples in place of arrays, so that a scenario can be compared, and owns its data."""
+    if is_several(errors):
+        return tuple(map(comparable, errors))
+    if callable(errors) or is_from_scipy(errors) or isinstance(errors, str | Mapping):
+        return errors
+    return tuple(checks.floats("pilot data", as_column(errors)).ravel().tolist())
+
+
+def _read_variable(variable: Variable) -> ErrorDistribution:
+    distribution: ErrorDistribution = _FromScipy(variable)
+    if named := variable.as_named():
+        with contextlib.suppress(ValueError):  # past the kernel's limits
+            distribution = _InKernel(distribution.label, *named_errors.read_named(named)[1:])
+    distribution.shape = variable.shape
+    return distribution
+
+
+class _InKernel(ErrorDistribution):
+    in_kernel = True
+
+    def __init__(self, label: str, code: int, parameters: Floats) -> None:
+        self.label = label
+        self.code, self.parameters = code, parameters
+        self.has_variance = named_errors.has_variance(code, parameters)
+
+    def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
         errors = np.empty((len(replicates), size))
-        if self.sampler is None:
-            noise.draw(self.code, self.parameters, key, replicates.start, purpose, errors)
-            return errors
-        for row, replicate in zip(errors, replicates, strict=True):
-            with blaming(replicate):
-                drawn = checks.finite_floats("the sampler's result", self.sampler(Scenario.rng(key, replicate), size))
-                if drawn.shape != row.shape:
-                    raise ValueError(f"the sampler must return {size} values, not the shape {drawn.shape}")
-                row[:] = drawn
+        noise.draw(self.code, self.parameters, key, replicates.start, purpose, errors)
+        return errors
+
+    def from_normal(self, z: Floats) -> Floats:
+        errors: Floats = named_errors.from_normal(self.code, self.parameters, z)
         return errors
 
 
-def _clearly_positive(values: Floats) -> bool:
-    """Whether the mean is, by a t test on the rows' means at a level that no study will meet by chance."""
-    means = values.mean(axis=1)
-    return bool(means.mean() > t_quantile(1e-5, len(means) - 1, sides=1) * means.std(ddof=1) / len(means) ** 0.5)
+class _Pilot(ErrorDistribution):
+    """It is not `in_kernel`, since the fused kernel takes it that no values tie."""
+
+    def __init__(self, data: Any) -> None:
+        column = as_column(data)
+        values = np.empty((0, 0)) if is_frame(column) else checks.finite_floats("pilot data", column)
+        if values.shape[1:] not in ((), (1,)):
+            raise ValueError("pilot data must be one column of numbers; for one in each group, give a list of columns")
+        values = np.sort(values.ravel()) + 0.0
+        if not len(values) or values[0] == values[-1]:
+            raise ValueError("pilot data must hold at least two different values")
+        self.label = f"pilot(n={len(values)}) #{hashlib.sha256(values.astype('<f8').tobytes()).hexdigest()[:8]}"
+        values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])  # so that no square overflows
+        values -= values[len(values) // 2]
+        self.values = (values - values.mean()) / values.std()
+
+    def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
+        errors = np.empty((len(replicates), size))
+        responses.resample(self.values, key, replicates.start, purpose, errors)
+        return errors
+
+    def from_normal(self, z: Floats) -> Floats:
+        errors: Floats = self.values.take((special.ndtr(z) * len(self.values)).astype(np.intp), mode="clip")
+        return errors
+
+
+class _Sampler(ErrorDistribution):
+    sampler: Callable[..., Any]
+
+    def __init__(self, sampler: Callable[..., Any]) -> None:
+        self.label = getattr(sampler, "__name__", "sampler")
+        self.sampler = sampler
+
+    def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
+        def one(rng: np.random.Generator) -> Floats:
+            drawn = users_draws.real_numbers("sampler", self.sampler(rng, size))
+            if drawn.shape != (size,):
+                raise MalformedResult(f"the sampler must return {size} values, not the shape {drawn.shape}")
+            return drawn
+
+        return users_draws.one_by_one("sampler", one, key, replicates, size)
+
+
+class _BatchedSampler(_Sampler):
+    def largest_batch(self, values_each: int) -> int:
+        return batches.largest_batch(self.sampler, values_each)
+
+    def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
+        def some(rng: np.random.Generator, count: int) -> Floats:
+            drawn = users_draws.real_numbers("sampler", self.sampler(rng, (count, size)))
+            if drawn.shape != (count, size):
+                raise MalformedResult(f"the sampler must return the shape {(count, size)}, not {drawn.shape}")
+            return drawn
+
+        return users_draws.by_batches("sampler", some, key, replicates, batch or self.largest_batch(_SHRINKAGE * size))
+
+
+class _FromScipy(ErrorDistribution):
+    def __init__(self, variable: Variable) -> None:
+        self.variable = variable
+        self.label = variable.label
+        self.has_variance = variable.has_variance
+
+    @property
+    def given(self) -> Any:
+        """With the object, a store knows that code from outside draws the errors, and checks what it does."""
+        return [self.label, self.variable.source]
+
+    def largest_batch(self, values_each: int) -> int:
+        return batches.largest_batch(None, values_each)
+
+    def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
+        def some(rng: np.random.Generator, count: int) -> Floats:
+            return users_draws.real_numbers("distribution", self.variable.sample(rng, (count, size)))
+
+        largest = batch or self.largest_batch(_SHRINKAGE * size)
+        errors = users_draws.by_batches("distribution", some, key, replicates, largest)
+        factor = np.full(size, 1 / self.variable.scale)
+        responses.scale_and_shift_in_place(factor, -self.variable.centre * factor, errors)
+        return errors
+
+    def from_normal(self, z: Floats) -> Floats:
+        return self.variable.from_normal(z)
 
 
 NORMAL, UNIFORM = ErrorDistribution.read("normal"), ErrorDistribution.read("uniform")

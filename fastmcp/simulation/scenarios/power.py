@@ -14,10 +14,10 @@ from fastmcp.inference.limits import stack_limits
 from fastmcp.kernels.groups import power
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, plain, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
-from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
+from fastmcp.simulation.scenarios.errors import ErrorsLike
 from fastmcp.simulation.scenarios.power_measures import MEASURES, Scorer, true_signs
 from fastmcp.simulation.scenarios.power_methods import FunctionMethod, ProcedureMethod, name_of, read_method
-from fastmcp.simulation.scenarios.power_tables import Tables
+from fastmcp.simulation.scenarios.power_tables import TABLE_ARGUMENTS, Tables
 
 
 @SCENARIOS.add
@@ -30,8 +30,10 @@ class PowerScenario(Scenario):
     n, sd
         One number, or one for each group.
     errors
-        "normal", "t", "lognormal", "exponential", "uniform" or "contaminated"; a mapping with parameters, such
-        as {"distribution": "t", "df": 3}; or a function of (rng, size) that draws errors of mean 0 and variance 1.
+        A name, such as "normal" or "lognormal"; a mapping with parameters, such as {"distribution": "g-and-h",
+        "g": 0.5}; a SciPy distribution; or pilot data to resample. Each is brought to mean 0 and variance 1. Or a
+        function of (rng, size), or a `batched` one of (rng, shape), that draws such errors. Or a list with any of
+        these for each group. docs/study-data.md has them all.
     methods
         A sequence, or a mapping from names. Each is a method of `compare`; a mapping with its options, such as
         {"method": "dunnett", "alternative": "greater"}; or a function from one table, as `Study.replay` gives
@@ -39,6 +41,13 @@ class PowerScenario(Scenario):
         `Comparison`, the hypotheses that it tests are the ones counted; otherwise all pairs are.
     blocked, block_sd
         Complete blocks, and the standard deviation of their normal effects.
+    correlation
+        Of repeated measures, in place of the blocks' effects: a (groups, groups) matrix, or one number.
+    thresholds
+        Increasing cut points. The response becomes an ordinal score: 1 plus the number of them that it exceeds.
+    generator
+        In place of `sd` and `errors`, a function of rng that returns a table, or a `batched` one of (rng, count).
+        `means` then states the truth.
 
     >>> import fastmcp as fm
     >>> scenario = fm.PowerScenario(means=[-0.7, -0.7, 0.7, 0.7], n=16, methods=["tukey"])
@@ -60,19 +69,21 @@ class PowerScenario(Scenario):
     alpha: float = 0.05
     blocked: bool = False
     block_sd: float = 1.0
+    correlation: Any = None
+    thresholds: Any = None
+    generator: Any = None
     _tables: Tables = field(init=False, repr=False, compare=False)
     _methods: dict[str, ProcedureMethod | FunctionMethod] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        tables = Tables.read(
-            self.means, self.n, self.sd, ErrorDistribution.read(self.errors), self.blocked, self.block_sd
-        )
+        tables = Tables.read(**{name: getattr(self, name) for name in TABLE_ARGUMENTS})
         methods = by_name("methods", self.methods, name_of)
         alpha = checks.level("alpha", self.alpha)
         vars(self).update(
             means=tuple(tables.means.tolist()),
             n=plain(tables.sizes.astype(int)),
             sd=plain(tables.sds),
+            **tables.arguments(self.errors),
             alpha=alpha,
             methods=methods,
             _tables=tables,
@@ -82,7 +93,6 @@ class PowerScenario(Scenario):
             warn_of_unused(self, ["block_sd"], "without blocked=True")
         if all(isinstance(method, FunctionMethod) for method in self._methods.values()):
             warn_of_unused(self, ["alpha"], "on methods that are functions, which set their own level")
-        tables.distribution.warn_unless_standard(int(tables.sizes.sum()))
         if tables.rounding_shows and self._limits is None:
             raise ValueError("means lie over 1e12 sd from 0, where rounding would swamp the errors; centre them")
 
@@ -94,17 +104,22 @@ class PowerScenario(Scenario):
     def items(self) -> tuple[tuple[int, int], ...]:
         return tuple(zip(*(side.tolist() for side in all_pairs(len(self.means))), strict=True))
 
+    @property
+    def true_means(self) -> tuple[float, ...]:
+        """What the methods are judged by: `means`, or with `thresholds` the expected scores."""
+        return tuple(self._tables.true_means.tolist())
+
     def _given(self) -> dict[str, Any]:
-        errors = self._tables.distribution.sampler or self._tables.distribution.label
-        return super()._given() | {"methods": list(self.methods.items()), "errors": errors}
+        return self._tables.given(super()._given()) | {"methods": list(self.methods.items())}
 
     def conditions(self) -> dict[str, Any]:
-        drawn = {"means": self.means, "n": self.n, "sd": self.sd, "errors": self._tables.distribution.label}
-        return drawn | {"blocked": self._tables.blocked}
+        return self._tables.conditions()
 
     def _settings(self) -> dict[str, Any]:
-        blocks = {"block_sd": self.block_sd} if self.blocked else {}
-        return {"errors": self._tables.distribution.heading, **blocks, "alpha": self.alpha}
+        return self._tables.settings() | {"alpha": self.alpha}
+
+    def _largest_batch(self) -> int | None:
+        return self._tables.largest_batch
 
     def _code(self) -> dict[str, Any]:
         return super()._code() | {"methods": {name: method.code for name, method in self._methods.items()}}
@@ -118,7 +133,7 @@ class PowerScenario(Scenario):
 
     @property
     def _calls_the_user(self) -> bool:
-        return bool(self._tables.distribution.sampler) or any(each.calls_the_user for each in self._methods.values())
+        return self._tables.calls_the_user or any(each.calls_the_user for each in self._methods.values())
 
     def _bytes_each(self) -> float:
         drawn = 0 if self._limits is not None and self._tables.sufficient else self._tables.sizes.sum()
@@ -141,12 +156,12 @@ class PowerScenario(Scenario):
 
     @cached_property
     def _signs(self) -> Ints:
-        return true_signs(self._tables.means, self._tables.sds)
+        return true_signs(self._tables.true_means, self._tables.sds)
 
     @cached_property
     def _limits(self) -> tuple[Ints, Floats] | None:
         """The critical values, if they settle every method and the kernel can draw the errors."""
-        if self._tables.distribution.sampler:
+        if not self._tables.in_kernel:
             return None
         limits = []
         for method in self._methods.values():

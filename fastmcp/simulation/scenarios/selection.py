@@ -149,7 +149,7 @@ class SelectionScenario(Scenario):
         return self.family.labels
 
     def _given(self) -> dict[str, Any]:
-        errors = self._regression and (self._regression.distribution.sampler or self._regression.distribution.label)
+        errors = self._regression and self._regression.distribution.given
         return super()._given() | {"rules": list(self._rules.items()), "errors": errors, "cv": self._experiment.cv}
 
     def conditions(self) -> dict[str, Any]:

@@ -1,0 +1,150 @@
+"""SciPy's frozen distributions and its newer random variables, behind one face."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fastmcp._core.checks import Floats
+from fastmcp.simulation.engine.description import digest
+
+# Those that the kernels draw too: our name, and our names of their shapes.
+_IN_KERNELS = {
+    "norm": ("normal",),
+    "t": ("t", "df"),
+    "lognorm": ("lognormal", "sigma"),
+    "expon": ("exponential",),
+    "uniform": ("uniform",),
+    "cauchy": ("cauchy",),
+}
+_PROBES = np.sinh(np.linspace(-2.5, 2.5, 33) + 0.01 * np.pi)  # in sd from the centre, and on no lattice
+
+
+def is_from_scipy(value: Any) -> bool:
+    """The base class of the newer random variables is not public, so they are known by their module."""
+    kind = value if isinstance(value, type) else type(value)
+    return any(str(base.__module__).startswith("scipy.stats.") for base in kind.__mro__)
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """(X - centre) / scale."""
+
+    source: Any
+    centre: float
+    scale: float
+    has_variance: bool
+
+    @classmethod
+    def read(cls, source: Any) -> "Variable":
+        source = _with_parameters(source)
+        with np.errstate(all="ignore"):
+            mean, variance = source.mean(), source.var() if _is_frozen(source) else source.variance()
+            if np.ndim(mean):
+                raise ValueError("a distribution of errors takes single parameters; for one in each group, give a list")
+            centre = mean if np.isfinite(mean) else source.median()
+        has_variance = bool(np.isfinite(mean) and np.isfinite(variance))
+        if not np.isfinite(centre):
+            raise ValueError(f"errors={_spelled(source)} has parameters that SciPy does not allow")
+        if has_variance and variance <= 0:
+            raise ValueError(f"errors must vary, but SciPy gives {_spelled(source)} the variance {variance:g}")
+        return cls(source, float(centre), float(variance) ** 0.5 if has_variance else 1.0, has_variance)
+
+    @property
+    def label(self) -> str:
+        """Where the name and the parameters may not tell all, a digest of the distribution function follows them."""
+        if _is_catalogued(self.source):
+            return _spelled(self.source)
+        probabilities = self.source.cdf(self.centre + self.scale * _PROBES)
+        marks = np.round([self.centre / self.scale, np.log(self.scale), *probabilities], 9) + 0.0  # no negative zero
+        return f"{_spelled(self.source)} #{digest(marks.tolist())[:8]}"
+
+    @property
+    def shape(self) -> str | None:
+        """What standardising leaves of it, where that is known."""
+        if not (self.has_variance and _is_catalogued(self.source)):
+            return None
+        if _is_frozen(self.source):
+            return _spelled(self.source, leave_out=("loc", "scale"))
+        return "norm()" if isinstance(self.source, sys.modules["scipy.stats"].Normal) else None
+
+    def as_named(self) -> dict[str, Any] | None:
+        """The same errors in our own words, if we have them."""
+        if self.shape == "norm()":
+            return {"distribution": "normal"}
+        if not (_is_frozen(self.source) and _is_catalogued(self.source) and self.source.dist.name in _IN_KERNELS):
+            return None
+        parameters = _parameters(self.source)
+        if not self.has_variance and parameters.get("scale", 1) != 1:
+            return None
+        name, *shapes = _IN_KERNELS[self.source.dist.name]
+        return {"distribution": name, **dict(zip(shapes, parameters.values(), strict=False))}
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, int]) -> Any:
+        """Not yet standardised."""
+        source = self.source
+        return source.rvs(size=shape, random_state=rng) if _is_frozen(source) else source.sample(shape, rng=rng)
+
+    def from_normal(self, z: Floats) -> Floats:
+        source = self.source
+        lower, upper = (source.ppf, source.isf) if _is_frozen(source) else (source.icdf, source.iccdf)
+        tails, is_lower = special.ndtr(-np.abs(z)), z <= 0
+        values = np.empty(z.shape)
+        values[is_lower], values[~is_lower] = lower(tails[is_lower]), upper(tails[~is_lower])
+        return (values - self.centre) / self.scale
+
+
+def _with_parameters(source: Any) -> Any:
+    """A distribution that needs no parameters, such as a histogram, may come without its call."""
+    stats = sys.modules["scipy.stats"]
+    if isinstance(source, stats.rv_continuous | stats.rv_discrete | type):
+        name = getattr(source, "name", None) or source.__name__
+        try:
+            source = source()
+            if hasattr(source, "mean"):
+                source.mean()
+        except (TypeError, ValueError, AttributeError):
+            raise ValueError(f"errors={name} needs its parameters, as in scipy.stats.gamma(2)") from None
+    if not (_is_frozen(source) or hasattr(source, "iccdf")):
+        raise ValueError(f"errors takes a distribution of one variable, not a {type(source).__name__}")
+    return source
+
+
+def _is_frozen(source: Any) -> bool:
+    return hasattr(source, "dist") and hasattr(source, "kwds")
+
+
+def _is_catalogued(source: Any) -> bool:
+    stats = sys.modules["scipy.stats"]
+    if _is_frozen(source):
+        original = getattr(stats, str(source.dist.name), None)
+        return type(original) is type(source.dist) and (original.a, original.b) == (source.dist.a, source.dist.b)  # type: ignore[union-attr]
+    return type(source) in (stats.Normal, type(stats.Normal()), stats.Uniform, stats.Binomial)
+
+
+def _parameters(frozen: Any) -> dict[str, Any]:
+    """In SciPy's order, however they were given, and without a loc or a scale that is the default."""
+    names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+    values = {name: np.asarray(given[name], float).tolist() for name in names if name in given}
+    return {name: value for name, value in values.items() if (name, value) not in (("loc", 0), ("scale", 1))}
+
+
+def _spelled(source: Any, leave_out: tuple[str, ...] = ()) -> str:
+    if not _is_frozen(source):
+        with np.printoptions(precision=15, suppress=False, floatmode="maxprec", sign="-", legacy=False):
+            return (
+                " ".join(str(source).split())
+                .replace("( ", "(")
+                .replace("[ ", "[")
+                .replace(", ]", "]")
+                .replace(", )", ")")
+            )
+    name = type(source.dist).__name__ if source.dist.name == "Distribution" else source.dist.name  # SciPy's default
+    parameters = {key: value for key, value in _parameters(source).items() if key not in leave_out}
+    listed = (
+        f"{key}={value:.15g}" if isinstance(value, float) else f"{key}={value}" for key, value in parameters.items()
+    )
+    return f"{name}({', '.join(listed)})"
