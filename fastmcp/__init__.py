@@ -34,8 +34,8 @@ from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneSta
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
 from fastmcp.simulation.engine.batches import batched
+from fastmcp.simulation.engine.grid import grid
 from fastmcp.simulation.engine.runner import simulate
-from fastmcp.simulation.engine.scenario import grid
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
 from fastmcp.simulation.scenarios.power import PowerScenario

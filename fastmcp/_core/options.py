@@ -2,12 +2,45 @@
 
 import inspect
 from dataclasses import MISSING, fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fastmcp._core.registry import is_built_in
 from fastmcp._core.threads import cached_property
 
 T = TypeVar("T")
+
+_LABELS = "_labels_from_grid"
+
+
+class Label(NamedTuple):
+    """What a study's frame shows in a column, for as long as an option keeps its value."""
+
+    shown: Any
+    option: str
+
+
+def labels_of(instance: Any) -> dict[str, Label]:
+    """By column. They are no fields, so they reach neither a random stream nor a store's comparison."""
+    labels: dict[str, Label] = getattr(instance, _LABELS, {})
+    return labels
+
+
+def labelled(instance: T, labels: dict[str, Label]) -> T:
+    """Add labels to an instance that has just been made."""
+    if labels:
+        vars(instance)[_LABELS] = labels_of(instance) | labels
+    return instance
+
+
+def keeping_labels(instance: Any, reduced: Any) -> Any:
+    """For `__reduce_ex__`. A dataclass with slots would pickle its fields alone."""
+    if not labels_of(instance) or isinstance(reduced, str):
+        return reduced
+    return _rebuilt, (labels_of(instance), *reduced[:2]), *reduced[2:]
+
+
+def _rebuilt(labels: dict[str, Label], make: Any, arguments: tuple[Any, ...]) -> Any:
+    return labelled(make(*arguments), labels)
 
 
 def require_own_defaults(instance: Any) -> None:
@@ -33,10 +66,11 @@ def with_options(instance: T, options: dict[str, Any]) -> T:
     kind: Any = type(instance)
     maker = next(base for base in kind.__mro__ if "__init__" in vars(base))
     if "__dataclass_fields__" not in vars(maker):
-        for name in sorted(vars(instance).keys() - getattr(kind, "__dataclass_fields__", {}).keys()):
+        for name in sorted(vars(instance).keys() - getattr(kind, "__dataclass_fields__", {}).keys() - {_LABELS}):
             if not isinstance(getattr(kind, name, None), cached_property):
                 raise ValueError(
                     f"a {kind.__name__} cannot be copied with another {next(iter(options))}, since its {name} is no "
                     "dataclass field; give the value when you make it, or make the class a frozen dataclass"
                 )
-    return replace(instance, **options)  # type: ignore[type-var]
+    kept = {column: label for column, label in labels_of(instance).items() if label.option not in options}
+    return labelled(replace(instance, **options), kept)  # type: ignore[type-var]

@@ -77,9 +77,13 @@ class Result(ABC):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the result on `ax`, or on a new figure, and return the axes. Needs the `plot` extra."""
+        axes: Axes = self._draw(ax)
+        return axes
+
+    def _draw(self, ax: "Axes | None", **options: Any) -> Any:
         from fastmcp.plots._canvas import draw
 
-        return draw(self, ax)
+        return draw(self, ax, **options)
 
     def __repr__(self) -> str:
         parts = self._report()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from fastmcp._core.results import Result, printable
@@ -14,6 +15,8 @@ from fastmcp._core.results import Result, printable
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED, *_ = _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 GREY = "#8C8C8C"
+DASHES: tuple[Any, ...] = "-", "--", ":", "-."
+Z_95 = 1.96  # a study's bands and bars are 95% Monte Carlo intervals
 
 _MOST_TICKS, _ROWS_AN_INCH = 30, 7
 _LONGEST_TEXT, _WIDEST_AXIS = 60, 40  # in characters
@@ -45,7 +48,7 @@ def literal(label: object) -> str:
     return (text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…").replace("$", r"\$")
 
 
-def legend(ax: Axes, entries: Mapping[Any, Any], **options: Any) -> None:
+def legend(ax: Axes | Figure, entries: Mapping[Any, Any], **options: Any) -> None:
     """From labels to artists. The texts are set afterwards, since matplotlib hides any that start with "_"."""
     box = ax.legend(list(entries.values()), ["-"] * len(entries), fontsize="small", **options)
     for text, label in zip(box.get_texts(), entries, strict=True):

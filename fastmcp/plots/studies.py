@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fastmcp._core import checks
-from fastmcp.plots._canvas import GREY, axes, draw, legend, literal, name_positions, require_kind, styles
+from fastmcp.plots._canvas import DASHES, GREY, Z_95, axes, draw, legend, literal, name_positions, require_kind, styles
+from fastmcp.plots.facets import facets
+from fastmcp.simulation.engine.factors import Factors, alpha_of
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import SampleSize
 
-_Z = 1.96  # bands and bars are 95% Monte Carlo intervals
-_DASHES: tuple[Any, ...] = "-", "--", ":", "-."
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
@@ -41,7 +41,7 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
     settings = [", ".join(f"{name} = {heading.get(name)}" for name in others) for heading in headings]
     places = [heading.get(x) for heading in headings]
     is_numeric = x != "scenario" and all(type(place) in (int, float) for place in places)
-    dashes = dict(zip(dict.fromkeys(settings), _DASHES, strict=False))
+    dashes = dict(zip(dict.fromkeys(settings), DASHES, strict=False))
     if len(set(settings)) > len(dashes) or not is_numeric:
         return _side_by_side(axes(ax), study, frame, measure, [x, *others])
     ax, entries = axes(ax), {}
@@ -49,14 +49,14 @@ def curves(study: Study, ax: Axes | None = None, *, measure: str | None = None, 
     for (name, rows), style in zip(frame.groupby(_row_names(study), sort=False), styles(), strict=False):
         for setting, line in rows.sort_values("x").groupby("setting"):
             at, value = line["x"], line[measure]
-            half_width = _Z * line[f"{measure}_mcse"]
+            half_width = Z_95 * line[f"{measure}_mcse"]
             ax.fill_between(at, value - half_width, value + half_width, color=style["color"], alpha=0.2, linewidth=0)
             ax.plot(at, value, linestyle=dashes[setting], markersize=4, **style)
         entries[name] = Line2D([], [], markersize=4, **style)
     entries |= {setting: Line2D([], [], color=GREY, linestyle=dash) for setting, dash in dashes.items() if setting}
     ax.set_xlabel(literal(x))
     legend(ax, entries, **_BESIDE)
-    return _finished(ax, frame, measure)
+    return _finished(ax, study, measure)
 
 
 def _axes_of(headings: Sequence[dict[str, Any]], x: str | None) -> tuple[str, list[str]]:
@@ -86,19 +86,20 @@ def _side_by_side(ax: Axes, study: Study, frame: Any, measure: str, conditions: 
     alone = len(study.scenarios) == 1
     for number, ((name, rows), style) in enumerate(zip(by_name, styles(), strict=False)):
         at = [number] if alone else rows["scenario"] + 0.6 * ((number + 0.5) / len(by_name) - 0.5)
-        entries[name] = ax.errorbar(at, rows[measure], _Z * rows[f"{measure}_mcse"], linestyle="", **style)
+        entries[name] = ax.errorbar(at, rows[measure], Z_95 * rows[f"{measure}_mcse"], linestyle="", **style)
     places = [", ".join(str(heading.get(name)) for name in conditions) for heading in study.conditions]
     name_positions(ax, "x", entries if alone else places)
     if not alone:
         ax.set_xlabel(literal(", ".join(conditions)))
         legend(ax, entries, **_BESIDE)
-    return _finished(ax, frame, measure)
+    return _finished(ax, study, measure)
 
 
-def _finished(ax: Axes, frame: Any, measure: str) -> Axes:
-    if measure in ("fwer", "fdr") and "alpha" in frame and frame["alpha"].nunique() == 1:
-        ax.axhline(frame["alpha"].max(), color="black", linewidth=0.8, zorder=0)
-    ax.set_ylabel(f"{measure} (95% intervals)")
+def _finished(ax: Axes, study: Study, measure: str) -> Axes:
+    alphas = set(filter(None, map(alpha_of, study.conditions)))
+    if measure in ("fwer", "fdr") and len(alphas) == 1:
+        ax.axhline(alphas.pop(), color="black", linewidth=0.8, zorder=0)
+    ax.set_ylabel(f"{literal(measure)} (95% intervals)")
     return ax
 
 
@@ -116,7 +117,7 @@ def choices(study: Study, ax: Axes | None = None, *, scenario: int = 0) -> Axes:
     entries = {}
     for row, (name, style) in enumerate(zip(chosen.rows, styles(), strict=False)):
         at = np.arange(rates.shape[1]) - 0.4 + (row + 0.5) * width
-        entries[name] = ax.bar(at, rates[row], width, yerr=_Z * errors[row], color=style["color"], ecolor="0.25")
+        entries[name] = ax.bar(at, rates[row], width, yerr=Z_95 * errors[row], color=style["color"], ecolor="0.25")
     name_positions(ax, "x", chosen.items)
     ax.set(xlabel=chosen.item_heading, ylabel="proportion of the replicates")
     legend(ax, entries, title=chosen.row_heading)
@@ -124,9 +125,37 @@ def choices(study: Study, ax: Axes | None = None, *, scenario: int = 0) -> Axes:
 
 
 @draw.register
-def _study(result: Study, ax: Axes | None = None) -> Axes:
-    one_selection = len(result.scenarios) == 1 and result.scenarios[0].kind == "selection"
-    return choices(result, ax) if one_selection else curves(result, ax)
+def _study(
+    result: Study,
+    ax: Axes | None = None,
+    *,
+    measure: str | None = None,
+    x: Any = None,
+    row: Any = None,
+    col: Any = None,
+) -> Any:
+    if x is None and row is None and col is None:
+        one_selection = len(result.scenarios) == 1 and result.scenarios[0].kind == "selection"
+        return choices(result, ax) if one_selection and measure is None else curves(result, ax, measure=measure)
+    factors = Factors(result, measure or main_measures(result)[0])
+    _, rows, columns = factors.read(x=x if x is None else [x], row=row, col=col)
+    if not (rows or columns) and x in factors.conditions and (ax is not None or _fits_one_panel(result, factors, x)):
+        return curves(result, ax, measure=measure, x=x)
+    if ax is not None:
+        raise ValueError("facets take a figure of their own, so leave out ax")
+    return facets(factors, x or _default_x(result, factors, rows + columns), rows, columns)
+
+
+def _fits_one_panel(study: Study, factors: Factors, x: str) -> bool:
+    """Whether `curves` has a dash for each setting of the other conditions."""
+    return factors.count(_axes_of(study.conditions, x)[1]) == factors.count(factors.others([x])) <= len(DASHES)
+
+
+def _default_x(study: Study, factors: Factors, named: list[str]) -> str:
+    free = factors.others(named)
+    if not set(free) - {"scenario"}:
+        return "scenario" if free or factors.method in named else factors.method
+    return _axes_of([{name: heading.get(name) for name in free} for heading in study.conditions], None)[0]
 
 
 @draw.register

@@ -10,10 +10,12 @@ from fastmcp._core.registry import Registry
 from fastmcp.data.resampling import KFold
 from fastmcp.models.family import FAMILIES
 from fastmcp.selection.rules import RULES
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, grid
+from fastmcp.simulation.engine.grid import LabelledValues, grid
+from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario
 
 VERSION = 1
 _OPTIONS = {"replicates": "replicates", "target_mcse": "target_mcse", "seed": "rng"}  # as `simulate` names them
+_KEYS_OF_ONE_VALUE = {"distribution", "law", "method", "index", "name", "folds", "repeats"}  # and so no labels
 
 
 def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, Any]]:
@@ -35,14 +37,24 @@ def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, 
         raise ValueError(f"{path}: {error}") from None
 
 
-def _values(fixed: Any, varied: Any) -> dict[str, list[Any]]:
+def _values(fixed: Any, varied: Any) -> dict[str, Any]:
     if not (isinstance(fixed, dict) and isinstance(varied, dict)):
         raise ValueError("fixed and vary must be tables: write [fixed] and [vary] on lines of their own")
     for name, values in varied.items():
-        if name in fixed or not isinstance(values, list):
-            raise ValueError(f"{name} under [vary] must be a list of values, and must not be under [fixed] too")
+        has_labels = isinstance(values, dict) and values and not _KEYS_OF_ONE_VALUE & values.keys()
+        if name in fixed or not (isinstance(values, list) or has_labels):
+            raise ValueError(
+                f"{name} under [vary] must be a list of values or a table from labels to values, "
+                "and must not be under [fixed] too"
+            )
     lists = {name: [value] for name, value in fixed.items()} | varied
-    return {name: [_built(name, value) for value in values] for name, values in lists.items()}
+    return {name: _each_built(name, values) for name, values in lists.items()}
+
+
+def _each_built(name: str, values: Any) -> Any:
+    if isinstance(values, dict):
+        return LabelledValues({label: _built(name, value) for label, value in values.items()})
+    return [_built(name, value) for value in values]
 
 
 def _built(name: str, value: Any) -> Any:

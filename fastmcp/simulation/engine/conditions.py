@@ -4,17 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from fastmcp._core.options import labels_of
 from fastmcp._core.registry import is_built_in
 from fastmcp.simulation.engine.references import References
 from fastmcp.simulation.engine.scenario import Scenario
 
 Record = dict[str, Any]
 _RESERVED = "scenario", "replicates", "rate"
+PATTERN = "pattern of means"  # the label that holds what a grid's effect scales
 
 
 def condition_columns(scenarios: Sequence[Scenario]) -> list[Record]:
     """Each column can be sorted and grouped by."""
     records = [scenario.conditions() | scenario._settings() for scenario in scenarios]
+    records = _with_labels(records, scenarios)
     if _ties(records, scenarios):
         _tell_apart(records, scenarios)
     for name in dict.fromkeys(name for record in records for name in record):
@@ -35,6 +38,24 @@ def require_distinct_columns(scenario: Scenario) -> None:
             raise ValueError(
                 f"{type(scenario).__name__} would give a study two columns named {name!r}; rename the field or measure"
             )
+
+
+def _with_labels(records: list[Record], scenarios: Sequence[Scenario]) -> list[Record]:
+    """A grid's labels in the place of their values. Its effect comes first, with the pattern if there are several."""
+    shown = [{name: label.shown for name, label in labels_of(each).items()} for each in scenarios]
+    several_patterns = len({own[PATTERN] for own in shown if PATTERN in own and "means" not in own}) > 1
+    labelled = []
+    for record, labels, scenario in zip(records, shown, scenarios, strict=True):
+        first = {}
+        if PATTERN in labels:
+            first = {"pattern": labels.pop(PATTERN), "effect": labels.pop("effect")}
+            if "means" in labels or not several_patterns:
+                del first["pattern"]
+        taken = {*_RESERVED, *scenario.measures, scenario.row_heading, scenario.item_heading}
+        columns = {f"{name}_label" if name in taken else name: label for name, label in labels.items()}
+        level = {"alpha_value": record["alpha"]} if "alpha" in labels and "alpha" in record else {}  # tables need it
+        labelled.append(first | record | columns | level)
+    return labelled
 
 
 def _ties(records: list[Record], scenarios: Sequence[Scenario]) -> list[list[int]]:
@@ -66,7 +87,7 @@ def _tell_apart(records: list[Record], scenarios: Sequence[Scenario]) -> None:
 
 def _make_sortable(name: str, records: list[Record], scenarios: Sequence[Scenario]) -> None:
     present = [(record, scenario) for record, scenario in zip(records, scenarios, strict=True) if name in record]
-    if any(isinstance(record[name], tuple) for record, _ in present):
+    if name != "correlation" and any(isinstance(record[name], tuple) for record, _ in present):  # that one is by pair
         for record, scenario in present:
             if isinstance(record[name], int | float):
                 record[name] = scenario._for_each_group(record[name])

@@ -1,22 +1,19 @@
-"""What a scenario must define, and how a grid of them is built."""
+"""What a scenario must define."""
 
 import functools
-import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, SupportsIndex
 
 import numpy as np
 
 from fastmcp._core import checks, seeds
-from fastmcp._core.options import with_options
+from fastmcp._core.options import keeping_labels
 from fastmcp._core.registry import Registry, is_built_in
 from fastmcp.simulation.engine.description import is_plain
 from fastmcp.simulation.engine.tally import Tally
-
-S = TypeVar("S", bound="Scenario")
 
 MOST_SCENARIOS = 100_000
 
@@ -52,6 +49,9 @@ class Scenario(ABC):
     def run(self, key: int, replicates: range) -> Tally:
         """Draw and measure a block of replicates."""
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return keeping_labels(self, super().__reduce_ex__(protocol))
+
     @staticmethod
     def rng(key: int, replicate: int) -> np.random.Generator:
         """What one replicate's data are drawn from."""
@@ -59,7 +59,7 @@ class Scenario(ABC):
 
     def conditions(self) -> dict[str, Any]:
         """What is drawn, as numbers, text and tuples. They pick the stream, so they must never change."""
-        return {name: _as_condition(value) for name, value in self._given().items()}
+        return {name: as_condition(value) for name, value in self._given().items()}
 
     def seconds_each(self) -> float:
         """A rough cost of one replicate. It sets the size of a block, so it is computed and never measured."""
@@ -115,12 +115,12 @@ class Scenario(ABC):
 SCENARIOS = Registry[Scenario]("scenario", attribute="kind")
 
 
-def _as_condition(value: Any) -> Any:
+def as_condition(value: Any) -> Any:
     """A function or another object stands by its name, which is the same in every process."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
-        return tuple(map(_as_condition, value))
+        return tuple(map(as_condition, value))
     if value is None or isinstance(value, str | int | float):
         return value
     return getattr(value, "__name__", type(value).__name__)
@@ -130,7 +130,7 @@ def label_of(function: Any, unnamed: str) -> str:
     """For a study's frame. A partial shows its arguments."""
     if not isinstance(function, functools.partial):
         return str(getattr(function, "__name__", unnamed))
-    arguments = [*map(_as_condition, function.args), *(f"{k}={_as_condition(v)}" for k, v in function.keywords.items())]
+    arguments = [*map(as_condition, function.args), *(f"{k}={as_condition(v)}" for k, v in function.keywords.items())]
     return f"{label_of(function.func, unnamed)}({', '.join(map(str, arguments))})"
 
 
@@ -156,31 +156,3 @@ def by_name(argument: str, specs: Any, name_of: Callable[[Any], str]) -> dict[st
     if not names or len(set(names)) < len(names):
         raise ValueError(f"{argument} must hold at least one entry, and no name twice; a mapping can give them names")
     return dict(zip(names, specs, strict=True))
-
-
-def grid(scenario: S | type[S], **values: Any) -> list[S]:
-    """A scenario for each combination of the listed values; the last argument varies fastest.
-
-    Start from a scenario, or from its class. Each argument is a list of the values to try, so a value that is
-    itself a list goes inside one. A number, a string or a function stands for a list of one.
-
-    >>> import fastmcp as fm
-    >>> base = fm.PowerScenario(means=[0, 0, 1], n=10)
-    >>> len(fm.grid(base, n=[10, 20, 40], errors=["normal", "exponential"]))
-    6
-    """
-    several = list, tuple, range, np.ndarray
-    lists = {name: value if isinstance(value, several) else [value] for name, value in values.items()}
-    for name, listed in lists.items():
-        if len(listed[: MOST_SCENARIOS + 1]) > MOST_SCENARIOS:  # a range may be too long even for len
-            raise ValueError(f"the grid's values of {name} are past the limit of {MOST_SCENARIOS:,} scenarios")
-    checks.count("the number of scenarios in the grid", math.prod(map(len, lists.values())), most=MOST_SCENARIOS)
-    scenarios = []
-    for position, combination in enumerate(itertools.product(*lists.values())):
-        changes = dict(zip(lists, combination, strict=True))
-        try:
-            scenarios.append(scenario(**changes) if isinstance(scenario, type) else with_options(scenario, changes))
-        except (TypeError, ValueError) as error:
-            varied = ", ".join(f"{name}={value!r}" for name, value in changes.items() if len(lists[name]) > 1)
-            raise ValueError(f"scenario {position} of the grid{f' ({varied})' if varied else ''}: {error}") from None
-    return scenarios

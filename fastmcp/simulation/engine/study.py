@@ -1,6 +1,6 @@
 """The result of `simulate`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +12,12 @@ from fastmcp._core.threads import cached_property
 from fastmcp.simulation.engine.chunks import stream_key
 from fastmcp.simulation.engine.conditions import Record, condition_columns
 from fastmcp.simulation.engine.scenario import Scenario
+from fastmcp.simulation.engine.table import StudyTable, table_of
 from fastmcp.simulation.engine.tally import Tally
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 _QUANTILES = {"q50": 0.5, "q90": 0.9, "q99": 0.99}
 
@@ -69,6 +71,58 @@ class Study(Result):
                 keys = {scenario.row_heading: scenario.rows[row], scenario.item_heading: scenario.items[item]}
                 records.append(heading | keys | _estimates([("rate", rates[row, item], errors[row, item])]))
         return _frame(records)
+
+    def table(
+        self,
+        measure: str,
+        *,
+        rows: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        digits: int = 3,
+        limits: str | None = "liberal",
+    ) -> StudyTable:
+        """One measure as a paper's table, which prints, and has `to_frame`, `to_markdown` and `to_latex`.
+
+        Parameters
+        ----------
+        rows, columns
+            Names of conditions, or "method". Unless named, methods go across and the conditions that vary go down.
+        digits
+            Decimal places.
+        limits
+            Bradley's "liberal" or "stringent" limits, outside which an error rate or a coverage is marked, or None.
+
+        >>> import fastmcp as fm
+        >>> scenario = fm.PowerScenario([0, 0, 0, 0], 10, methods=["tukey", "t"])
+        >>> fm.simulate(fm.grid(scenario, n=[10, 20]), 10_000, rng=0).table("fwer").marks.tolist()
+        [['', '*'], ['', '*']]
+        """
+        return table_of(self, measure, rows, columns, digits, limits)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        measure: str | None = None,
+        x: str | None = None,
+        row: str | Sequence[str] | None = None,
+        col: str | Sequence[str] | None = None,
+    ) -> Any:
+        """Draw a measure against the condition `x`, and return the axes or, of facets, the figure.
+
+        Parameters
+        ----------
+        measure, x
+            By default the study's power, if it has any, against the numeric condition with the most values.
+        row, col
+            Names of conditions, or "method", whose levels each get a row or a column of panels.
+
+        >>> import fastmcp as fm
+        >>> scenarios = fm.grid(fm.PowerScenario([0, 0, 1], 10), n=[10, 20], effect=[0.5, 1, 1.5])
+        >>> len(fm.simulate(scenarios, 1000, rng=0).plot(x="effect", col="n").axes)
+        2
+        """
+        return self._draw(ax, measure=measure, x=x, row=row, col=col)
 
     @cached_property
     def _conditions(self) -> list[Record]:
