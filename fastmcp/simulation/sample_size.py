@@ -77,7 +77,7 @@ def sample_size(
                     raise
                 return 0.0, 0.0  # too few for the procedure
             studies[smallest] = simulate(resized, replicates, rng=seed, n_jobs=n_jobs, executor=executor)
-        values, errors = (part[column, rows] for part in studies[smallest]._tallies[0].measures())
+        values, errors = (part[column, rows] for part in studies[smallest]._results[0].measures())
         if np.isnan(values).any():
             raise ValueError(f"{measure} is undefined in this scenario, which has nothing to find")
         return float(values.min()), float(errors[values.argmin()])
@@ -91,5 +91,5 @@ def sample_size(
         middle = (low + high) // 2
         low, high = (middle, high) if estimate(middle)[0] < goal else (low, middle)
     tried = [studies[n] for n in sorted(studies)]
-    study = Study(tuple(each.scenarios[0] for each in tried), seed, tuple(each._tallies[0] for each in tried))
+    study = Study(tuple(each.scenarios[0] for each in tried), seed, tuple(each._results[0] for each in tried))
     return SampleSize(studies[high].scenarios[0]._given()["n"], *estimate(high), study, measure, goal)

@@ -11,6 +11,8 @@ from fastmcp.simulation.engine.batches import positions
 
 T = TypeVar("T")
 
+_LONGEST_MESSAGE = 300
+
 
 class ReplicateError(RuntimeError):
     """Something raised while a replicate ran."""
@@ -25,6 +27,11 @@ class Failure(NamedTuple):
     row: int
     error: str
     cause: Exception | None = None  # only until the engine has seen it: it holds frames, and may not pickle
+
+
+def can_be_counted(error: Exception) -> bool:
+    """These two say nothing about the replicate that met them."""
+    return not isinstance(error, MalformedResult | MemoryError)
 
 
 def error_of(replicate: int, cause: BaseException) -> ReplicateError:
@@ -58,11 +65,11 @@ class Attempts:
         self.failures: list[Failure] = []
 
     def note(self, replicate: int, row: int, cause: Exception) -> None:
-        if isinstance(cause, MalformedResult | MemoryError):  # neither says anything about this replicate
+        if not can_be_counted(cause):
             raise error_of(replicate, cause) from cause
         if not self.failed[replicate - self.replicates.start, row]:
             self.failed[replicate - self.replicates.start, row] = True
-            self.failures.append(Failure(replicate, row, described(cause), cause))
+            self.failures.append(Failure(replicate, row, described(cause)[:_LONGEST_MESSAGE], cause))
 
     def each(self, row: int, call: Callable[[int], T]) -> Iterator[tuple[int, T]]:
         """Each position in the block with `call(position)`, unless that raises."""
@@ -90,7 +97,7 @@ class Attempts:
                 yield positions(batch, self.replicates), result
 
     def _search(self, row: int, call: Callable[[range], T], batch: range, error: Exception) -> list[tuple[slice, T]]:
-        if len(batch) > 1 and not isinstance(error, MalformedResult | MemoryError):
+        if len(batch) > 1 and can_be_counted(error):
             found = list(self.batches(row, call, [batch[: len(batch) // 2], batch[len(batch) // 2 :]]))
             if self.failed[positions(batch, self.replicates), row].any():
                 return found

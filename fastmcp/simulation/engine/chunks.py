@@ -9,11 +9,12 @@ import numpy as np
 
 from fastmcp._core import seeds
 from fastmcp._core.threads import cached_property, check_stop
-from fastmcp.simulation.engine.attempts import ReplicateError, blaming, error_of
+from fastmcp.simulation.engine.attempts import Attempts, ReplicateError, can_be_counted, error_of
 from fastmcp.simulation.engine.batches import batch_of, in_batches
-from fastmcp.simulation.engine.description import describe, digest, is_plain
+from fastmcp.simulation.engine.description import Fields, describe, digest, is_plain
 from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
+from fastmcp.simulation.engine.totals import Cells
 
 _MOST_BLOCKS = 64  # in a chunk: long beside a hand-over, and little to lose. Stores depend on it.
 _CHUNKS_PER_DOUBLING = 16
@@ -32,21 +33,27 @@ def _keep_freed_memory() -> None:
 
 @dataclass(frozen=True)
 class Job:
-    """One scenario of a study."""
+    """One scenario of a study, or the part of it that one folder of a store holds."""
 
     position: int
     scenario: Scenario
     key: int
     block_size: int
     least_chunk: int
+    keep: bool = False
+    counts_failures: bool = False
 
     @classmethod
-    def of(cls, position: int, scenario: Scenario, seed: int) -> "Job":
-        """A user's function may be far slower than a block allows for, so its chunks can be smaller than one."""
-        block_size = scenario._largest_batch() or scenario._block_size()
-        return cls(
-            position, scenario, stream_key(seed, scenario), block_size, 1 if scenario._may_be_slow else block_size
-        )
+    def of(
+        cls, position: int, scenario: Scenario, seed: int, keep: bool = False, counts_failures: bool = False
+    ) -> "Job":
+        key = stream_key(seed, scenario)
+        return cls(position, scenario, key, *_sizes_of(scenario), keep, counts_failures)
+
+    def part(self, cells: Cells) -> "Job":
+        if (scenario := self.scenario._part(cells)) is self.scenario:
+            return self
+        return Job(self.position, scenario, self.key, *_sizes_of(scenario), self.keep, self.counts_failures)
 
     @cached_property
     def in_batches(self) -> bool:
@@ -59,22 +66,33 @@ class Job:
     @cached_property
     def description(self) -> dict[str, Any]:
         arguments = {name: describe(value) for name, value in self.scenario._given().items()}
-        return {"kind": self.scenario.kind or type(self.scenario).__name__} | arguments
+        return Fields({"kind": self.scenario.kind or type(self.scenario).__name__} | arguments, self.scenario)
 
-    def chunks(self, replicates: int, chunk_size: int | None) -> Iterator[range]:
+    def chunks(self, replicates: int, chunk_size: int | None, start: int = 0) -> Iterator[range]:
         """Each but the last has 2^j replicates, and starts at a multiple of that. By default they start small."""
-        start = 0
         while start < replicates:
-            growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
-            wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
-            size = max(1 << wanted.bit_length() - 1, len(batch_of(start, self.block_size)) if self.in_batches else 1)
+            size = self.chunk_length(start, chunk_size)
             yield range(start, min(start + size, replicates))
             start += size
+
+    def chunk_length(self, start: int, chunk_size: int | None) -> int:
+        growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
+        wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
+        return max(1 << wanted.bit_length() - 1, len(batch_of(start, self.block_size)) if self.in_batches else 1)
 
     def blocks(self, chunk: range) -> Iterator[range]:
         if self.in_batches:
             return in_batches(chunk, self.block_size)
         return (chunk[start : start + self.block_size] for start in range(0, len(chunk), self.block_size))
+
+    @property
+    def bytes_kept(self) -> float:
+        """Of each replicate."""
+        scenario = self.scenario
+        return len(scenario.rows) * (8 * len(scenario.measures) + scenario._most_items / 8 + 2) if self.keep else 0
+
+    def can_use(self, stored: Tally) -> bool:
+        return bool(stored.kept or not self.keep) and (self.counts_failures or not stored.failures)
 
     def run(self, chunk: range) -> Tally:
         _keep_freed_memory()
@@ -87,25 +105,58 @@ class Job:
     def _run_block(self, block: range) -> Tally:
         check_stop()
         try:
-            tally = self.scenario.run(self.key, block)
-        except ReplicateError:
-            raise
+            tally = (self.scenario._run_keeping if self.keep else self.scenario.run)(self.key, block)
         except Exception as error:
-            for replicate in block:  # the block ran as a batch, so find the replicate by running each alone
-                with blaming(replicate):
-                    self.scenario.run(self.key, range(replicate, replicate + 1))
-            raise ReplicateError(f"a replicate from {block[0]} to {block[-1]} raised {error!r}") from error
+            tally = self._search(block, error)
         self._require_whole(tally, len(block))
         if tally.failures:
-            first = tally.failures.listed[0]
-            raise error_of(first.replicate, first.cause or RuntimeError(first.error))
-        return tally._replace(kept=None)
+            if not self.counts_failures:
+                first = tally.failures.listed[0]
+                raise error_of(first.replicate, first.cause or RuntimeError(first.error))
+            tally = tally._replace(failures=tally.failures.without_causes())
+        return tally if self.keep else tally._replace(kept=None)
+
+    def _search(self, block: range, error: Exception) -> Tally:
+        """The block failed as a whole, as when its data did. Find the replicates at fault by running its halves."""
+        is_blamed = isinstance(error, ReplicateError)
+        cause = error.__cause__ if is_blamed and isinstance(error.__cause__, Exception) else error
+        if is_blamed and not (self.counts_failures and can_be_counted(cause)):
+            raise error
+        if len(block) == 1:
+            return self._failed(block, cause)
+        half = 1 << (len(block) - 1).bit_length() - 1  # where a tally's tree divides
+        tally = self._run_block(block[:half]).then(self._run_block(block[half:]))
+        if not tally.failures:
+            raise ReplicateError(f"a replicate from {block[0]} to {block[-1]} raised {cause!r}") from cause
+        return tally
+
+    def _failed(self, block: range, cause: Exception) -> Tally:
+        """The tally of one replicate on which every row failed."""
+        scenario, rows = self.scenario, len(self.scenario.rows)
+        attempts = Attempts(block, rows)
+        for row in range(rows):
+            attempts.note(block.start, row, cause)
+        picks = np.zeros((1, rows, scenario._most_items), bool)
+        samples = np.zeros((1, rows)) if scenario.sampled_measure else None
+        return Tally.of(np.zeros((1, len(scenario.measures), rows)), picks, samples, attempts)
 
     def _require_whole(self, tally: Any, replicates: int) -> None:
         scenario = self.scenario
         shape = replicates, len(scenario.measures), len(scenario.rows)
-        if not isinstance(tally, Tally) or (tally.replicates, *tally.sums.shape) != shape:
+        if (
+            not isinstance(tally, Tally)
+            or (tally.replicates, *tally.sums.shape) != shape
+            or (self.keep and not tally.kept)
+        ):
             raise ValueError(
                 f"the run method of {type(scenario).__name__} must return Tally.of(values), "
                 f"with values shaped {shape} for the replicates, measures and rows"
             )
+
+
+def _sizes_of(scenario: Scenario) -> tuple[int, int]:
+    """Of a block, and of the least chunk. A user's function may be far slower than a block allows for."""
+    if largest := scenario._largest_batch():
+        return largest, 1
+    block_size = scenario._block_size()
+    return block_size, 1 if scenario._may_be_slow else block_size

@@ -6,11 +6,10 @@ from typing import Any
 
 from fastmcp._core.options import labels_of
 from fastmcp._core.registry import is_built_in
-from fastmcp.simulation.engine.references import References
 from fastmcp.simulation.engine.scenario import Scenario
 
 Record = dict[str, Any]
-_RESERVED = "scenario", "replicates", "rate"
+_RESERVED = "scenario", "replicates", "rate", "replicate", "failures", "failed", "error"
 PATTERN = "pattern of means"  # the label that holds what a grid's effect scales
 
 
@@ -68,8 +67,7 @@ def _ties(records: list[Record], scenarios: Sequence[Scenario]) -> list[list[int
 
 def _tell_apart(records: list[Record], scenarios: Sequence[Scenario]) -> None:
     """Add a column for each deeper argument, such as a network's decay, in which those that look alike differ."""
-    references = [References(scenario._given()) for scenario in scenarios]
-    details = [each.values | each.sources for each in references]
+    details = [scenario._details() for scenario in scenarios]
     ties = _ties(records, scenarios)
     paths = dict.fromkeys(path for tie in ties for position in tie for path in details[position])
     taken = {name for record in records for name in record}.union(_RESERVED, scenarios[0].measures)

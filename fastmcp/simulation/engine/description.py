@@ -47,7 +47,18 @@ def describe(value: Any) -> Any:
     entries = {name: describe(item) for name, item in arguments_of(value).items()}
     if is_built_in(type(value)) and hasattr(value, "labels"):  # a mapping's description loses its order
         entries[_ORDER_OF_MODELS] = describe(value.labels)
-    return {"type": getattr(value, "__name__", type(value).__name__)} | entries
+    entries = {"type": getattr(value, "__name__", type(value).__name__)} | entries
+    return Fields(entries, value) if is_built_in(type(value)) else entries
+
+
+class Fields(dict[str, Any]):
+    """The description of a dataclass, which knows the fields that are `set_by_the_user` to other than their default."""
+
+    def __init__(self, entries: dict[str, Any], instance: Any = None) -> None:
+        super().__init__(entries)
+        fields = dataclasses.fields(instance) if dataclasses.is_dataclass(instance) else ()
+        with_default = (each for each in fields if each.name in entries and each.default is not dataclasses.MISSING)
+        self.set_by_the_user = {each.name for each in with_default if entries[each.name] != describe(each.default)}
 
 
 def is_estimator(value: Any) -> bool:
@@ -74,12 +85,16 @@ def is_plain(value: Any) -> bool:
 
 
 def differences(stored: Any, given: Any, path: str = "") -> Iterator[str]:
-    """Where two descriptions disagree. An entry that only one has, as after an upgrade, is no difference."""
+    """Where two descriptions disagree. An entry that only one has, as after an upgrade, is no difference,
+    unless it is a field that the user has set.
+    """
     if given == {} and isinstance(stored, list):  # version 1 listed the parts of a partial or a method
         return
     if isinstance(stored, dict) and isinstance(given, dict) and stored.keys() & given.keys():
         for name in (name for name in stored if name in given):
             yield from differences(stored[name], given[name], f"{path}.{name.lstrip('+')}")
+        for name in sorted(getattr(given, "set_by_the_user", set()) - stored.keys()):
+            yield changed(f"{path}.{name}"[1:], "the default", given[name])
     elif isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given) and "{" in str(given):
         for position, pair in enumerate(zip(stored, given, strict=True)):
             yield from differences(*pair, f"{path}[{position}]")

@@ -95,14 +95,14 @@ def _recheck_chunks(
 def _run_until(job: Job, chunk: range, deadline: float) -> Tally:
     """As much of the chunk as there is time for, in steps that double."""
     start = time.perf_counter()
-    tally = job.run(chunk[: 1 if job.has_outside_code else job.block_size])
+    tally = job.run(chunk[:1] if job.has_outside_code and not job.in_batches else next(job.blocks(chunk)))
     while tally.replicates < len(chunk) and 2 * time.perf_counter() - start < deadline:
         tally = tally.then(job.run(chunk[tally.replicates : 2 * tally.replicates]))
     return tally
 
 
 def _same_tallies(one: Tally, other: Tally, fields: Sequence[str] = ("sums", "products", "counts", "samples")) -> bool:
-    return all(_close(getattr(one, name), getattr(other, name)) for name in fields)
+    return all(_close(getattr(one, name), getattr(other, name)) for name in (*fields, "failed"))
 
 
 def _close(one: Any, other: Any) -> bool:

@@ -1,208 +1,192 @@
-"""Gives each scenario of a call its folder in a store, once the stored results are shown to be its own."""
+"""Divides each scenario of a call into the parts that a store's folders hold, and the rest, which gets new folders."""
 
 import contextlib
 import itertools
+import json
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
-
-from llvmlite import binding
+from typing import Any
 
 from fastmcp._core import checks
-from fastmcp.models.mlp import MLP
-from fastmcp.simulation.engine import version_1
 from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.description import changed, differences, digest
-from fastmcp.simulation.engine.recheck import first_traces, recheck
-from fastmcp.simulation.engine.references import References
-from fastmcp.simulation.engine.sources import same_source
-from fastmcp.simulation.engine.store import Folder, Store
+from fastmcp.simulation.engine.description import digest
+from fastmcp.simulation.engine.folder import Folder
+from fastmcp.simulation.engine.judging import Judge, Verdict
+from fastmcp.simulation.engine.matching import Index
+from fastmcp.simulation.engine.outline import Outline
+from fastmcp.simulation.engine.running import Progress
+from fastmcp.simulation.engine.store import Store
+from fastmcp.simulation.engine.totals import Cells
 
 _MOST_NAMED = 5
 
 
-class _Verdict(NamedTuple):
-    changes: list[str]  # none if the folder is the job's
-    other_arguments: bool = False
-    outdated: bool = False  # the job is the same, but an earlier release measured it wrongly
-    may_be_state: bool = False  # only values differ, and no replicate that was run again does
+class _Request:
+    """One scenario of the call, and how much of it has a folder so far."""
 
-    @property
-    def distance(self) -> tuple[bool, int]:
-        return self.other_arguments, len(self.changes)
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.missing = job.scenario._cells.each()
+        self.found: list[tuple[Judge, Folder]] = []
+        self.outdated: list[tuple[Judge, Folder]] = []
+        self.refused: dict[Folder, Verdict] = {}
+        self.whole = Judge(job)
+        self._judges = {job.scenario._cells: self.whole}
+
+    def judge(self, cells: Cells) -> Judge:
+        if cells not in self._judges:
+            self._judges[cells] = Judge(self.job.part(cells), self.whole)
+        return self._judges[cells]
+
+    def still_wanted(self, cells: Cells) -> Cells:
+        """Without the rows and measures that have all they need."""
+        rows, measures = zip(*(cells.each() & self.missing or [(None, None)]), strict=True)
+        return Cells(tuple(filter(rows.__contains__, cells.rows)), tuple(filter(measures.__contains__, cells.measures)))
+
+    def rest(self) -> list[Cells]:
+        """The rows that lack the same measures go together."""
+        rows, measures = self.job.scenario._cells
+        lacking = defaultdict(list)
+        for row in rows:
+            lacking[tuple(measure for measure in measures if (row, measure) in self.missing)].append(row)
+        return [Cells(tuple(own), measures) for measures, own in lacking.items() if measures]
 
 
 class Admission:
-    """Every stored scenario must be among the jobs."""
+    """A folder serves one scenario of the call at most, so that scenarios which look alike keep their own."""
 
     def __init__(self, store: Store, jobs: list[Job]) -> None:
-        self._store, self._jobs = store, jobs
+        self._store = store
         # All are read before any code runs, which may count its calls or fill a cache.
-        self._references = [_references_of(job) for job in jobs]
-        self.folders: dict[int, Folder] = {}
-        self._alike: dict[str, list[Job]] = defaultdict(list)
-        for job in jobs:
-            self._alike[digest(job.description)].append(job)
+        self._requests = [_Request(job) for job in jobs]
         stored = store.folders()
         self._taken = {folder.path.name for folder in stored}
-        for folder in stored:
-            self._assign(folder)
-        for job in jobs:
-            if job.position not in self.folders:
-                self._create(job)
+        self._unused = set(stored)
+        self._assign(Index(stored))
+        self._refuse_changes()
+        is_whole_store = not any(folder.chunks() for folder in self._unused)
+        first_free = 1 + max((folder.record.get("position", -1) for folder in stored), default=-1)
+        for request in self._requests:
+            own = [folder.record["position"] for _, folder in request.found if "position" in folder.record]
+            position = request.job.position
+            self._settle(request, position if is_whole_store else min(own, default=first_free + position))
 
-    def jobs(self) -> list[Job]:
-        """With the sizes that their folders were begun with, by which chunks are found."""
-        admitted = []
-        for job in self._jobs:
-            record = self.folders[job.position].record
-            least = record.get("least_chunk", record["block_size"])
-            admitted.append(replace(job, block_size=record["block_size"], least_chunk=least))
-        return admitted
+    def parts(self) -> list[list[Progress]]:
+        """For each scenario. They have the sizes that their folders were begun with, by which chunks are found."""
+
+        def as_stored(job: Job, record: dict[str, Any]) -> Job:
+            return replace(
+                job, block_size=record["block_size"], least_chunk=record.get("least_chunk", record["block_size"])
+            )
+
+        return [
+            [Progress(as_stored(judge.job, folder.record), folder) for judge, folder in request.found]
+            for request in self._requests
+        ]
 
     def forget_state(self) -> None:
         """After a run. A value that the run itself changed is no setting."""
-        for job in self._jobs:
-            folder, state = self.folders[job.position], self._state(job)
-            if state & folder.record.get("values", {}).keys():
-                values = {path: value for path, value in folder.record["values"].items() if path not in state}
-                self._update(folder, {"values": values})
+        for judge, folder in (each for request in self._requests for each in request.found):
+            values, state = folder.record.get("values", {}), judge.state()
+            if state & values.keys():
+                self._update(folder, {"values": {path: value for path, value in values.items() if path not in state}})
 
-    def _state(self, job: Job) -> set[str]:
-        if not job.has_outside_code:
-            return set()
-        before, now = self._references[job.position].settings, _references_of(job).settings
-        return {path for path, value in before.items() if now.get(path, value) != value}
+    def _assign(self, index: Index) -> None:
+        """The likeliest matches of all the scenarios come before any less likely one."""
+        candidates = []
+        for request in self._requests:
+            for folder, cells in index.sharing(request.job):
+                judge = request.judge(cells)
+                changes = len(judge.other_sources(folder)) + len(judge.other_values(folder))
+                size = len(cells.each())
+                unlike = len(request.missing) + len(folder.all_cells.each()) - 2 * size
+                candidates.append(((changes, unlike, -size), request, folder, cells))
+        for _, request, folder, shared in sorted(candidates, key=lambda candidate: candidate[0]):
+            cells = request.still_wanted(shared)
+            if folder in self._unused and all(cells):
+                self._try(request, folder, cells)
 
-    def _assign(self, folder: Folder) -> None:
-        nearest: tuple[Job, _Verdict] | None = None
-        for job in self._candidates(folder):
-            verdict = self._judge(folder, job)
-            if not verdict.changes:
-                return self._accept(folder, job)
-            if verdict.outdated:
-                return self._replace(folder, job, verdict)
-            if nearest is None or verdict.distance < nearest[1].distance:
-                nearest = job, verdict
-        if folder.chunks():  # an empty one is left by a function that failed at once
-            raise self._refusal(folder, nearest)
-
-    def _candidates(self, folder: Folder) -> Iterator[Job]:
-        """The jobs that have no folder yet, the likeliest first."""
-        alike = self._alike.get(digest(folder.record["scenario"]), [])
-        likely = sorted(
-            alike, key=lambda job: len([*self._other_sources(folder, job), *self._other_values(folder, job)])
-        )
-        positions = {job.position for job in alike}
-        others = (job for job in self._jobs if job.position not in positions)
-        return (job for job in itertools.chain(likely, others) if job.position not in self.folders)
-
-    def _other_sources(self, folder: Folder, job: Job) -> list[str]:
-        stored, given = folder.record.get("sources", {}), self._references[job.position].sources
-        return [path for path in stored if path in given and not same_source(stored[path], given[path])]
-
-    def _other_values(self, folder: Folder, job: Job) -> dict[str, str]:
-        """By path, a sentence on each that differs."""
-        references = self._references[job.position]
-        stored, given = folder.record.get("values"), references.settings
-        left_to_library = references.defaults.intersection(folder.record.get("defaults", []))
-        if stored is None:
-            stored = version_1.stored_values(folder.record["scenario"], references.values)
-        paths = (path for path in stored if path in given and stored[path] != given[path])
-        return {path: changed(path, stored[path], given[path]) for path in paths if path not in left_to_library}
-
-    def _judge(self, folder: Folder, job: Job) -> _Verdict:
-        record, references = folder.record, self._references[job.position]
-        if changes := list(differences(record["scenario"], job.description)):
-            return _Verdict(changes, other_arguments=True)
-        if changes := [f"{path} has other code" for path in self._other_sources(folder, job)]:
-            return _Verdict(changes)
-        # A network takes another path to its loss on another processor, so its results prove nothing there.
-        moved = MLP in references.kinds and record.get("processor") != binding.get_host_cpu_name()
-        data_only = moved and ("traces" in record or not job.has_outside_code)
-        as_stored = replace(job, block_size=record["block_size"])
-        load = partial(folder.load, quietly=True)
-        finding = recheck(as_stored, record.get("traces"), folder.chunks(), load, data_only)
-        state = self._state(job)
-        changes = [sentence for path, sentence in self._other_values(folder, job).items() if path not in state]
-        if finding.change and finding.repeatable:
-            outdated = not job.has_outside_code or (finding.same_decisions and "traces" not in record)
-            return _Verdict([*changes, finding.change], outdated=outdated)
-        if changes and not finding.whole:
-            return _Verdict(changes, may_be_state=True)
-        if not finding.repeatable:
+    def _try(self, request: _Request, folder: Folder, cells: Cells) -> None:
+        judge = request.judge(cells)
+        view = folder.restricted(cells) if request.job.scenario._named() else folder
+        verdict = judge.verdict(view)
+        if verdict.changes and not verdict.outdated:
+            request.refused[folder] = verdict
+            return
+        if verdict.outdated:
             checks.warn(
-                f"scenario {job.position} gives other results each time, so a change in what it depends on may go "
-                f"unseen in {folder.path}. Let its functions draw from their rng, or seed theirs from the data"
+                f"this release corrects the results of scenario {request.job.position} ({verdict.changes[-1]}), so it "
+                f"is run again. The earlier ones stay in {folder.path}"
             )
-        return _Verdict([])
+        (request.outdated if verdict.outdated else request.found).append((judge, view))
+        request.missing -= cells.each()
+        self._unused.remove(folder)
 
-    def _accept(self, folder: Folder, job: Job) -> None:
+    def _refuse_changes(self) -> None:
+        """Other code under the same names is more often a slip than a further scenario."""
+        for request in self._requests:
+            for folder, verdict in request.refused.items():
+                is_wanted = (
+                    request.missing & folder.all_cells.each() if request.job.scenario._named() else request.missing
+                )
+                if (
+                    is_wanted and folder in self._unused and folder.chunks()
+                ):  # a function that fails at once leaves none
+                    raise self._refusal(folder, request.job, verdict)
+
+    def _settle(self, request: _Request, position: int) -> None:
+        """Write down what `Study.load` needs, and give the rest of the scenario its folders."""
+        job = request.job
+        shown = {"position": position, "counts_failures": job.counts_failures, "key": job.key}
+        outline = {"outline": Outline.of(job.scenario).as_json()}
+        for judge, folder in request.found:
+            own = {} if folder.only else outline | {"cells": judge.job.scenario._cells}
+            self._update(folder, shown | own | self._fresh_evidence(judge, folder))
+        for judge, folder in request.outdated:
+            request.found.append((judge, self._create(judge, shown | outline, folder.path.name)))
+        for judge in map(request.judge, request.rest()):
+            request.found.append((judge, self._create(judge, shown | outline, None)))
+
+    def _fresh_evidence(self, judge: Judge, folder: Folder) -> dict[str, Any]:
         """Chunks are about to be added under today's values, so those are the ones to keep."""
-        self.folders[job.position] = folder
         if "traces" not in folder.record:
-            self._update(folder, self._evidence(job))
-        elif others := self._other_values(folder, job):
-            given = self._references[job.position].settings
-            self._update(folder, {"values": folder.record["values"] | {path: given[path] for path in others}})
+            return {} if folder.only else judge.evidence()
+        return {"values": folder.record["values"] | {path: judge.settings[path] for path in judge.other_values(folder)}}
 
     def _update(self, folder: Folder, entries: dict[str, Any]) -> None:
-        folder.record |= entries
-        with contextlib.suppress(OSError):  # a store that is only read need not be writable
-            self._store.write_record(folder.path.name, folder.record, exclusive=False)
+        before = json.dumps(folder.record)
+        folder.record.update(entries)
+        if json.dumps(folder.record) != before:
+            with contextlib.suppress(OSError):  # a store that is only read need not be writable
+                self._store.write_record(folder.path.name, folder.record, exclusive=False)
 
-    def _evidence(self, job: Job) -> dict[str, Any]:
-        """What a later call is checked against."""
-        references = self._references[job.position]
-        return {
-            "scenario": job.description,
-            "sources": references.sources,
-            "values": references.settings if job.has_outside_code else {},
-            "defaults": sorted(references.defaults),
-            "traces": first_traces(job) if job.has_outside_code else [],
-            "processor": binding.get_host_cpu_name(),
-        }
-
-    def _replace(self, folder: Folder, job: Job, verdict: _Verdict) -> None:
-        checks.warn(
-            f"this release corrects the results of scenario {job.position} ({verdict.changes[-1]}), so it is run "
-            f"again. The earlier ones stay in {folder.path}"
-        )
-        self._create(job, replaces=folder.path.name)
-
-    def _create(self, job: Job, replaces: str | None = None) -> None:
+    def _create(self, judge: Judge, shown: dict[str, Any], replaces: str | None) -> Folder:
         """The name is the same in every process, so that shards meet. Jobs that look alike count up."""
+        job = judge.job
         record: dict[str, Any] = {"block_size": job.block_size, "least_chunk": job.least_chunk, "replaces": replaces}
-        record |= self._evidence(job)
+        record |= judge.evidence() | shown | {"cells": job.scenario._cells}
         stem = digest([job.description, replaces])
-        for number in itertools.count():
-            name = f"{stem}-{number}" if number else stem
+        for name in itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(1))):
             if name in self._taken:
                 continue
             try:
                 folder = self._store.write_record(name, record, exclusive=True)
+                break
             except FileExistsError:  # another process was quicker
                 folder = self._store.folder(name)
-                if self._judge(folder, job).changes:
-                    continue
-            self.folders[job.position] = folder
-            self._taken.add(name)
-            return
+                if folder.record.get("key") == job.key and not judge.verdict(folder).changes:
+                    break
+        self._taken.add(name)
+        return folder
 
-    def _refusal(self, folder: Folder, nearest: tuple[Job, _Verdict] | None) -> ValueError:
-        cure = f"Undo the change or add that scenario to the call; to drop its results, delete {folder.path}"
-        if nearest is None:
-            return ValueError(f"store {self._store.root} holds a different scenario, in {folder.path.name}. {cure}")
-        job, verdict = nearest
+    def _refusal(self, folder: Folder, job: Job, verdict: Verdict) -> ValueError:
+        cure = (
+            "Undo the change. To keep both, give the new function another name or add the earlier scenario to the "
+            f"call; to drop its results, delete {folder.path}"
+        )
         if verdict.may_be_state:
             cure += ". If such a value has no effect on the results, remove its entry from scenario.json there"
         return ValueError(
             f"store {self._store.root} holds a different scenario, in {folder.path.name}. Against scenario "
-            f"{job.position}, the nearest: {'; '.join(verdict.changes[-_MOST_NAMED:])}. {cure}"
+            f"{job.position}, which looks like it: {'; '.join(verdict.changes[-_MOST_NAMED:])}. {cure}"
         )
-
-
-def _references_of(job: Job) -> References:
-    return References(job.scenario._code())

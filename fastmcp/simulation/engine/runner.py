@@ -3,24 +3,23 @@
 import itertools
 import math
 import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.options import require_own_defaults
-from fastmcp._core.progress import progress_bar
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.conditions import require_distinct_columns
-from fastmcp.simulation.engine.executors import Runner, runner
+from fastmcp.simulation.engine.executors import runner
+from fastmcp.simulation.engine.outline import WITHOUT_CODE
 from fastmcp.simulation.engine.resuming import Admission
+from fastmcp.simulation.engine.running import Progress, Run
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario
-from fastmcp.simulation.engine.store import Folder, Store
+from fastmcp.simulation.engine.store import Store
 from fastmcp.simulation.engine.study import Study
-from fastmcp.simulation.engine.tally import PairwiseSum, Tally
+from fastmcp.simulation.engine.totals import Results
 
 MOST_REPLICATES = 10**12 - 1
 _PILOT = 100  # replicates before a standard error is believed
@@ -38,6 +37,8 @@ def simulate(
     shard: tuple[int, int] | None = None,
     chunk_size: int | None = None,
     progress: bool | None = None,
+    keep: bool = False,
+    on_error: str = "raise",
 ) -> Study:
     """Run one scenario or many. The same seed gives the same bits however the work is divided.
 
@@ -50,7 +51,8 @@ def simulate(
     executor
         A Dask `Client` or any `concurrent.futures` executor, in place of `n_jobs` threads.
     store
-        A folder for finished chunks. The same call resumes from it, and more replicates or scenarios extend it.
+        A folder for finished chunks. A call reads what is there of its scenarios, methods, measures and replicates,
+        and computes the rest. `Study.load` opens it without their code.
     shard
         (i, n): run only the i-th of n shards, from 0. Once all are in one store, the call without it joins them.
     chunk_size
@@ -58,12 +60,18 @@ def simulate(
         seconds' worth.
     progress
         Whether to show a bar. By default it shows on a terminal or in a notebook.
+    keep
+        Whether to keep each replicate's values, for `Study.results`.
+    on_error
+        "raise", or "count" to leave the replicates on which a method or a rule raises out of its measures.
+        `Study.failures` lists them.
 
     >>> import fastmcp as fm
     >>> study = fm.simulate(fm.PowerScenario(means=[0, 0, 0], n=10), target_mcse=0.001, rng=0)
     >>> print(f"{study.to_frame().fwer[0]:.2f}")
     0.05
     """
+    counts_failures = checks.one_of("on_error", on_error, ("raise", "count")) == "count"
     listed = _read_scenarios(scenarios)
     if replicates is None and target_mcse is None:
         raise ValueError("give replicates, target_mcse or both")
@@ -74,109 +82,50 @@ def simulate(
     if executor is None:
         n_jobs = memory.threads_that_fit("one replicate", max(each._bytes_each() for each in listed), n_jobs)
     run_all = runner(executor, n_jobs)
-    kept = None if store is None else Store(store, rng)
-    seed = kept.seed if kept else seeds.key_of(rng)
-    jobs = [Job.of(position, scenario, seed) for position, scenario in enumerate(listed)]
-    admission = Admission(kept, jobs) if kept else None
-    jobs = admission.jobs() if admission else jobs
-    run = _Run(run_all, admission.folders if admission else {}, shard, chunk_size, progress, remember=bool(targets))
+    opened = None if store is None else Store.for_writing(store, rng)
+    seed = opened.seed if opened else seeds.key_of(rng)
+    jobs = [Job.of(position, scenario, seed, bool(keep), counts_failures) for position, scenario in enumerate(listed)]
+    admission = Admission(opened, jobs) if opened else None
+    parts = admission.parts() if admission else [[Progress(job)] for job in jobs]
+    run = Run(run_all, shard, chunk_size, progress)
     try:
-        tallies = run.tallies(jobs, [most] * len(jobs)) if targets is None else _to_targets(run, jobs, targets, most)
+        if targets is None:
+            _extend(run, parts, dict.fromkeys(range(len(jobs)), most))
+        else:
+            _to_targets(run, parts, listed, targets, most)
     finally:
         if admission:
             admission.forget_state()
-    return Study(tuple(listed), seed, tuple(tallies))
+    study = Study(tuple(listed), seed, tuple(map(_results, listed, parts)), counts_failures)
+    study._warn_if_all_failed()
+    return study
 
 
-@dataclass
-class _Run:
-    run_all: Runner[tuple[Job, range], Tally]
-    folders: dict[int, Folder]  # by position; none without a store
-    shard: tuple[int, int]
-    chunk_size: int | None
-    progress: bool | None
-    remember: bool  # chunks, for a later and longer pass
-    _remembered: dict[tuple[int, range], Tally] = field(default_factory=dict)
-
-    def _chunks(self, job: Job, replicates: int) -> Iterator[range]:
-        index, shards = self.shard
-        chunks = enumerate(job.chunks(replicates, self.chunk_size), job.position)
-        return (chunk for number, chunk in chunks if number % shards == index)
-
-    def tallies(self, jobs: list[Job], counts: list[int]) -> list[Tally]:
-        totals = {job.position: _InOrder(self._chunks(job, count)) for job, count in zip(jobs, counts, strict=True)}
-
-        def record(job: Job, chunk: range, tally: Tally) -> None:
-            with recording:
-                totals[job.position].add(chunk, tally)
-                bar.update(len(chunk))
-                if self.remember:
-                    self._remembered[job.position, chunk] = tally
-
-        def finish(assigned: tuple[Job, range], tally: Tally) -> None:
-            job, chunk = assigned
-            if self.folders:
-                self.folders[job.position].save(chunk, tally)
-            record(job, chunk, tally)
-
-        def missing() -> Iterator[tuple[Job, range]]:
-            for job, count in zip(jobs, counts, strict=True):
-                for chunk in self._chunks(job, count):
-                    tally = self._remembered.get((job.position, chunk))
-                    if tally is None and self.folders:
-                        tally = self.folders[job.position].load(chunk)
-                    if tally:
-                        record(job, chunk, tally)
-                    else:
-                        yield job, chunk
-
-        recording = threading.Lock()
-        with progress_bar(math.ceil(sum(counts) / self.shard[1]), "replicates", self.progress) as bar:
-            self.run_all(_run_chunk, missing(), finish)
-        return [
-            totals[job.position].sum.total() if totals[job.position].sum else _nothing(job.scenario) for job in jobs
-        ]
-
-
-def _run_chunk(assigned: tuple[Job, range]) -> Tally:
-    job, chunk = assigned
-    return job.run(chunk)
-
-
-class _InOrder:
-    """Sums chunks in their own order, whichever finishes first."""
-
-    def __init__(self, chunks: Iterator[range]) -> None:
-        self.sum, self._chunks, self._due = PairwiseSum(), chunks, next(chunks, None)
-        self._early: dict[range | None, Tally] = {}
-
-    def add(self, chunk: range, tally: Tally) -> None:
-        self._early[chunk] = tally
-        while self._due in self._early:
-            self.sum.add(self._early.pop(self._due))
-            self._due = next(self._chunks, None)
-
-
-def _nothing(scenario: Scenario) -> Tally:
-    """The tally of a scenario that has no chunk in this shard."""
-    rows = len(scenario.rows)
-    return Tally.of(np.empty((0, len(scenario.measures), rows)), np.zeros((rows, len(scenario.items))))
-
-
-def _to_targets(run: _Run, jobs: list[Job], targets: list[checks.Floats], most: int) -> list[Tally]:
+def _to_targets(
+    run: Run, parts: list[list[Progress]], scenarios: list[Scenario], targets: list[checks.Floats], most: int
+) -> None:
     """Extend each scenario to what its errors so far call for. An event not yet seen may have any rate under 1/n."""
-    counts = {job.position: min(most, max(_PILOT, math.ceil(1 / targets[job.position].min()))) for job in jobs}
-    tallies: dict[int, Tally] = {}
+    counts = {position: min(most, max(_PILOT, math.ceil(1 / own.min()))) for position, own in enumerate(targets)}
     while counts:
-        tallies.update(zip(counts, run.tallies([jobs[i] for i in counts], list(counts.values())), strict=True))
+        _extend(run, parts, counts)
         for position, count in list(counts.items()):
-            ratios = tallies[position].measures()[1] / targets[position][:, None]
+            ratios = _results(scenarios[position], parts[position]).measures()[1] / targets[position][:, None]
             excess = np.max(ratios, initial=0, where=np.isfinite(ratios))
             if excess <= 1 or count == most:
                 del counts[position]
             else:
                 counts[position] = min(most, math.ceil(count * min(1.02 * excess**2, 100)))
-    return [tallies[job.position] for job in jobs]
+
+
+def _extend(run: Run, parts: list[list[Progress]], counts: dict[int, int]) -> None:
+    jobs = [each for position in counts for each in parts[position]]
+    kept = (counts[each.job.position] * each.job.bytes_kept for each in jobs)
+    memory.require("keep=True", 2 * sum(kept) / run.shard[1])  # the chunks, and then all of them joined
+    run.extend(jobs, [counts[each.job.position] for each in jobs])
+
+
+def _results(scenario: Scenario, parts: list[Progress]) -> Results:
+    return Results(scenario._cells, [each.part() for each in parts])
 
 
 def _read_scenarios(scenarios: Any) -> list[Scenario]:
@@ -186,6 +135,8 @@ def _read_scenarios(scenarios: Any) -> list[Scenario]:
     for position, scenario in enumerate(listed):
         if not isinstance(scenario, Scenario):
             raise ValueError(f"scenario {position} must be one such as PowerScenario(...), not {scenario!r}")
+        if not scenario._runs:
+            raise ValueError(WITHOUT_CODE)
         require_own_defaults(scenario)
         require_distinct_columns(scenario)
     return listed

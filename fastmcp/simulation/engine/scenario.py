@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
@@ -10,12 +11,19 @@ from typing import Any, ClassVar, SupportsIndex
 import numpy as np
 
 from fastmcp._core import checks, seeds
-from fastmcp._core.options import keeping_labels
+from fastmcp._core.options import keeping_labels, with_options
 from fastmcp._core.registry import Registry, is_built_in
 from fastmcp.simulation.engine.description import is_plain
+from fastmcp.simulation.engine.references import References
 from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.engine.totals import Cells
 
 MOST_SCENARIOS = 100_000
+NAMED_ARGUMENTS = "methods", "rules", "measures"
+
+
+class Named(dict[str, Any]):
+    """A mapping from names, even if one of them is "method"."""
 
 
 class Scenario(ABC):
@@ -29,6 +37,8 @@ class Scenario(ABC):
     row_heading: ClassVar[str] = "method"  # what is compared on the same draws
     item_heading: ClassVar[str] = "item"  # what Tally.counts counts
     sampled_measure: ClassVar[str | None] = None  # the one in Tally.samples, whose quantiles are reported
+    _picks_heading: ClassVar[str] = "picked"  # of a replicate's items in `Study.results`
+    _runs: ClassVar[bool] = True
     _error_measures: ClassVar[tuple[str, ...]] = ()  # no sample size can be asked to raise them
 
     @property
@@ -65,6 +75,34 @@ class Scenario(ABC):
         """A rough cost of one replicate. It sets the size of a block, so it is computed and never measured."""
         return 1e-4
 
+    def _items_of(self, row: str) -> tuple[Any, ...]:
+        """Where rows differ in what they can pick. A tally has as many counts for each as the longest needs."""
+        return self.items
+
+    @property
+    def _most_items(self) -> int:
+        return max(len(self._items_of(row)) for row in self.rows)
+
+    @property
+    def _cells(self) -> Cells:
+        return Cells(tuple(self.rows), tuple(self.measures))
+
+    def _named(self) -> dict[str, dict[str, Any]]:
+        """The arguments that list its rows or its measures, each by name. A store can hold some and lack others."""
+        given = self._given() if is_built_in(type(self)) else {}
+        return {argument: dict(given[argument]) for argument in NAMED_ARGUMENTS if argument in given}
+
+    def _part(self, cells: Cells) -> "Scenario":
+        """The same draws, for some of the rows and measures."""
+        if cells == self._cells:
+            return self
+        options = {
+            argument: Named({name: named[name] for name in (cells.measures if argument == "measures" else cells.rows)})
+            for argument, named in self._named().items()
+        }
+        with warnings.catch_warnings(action="ignore"):  # the whole has given them
+            return with_options(self, options)
+
     def _settings(self) -> dict[str, Any]:
         """Further columns for the study's frame, beside the conditions."""
         return {}
@@ -95,7 +133,12 @@ class Scenario(ABC):
 
     def _code(self) -> dict[str, Any]:
         """The arguments, with whatever else may hold code from outside."""
-        return self._given() | ({} if is_built_in(type(self)) else {"scenario": type(self)})
+        return self._given() | self._named() | ({} if is_built_in(type(self)) else {"scenario": type(self)})
+
+    def _details(self) -> dict[str, Any]:
+        """Its deeper arguments by their paths, such as a network's decay."""
+        references = References(self._given())
+        return references.values | references.sources
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         """One replicate's data and outputs, which a store compares. Finer outputs show smaller changes."""
@@ -148,11 +191,11 @@ def plain(by_group: np.typing.NDArray[Any]) -> Any:
 
 def by_name(argument: str, specs: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
     """From one method or rule, a sequence of them, or a mapping from names."""
-    if isinstance(specs, Mapping) and "method" not in specs:
+    if isinstance(specs, Named) or (isinstance(specs, Mapping) and "method" not in specs):
         names, specs = list(map(str, specs)), list(specs.values())
     else:
         specs = list(specs) if isinstance(specs, Iterable) and not isinstance(specs, str | Mapping) else [specs]
         names = list(map(name_of, specs))
     if not names or len(set(names)) < len(names):
         raise ValueError(f"{argument} must hold at least one entry, and no name twice; a mapping can give them names")
-    return dict(zip(names, specs, strict=True))
+    return Named(zip(names, specs, strict=True))

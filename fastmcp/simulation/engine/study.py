@@ -1,5 +1,6 @@
 """The result of `simulate`."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,17 +10,19 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.threads import cached_property
-from fastmcp.simulation.engine.chunks import stream_key
+from fastmcp.simulation.engine.chunks import Job, stream_key
 from fastmcp.simulation.engine.conditions import Record, condition_columns
+from fastmcp.simulation.engine.differences import paired_difference
+from fastmcp.simulation.engine.loading import load_store
+from fastmcp.simulation.engine.quantiles import LEVELS
+from fastmcp.simulation.engine.replicates import replicate_columns
 from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.table import StudyTable, table_of
-from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.engine.totals import Part, Results
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-_QUANTILES = {"q50": 0.5, "q90": 0.9, "q99": 0.99}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,12 +31,28 @@ class Study(Result):
 
     scenarios: tuple[Scenario, ...]
     seed: int  # as `rng`, it repeats the study
-    _tallies: tuple[Tally, ...]
+    _results: tuple[Results, ...]
+    _counts_failures: bool = False
+
+    @classmethod
+    def load(cls, store: str | os.PathLike[str]) -> "Study":
+        """All the results in a store's folder. It needs none of the code that made them, and writes nothing.
+
+        The study's scenarios have their names and conditions, but cannot be run or replayed.
+
+        >>> import tempfile
+        >>> import fastmcp as fm
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     study = fm.simulate(fm.PowerScenario([0, 0, 1], 10), 1000, rng=0, store=folder)
+        ...     fm.Study.load(folder).to_frame().equals(study.to_frame())
+        True
+        """
+        return cls(*load_store(store))
 
     @property
     def replicates(self) -> tuple[int, ...]:
         """Of each scenario."""
-        return tuple(tally.replicates for tally in self._tallies)
+        return tuple(results.replicates for results in self._results)
 
     @property
     def conditions(self) -> tuple[Record, ...]:
@@ -47,13 +66,18 @@ class Study(Result):
         return chosen.replay(stream_key(self.seed, chosen), checks.count("replicate", replicate, least=0))
 
     def difference(self, a: str, b: str) -> "pd.DataFrame":
-        """Each measure of method or rule `a` less that of `b`, with its paired error, in the scenarios with both."""
+        """Each measure of method or rule `a` less that of `b`, with its paired error, in the scenarios with both.
+
+        Replicates in which either failed are left out. If a store holds the two from separate calls and without
+        kept values, they are run once more together.
+        """
         records, known = [], dict.fromkeys(row for scenario in self.scenarios for row in scenario.rows)
         for name in a, b:
             checks.one_of(self.scenarios[0].row_heading, name, known)
-        for heading, scenario, tally in self._each():
+        for heading, scenario, results in self._each():
             if a in scenario.rows and b in scenario.rows:
-                estimates = tally.difference(scenario.rows.index(a), scenario.rows.index(b))
+                job = Job.of(heading["scenario"], scenario, self.seed, counts_failures=self._counts_failures)
+                estimates = paired_difference(job, results, a, b)
                 records.append(heading | _estimates(zip(scenario.measures, *estimates, strict=True)))
         if not records:
             raise ValueError(
@@ -63,14 +87,38 @@ class Study(Result):
         return _frame(records)
 
     def breakdown(self) -> "pd.DataFrame":
-        """The `rate` at which each method rejects each pair, or each rule chooses each model."""
+        """The `rate` at which each method rejects each hypothesis, or each rule chooses each model."""
         records = []
-        for heading, scenario, tally in self._each():
-            rates, errors = tally.rates()
-            for row, item in np.ndindex(rates.shape):
-                keys = {scenario.row_heading: scenario.rows[row], scenario.item_heading: scenario.items[item]}
-                records.append(heading | keys | _estimates([("rate", rates[row, item], errors[row, item])]))
+        for heading, scenario, part, row in self._each_row():
+            rates, errors = (each[row] for each in part.tally.rates())
+            for item, rate, error in zip(scenario._items_of(part.cells.rows[row]), rates, errors, strict=False):
+                records.append(heading | {scenario.item_heading: item} | _estimates([("rate", rate, error)]))
         return _frame(records)
+
+    def results(self) -> "pd.DataFrame":
+        """A row for each replicate and method or rule, with its measures and what it picked. It needs `keep=True`.
+
+        >>> import fastmcp as fm
+        >>> study = fm.simulate(fm.PowerScenario([0, 0, 9], 10), 100, rng=0, keep=True)
+        >>> study.results().loc[0, ["replicate", "method", "per_pair", "rejected"]].to_dict()
+        {'replicate': 0, 'method': 'tukey', 'per_pair': 1.0, 'rejected': ((0, 2), (1, 2))}
+        """
+        import pandas as pd
+
+        own = [pd.DataFrame(replicate_columns(*each[1:], self._counts_failures)) for each in self._each()]
+        conditions = _frame(list(self.conditions)).drop(columns="replicates")
+        repeated = conditions.iloc[np.repeat(np.arange(len(own)), list(map(len, own)))].reset_index(drop=True)
+        return pd.concat([repeated, pd.concat(own, ignore_index=True).infer_objects()], axis=1)
+
+    def failures(self) -> "pd.DataFrame":
+        """Under `on_error="count"`: the first 1,000 replicates on which each method or rule raised, with the error."""
+        records = []
+        for heading, _, part, row in self._each_row():
+            for failure in part.tally.failures.listed if part.tally.failures else ():
+                if failure.row == row:
+                    records.append(heading | {"replicate": failure.replicate, "error": failure.error})
+        names = [*next(self._each_row())[0], "replicate", "error"]
+        return (_frame(records) if records else _frame([]).reindex(columns=names)).drop(columns="replicates")
 
     def table(
         self,
@@ -128,19 +176,36 @@ class Study(Result):
     def _conditions(self) -> list[Record]:
         return condition_columns(self.scenarios)
 
-    def _each(self) -> Iterator[tuple[Record, Scenario, Tally]]:
-        for position, (scenario, tally) in enumerate(zip(self.scenarios, self._tallies, strict=True)):
-            yield {"scenario": position, **self._conditions[position], "replicates": tally.replicates}, scenario, tally
+    def _each(self) -> Iterator[tuple[Record, Scenario, Results]]:
+        for position, (scenario, results) in enumerate(zip(self.scenarios, self._results, strict=True)):
+            heading = {"scenario": position, **self._conditions[position], "replicates": results.replicates}
+            yield heading, scenario, results
+
+    def _each_row(self) -> Iterator[tuple[Record, Scenario, Part, int]]:
+        """Each method or rule of each scenario, with the part that holds it and its position there."""
+        for heading, scenario, results in self._each():
+            for name in scenario.rows:
+                part, row = results.of_row(name)
+                yield heading | {"replicates": part.tally.replicates, scenario.row_heading: name}, scenario, part, row
+
+    def _warn_if_all_failed(self) -> None:
+        for heading, scenario, part, row in self._each_row() if self._counts_failures else ():
+            if part.tally.failures and part.tally.failed[row] == part.tally.replicates:
+                error = next(failure.error for failure in part.tally.failures.listed if failure.row == row)
+                name = heading[scenario.row_heading]
+                checks.warn(f"{name} failed on every replicate of scenario {heading['scenario']}, first with {error}")
+                return
 
     def _table(self) -> Table:
-        records = []
-        for heading, scenario, tally in self._each():
-            columns = list(zip(scenario.measures, *tally.measures(), strict=True))
+        records, measured = [], [results.measures() for results in self._results]
+        for heading, scenario, part, row in self._each_row():
+            values, errors = measured[heading["scenario"]][:, :, scenario.rows.index(part.cells.rows[row])]
+            estimates = list(zip(scenario.measures, values, errors, strict=True))
             if scenario.sampled_measure:
-                columns += [(f"{scenario.sampled_measure}_{q}", *tally.quantile(at)) for q, at in _QUANTILES.items()]
-            for row, name in enumerate(scenario.rows):
-                estimates = _estimates((measure, values[row], errors[row]) for measure, values, errors in columns)
-                records.append(heading | {scenario.row_heading: name} | estimates)
+                names = (f"{scenario.sampled_measure}_{level}" for level in LEVELS)
+                estimates += zip(names, *part.quantiles[row].T, strict=True)
+            failures = {"failures": int(part.tally.failed[row])} if self._counts_failures else {}
+            records.append(heading | failures | _estimates(estimates))
         return _columns(records)
 
     def _report(self) -> Report:
@@ -150,7 +215,10 @@ class Study(Result):
         shared = {name: column[0] for name, column in table.items() if len(set(column)) == 1 and name not in rows}
         conditions = ", ".join(f"{name}={value}" for name, value in shared.items() if name != "scenario")
         varied = {name: column for name, column in table.items() if name not in shared}
-        return [conditions, varied | estimates, "Monte Carlo standard errors are in brackets."]
+        notes = ["Monte Carlo standard errors are in brackets."]
+        if any(table.get("failures", ())):
+            notes.append("Replicates that failed are left out of the measures; failures() lists them.")
+        return [conditions, varied | estimates, *notes]
 
 
 def _with_error(value: float, error: float) -> str:

@@ -1,7 +1,8 @@
 """Running sums over replicates, and the estimates that they give."""
 
-from collections import Counter
-from collections.abc import Iterable
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -28,16 +29,20 @@ class Failures(NamedTuple):
         unpaired = np.where(failed[:, None, None, :], values[:, :, :, None], 0.0)
         sums, squares = _sum_up(unpaired.reshape(len(values), -1, 1))
         both = np.stack([sums, squares[:, 0]]).reshape(2, *unpaired.shape[1:])
-        listed = tuple(sorted(attempts.failures, key=lambda failure: failure[:2]))
+        listed = _first_of_each_row(sorted(attempts.failures, key=lambda failure: failure[:2]))
         return cls(failed.T @ failed.astype(float), both, listed)
 
     def then(self, later: "Failures") -> "Failures":
-        listed, seen = list(self.listed), Counter(failure.row for failure in self.listed)
-        for failure in later.listed:
-            seen[failure.row] += 1
-            if seen[failure.row] <= MOST_LISTED_FAILURES:
-                listed.append(failure)
-        return Failures(self.together + later.together, self.unpaired + later.unpaired, tuple(listed))
+        listed = _first_of_each_row(self.listed + later.listed)
+        return Failures(self.together + later.together, self.unpaired + later.unpaired, listed)
+
+    def without_causes(self) -> "Failures":
+        return self._replace(listed=tuple(failure._replace(cause=None) for failure in self.listed))
+
+
+def _first_of_each_row(failures: Iterable[Failure]) -> tuple[Failure, ...]:
+    seen = defaultdict[int, Iterator[int]](itertools.count)
+    return tuple(failure for failure in failures if next(seen[failure.row]) < MOST_LISTED_FAILURES)
 
 
 class Kept(NamedTuple):
@@ -47,10 +52,11 @@ class Kept(NamedTuple):
     picks: NDArray[np.uint8]  # (replicates, rows, bytes): a bit for each item, or no bytes if only counts were given
     failed: Flags  # (replicates, rows)
 
-    def then(self, later: "Kept") -> "Kept":
-        width = min(self.picks.shape[2], later.picks.shape[2])
-        picks = np.concatenate([self.picks[:, :, :width], later.picks[:, :, :width]])
-        return Kept(np.concatenate([self.values, later.values]), picks, np.concatenate([self.failed, later.failed]))
+    @classmethod
+    def joined(cls, consecutive: Sequence["Kept"]) -> "Kept":
+        values, picks, failed = zip(*consecutive, strict=True)
+        width = min(each.shape[2] for each in picks)
+        return cls(*map(np.concatenate, [values, [each[:, :, :width] for each in picks], failed]))
 
 
 class Tally(NamedTuple):
@@ -104,8 +110,26 @@ class Tally(NamedTuple):
             self.counts + later.counts,
             np.concatenate([self.samples, later.samples]),
             both_failed or self.failures or later.failures,
-            self.kept and later.kept and self.kept.then(later.kept),
+            self.kept and later.kept and Kept.joined([self.kept, later.kept]),
         )
+
+    def take(self, rows: Sequence[int], measures: Sequence[int]) -> "Tally":
+        """Some of its rows and measures, by position."""
+        cells, pairs = np.ix_(measures, rows), np.ix_(measures, rows, rows)
+        failures = kept = None
+        if self.failures and self.failed[rows].any():
+            together, unpaired, listed = self.failures
+            listed = tuple(each._replace(row=rows.index(each.row)) for each in listed if each.row in rows)
+            failures = Failures(together[np.ix_(rows, rows)], unpaired[:, measures][:, :, rows][:, :, :, rows], listed)
+        if self.kept:
+            kept = Kept(self.kept.values[:, measures][:, :, rows], self.kept.picks[:, rows], self.kept.failed[:, rows])
+        sums, products = self.sums[cells], self.products[pairs]
+        return Tally(self.replicates, sums, products, self.counts[rows], self.samples[:, rows], failures, kept)
+
+    def with_items(self, items: int) -> "Tally":
+        """With the counts of the first items alone."""
+        kept = self.kept and self.kept._replace(picks=self.kept.picks[:, :, : -(-items // 8)])
+        return self._replace(counts=self.counts[:, :items], kept=kept)
 
     @property
     def failed(self) -> Floats:
@@ -130,16 +154,6 @@ class Tally(NamedTuple):
 
     def rates(self) -> tuple[Floats, Floats]:
         return _mean_and_error(self.counts, self.counts, (self.replicates - self.failed)[:, None])
-
-    def quantile(self, level: float) -> tuple[Floats, Floats]:
-        """The error is a quarter of the span of the order statistics two binomial deviations to each side."""
-        if not len(self.samples):
-            return _mean_and_error(self.sums[0], self.sums[0], 0)
-        half_width = 2 * np.sqrt(level * (1 - level) / len(self.samples))
-        levels = np.clip([level - half_width, level, level + half_width], 0, 1)
-        low, middle, high = np.quantile(self.samples, levels, axis=0, method="inverted_cdf")
-        with np.errstate(invalid="ignore"):
-            return middle, (high - low) / 4
 
 
 def _sum_up(values: Floats) -> tuple[Floats, Floats]:
@@ -175,6 +189,9 @@ class PairwiseSum:
 
     def __bool__(self) -> bool:
         return bool(self._subtrees)
+
+    def copy(self) -> "PairwiseSum":
+        return PairwiseSum(self._subtrees)
 
     def total(self) -> Tally:
         return reduce(lambda later, earlier: earlier.then(later), reversed(self._subtrees))
