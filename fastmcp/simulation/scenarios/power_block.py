@@ -89,9 +89,14 @@ class Block:
     @cached_property
     def means(self) -> Floats:
         """(replicates, groups)."""
-        if not self.source.in_kernel:
+        source, tables = self.source, self.source.tables
+        if not source.in_kernel:
             return self.summary.means()
-        return self._as_rows(self._moments.means, self.source.tables.means, self.source.unit)
+        means = self._as_rows(self._moments.means, tables.means, source.unit)
+        if source.blocks:
+            effects = NORMAL.draw(self.key, self.replicates, TablePurpose.BLOCK_EFFECTS, source.blocks)
+            means += tables.block_sd * effects.mean(axis=1, keepdims=True)
+        return means
 
     @cached_property
     def variances(self) -> Floats:
