@@ -1,9 +1,8 @@
 """Critical values that decide every table of pooled means with the same sizes and df, and the kernel for each kind."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +14,13 @@ from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import Bits, Standardised
 from fastmcp.kernels.groups import decisions
 
-_LEAST_CRITICAL = 1e-6
+LEAST_CRITICAL = 1e-6
 
 
 class Limits(ABC):
     """`design` holds one table with those sizes and df."""
+
+    seconds_for_a_pair: ClassVar[float] = 1.5e-10  # roughly, with its scoring
 
     def __init__(self, design: Tests, critical: Any) -> None:
         assert isinstance(design.estimates, PooledMeans)
@@ -30,7 +31,7 @@ class Limits(ABC):
     @property
     def spares_ties(self) -> bool:
         """Whether equal means are surely not rejected. If not, rounding and equal constants need the p-values."""
-        return bool(self.critical.min() > _LEAST_CRITICAL)
+        return bool(self.critical.min() > LEAST_CRITICAL)
 
     @abstractmethod
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
@@ -70,6 +71,8 @@ class OneLimit(Limits):
 class StepLimits(Limits):
     """A critical t for the largest statistic, for the next, and so on."""
 
+    seconds_for_a_pair = 6e-10
+
     def __init__(self, design: Tests, critical: Any, step_up: bool) -> None:
         super().__init__(design, critical)
         self._tested, self._precisions = tested_pairs(self.pairs), 1 / self._standard_errors()
@@ -88,6 +91,8 @@ class StepLimits(Limits):
 class RangeLimits(Limits):
     """A critical t for the ends of a range of 2 ordered means, of 3, and so on."""
 
+    seconds_for_a_pair = 3e-10
+
     def __init__(self, design: Tests, critical: Any) -> None:
         super().__init__(design, critical)
         kramer = self.sizes.min() < self.sizes.max()
@@ -98,9 +103,7 @@ class RangeLimits(Limits):
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
         means, rises, unsure = estimates
         rejected, tied = np.empty_like(rises), np.empty(len(means) if self._order_of_ties_matters else 0, np.uint64)
-        decisions.ranges(
-            means, rises, _sorting_network(len(self.sizes)), self._unequal_sizes, self._least, rejected, tied
-        )
+        decisions.ranges(means, rises, self._unequal_sizes, self._least, rejected, tied)
         return rejected, unsure | tied if len(tied) else unsure
 
 
@@ -117,14 +120,3 @@ class BestLimits(Limits):
         rejected = np.empty_like(estimates.rises)
         decisions.against_the_best(estimates.means, self._sign, self._least, self._tie, rejected)
         return rejected, estimates.unsure
-
-
-@functools.cache
-def _sorting_network(count: int) -> NDArray[np.uint32]:
-    """Batcher's odd-even merge sort, as the pairs of places to put in order."""
-    steps = []
-    for run in (1 << power for power in range((count - 1).bit_length())):
-        for gap in (run >> power for power in range(run.bit_length())):
-            lows = (low for low in range(gap % run, count - gap) if (low - gap % run) // gap % 2 == 0)
-            steps += [(low, low + gap) for low in lows if low // (2 * run) == (low + gap) // (2 * run)]
-    return np.array(steps, np.uint32)

@@ -102,10 +102,15 @@ class MeanRanks(PooledMeans):
         self.corrects_for_ties = correct_for_ties
         if not correct_for_ties:
             ranked = summary.k if blocked else summary.sizes.sum(axis=1, keepdims=True)
-            self.sd = np.full(summary.sd.shape, np.sqrt(ranked * (ranked + 1) / 12))
+            self.sd = np.full(summary.sd.shape, untied_sd(ranked))
 
     def omnibus(self) -> TestResult:
         return rank_test(self.summary, self.blocked)
+
+
+def untied_sd(ranked: Any) -> Any:
+    """Of the ranks of so many values, without ties."""
+    return np.sqrt(ranked * (ranked + 1) / 12)
 
 
 class ResampledMeans(Means):

@@ -14,6 +14,7 @@ from fastmcp.kernels.simd import bits
 Bits: TypeAlias = NDArray[np.uint64]  # (words, columns), or (words,). Those past the last table mean nothing.
 
 WORD = bits.WORD
+_LINE = 8  # floats in a line of the cache
 _FURTHEST = 1e5  # standard errors between means, past which their rounding could change a decision
 
 
@@ -39,9 +40,28 @@ def positions(packed: Bits, tables: int) -> Ints:
     return np.flatnonzero(np.unpackbits(packed.view(np.uint8), count=tables, bitorder="little"))
 
 
+def overwrite(packed: Bits, tables: Ints, flags: Flags) -> None:
+    """Give some tables other bits, from a row of flags for each."""
+    words, places = tables // WORD, (tables % WORD).astype(np.uint64)[:, None]
+    np.bitwise_xor.at(packed, words, ((packed[words] >> places & np.uint64(1)) ^ flags) << places)
+
+
+def empty_lanes(words: int, columns: int) -> Floats:
+    """(words, columns, WORD). It starts a line of the cache, since a vector that straddles two costs two loads."""
+    room = np.empty(words * columns * WORD + _LINE)
+    start = -room.ctypes.data // room.itemsize % _LINE
+    return room[start : start - _LINE].reshape(words, columns, WORD)
+
+
+def to_rows(lanes: Floats, tables: int) -> Floats:
+    rows = np.empty((tables, lanes.shape[1]))
+    packing.to_rows(lanes, rows)
+    return rows
+
+
 def to_lanes(rows: Floats) -> Floats:
     """From (tables, columns) to (words, columns, WORD)."""
-    lanes = np.empty((words_for(len(rows)), rows.shape[1], WORD))
+    lanes = empty_lanes(words_for(len(rows)), rows.shape[1])
     packing.to_lanes(np.ascontiguousarray(rows), lanes)
     return lanes
 
@@ -57,12 +77,12 @@ class Standardised(NamedTuple):
     def of(cls, centres: Floats, shifts: Floats, sd: Floats, furthest: float = math.inf) -> "Standardised":
         """From each group's centre, its shifts from that in lanes, and the lanes of `sd`, (words, 1, WORD)."""
         words, k, _ = shifts.shape
-        out = cls(np.empty_like(shifts), np.empty((words, k * (k - 1) // 2), np.uint64), np.empty(words, np.uint64))
+        out = cls(empty_lanes(words, k), np.empty((words, k * (k - 1) // 2), np.uint64), np.empty(words, np.uint64))
         packing.standardise(centres, shifts, sd, furthest, *out)
         return out
 
     @classmethod
     def of_pooled(cls, means: PooledMeans) -> "Standardised":
-        shifts = np.empty((words_for(means.tables), means.k, WORD))
+        shifts = empty_lanes(words_for(means.tables), means.k)
         packing.centre(means.summary.moments, shifts)
         return cls.of(np.zeros(means.k), shifts, to_lanes(means.sd), _FURTHEST / math.sqrt(means.sizes.max()))

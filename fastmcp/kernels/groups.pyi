@@ -1,8 +1,10 @@
 from kernels.groups import decisions as decisions
 from kernels.groups import matrices as matrices
+from kernels.groups import mean_ranks as mean_ranks
 from kernels.groups import measures as measures
 from kernels.groups import moments as moments
 from kernels.groups import observations as observations
 from kernels.groups import packing as packing
 from kernels.groups import ranks as ranks
 from kernels.groups import sufficient as sufficient
+from kernels.groups import welch as welch

@@ -11,6 +11,8 @@ from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Floats2, Floats3, Lanes, OutWords1, OutWords2, Rows2, Words2
 from ..simd.bits import WORD, to_bits, to_mask
 from ..simd.lanes import any_lane, full, keep_rolled, view, where
+from ..simd.sorting import sorting_network
+from ..simd.tiles import aligned
 
 MOST_GROUPS = 256  # so that a rank fits a byte, and a count of pairs 16 bits
 
@@ -144,15 +146,13 @@ def _reject_outside_ranges(ranks: Array, last_of_rank: Array, last_of_group: Arr
 
 
 @kernel
-def ranges(
-    means: Floats3, rises: Words2, network: Rows2, sizes: Floats1, least: Floats1, rejected: OutWords2, tied: OutWords1
-) -> None:
+def ranges(means: Floats3, rises: Words2, sizes: Floats1, least: Floats1, rejected: OutWords2, tied: OutWords1) -> None:
     """A range over m + 2 ordered means is significant from the width `least[m]`.
 
-    If `sizes` are given, `least` bounds the t of its two ends, as Kramer proposed. `network` sorts the groups.
+    If `sizes` are given, `least` bounds the t of its two ends, as Kramer proposed.
     """
     k, kramer = means.shape[1], len(sizes) > 0
-    ordered, variances = view(np.empty((k, WORD)), WORD), view(np.empty((k, WORD)), WORD)
+    network, (ordered, variances) = sorting_network(k), view(aligned(2 * k * WORD).reshape(2, k, WORD), WORD)
     ranks, last_alike = view(np.empty((k, WORD), np.uint8), WORD), view(np.empty((2, k, WORD), np.uint8), WORD)
     for word in range(len(means)):
         for i in range(k):

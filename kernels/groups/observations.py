@@ -5,13 +5,21 @@ Moments are laid out as in `sufficient.py`.
 
 import numpy as np
 
-from ..jit import inline, kernel
-from ..random.noise import NORMAL, fill, new_buffer, replicate_streams
+from ..jit import helper, inline, kernel
+from ..random.noise import NORMAL, fill, replicate_streams
 from ..signatures import Array, Floats1, Floats3, Key, Lanes, OutFloats2, OutFloats3
 from ..simd.bits import WORD
 from ..simd.lanes import WIDTH, full, sqrt, view
+from ..simd.tiles import aligned, new_lanes, write_rows
 
-_PARTS = WORD // WIDTH
+_PARTS, _TWO_ROWS = WORD // WIDTH, 2 * WIDTH
+
+
+@helper
+def _new_errors(count: int) -> tuple[Array, Array]:
+    """The two views that `fill` takes."""
+    room = aligned(-(-count // 4) * 4 * WIDTH)
+    return view(room.reshape(-1, WIDTH), WIDTH), view(room.reshape(-1, _TWO_ROWS), _TWO_ROWS)
 
 
 @inline
@@ -64,9 +72,8 @@ def draw_moments(
 ) -> None:
     """Of `count` replicates, with `blocks` 0 for independent groups. `variances` may have no words."""
     k = len(sizes)
-    buffer, two_rows = new_buffer(int(sizes.sum()))
-    errors, effects = view(buffer, WIDTH), view(np.empty((blocks, WIDTH)), WIDTH)
-    own_means, squares = view(np.empty((k, WIDTH)), WIDTH), view(np.empty((k, WIDTH)), WIDTH)
+    errors, two_rows = _new_errors(int(sizes.sum()))
+    own_means, squares, effects = new_lanes(k), new_lanes(k), new_lanes(blocks)
     out_means, out_sd = view(means.reshape(len(means), k, _PARTS, WIDTH), WIDTH), view(sd.reshape(-1, WIDTH), WIDTH)
     out_variances, pooled = view(variances.reshape(len(variances), k, _PARTS, WIDTH), WIDTH), full(errors, 1.0)
     for step in range(len(out_sd)):
@@ -126,10 +133,9 @@ def draw_tables(
     get the `means` and the pooled `sd`, and the `variances` too, as far as these have any words.
     """
     k, ones = len(sizes), np.ones(len(sizes))
-    buffer, two_rows = new_buffer(out.shape[1])
-    block_buffer, two_blocks = new_buffer(blocks)
-    errors, effects = view(buffer, WIDTH), view(block_buffer, WIDTH)
-    own_means, factors = view(np.empty((k, WIDTH)), WIDTH), view(np.empty((k, WIDTH)), WIDTH)
+    errors, two_rows = _new_errors(out.shape[1])
+    effects, two_blocks = _new_errors(blocks)
+    own_means, factors = new_lanes(k), new_lanes(k)
     given_means = view(means.reshape(len(means), k, _PARTS, WIDTH), WIDTH)
     given_sd = view(sd.reshape(len(sd) * _PARTS, WIDTH), WIDTH)
     given_variances = view(variances.reshape(len(variances), k, _PARTS, WIDTH), WIDTH)
@@ -158,6 +164,4 @@ def draw_tables(
             for i in range(blocks):
                 sample[i] += block_sd * effects[i]
             start += len(sample)
-        for slot in range(min(WIDTH, len(out) - step * WIDTH)):
-            for i in range(out.shape[1]):
-                out[step * WIDTH + slot, i] = buffer[i, slot]
+        write_rows(errors, out[step * WIDTH : (step + 1) * WIDTH])

@@ -56,13 +56,13 @@ def to_lanes(rows: Floats2, out: OutFloats3) -> None:
 
 
 @kernel
-def to_rows(lanes: Floats3, offsets: Floats1, factor: float, out: OutFloats2) -> None:
-    """The inverse of `to_lanes`, times `factor`, plus each column's offset."""
+def to_rows(lanes: Floats3, out: OutFloats2) -> None:
+    """The inverse of `to_lanes`."""
     for word in range(len(lanes)):
         some = out[word * WORD : (word + 1) * WORD]
-        for column in range(len(offsets)):
+        for column in range(out.shape[1]):
             for table in range(len(some)):
-                some[table, column] = offsets[column] + factor * lanes[word, column, table]
+                some[table, column] = lanes[word, column, table]
 
 
 @kernel

@@ -15,6 +15,7 @@ from ..random.variates import chi_square, normal_pair, to_normals, uniform
 from ..signatures import Floats1, Key, OutFloats3
 from ..simd.bits import WORD
 from ..simd.lanes import WIDTH, full, sqrt, view
+from ..simd.tiles import aligned
 
 _TWICE, _HALF = 2 * WIDTH, WORD // 2
 
@@ -26,7 +27,7 @@ def draw_pooled(
     """For errors of variance 1 in every group."""
     k = len(sizes)
     rows, standard_errors = (k + 4) // 4 * 4, np.sqrt(1 / sizes)  # a normal for each mean, and one for the variance
-    floats, integers = np.empty((rows, _HALF)), np.empty((5, _HALF), np.uint64)
+    floats, integers = aligned(rows * _HALF).reshape(rows, _HALF), aligned(5 * _HALF).view(np.uint64).reshape(5, _HALF)
     normals, state = view(floats, _HALF), view(integers, _HALF)
     by_two, by_one = view(floats.reshape(rows, -1, _TWICE), _TWICE), view(floats.reshape(rows, -1, WIDTH), WIDTH)
     states, places = (

@@ -9,10 +9,10 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import TablePurpose
 from fastmcp._core.threads import cached_property
 from fastmcp.data.layout import Layout
-from fastmcp.inference.means import MeanRanks, PooledMeans
+from fastmcp.inference.means import MeanRanks, PooledMeans, untied_sd
 from fastmcp.inference.summary import Summary, summarise, summarise_ranks
-from fastmcp.inference.words import WORD, Standardised, words_for
-from fastmcp.kernels.groups import moments, observations, packing, sufficient
+from fastmcp.inference.words import Bits, Standardised, empty_lanes, to_rows, words_for
+from fastmcp.kernels.groups import mean_ranks, moments, observations, sufficient, welch
 from fastmcp.simulation.scenarios.errors import NORMAL
 from fastmcp.simulation.scenarios.power_tables import Tables
 
@@ -29,7 +29,7 @@ class Moments(NamedTuple):
     @classmethod
     def empty(cls, replicates: int, groups: int, with_variances: bool) -> "Moments":
         words = words_for(replicates)
-        return cls(*map(np.empty, [(words, groups, WORD), (words, 1, WORD), (words * with_variances, groups, WORD)]))
+        return cls(empty_lanes(words, groups), empty_lanes(words, 1), empty_lanes(words * with_variances, groups))
 
 
 class Source:
@@ -57,6 +57,13 @@ class Source:
     def moments_come_first(self) -> bool:
         """Whether the means and the pooled variance need no observations."""
         return self.draws_moments or self.sufficient
+
+    @property
+    def seconds_each(self) -> float:
+        """Roughly, for a replicate's means and pooled variance, apart from any code of the user's."""
+        if self.moments_come_first:
+            return 1e-8 + (8e-9 if self.draws_moments else 3e-9) * self.k
+        return 1e-8 + (2e-9 * self.observations if self.in_kernel else 2e-8 * self.k + 5e-9 * self.observations)
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,7 @@ class Block:
         source, tables = self.source, self.source.tables
         if not source.in_kernel:
             return self.summary.means()
-        means = self._as_rows(self._moments.means, tables.means, source.unit)
+        means = to_rows(source.unit * self._moments.means + tables.means[:, None], len(self))
         if source.blocks:
             effects = NORMAL.draw(self.key, self.replicates, TablePurpose.BLOCK_EFFECTS, source.blocks)
             means += tables.block_sd * effects.mean(axis=1, keepdims=True)
@@ -103,9 +110,7 @@ class Block:
         """(replicates, groups), and NaN for a group of one. In blocks they include the block effects."""
         source = self.source
         if source.in_kernel and not source.blocks:
-            return self._as_rows(
-                self.relative_variances * self._moments.sd**2, np.zeros(source.k), source.unit * source.unit
-            )
+            return to_rows(self.relative_variances[0] * np.square(source.unit * self._moments.sd), len(self))
         with np.errstate(invalid="ignore"):
             variances: Floats = self.summary.raw_moments[:, moments.ROOT_SS] ** 2 / (source.tables.sizes - 1)
         return variances
@@ -113,9 +118,14 @@ class Block:
     @cached_property
     def mse(self) -> Floats:
         """(replicates,). In blocks, that of the additive two-way model."""
+        return np.square(self.sd)
+
+    @property
+    def sd(self) -> Floats:
+        """The root of `mse`, which is a float in any units."""
         if not self.source.in_kernel:
-            return np.square(self.summary.sd[:, 0])
-        return np.square(self.source.unit * self._moments.sd.ravel()[: len(self)])
+            return self.summary.sd[:, 0]
+        return self.source.unit * self._moments.sd.ravel()[: len(self)]
 
     @cached_property
     def summary(self) -> Summary:
@@ -136,21 +146,34 @@ class Block:
         return Standardised.of(self.source.centres, self._moments.means, self._moments.sd)
 
     def standardised_ranks(self, correct_for_ties: bool) -> Standardised:
-        return Standardised.of_pooled(MeanRanks(self._ranks, self.source.tables.blocked, correct_for_ties))
+        source = self.source
+        if not source.blocks and source.observations > mean_ranks.MOST_VALUES:
+            return Standardised.of_pooled(MeanRanks(summarise_ranks(self.layout), False, correct_for_ties))
+        means, sd, unsure = self._mean_ranks
+        if not correct_for_ties:
+            sd = np.full_like(sd, untied_sd(source.k if source.blocks else source.observations))
+        return Standardised.of(np.zeros(source.k), means, sd)._replace(unsure=unsure)
 
     @cached_property
-    def _ranks(self) -> Summary:
-        return summarise_ranks(self.layout)
+    def _mean_ranks(self) -> tuple[Floats, Floats, Bits]:
+        words, layout = words_for(len(self)), self.layout
+        out = empty_lanes(words, self.source.k), empty_lanes(words, 1), np.empty(words, np.uint64)
+        if layout.blocked:
+            mean_ranks.within_blocks(layout.values, *out)
+        else:
+            mean_ranks.over_tables(layout.values, layout.ends, *out)
+        return out
 
     @cached_property
-    def relative_variances(self) -> Floats:
-        """Each group's variance over the pooled one, in lanes."""
-        # Moments that are drawn first stretch all residuals alike, which leaves these as they are.
-        return (
-            self._moments_of_observations.variances
-            if self.source.sufficient and not self.source.draws_moments
-            else self._moments.variances
-        )
+    def relative_variances(self) -> tuple[Floats, Bits]:
+        """Of independent groups: each one's over the pooled one, in lanes, and the tables that lost their digits."""
+        source, unsure = self.source, np.zeros(words_for(len(self)), np.uint64)
+        if source.in_kernel:
+            # A pooled variance that is drawn first stretches all residuals alike, which leaves these as they are.
+            return (self._moments if source.draws_moments else self._moments_of_observations).variances, unsure
+        variances = empty_lanes(len(unsure), source.k)
+        welch.relative_variances(self.summary.moments, self.summary.sd, source.tables.sizes, variances, unsure)
+        return variances, unsure
 
     @cached_property
     def _moments(self) -> Moments:
@@ -172,8 +195,3 @@ class Block:
         stream = self.key, self.replicates.start, len(self), TablePurpose.ERRORS
         observations.draw_moments(*design, errors.code, errors.parameters, *stream, *drawn)
         return drawn
-
-    def _as_rows(self, lanes: Floats, offsets: Floats, factor: float) -> Floats:
-        rows = np.empty((len(self), self.source.k))
-        packing.to_rows(lanes, offsets, factor, rows)
-        return rows

@@ -1,26 +1,47 @@
 """Procedures that kernels decide on a block. The estimates and the adjustment say which, and never a name."""
 
+import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastmcp._core.checks import Floats
 from fastmcp._core.registry import is_built_in
-from fastmcp.comparison.procedure import Procedure, apply
-from fastmcp.data.layout import Layout
+from fastmcp.comparison.procedure import Procedure, apply, conclude
+from fastmcp.comparison.result import Comparison
+from fastmcp.inference.adjustments.single_step import SingleStep
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs, all_pairs
 from fastmcp.inference.limits import Limits
-from fastmcp.inference.means import MeanRanks, PooledMeans
+from fastmcp.inference.means import MeanRanks, PooledMeans, SeparateMeans
+from fastmcp.inference.summary import given_summary
 from fastmcp.inference.tests import Tests
-from fastmcp.inference.words import WORD, Bits, positions
+from fastmcp.inference.welch_limits import WelchLimits
+from fastmcp.inference.words import Bits, Standardised, overwrite, positions, to_rows
 from fastmcp.simulation.scenarios.power_block import Block, Source
 from fastmcp.simulation.scenarios.power_measures import Decisions, Truth
 
+_FURTHEST = 1e6  # of the smallest standard errors between true means, past which Welch's t would lose its digits
 
+
+@dataclass(frozen=True)
 class Compiled(ABC):
-    reads_observations: bool  # whether a block's table must be in memory
+    """One procedure on the blocks of one source."""
 
-    def __init__(self, procedure: Procedure, alpha: float, truth: Truth) -> None:
-        self.procedure, self.alpha, self.truth = procedure, alpha, truth
+    procedure: Procedure
+    source: Source
+    alpha: float
+    truth: Truth
+
+    @property
+    def reads_observations(self) -> bool:
+        """Whether a block's tables must be in memory, even where kernels draw them."""
+        return False
+
+    @property
+    @abstractmethod
+    def seconds_each(self) -> float:
+        """Roughly, for a replicate, beyond `Source.seconds_each`."""
 
     @abstractmethod
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
@@ -28,50 +49,106 @@ class Compiled(ABC):
 
     def decide(self, block: Block) -> Decisions:
         rejected, rises, unsure = self._decide(block)
-        if unsure.any() and len(rows := positions(unsure, len(block))):
+        if np.count_nonzero(unsure) and len(rows := positions(unsure, len(block))):
             comparison = apply(self.procedure, block.tables_at(rows), self.alpha, 1)
-            first, second = all_pairs(block.source.k)
+            first, second = all_pairs(self.source.k)
             rises = rises.copy()  # other methods share them
-            _overwrite(rejected, rows, comparison.reject[:, first, second])
-            _overwrite(rises, rows, comparison._estimates.differences(first, second) > 0)
+            overwrite(rejected, rows, comparison.reject[:, first, second])
+            overwrite(rises, rows, comparison._estimates.differences(first, second) > 0)
         return Decisions(rejected, rises, self.truth)
 
+    @property
+    def _pairs(self) -> int:
+        return math.comb(self.source.k, 2)
 
-def _overwrite(bits: Bits, rows: np.ndarray, flags: np.ndarray) -> None:
-    words, places = rows // WORD, (rows % WORD).astype(np.uint64)[:, None]
-    np.bitwise_xor.at(bits, words, ((bits[words] >> places & np.uint64(1)) ^ flags) << places)
 
+@dataclass(frozen=True)
+class OnPooledMeans(Compiled):
+    limits: Limits
 
-class _OnMeans(Compiled):
-    def __init__(self, procedure: Procedure, alpha: float, truth: Truth, limits: Limits, ranks: bool | None) -> None:
-        super().__init__(procedure, alpha, truth)
-        self.limits, self.ranks = limits, ranks
-        self.reads_observations = ranks is not None
+    @property
+    def seconds_each(self) -> float:
+        return 5e-9 + self.limits.seconds_for_a_pair * self._pairs
+
+    def _estimates(self, block: Block) -> Standardised:
+        return block.standardised_means
 
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
-        estimates = block.standardised_means if self.ranks is None else block.standardised_ranks(self.ranks)
+        estimates = self._estimates(block)
         rejected, unsure = self.limits.decide(estimates)
         return rejected, estimates.rises, unsure
+
+
+@dataclass(frozen=True)
+class OnMeanRanks(OnPooledMeans):
+    corrects_for_ties: bool
+
+    @property
+    def reads_observations(self) -> bool:
+        return True
+
+    @property
+    def seconds_each(self) -> float:
+        return super().seconds_each + 6e-9 * self.source.observations
+
+    def _estimates(self, block: Block) -> Standardised:
+        return block.standardised_ranks(self.corrects_for_ties)
+
+
+@dataclass(frozen=True)
+class OnSeparateMeans(Compiled):
+    limits: WelchLimits
+
+    @property
+    def seconds_each(self) -> float:
+        draws_more = self.source.sufficient and not self.source.draws_moments
+        return 5e-9 + 2e-9 * self._pairs + draws_more * 2e-9 * self.source.observations
+
+    def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
+        estimates, (variances, unsure) = block.standardised_means, block.relative_variances
+        return self.limits.decide(estimates, variances), estimates.rises, estimates.unsure | unsure
+
+    def half_widths(self, block: Block) -> Floats:
+        """Of the intervals, (replicates, hypotheses), in the order of the procedure's `Pairs`."""
+        widths = to_rows(self.limits.half_widths(block.relative_variances[0]), len(block))
+        widths *= block.sd[:, None]
+        return widths
 
 
 def compile_procedure(procedure: Procedure, source: Source, alpha: float, truth: Truth) -> Compiled | None:
     """None where it must be run as `compare` runs it."""
     if not is_built_in(type(procedure).estimate):
         return None
-    comparison = apply(procedure, _example(source), alpha, 1)
-    estimates, pairs, adjustment = comparison._estimates, comparison.hypotheses, comparison._adjustment
+    example = _example(procedure, source, alpha)
+    estimates, pairs, adjustment = example._estimates, example.hypotheses, example._adjustment
     if not is_built_in(type(adjustment)) or type(pairs) not in (Pairs, AgainstTheBest):
         return None
+    common = procedure, source, alpha, truth
+    if type(estimates) is SeparateMeans and type(pairs) is Pairs and isinstance(adjustment, SingleStep):
+        fitted = WelchLimits.fit(adjustment, pairs, source.tables.sizes, alpha)
+        return OnSeparateMeans(*common, fitted) if fitted and _keeps_digits(source) else None
     if type(estimates) not in (PooledMeans, MeanRanks):
         return None
     limits = adjustment._limits(Tests(estimates, pairs), alpha)
     if limits is None or not limits.spares_ties:
         return None
-    return _OnMeans(
-        procedure, alpha, truth, limits, estimates.corrects_for_ties if type(estimates) is MeanRanks else None
+    if isinstance(estimates, MeanRanks):
+        return OnMeanRanks(*common, limits, estimates.corrects_for_ties)
+    return OnPooledMeans(*common, limits)
+
+
+def _example(procedure: Procedure, source: Source, alpha: float) -> Comparison:
+    """Of one table of the design, to show what kind of estimates the procedure makes."""
+    tables = source.tables
+    if not procedure._pooled:
+        return apply(procedure, tables.layout(np.arange(float(source.observations))[None] ** 2), alpha, 1)
+    summary = given_summary(np.zeros((1, source.k)), tables.sizes[None], np.ones((1, 1)), np.full((1, 1), source.df))
+    return conclude(
+        procedure, replace(source.design, batch_shape=()), procedure._pool(summary, tables.blocked), alpha, 1
     )
 
 
-def _example(source: Source) -> Layout:
-    """One table of the design, which shows what kind of estimates a procedure makes."""
-    return source.tables.layout(np.arange(float(source.observations))[None] ** 2)
+def _keeps_digits(source: Source) -> bool:
+    """Kernels that draw the tables measure all means from the first."""
+    least_error = (source.sds / np.sqrt(source.tables.sizes)).min()
+    return not source.in_kernel or bool(max(np.abs(source.centres).max(), 1e-100) < _FURTHEST * least_error)
