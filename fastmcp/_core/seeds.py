@@ -40,6 +40,7 @@ class TablePurpose(IntEnum):
     SUFFICIENT = 17
     BLOCK_EFFECTS = 18
     MOMENTS = 24
+    GROUPS = 25  # under replicate 0: a key for each group that has its own distribution
 
 
 class RegressionPurpose(IntEnum):
