@@ -40,6 +40,8 @@ class ErrorDistribution(ABC):
     def read(errors: ErrorsLike) -> "ErrorDistribution":
         if is_from_scipy(errors):
             return _read_variable(Variable.read(errors))
+        if is_from_scipy(getattr(errors, "__self__", None)):
+            raise ValueError(f"errors takes a SciPy distribution itself, and not its method {errors.__name__}")
         if callable(errors):
             return _BatchedSampler(errors) if batches.is_batched(errors) else _Sampler(errors)
         if isinstance(errors, str | Mapping):

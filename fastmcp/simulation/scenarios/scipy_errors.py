@@ -1,5 +1,6 @@
 """SciPy's frozen distributions and its newer random variables, behind one face."""
 
+import re
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ _IN_KERNELS = {
     "uniform": ("uniform",),
     "cauchy": ("cauchy",),
 }
+_CLOSE = 1e-3  # the error of a tail's index
 _PROBES = np.sinh(np.linspace(-2.5, 2.5, 33) + 0.01 * np.pi)  # in sd from the centre, and on no lattice
 
 
@@ -41,9 +43,9 @@ class Variable:
     def read(cls, source: Any) -> "Variable":
         source = _with_parameters(source)
         with np.errstate(all="ignore"):
-            mean, variance = source.mean(), source.var() if _is_frozen(source) else source.variance()
-            if np.ndim(mean):
+            if np.ndim(source.support()[0]):
                 raise ValueError("a distribution of errors takes single parameters; for one in each group, give a list")
+            mean, variance = _moments(source)
             centre = mean if np.isfinite(mean) else source.median()
         has_variance = bool(np.isfinite(mean) and np.isfinite(variance))
         if not np.isfinite(centre):
@@ -88,12 +90,41 @@ class Variable:
         return source.rvs(size=shape, random_state=rng) if _is_frozen(source) else source.sample(shape, rng=rng)
 
     def from_normal(self, z: Floats) -> Floats:
-        source = self.source
-        lower, upper = (source.ppf, source.isf) if _is_frozen(source) else (source.icdf, source.iccdf)
+        lower, upper = _quantile_functions(self.source)
         tails, is_lower = special.ndtr(-np.abs(z)), z <= 0
         values = np.empty(z.shape)
         values[is_lower], values[~is_lower] = lower(tails[is_lower]), upper(tails[~is_lower])
         return (values - self.centre) / self.scale
+
+
+def _moments(source: Any) -> tuple[float, float]:
+    """SciPy's, checked against the tails: where it integrates, it gives a number even if the integral diverges."""
+    is_catalogued = _is_catalogued(source)
+    growth = np.nan if is_catalogued else _tail_growth(source)
+    mean = np.inf if growth > 1 - _CLOSE else source.mean()
+    variance = np.inf if growth > 0.5 - _CLOSE else source.var() if _is_frozen(source) else source.variance()
+    if np.isnan(variance) and not np.isinf(mean) and (_tail_growth(source) if is_catalogued else growth) < 0.4:
+        raise ValueError(f"SciPy cannot give the variance of {_spelled(source)}; give a large sample as pilot data")
+    return mean, variance
+
+
+def _tail_growth(source: Any) -> float:
+    """Pickands's index of the heavier tail: moments of order 1 / index do not exist. NaN if there is no telling."""
+    indices = []
+    for quantile in _quantile_functions(source):
+        try:
+            steps = np.abs(np.diff(quantile(np.logspace(-4, -7, 4))))
+        except (ValueError, RuntimeError):  # from SciPy's search for a root
+            return np.nan
+        near, far = np.diff(np.log10(steps))
+        is_easing = near - far > 0.01 and far > 0.4  # as in a wide lognormal, whose moments all exist
+        indices.append(min(near, far) if np.isfinite(near + far) and not is_easing else np.nan)
+    return float(np.fmax(*indices))
+
+
+def _quantile_functions(source: Any) -> tuple[Any, Any]:
+    """Of the lower tail and the upper."""
+    return (source.ppf, source.isf) if _is_frozen(source) else (source.icdf, source.iccdf)
 
 
 def _with_parameters(source: Any) -> Any:
@@ -103,8 +134,7 @@ def _with_parameters(source: Any) -> Any:
         name = getattr(source, "name", None) or source.__name__
         try:
             source = source()
-            if hasattr(source, "mean"):
-                source.mean()
+            source.support()
         except (TypeError, ValueError, AttributeError):
             raise ValueError(f"errors={name} needs its parameters, as in scipy.stats.gamma(2)") from None
     if not (_is_frozen(source) or hasattr(source, "iccdf")):
@@ -135,13 +165,7 @@ def _parameters(frozen: Any) -> dict[str, Any]:
 def _spelled(source: Any, leave_out: tuple[str, ...] = ()) -> str:
     if not _is_frozen(source):
         with np.printoptions(precision=15, suppress=False, floatmode="maxprec", sign="-", legacy=False):
-            return (
-                " ".join(str(source).split())
-                .replace("( ", "(")
-                .replace("[ ", "[")
-                .replace(", ]", "]")
-                .replace(", )", ")")
-            )
+            return re.sub(r"(?<=[(\[]) |, (?=[)\]])", "", " ".join(str(source).split()))  # a mixture takes lines
     name = type(source.dist).__name__ if source.dist.name == "Distribution" else source.dist.name  # SciPy's default
     parameters = {key: value for key, value in _parameters(source).items() if key not in leave_out}
     listed = (

@@ -67,19 +67,13 @@ def warn_unless_standard(heading: str, draw: Callable[[range], Floats], size: in
     errors = np.array(tables)
     with np.errstate(over="ignore", invalid="ignore"):
         # Capping the squares can only lower their mean. A sample of heavy tails falls short of its variance.
-        too_wide = _clearly_positive(np.minimum(errors**2, 25) - 1.1) and not _lacks_variance(errors)
+        too_wide = _clearly_positive(np.minimum(errors**2, 25) - 1.1)
         too_narrow = _clearly_positive(0.9 - errors**2) and np.mean(errors**4) <= 12 * np.mean(errors**2) ** 2
         if too_wide or too_narrow or _clearly_positive(errors - 0.05) or _clearly_positive(-0.05 - errors):
             checks.warn(
                 f"errors must have mean 0 and variance 1, but {heading} gives about {errors.mean():.2g} and "
                 f"{errors.var():.2g}; standardise them, and set their scale with sd"
             )
-
-
-def _lacks_variance(errors: Floats) -> bool:
-    """By Hill's estimate of the tail's index, from the largest 2%. Such errors cannot be standardised."""
-    largest = np.sort(np.abs(errors - np.median(errors)), axis=None)[-1 - errors.size // 50 :]
-    return bool(len(largest) > 20 and largest[0] > 0 and np.log(largest[1:] / largest[0]).mean() > 1 / 2.2)
 
 
 def _clearly_positive(values: Floats) -> bool:
