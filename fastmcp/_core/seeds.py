@@ -39,7 +39,8 @@ class TablePurpose(IntEnum):
     ERRORS = 16
     SUFFICIENT = 17
     BLOCK_EFFECTS = 18
-    GROUPS = 24  # under replicate 0: a key for each group that has its own distribution
+    MOMENTS = 24
+    GROUPS = 25  # under replicate 0: a key for each group that has its own distribution
 
 
 class RegressionPurpose(IntEnum):

@@ -12,7 +12,7 @@ from fastmcp._core.threads import cached_property
 from fastmcp.data.frames import as_column
 from fastmcp.data.layout import Layout
 from fastmcp.data.pairing import paired
-from fastmcp.kernels.groups import decisions, sufficient
+from fastmcp.kernels.groups import decisions
 from fastmcp.kernels.random import responses
 from fastmcp.simulation.engine.scenario import label_of, plain
 from fastmcp.simulation.scenarios.correlation import Correlation
@@ -239,8 +239,7 @@ class Tables:
         if self.correlation:
             return self.correlation.draw(key, replicates, size)
         if len(self.distributions) == 1:
-            errors = self.distribution.draw(key, replicates, TablePurpose.ERRORS, size, self.largest_batch)
-            return np.ascontiguousarray(self._given_sufficient(errors, key, replicates)) if self.sufficient else errors
+            return self.distribution.draw(key, replicates, TablePurpose.ERRORS, size, self.largest_batch)
         groups = []
         for group, (distribution, width) in enumerate(zip(self.distributions, self._widths, strict=True)):
             own_key = seeds.child(key, 0, TablePurpose.GROUPS, group)
@@ -249,21 +248,6 @@ class Tables:
 
     def _block_effects(self, key: int, replicates: range) -> Floats:
         return float(self.block_sd) * NORMAL.draw(key, replicates, TablePurpose.BLOCK_EFFECTS, int(self.sizes[0]))
-
-    def _given_sufficient(self, errors: Floats, key: int, replicates: range) -> Floats:
-        """Give normal errors the means and the sum of squares that the kernel drew. The distribution stays the same."""
-        counts = self.sizes.astype(int)
-        drawn = np.empty((len(replicates), len(self.sizes) + 1))
-        sufficient.draw(self.df, key, replicates.start, TablePurpose.SUFFICIENT, drawn)
-        groups = np.repeat(np.arange(len(counts)), counts)
-        residuals = errors - (np.add.reduceat(errors, counts.cumsum() - counts, axis=1) / counts).take(groups, 1)
-        kept = (drawn[:, :-1] / np.sqrt(counts)).take(groups, 1)
-        if self.blocked:
-            by_block = np.tile(self.layout(residuals).cube.mean(axis=1), len(counts))
-            kept, residuals = kept + by_block, residuals - by_block
-        sds = np.sqrt(np.square(residuals).sum(axis=1, keepdims=True) / self.df)
-        conditioned: Floats = kept + residuals * (drawn[:, -1:] / sds)
-        return conditioned
 
     def as_data(self, row: Floats) -> Any:
         """One table as `compare` takes it: (groups, n) for equal sizes, else a list of groups."""
