@@ -261,8 +261,9 @@ class AgainstTheBest(Pairs):
 class ContrastMatrix(Hypotheses):
     """That each row of `weights`, (contrasts, groups), gives 0. The weights of a row sum to 0."""
 
-    def __init__(self, weights: Floats) -> None:
+    def __init__(self, weights: Floats, alternative: str = "two-sided") -> None:
         self.weights = weights
+        self.alternative = checks.one_of("alternative", alternative, _DIRECTIONS)
         self.groups = weights.shape[1]
         # The tests work on weights near 1, so that no product leaves the range of a float. A power of 2 is exact.
         self._exponents = np.frexp(np.abs(weights).max(axis=1))[1]

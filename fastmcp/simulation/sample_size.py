@@ -38,6 +38,7 @@ def sample_size(
     *,
     measure: str = "per_pair",
     method: str | None = None,
+    hypothesis: Any = None,
     replicates: int = 100_000,
     max_n: int = 100_000,
     rng: seeds.Seed = None,
@@ -46,9 +47,11 @@ def sample_size(
 ) -> SampleSize:
     """Search by doubling and bisection, from the scenario's own n, for the smallest at which `measure` >= `power`.
 
-    `method` names the method or rule; by default all of the scenario's must reach the power. Unequal sizes keep
-    their proportions. The estimates are Monte Carlo ones, so an n whose power is within their error of the goal
-    can fall on either side.
+    `method` names the method or rule; by default all of the scenario's must reach the power. `hypothesis`
+    aims at the rejection of one alone: a pair of groups by their positions, or the name of a contrast.
+
+    Unequal sizes keep their proportions. The estimates are Monte Carlo ones, so an n whose power is within their
+    error of the goal can fall on either side.
 
     >>> import fastmcp as fm
     >>> fm.sample_size(fm.PowerScenario(means=[0, 1], n=5, methods=["t"]), power=0.8, rng=0).n
@@ -57,13 +60,17 @@ def sample_size(
     goal = checks.level("power", power)
     most = checks.count("max_n", max_n, 2)
     seed = seeds.key_of(rng)
+    names = scenario.rows if method is None else (checks.one_of(scenario.row_heading, method, scenario.rows),)
+    if hypothesis is not None:
+        if measure != "per_pair":
+            raise ValueError("give measure or hypothesis, not both: the power against one hypothesis is a measure")
+        scenario, measure = scenario._aimed_at(hypothesis, names)
     column = scenario.measures.index(checks.one_of("measure", measure, scenario.measures))
     if measure in scenario._error_measures:
         rising = ", ".join(name for name in scenario.measures if name not in scenario._error_measures)
         raise ValueError(f"{measure} measures errors, which a larger n is not meant to raise; take one of {rising}")
     if "n" not in scenario._given():
         raise ValueError(f"a {type(scenario).__name__} has no argument n to search over")
-    names = scenario.rows if method is None else (checks.one_of(scenario.row_heading, method, scenario.rows),)
     rows = [scenario.rows.index(name) for name in names]
     start = np.asarray(scenario._given()["n"])
     studies: dict[int, Study] = {}

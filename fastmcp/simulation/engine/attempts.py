@@ -21,6 +21,10 @@ class ReplicateError(RuntimeError):
 class MalformedResult(ValueError):
     """A function returned the wrong kind of thing. That is a fault of its code, so it is never counted as a failure."""
 
+    def __init__(self, message: str, position: int = 0) -> None:
+        super().__init__(message)
+        self.position = position  # of the first replicate at fault, among those that the function was given
+
 
 class Failure(NamedTuple):
     replicate: int

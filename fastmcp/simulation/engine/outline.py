@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from fastmcp._core.options import Label, labelled, labels_of
+from fastmcp._core.registry import is_built_in
 from fastmcp.inference.hypotheses import all_pairs
 from fastmcp.simulation.engine import earlier_records
 from fastmcp.simulation.engine.scenario import Scenario, as_condition
@@ -25,6 +26,7 @@ class Outline:
     picks_heading: str = Scenario._picks_heading
     sampled_measure: str | None = None
     groups: int = 1  # for how many a condition may have a value each
+    true_means: tuple[float, ...] | None = None
     labels: dict[str, Any] = field(default_factory=dict)  # of a grid
     details: dict[str, Any] = field(default_factory=dict)  # what tells it from scenarios that look alike
 
@@ -43,6 +45,7 @@ class Outline:
             picks_heading=scenario._picks_heading,
             sampled_measure=scenario.sampled_measure,
             groups=len(scenario._for_each_group(0)),
+            true_means=getattr(scenario, "true_means", None) if is_built_in(type(scenario)) else None,
             labels={name: as_condition(tuple(label)) for name, label in labels_of(scenario).items()},
             details=scenario._details(),
         )
@@ -89,7 +92,7 @@ class StoredScenario(Scenario):
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        names = "kind", "measures", "row_heading", "item_heading", "sampled_measure"
+        names = "kind", "measures", "row_heading", "item_heading", "sampled_measure", "true_means"
         vars(self).update({name: getattr(outline, name) for name in names}, _picks_heading=outline.picks_heading)
         labelled(self, {name: Label(*label) for name, label in outline.labels.items()})
 

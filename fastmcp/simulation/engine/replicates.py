@@ -26,7 +26,8 @@ def replicate_columns(scenario: Scenario, results: Results, with_failures: bool)
                 columns[measure][shared[0]] = values[shared[1]]
             columns[measure][own.failed[:, position]] = np.nan
         if own.picks.shape[2]:
-            columns[scenario._picks_heading] = _picked(scenario, row, own.picks[:, position])
+            picked = columns[scenario._picks_heading] = _picked(scenario, row, own.picks[:, position])
+            picked[own.failed[:, position] | np.isnan(part.tally.counts[position]).any()] = None
         by_row.append(columns | ({"failed": own.failed[:, position]} if with_failures else {}))
     names = [name for name in by_row[0] if all(name in columns for columns in by_row)]
     joined = {name: np.concatenate([columns[name] for columns in by_row]) for name in names}

@@ -144,8 +144,9 @@ def _read_scenarios(scenarios: Any) -> list[Scenario]:
 
 def _read_targets(target: float | Mapping[str, float], scenario: Scenario) -> checks.Floats:
     """A target for each measure."""
-    proportions = (measure for measure in scenario.measures if measure != scenario.sampled_measure)
-    named = target if isinstance(target, Mapping) and target else dict.fromkeys(proportions, target)
+    named = target if isinstance(target, Mapping) and target else dict.fromkeys(scenario._proportions, target)
+    if not named:
+        raise ValueError("one target_mcse is for proportions, and no measure is one; give a target for each by name")
     targets = np.full(len(scenario.measures), np.inf)
     for measure, value in named.items():
         if checks.non_negative("target_mcse", value) < MOST_REPLICATES**-0.5:

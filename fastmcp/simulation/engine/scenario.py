@@ -4,7 +4,7 @@ import functools
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, SupportsIndex
 
@@ -78,6 +78,15 @@ class Scenario(ABC):
     def _items_of(self, row: str) -> tuple[Any, ...]:
         """Where rows differ in what they can pick. A tally has as many counts for each as the longest needs."""
         return self.items
+
+    @property
+    def _proportions(self) -> tuple[str, ...]:
+        """The measures that one `target_mcse` applies to."""
+        return tuple(measure for measure in self.measures if measure != self.sampled_measure)
+
+    def _aimed_at(self, hypothesis: Any, rows: Sequence[str]) -> tuple["Scenario", str]:
+        """The scenario with a measure of these rows' power against one hypothesis, and the name of that measure."""
+        raise ValueError(f"a {type(self).__name__} has no named hypotheses")
 
     @property
     def _most_items(self) -> int:
@@ -189,7 +198,7 @@ def plain(by_group: np.typing.NDArray[Any]) -> Any:
     return by_group[0].item() if by_group.min() == by_group.max() else tuple(by_group.tolist())
 
 
-def by_name(argument: str, specs: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
+def by_name(argument: str, specs: Any, name_of: Callable[[Any], str]) -> Named:
     """From one method or rule, a sequence of them, or a mapping from names."""
     if isinstance(specs, Named) or (isinstance(specs, Mapping) and "method" not in specs):
         names, specs = list(map(str, specs)), list(specs.values())

@@ -65,6 +65,12 @@ def mentions_of(code: CodeType, source: str | None) -> Mentions:
     return Mentions(frozenset({*names, *code.co_freevars}), frozenset(texts), {})
 
 
+def attributes_read(code: CodeType) -> set[str] | None:
+    """Of a function's first argument. None if the source is missing, or uses the argument in any other way."""
+    source = source_of(code)
+    return _parts_in(ast.parse(source)).get(code.co_varnames[0]) if source and code.co_argcount else None
+
+
 @functools.lru_cache(maxsize=256)
 def _mentions_in(source: str) -> Mentions:
     pruned = re.sub(r"\bnonlocal\b", "global", source)  # the function stands alone

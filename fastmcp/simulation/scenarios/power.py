@@ -1,18 +1,35 @@
 """Error rates and power of comparison procedures."""
 
+import itertools
+import reprlib
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fastmcp._core import checks
+from fastmcp._core.options import with_options
+from fastmcp._core.registry import overrides
 from fastmcp._core.threads import cached_property
-from fastmcp.inference.hypotheses import all_pairs
-from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, plain, warn_of_unused
+from fastmcp.simulation.engine.scenario import SCENARIOS, Named, Scenario, by_name, plain, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.errors import ErrorsLike
 from fastmcp.simulation.scenarios.power_block import DRAWS, Block, Source
-from fastmcp.simulation.scenarios.power_measures import MEASURES, Scores, true_signs
-from fastmcp.simulation.scenarios.power_methods import FunctionMethod, ProcedureMethod, name_of, read_method
+from fastmcp.simulation.scenarios.power_functions import PlainMethod
+from fastmcp.simulation.scenarios.power_further import (
+    REJECTS,
+    Measure,
+    MeasureNames,
+    Rejects,
+    UsersMeasure,
+    read_measures,
+)
+from fastmcp.simulation.scenarios.power_measures import MEASURES
+from fastmcp.simulation.scenarios.power_methods import as_stored, name_of, read_method
+from fastmcp.simulation.scenarios.power_outcome import Method, Setting
 from fastmcp.simulation.scenarios.power_tables import TABLE_ARGUMENTS, Tables
+from fastmcp.simulation.scenarios.power_tally import Measured
 
 
 @SCENARIOS.add
@@ -30,10 +47,13 @@ class PowerScenario(Scenario):
         function of (rng, size), or a `batched` one of (rng, shape), that draws such errors. Or a list with any of
         these for each group. docs/study-data.md has them all.
     methods
-        A sequence, or a mapping from names. Each is a method of `compare`; a mapping with its options, such as
-        {"method": "dunnett", "alternative": "greater"}; or a function from one table, as `Study.replay` gives
-        it, to a (groups, groups) boolean matrix of rejections or a result with `.reject`. If that is a
-        `Comparison`, the hypotheses that it tests are the ones counted; otherwise all pairs are.
+        A sequence, or a mapping from names. Each is a method of `compare`; "anova", "welch-anova", "kruskal" or
+        "friedman"; a mapping with options, such as {"method": "dunnett", "alternative": "greater"} or
+        {"method": "bonferroni", "contrasts": weights}; or a function of one table, or a `batched` one of many, that
+        returns p-values, decisions or intervals. docs/study-methods.md says how.
+    measures
+        By default "fwer", "fdr", "any_pair", "per_pair", "all_pairs" and "type3". Others are "coverage", "width",
+        "per_comparison", a k-FWER such as "2-fwer", one hypothesis such as "rejects (0, 2)", and your own functions.
     blocked, block_sd
         Complete blocks, and the standard deviation of their normal effects.
     correlation
@@ -55,8 +75,7 @@ class PowerScenario(Scenario):
 
     kind = "power"
     row_heading, item_heading = "method", "pair"
-    measures = MEASURES
-    _error_measures = "fwer", "fdr", "type3"
+    _picks_heading = "rejected"
 
     means: Any
     n: Any
@@ -71,35 +90,49 @@ class PowerScenario(Scenario):
     thresholds: Any = None
     generator: Any = None
     draw: str = "observations"
+    measures: Any = MEASURES  # type: ignore[misc]
     _source: Source = field(init=False, repr=False, compare=False)
     _tables: Tables = field(init=False, repr=False, compare=False)
-    _methods: dict[str, ProcedureMethod | FunctionMethod] = field(init=False, repr=False, compare=False)
+    _setting: Setting = field(init=False, repr=False, compare=False)
+    _methods: dict[str, Method] = field(init=False, repr=False, compare=False)
+    _further: dict[str, Measure] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         tables = Tables.read(**{name: getattr(self, name) for name in TABLE_ARGUMENTS})
+        source = Source(tables, checks.one_of("draw", self.draw, DRAWS))
+        setting = Setting(source, checks.level("alpha", self.alpha))
         methods = by_name("methods", self.methods, name_of)
-        alpha = checks.level("alpha", self.alpha)
-        source, signs = (
-            Source(tables, checks.one_of("draw", self.draw, DRAWS)),
-            true_signs(tables.true_means, tables.sds),
-        )
         vars(self).update(
             means=tuple(tables.means.tolist()),
             n=plain(tables.sizes.astype(int)),
             sd=plain(tables.sds),
             **tables.arguments(self.errors),
-            alpha=alpha,
+            alpha=setting.alpha,
             methods=methods,
+            measures=MeasureNames.read(self.measures),
             _source=source,
             _tables=tables,
-            _methods={name: read_method(method, source, alpha, signs) for name, method in methods.items()},
+            _setting=setting,
+            _methods={name: read_method(method, setting) for name, method in methods.items()},
         )
-        if not tables.blocked:
+        vars(self)["_further"] = read_measures(self.measures.definitions, setting)
+        self._check_the_whole()
+
+    def _check_the_whole(self) -> None:
+        if not self._tables.blocked:
             warn_of_unused(self, ["block_sd"], "without blocked=True")
-        if all(isinstance(method, FunctionMethod) for method in self._methods.values()):
-            warn_of_unused(self, ["alpha"], "on methods that are functions, which set their own level")
-        if tables.rounding_shows and self._reads_observations:
+        plain_methods = [method for method in self._methods.values() if isinstance(method, PlainMethod)]
+        if self.alpha != PowerScenario.alpha and len(plain_methods) == len(self._methods):
+            plain_methods[0].warn_unless_at_alpha(Block(self._source, 0, range(1)))
+        if self._tables.rounding_shows and (self._reads_observations or self._in_detail):
             raise ValueError("means lie over 1e12 sd from 0, where rounding would swamp the errors; centre them")
+        for name, measure in self._further.items():
+            if isinstance(measure, Rejects) and not any(
+                measure.is_among(each.family) for each in self._methods.values()
+            ):
+                checks.warn(
+                    f"the measure {name!r} names no hypothesis of any method; write a pair as in 'rejects (0, 2)'"
+                )
 
     @property
     def rows(self) -> tuple[str, ...]:
@@ -107,16 +140,43 @@ class PowerScenario(Scenario):
 
     @property
     def items(self) -> tuple[tuple[int, int], ...]:
-        return tuple(zip(*(side.tolist() for side in all_pairs(len(self.means))), strict=True))
+        return self._setting.pair_labels
 
     @property
     def true_means(self) -> tuple[float, ...]:
         """What the methods are judged by: `means`, or with `thresholds` the expected scores."""
         return tuple(self._tables.true_means.tolist())
 
+    def _items_of(self, row: str) -> tuple[Any, ...]:
+        return self._methods[row].family.labels
+
+    @property
+    def _error_measures(self) -> tuple[str, ...]:  # type: ignore[override]
+        return "fwer", "fdr", "type3", *(name for name, measure in self._further.items() if not measure.is_power)
+
+    @property
+    def _proportions(self) -> tuple[str, ...]:
+        return tuple(name for name in self.measures if name not in self._further or self._further[name].is_proportion)
+
+    def _aimed_at(self, hypothesis: Any, rows: Sequence[str]) -> tuple[Scenario, str]:
+        label = tuple(sorted(hypothesis)) if isinstance(hypothesis, list | tuple | np.ndarray) else hypothesis
+        for row in rows:
+            family = self._methods[row].family
+            if label not in family.labels or not family.tested[family.labels.index(label)]:
+                tested = list(itertools.compress(family.labels, family.tested))
+                raise ValueError(f"{row} does not test the hypothesis {hypothesis!r}; it tests {reprlib.repr(tested)}")
+            if family.null[family.labels.index(label)]:
+                raise ValueError(f"the null hypothesis {hypothesis!r} is true, so no n gives {row} power against it")
+        name = f"{REJECTS}{family.labels[family.labels.index(label)]}"
+        return with_options(self, {"measures": Named(self.measures.definitions | {name: name})}), name
+
+    def _named(self) -> dict[str, dict[str, Any]]:
+        return {"methods": self.methods, "measures": self.measures.definitions} if type(self) is PowerScenario else {}
+
     def _given(self) -> dict[str, Any]:
-        given = self._tables.given(super()._given()) | {"methods": list(self.methods.items())}
-        return {name: value for name, value in given.items() if name != "draw" or self._source.draws_moments}
+        methods = [(name, as_stored(method, self._source.k)) for name, method in self.methods.items()]
+        lists = {"methods": methods, "measures": list(self.measures.definitions.items())}
+        return self._tables.given(super()._given()) | lists
 
     def conditions(self) -> dict[str, Any]:
         return self._tables.conditions() | ({"draw": self.draw} if self._source.draws_moments else {})
@@ -124,57 +184,62 @@ class PowerScenario(Scenario):
     def _settings(self) -> dict[str, Any]:
         return self._tables.settings() | {"alpha": self.alpha}
 
-    def _largest_batch(self) -> int | None:
-        return self._tables.largest_batch
-
     def _code(self) -> dict[str, Any]:
-        return super()._code() | {"methods": {name: method.code for name, method in self._methods.items()}}
+        methods = {name: method.code for name, method in self._methods.items()}
+        return super()._code() | {"methods": methods, "measures": dict(self.measures.definitions)}
 
     def _for_each_group(self, value: Any) -> tuple[Any, ...]:
         return (value,) * len(self.means)
 
-    @property
-    def _may_be_slow(self) -> bool:
-        return not self._all_compiled and super()._may_be_slow
-
-    @property
-    def _calls_the_user(self) -> bool:
-        return self._tables.calls_the_user or any(each.calls_the_user for each in self._methods.values())
+    def _largest_batch(self) -> int | None:
+        users: list[Any] = [self._tables, *self._methods.values(), *self._further.values()]
+        return max(filter(None, (each.largest_batch for each in users)), default=None)
 
     @cached_property
-    def _all_compiled(self) -> bool:
-        return self._source.in_kernel and all(method.compiled for method in self._methods.values())
+    def _may_be_slow(self) -> bool:
+        own_measure = any(isinstance(measure, UsersMeasure) for measure in self._further.values())
+        slow_method = any(method.may_be_slow for method in self._methods.values())
+        return (self._tables.calls_the_user or slow_method or own_measure) and not self._largest_batch()
+
+    @cached_property
+    def _in_detail(self) -> bool:
+        return any(measure.needs_detail for measure in self._further.values())
 
     @cached_property
     def _reads_observations(self) -> bool:
-        compiled = [method.compiled for method in self._methods.values()]
-        return not self._source.in_kernel or any(each is None or each.reads_observations for each in compiled)
+        return not self._source.in_kernel or any(method.reads_observations for method in self._methods.values())
 
     def _bytes_each(self) -> float:
-        return (
-            80.0 * self._source.observations if self._reads_observations or not self._source.moments_come_first else 0
-        )
-
-    def _block_seconds(self) -> float:
-        return 0.02 if self._reads_observations and not self._calls_the_user else super()._block_seconds()
+        needs_tables = self._reads_observations or self._in_detail or not self._source.moments_come_first
+        return 80.0 * self._source.observations if needs_tables else 0
 
     def seconds_each(self) -> float:
-        values, decisions = self._source.observations, len(self._methods) * len(self.items)
-        if not self._all_compiled and self._calls_the_user:
-            return 1e-4 + 2e-8 * values + 2e-7 * decisions
-        if self._reads_observations:
-            return 2e-8 * values + 1e-7 * decisions
-        return 4e-8 + 1.5e-10 * decisions + (0 if self._source.moments_come_first else 2e-9 * values)
+        cells = sum(len(method.family.labels) for method in self._methods.values())
+        further = (3e-8 if self._in_detail else 2e-9 * bool(self._further)) * cells + 2e-8 * len(self._further)
+        seconds = self._source.seconds_each + sum(method.seconds_each for method in self._methods.values()) + further
+        return max(seconds, 2e-5) if self._may_be_slow else seconds
 
     def replay(self, key: int, replicate: int) -> Any:
         return self._tables.as_data(Block(self._source, key, range(replicate, replicate + 1)).layout.values[0])
 
     def run(self, key: int, replicates: range) -> Tally:
-        block, k = Block(self._source, key, replicates), self._source.k
-        scores = Scores([method.decide(block) for method in self._methods.values()], len(block), k * (k - 1) // 2)
-        return scores.tally() if self._all_compiled else Tally.of(scores.values(), scores.rejections)
+        return self._measured(key, replicates).tally(keep=False)
+
+    def _run_keeping(self, key: int, replicates: range) -> Tally:
+        return self.run(key, replicates) if overrides(self, "run") else self._measured(key, replicates).tally(keep=True)
+
+    def _measured(self, key: int, replicates: range) -> Measured:
+        block = Block(self._source, key, replicates)
+        # A subclass's own `run` may want each replicate's values, and a slow function's chunks may split a block.
+        by_replicate = self._may_be_slow or overrides(self, "run")
+        return Measured(block, self._methods, self.measures, self._further, by_replicate)
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
-        layout = Block(self._source, key, range(replicate, replicate + 1)).layout
-        outputs = {f"outputs of {name}": method.outputs(layout) for name, method in self._methods.items()}
-        return {"data": layout.values} | outputs
+        block = Block(self._source, key, range(replicate, replicate + 1))
+        trace: dict[str, Any] = {"data": block.layout.values}
+        trace |= {f"outputs of {name}": method.outputs(block) for name, method in self._methods.items()}
+        own = [name for name, measure in self._further.items() if isinstance(measure, UsersMeasure)]
+        sums = self.run(key, block.replicates).sums if own else ()
+        for (row, method), name in itertools.product(enumerate(self.rows), own):
+            trace[f"{name} of {method}"] = sums[self.measures.index(name)][row]
+        return trace

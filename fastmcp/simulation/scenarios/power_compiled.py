@@ -119,7 +119,7 @@ def compile_procedure(procedure: Procedure, source: Source, alpha: float, truth:
     """None where it must be run as `compare` runs it."""
     if not is_built_in(type(procedure).estimate):
         return None
-    example = _example(procedure, source, alpha)
+    example = example_of(procedure, source, alpha)
     estimates, pairs, adjustment = example._estimates, example.hypotheses, example._adjustment
     if not is_built_in(type(adjustment)) or type(pairs) not in (Pairs, AgainstTheBest):
         return None
@@ -137,7 +137,7 @@ def compile_procedure(procedure: Procedure, source: Source, alpha: float, truth:
     return OnPooledMeans(*common, limits)
 
 
-def _example(procedure: Procedure, source: Source, alpha: float) -> Comparison:
+def example_of(procedure: Procedure, source: Source, alpha: float) -> Comparison:
     """Of one table of the design, to show what kind of estimates the procedure makes."""
     tables = source.tables
     if not procedure._pooled:

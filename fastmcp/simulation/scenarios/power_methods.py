@@ -1,105 +1,83 @@
-"""The methods of a power scenario, and their decisions on a block of tables."""
+"""Reads the `methods` of a power scenario."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
+from fastmcp._core import checks
+from fastmcp.comparison import omnibus
+from fastmcp.comparison.contrasts import contrast_matrix
+from fastmcp.comparison.procedure import PROCEDURES, Procedure, options_of, read_procedure
+from fastmcp.inference.hypotheses import ContrastMatrix, Pairs
+from fastmcp.simulation.engine.batches import is_batched
+from fastmcp.simulation.scenarios.power_functions import BatchedMethod, PlainMethod
+from fastmcp.simulation.scenarios.power_omnibus import OMNIBUS_TESTS
+from fastmcp.simulation.scenarios.power_outcome import Method, Setting
+from fastmcp.simulation.scenarios.power_procedures import ContrastMethod, ProcedureMethod
 
-from fastmcp._core.checks import Ints
-from fastmcp._core.registry import is_built_in
-from fastmcp._core.threads import cached_property
-from fastmcp.comparison.procedure import Procedure, apply, options_of, read_procedure
-from fastmcp.comparison.result import Comparison
-from fastmcp.data.layout import Layout
-from fastmcp.inference.hypotheses import Pairs, all_pairs
-from fastmcp.simulation.engine.attempts import blaming
-from fastmcp.simulation.scenarios.power_block import Block, Source
-from fastmcp.simulation.scenarios.power_compiled import Compiled, compile_procedure
-from fastmcp.simulation.scenarios.power_measures import Decisions, Truth
-
-
-class ProcedureMethod:
-    """Tests a whole block at once."""
-
-    def __init__(self, procedure: Procedure, source: Source, alpha: float, signs: Ints) -> None:
-        procedure.check(source.design)
-        self.code, self.source, self.alpha = procedure, source, alpha
-        self.hypotheses = procedure.hypotheses(source.design)
-        self.truth = Truth.of_pairs(self.hypotheses, signs)
-        self.calls_the_user = not is_built_in(type(procedure))
-
-    @cached_property
-    def compiled(self) -> Compiled | None:
-        return compile_procedure(self.code, self.source, self.alpha, self.truth)
-
-    def decide(self, block: Block) -> Decisions:
-        if self.compiled:
-            return self.compiled.decide(block)
-        comparison = apply(self.code, block.layout, self.alpha, 1)
-        first, second = all_pairs(self.source.k)
-        estimates = comparison._estimates.centred()
-        return Decisions.of(comparison.reject[:, first, second], estimates[:, first] - estimates[:, second], self.truth)
-
-    def outputs(self, layout: Layout) -> list[Any]:
-        """For one table."""
-        return [apply(self.code, layout, self.alpha, 1).pvalue]
+_OMNIBUS_FUNCTIONS = omnibus.anova, omnibus.kruskal, omnibus.friedman
 
 
-class FunctionMethod:
-    """A user's function of one table. A Comparison says what it tests; a bare matrix counts as testing all pairs."""
+def read_method(given: Any, setting: Setting) -> Method:
+    options: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"method": given}
+    method = options.pop("method", "")
+    if any(method is function for function in _OMNIBUS_FUNCTIONS):
+        return _omnibus(method.__name__, options, setting)
+    if isinstance(method, str) and method not in PROCEDURES:
+        return _omnibus(checks.one_of("method", method, [*PROCEDURES, *OMNIBUS_TESTS]), options, setting)
+    if callable(method) and not issubclass(method if isinstance(method, type) else type(method), Procedure):
+        return _function(method, options, setting)
+    if "contrasts" in options:
+        labels, contrasts = _contrasts(options, setting.source.k)
+        return ContrastMethod(read_procedure(method, **options), labels, contrasts, setting)
+    return ProcedureMethod(read_procedure(method, **options), setting)
 
-    calls_the_user, compiled = True, None
 
-    def __init__(self, function: Callable[[Any], Any], source: Source, signs: Ints) -> None:
-        self.code, self.tables, self.signs = function, source.tables, signs
+def _omnibus(name: str, options: dict[str, Any], setting: Setting) -> Method:
+    if name == "anova" and not options.pop("equal_var", True):
+        name = "welch-anova"
+    if options:
+        raise ValueError(f"{next(iter(options))}= is not an option of {name}")
+    return OMNIBUS_TESTS[name](setting)
 
-    def decide(self, block: Block) -> Decisions:
-        k, layout = block.source.k, block.layout
-        reject, estimates = np.empty((len(block), k, k), bool), block.summary.centred_means()
-        every_pair = Pairs(k)
-        kinds: dict[Pairs, int] = {}  # a function may choose what it tests from the data
-        kind_of_row = np.empty(len(block), int)
-        for row, replicate in enumerate(block.replicates):
-            with blaming(replicate):
-                result = self.code(self.tables.as_data(layout.values[row]))
-                matrix = np.asarray(getattr(result, "reject", result))
-                if matrix.shape != (k, k) or matrix.dtype != bool:
-                    raise ValueError(
-                        f"a method must return a boolean matrix shaped {(k, k)}, "
-                        f"not {matrix.dtype} shaped {matrix.shape}"
-                    )
-            reject[row] = matrix
-            is_comparison = isinstance(result, Comparison)
-            kind_of_row[row] = kinds.setdefault(result.hypotheses if is_comparison else every_pair, len(kinds))
-            if is_comparison:  # its estimates, such as mean ranks, may be in another order than the means
-                estimates[row] = result._estimates.centred()[0]
-        first, second = all_pairs(k)
-        null, findable = np.array([pairs.truth(self.signs) for pairs in kinds])[kind_of_row].swapaxes(0, 1)
-        rejected, differences = (
-            reject[:, first, second] | reject[:, second, first],
-            estimates[:, first] - estimates[:, second],
+
+def _function(function: Any, options: dict[str, Any], setting: Setting) -> Method:
+    """Its options say what it tests."""
+    if "contrasts" in options:
+        labels, contrasts = _contrasts(options, setting.source.k)
+        family, weights = setting.of_contrasts(labels, contrasts), contrasts.weights
+    else:
+        family, weights = setting.of_pairs(Pairs(setting.source.k, None, options.pop("alternative", "two-sided"))), None
+    if options:
+        raise ValueError(
+            f"a function takes only contrasts= and alternative=, not {next(iter(options))}=; "
+            "give it its own arguments with functools.partial"
         )
-        return Decisions.of(rejected, differences, Truth.of(null, findable, self.signs > 0))
-
-    def outputs(self, layout: Layout) -> list[Any]:
-        """For one table."""
-        result = self.code(self.tables.as_data(layout.values[0]))
-        return [getattr(result, "reject", result), getattr(result, "pvalue", []), getattr(result, "alpha", [])]
+    return (BatchedMethod if is_batched(function) else PlainMethod)(function, setting, family, weights)
 
 
-def read_method(method: Any, source: Source, alpha: float, signs: Ints) -> ProcedureMethod | FunctionMethod:
-    is_procedure = issubclass(method if isinstance(method, type) else type(method), Procedure)
-    if callable(method) and not is_procedure:
-        return FunctionMethod(method, source, signs)
-    options: dict[str, Any] = dict(method) if isinstance(method, Mapping) else {"method": method}
-    return ProcedureMethod(read_procedure(options.pop("method", ""), **options), source, alpha, signs)
+def _contrasts(options: dict[str, Any], k: int) -> tuple[tuple[Hashable, ...], ContrastMatrix]:
+    """It takes their two options out."""
+    labels, contrasts = contrast_matrix(options.pop("contrasts"), tuple(range(k)))
+    return labels, ContrastMatrix(contrasts.weights, options.pop("alternative", "two-sided"))
+
+
+def as_stored(given: Any, k: int) -> Any:
+    """What a store compares. A description would lose the order of a mapping, and the labels of a frame."""
+    if not (isinstance(given, Mapping) and "contrasts" in given):
+        return given
+    labels, contrasts = contrast_matrix(given["contrasts"], tuple(range(k)))
+    return {**given, "contrasts": list(zip(map(str, labels), contrasts.weights.tolist(), strict=True))}
 
 
 def name_of(method: Any) -> str:
     if isinstance(method, Mapping):
         name = name_of(method.get("method"))
-        options = ", ".join(f"{option}={value}" for option, value in method.items() if option != "method")
+        options = ", ".join(_option(option, value) for option, value in method.items() if option != "method")
         return f"{name}({options})" if options else name
     if isinstance(method, Procedure):
         return name_of({"method": method._name} | {name: getattr(method, name) for name in options_of(type(method))})
     return getattr(method, "__name__", "function") if callable(method) else str(method)
+
+
+def _option(option: str, value: Any) -> str:
+    return option if option == "contrasts" else f"{option}={value}"

@@ -131,8 +131,6 @@ class Tables:
         errors: Any = [each.given for each in self.distributions]
         errors = errors if len(errors) > 1 else errors[0]
         absent = [name for name in _OPTIONAL if arguments[name] is None]
-        if used := [f"with {name}" for name in _OPTIONAL if name not in absent]:
-            errors = [errors, *used]  # a store passes over an argument that only one side has
         return {name: value for name, value in arguments.items() if name not in absent} | {"errors": errors}
 
     def conditions(self) -> dict[str, Any]:

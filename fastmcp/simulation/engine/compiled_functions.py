@@ -1,0 +1,36 @@
+"""Hands a batch to a user's function. One that Numba compiles cannot take an object whose arrays come on demand."""
+
+import functools
+import inspect
+from collections import namedtuple
+from collections.abc import Callable
+from typing import Any
+
+from numba.extending import is_jitted
+
+from fastmcp.simulation.engine.sources import attributes_read
+
+
+class BatchReader:
+    """A compiled function gets a named tuple of the `fields` that its source reads, so nothing else is drawn."""
+
+    def __init__(self, function: Callable[[Any], Any], fields: tuple[str, ...]) -> None:
+        self._function = function
+        self._fields: tuple[str, ...] | None = None
+        inner: Any = function
+        while not is_jitted(inner) and (isinstance(inner, functools.partial) or hasattr(inner, "__wrapped__")):
+            inner = inner.func if isinstance(inner, functools.partial) else inner.__wrapped__
+        if is_jitted(inner):
+            read = attributes_read(inspect.unwrap(inner).__code__)
+            self._fields = tuple(name for name in fields if read is None or name in read)
+
+    def __call__(self, batch: Any) -> Any:
+        if self._fields is None:
+            return self._function(batch)
+        return self._function(_tuple_of(self._fields)(*(getattr(batch, name) for name in self._fields)))
+
+
+@functools.cache
+def _tuple_of(fields: tuple[str, ...]) -> Any:
+    """Numba compiles anew for each class."""
+    return namedtuple("Batch", fields)

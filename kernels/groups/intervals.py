@@ -1,0 +1,21 @@
+"""The coverage and the width of each replicate's intervals."""
+
+import math
+
+from ..jit import kernel
+from ..signatures import Floats1, Floats2, OutFloats2
+
+
+@kernel
+def measure(low: Floats2, high: Floats2, true_values: Floats1, out: OutFloats2) -> None:
+    """Two rows: whether all intervals hold their true values, and their mean width. NaN marks no interval."""
+    for replicate in range(len(low)):
+        count = missed = 0
+        width = 0.0
+        for at in range(len(true_values)):
+            if not math.isnan(low[replicate, at]):
+                count += 1
+                missed += (true_values[at] < low[replicate, at]) | (true_values[at] > high[replicate, at])
+                width += high[replicate, at] - low[replicate, at]
+        out[0, replicate] = float(missed == 0) if count else math.nan
+        out[1, replicate] = width / count
