@@ -33,6 +33,14 @@ def scale_and_shift_in_place(sds: Floats1, means: Floats1, errors: OutFloats2) -
 
 
 @kernel
+def restore_decimals(power_of_ten: float, tolerance: float, values: OutFloats1) -> None:
+    """Move each value onto a multiple of 1 / power_of_ten, if that is within the tolerance."""
+    for i in range(len(values)):
+        rounded = np.rint(values[i] * power_of_ten) / power_of_ten + 0.0
+        values[i] = rounded if abs(rounded - values[i]) <= tolerance else values[i]
+
+
+@kernel
 def correlate(cholesky: Floats2, tables: OutFloats3) -> None:
     """Multiply each (groups, n) table by a lower triangle, in place. BLAS would give bits that depend on the batch."""
     k, n = tables.shape[1:]

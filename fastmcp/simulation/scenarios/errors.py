@@ -34,6 +34,7 @@ class ErrorDistribution(ABC):
     parameters: Floats
     sampler: Callable[..., Any] | None = None  # the user's function, of whose distribution nothing more is known
     has_variance = True
+    is_discrete = False
     shape: str | None = None  # shared by SciPy's distributions that differ only in what standardising removes
 
     @staticmethod
@@ -139,6 +140,8 @@ class _InKernel(ErrorDistribution):
 class _Pilot(ErrorDistribution):
     """It is not `in_kernel`, since the fused kernel takes it that no values tie."""
 
+    is_discrete = True
+
     def __init__(self, data: Any) -> None:
         column = as_column(data)
         values = np.empty((0, 0)) if is_frame(column) else checks.finite_floats("pilot data", column)
@@ -198,6 +201,7 @@ class _FromScipy(ErrorDistribution):
         self.variable = variable
         self.label = variable.label
         self.has_variance = variable.has_variance
+        self.is_discrete = variable.is_discrete
 
     @property
     def given(self) -> Any:

@@ -229,10 +229,18 @@ class Tables:
             responses.scale_and_shift(errors, sds, means, values)
         else:
             responses.scale_and_shift_in_place(sds, means, values)
+        if any(each.is_discrete for each in self.distributions):
+            self._restore_ties(values)
         layout = self.layout(values)
         if self._has_block_effects:
             np.add(layout.cube, self._block_effects(key, replicates)[:, None], out=layout.cube)
         return layout
+
+    def _restore_ties(self, values: Floats) -> None:
+        """Counts that are standardised and scaled back differ by rounding between groups, which ranks would see."""
+        places = int(np.clip(6 - np.log10(self.sds.min()), 0, 22))
+        tolerance = min(1e-13 * max(np.abs(self.means).max(), self.sds.max()), 1e-9 * self.sds.min())
+        responses.restore_decimals(10.0**places, tolerance, values.reshape(-1))
 
     def _errors(self, key: int, replicates: range) -> Floats:
         size = int(self.sizes.sum())

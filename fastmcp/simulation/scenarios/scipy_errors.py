@@ -1,5 +1,6 @@
 """SciPy's frozen distributions and its newer random variables, behind one face."""
 
+import copyreg
 import re
 import sys
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class Variable:
     @classmethod
     def read(cls, source: Any) -> "Variable":
         source = _with_parameters(source)
+        if not _is_frozen(source):
+            copyreg.pickle(sys.modules["scipy.stats"].Normal, _reduce_normal)
         with np.errstate(all="ignore"):
             if np.ndim(source.support()[0]):
                 raise ValueError("a distribution of errors takes single parameters; for one in each group, give a list")
@@ -64,6 +67,12 @@ class Variable:
         return f"{_spelled(self.source)} #{digest(marks.tolist())[:8]}"
 
     @property
+    def is_discrete(self) -> bool:
+        if _is_frozen(self.source):
+            return hasattr(self.source, "pmf")
+        return any(base.__name__ == "DiscreteDistribution" for base in type(self.source).__mro__)
+
+    @property
     def shape(self) -> str | None:
         """What standardising leaves of it, where that is known."""
         if not (self.has_variance and _is_catalogued(self.source)):
@@ -81,6 +90,8 @@ class Variable:
         parameters = _parameters(self.source)
         if not self.has_variance and parameters.get("scale", 1) != 1:
             return None
+        if parameters.get("df") == np.inf:  # for which SciPy draws NaN
+            return {"distribution": "normal"}
         name, *shapes = _IN_KERNELS[self.source.dist.name]
         return {"distribution": name, **dict(zip(shapes, parameters.values(), strict=False))}
 
@@ -95,6 +106,11 @@ class Variable:
         values = np.empty(z.shape)
         values[is_lower], values[~is_lower] = lower(tails[is_lower]), upper(tails[~is_lower])
         return (values - self.centre) / self.scale
+
+
+def _reduce_normal(normal: Any) -> Any:
+    """SciPy 1.17 unpickles every Normal as a StandardNormal, even in a mixture, so a worker would draw other errors."""
+    return object.__new__, (type(normal),), normal.__getstate__()
 
 
 def _moments(source: Any) -> tuple[float, float]:
@@ -119,7 +135,7 @@ def _tail_growth(source: Any) -> float:
         near, far = np.diff(np.log10(steps))
         is_easing = near - far > 0.01 and far > 0.4  # as in a wide lognormal, whose moments all exist
         indices.append(min(near, far) if np.isfinite(near + far) and not is_easing else np.nan)
-    return float(np.fmax(*indices))
+    return float(np.fmax.reduce(indices))
 
 
 def _quantile_functions(source: Any) -> tuple[Any, Any]:
