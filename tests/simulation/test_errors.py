@@ -160,8 +160,8 @@ def test_a_store_tells_data_apart(stored, other, tmp_path):
         return fm.simulate(fm.PowerScenario([0, 1], 5, **arguments), replicates, rng=0, **options).to_frame()
 
     run(100, stored, store=tmp_path)
-    with pytest.raises(ValueError, match=r"errors(\[0\])? is"):
-        run(100, other, store=tmp_path)
+    assert run(100, other, store=tmp_path).equals(run(100, other))
+    assert len(fm.Study.load(tmp_path).scenarios) == 2
     assert run(300, stored, store=tmp_path).equals(run(300, stored))
 
 
