@@ -74,6 +74,11 @@ def test_repeated_measures_keep_their_distribution():
     assert stats.kstest(values[2], GAMMA.cdf).pvalue > 1e-4
 
 
+def test_a_labelled_matrix_follows_the_labels_of_the_means():
+    means, frame = pd.Series([0, 1, 2], list("abc")), pd.DataFrame(MATRIX, list("abc"), list("abc"))
+    assert_array_equal(fm.PowerScenario(means, 5, blocked=True, correlation=frame.iloc[::-1, ::-1]).correlation, MATRIX)
+
+
 def test_compound_symmetry_gives_the_power_of_the_paired_t():
     scenario = fm.PowerScenario([0, 0.5], 10, blocked=True, correlation=0.75, methods=["t"])
     frame = fm.simulate(scenario, 20_000, rng=0).to_frame()

@@ -10,6 +10,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.seeds import TablePurpose
+from fastmcp.data.frames import index_of, is_frame
 from fastmcp.kernels.random import responses
 from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution
 from fastmcp.simulation.scenarios.normal_scores import Transform, normal_scores
@@ -54,6 +55,15 @@ class Correlation:
             if transform := self.transforms.get(distribution):
                 cube[:, group] = transform(cube[:, group])
         return errors
+
+
+def in_order_of(means: Any, correlation: Any) -> Any:
+    """A frame such as `corr()` gives is paired with a series of means by its labels."""
+    labels, own = index_of(means), index_of(correlation)
+    if labels is None or own is None or not is_frame(correlation):
+        return correlation
+    same_labels = labels.is_unique and set(labels) == set(own) == set(correlation.columns)
+    return correlation.loc[labels, labels] if same_labels else correlation
 
 
 def _read_matrix(correlation: Any, k: int) -> Floats:

@@ -58,7 +58,7 @@ class ErrorDistribution(ABC):
 
     @abstractmethod
     def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
-        """(replicates, size), read-only if a sampler drew it. A scenario that runs in batches gives their size."""
+        """(replicates, size), not to be written to if from a batched sampler. `batch` is a scenario's largest."""
 
     def from_normal(self, z: Floats) -> Floats:
         """These errors, if z is standard normal: the quantiles at its probabilities, or Fleishman's cubic."""
@@ -96,9 +96,11 @@ class ErrorDistribution(ABC):
 
 def is_several(errors: ErrorsLike) -> bool:
     """Whether it lists distributions, as against being one. A list of numbers is pilot data."""
-    if isinstance(errors, np.ndarray):
+    if isinstance(errors, np.ndarray) and errors.dtype.kind in "biuf":
         return errors.ndim == 2 and errors.shape[1] > 1
-    return isinstance(errors, list | tuple) and not all(isinstance(each, numbers.Number | None) for each in errors)
+    if not (isinstance(errors, list | tuple) or (isinstance(errors, np.ndarray) and errors.ndim)):
+        return False
+    return not all(isinstance(each, numbers.Number | np.bool_ | None) for each in errors)
 
 
 def comparable(errors: ErrorsLike) -> ErrorsLike:

@@ -15,7 +15,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.kernels.groups import decisions
 from fastmcp.kernels.random import responses
 from fastmcp.simulation.engine.scenario import label_of, plain
-from fastmcp.simulation.scenarios.correlation import Correlation
+from fastmcp.simulation.scenarios.correlation import Correlation, in_order_of
 from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution, ErrorsLike, comparable, is_several
 from fastmcp.simulation.scenarios.ordinal import Ordinal
 from fastmcp.simulation.scenarios.table_generator import TableGenerator
@@ -73,7 +73,7 @@ class Tables:
         if generator is not None:
             return tables._with_generator(generator, correlation, thresholds)
         if correlation is not None:
-            tables = tables._with_correlation(correlation)
+            tables = tables._with_correlation(in_order_of(means, correlation))
         if thresholds is not None:
             tables = tables._with_thresholds(thresholds)
         for distribution, size in dict(zip(tables.distributions, tables._widths, strict=True)).items():
@@ -224,7 +224,7 @@ class Tables:
                 values += np.tile(self._block_effects(key, replicates), len(counts)) / sds
             responses.categorise(self.ordinal.cuts, counts.cumsum(), values)
             return self.layout(values)
-        if self.distribution.sampler:
+        if self.distribution.sampler and self.largest_batch:  # the array may be the user's own
             errors, values = values, np.empty(values.shape)
             responses.scale_and_shift(errors, sds, means, values)
         else:
