@@ -40,6 +40,7 @@ OutInts2: TypeAlias = Annotated[NDArray[np.int64], _writes(types.int64, 2)]
 # Row numbers are unsigned, which spares every access Numba's test for a negative index.
 Rows1: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 1)]
 Rows2: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 2)]
+Rows3: TypeAlias = Annotated[NDArray[np.uint32], _reads(types.uint32, 3)]
 OutRows2: TypeAlias = Annotated[NDArray[np.uint32], _writes(types.uint32, 2)]
 
 Flags1: TypeAlias = Annotated[NDArray[np.bool_], _reads(types.boolean, 1)]
@@ -53,6 +54,7 @@ OutCounts2: TypeAlias = Annotated[NDArray[np.uint16], _writes(types.uint16, 2)]
 
 # A bit for each of 64 problems.
 Words2: TypeAlias = Annotated[NDArray[np.uint64], _reads(types.uint64, 2)]
+Words3: TypeAlias = Annotated[NDArray[np.uint64], _reads(types.uint64, 3)]
 OutWords1: TypeAlias = Annotated[NDArray[np.uint64], _writes(types.uint64, 1)]
 OutWords2: TypeAlias = Annotated[NDArray[np.uint64], _writes(types.uint64, 2)]
 

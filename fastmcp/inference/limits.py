@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,18 @@ from fastmcp.inference.hypotheses import TIE, Pairs
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import Bits, Standardised
-from fastmcp.kernels.groups import decisions
+from fastmcp.kernels.groups import decisions, pooled_study
 
 LEAST_CRITICAL = 1e-6
+
+
+class Entry(NamedTuple):
+    """One method's arguments to its kernel, as kernels/groups/pooled_study.py holds them."""
+
+    kind: int
+    option: int
+    first_row: Floats
+    second_row: Floats | float
 
 
 class Limits(ABC):
@@ -36,6 +45,9 @@ class Limits(ABC):
     @abstractmethod
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
         """The rejections of `all_pairs`, and the tables that must be left to the p-values."""
+
+    @abstractmethod
+    def entry(self) -> Entry: ...
 
     def _standard_errors(self) -> Floats:
         """Of the tested pairs, in pooled standard deviations."""
@@ -67,6 +79,9 @@ class OneLimit(Limits):
             decisions.protect(estimates.means, self.sizes, self._critical_f, rejected)
         return rejected, estimates.unsure
 
+    def entry(self) -> Entry:
+        return Entry(pooled_study.SINGLE_STEP, self._critical_f > 0, self._least, self._critical_f)
+
 
 class StepLimits(Limits):
     """A critical t for the largest statistic, for the next, and so on."""
@@ -87,6 +102,9 @@ class StepLimits(Limits):
         )
         return rejected, estimates.unsure
 
+    def entry(self) -> Entry:
+        return Entry(pooled_study.STEPWISE, self._start, self._precisions, self._earned)
+
 
 class RangeLimits(Limits):
     """A critical t for the ends of a range of 2 ordered means, of 3, and so on."""
@@ -98,13 +116,14 @@ class RangeLimits(Limits):
         kramer = self.sizes.min() < self.sizes.max()
         self._unequal_sizes = self.sizes if kramer else np.empty(0)
         self._least = self.critical if kramer else self.critical * math.sqrt(2 / self.sizes[0])
-        self._order_of_ties_matters = kramer or (self.critical[1:] < self.critical[:-1]).any()
 
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
-        means, rises, unsure = estimates
-        rejected, tied = np.empty_like(rises), np.empty(len(means) if self._order_of_ties_matters else 0, np.uint64)
-        decisions.ranges(means, rises, self._unequal_sizes, self._least, rejected, tied)
-        return rejected, unsure | tied if len(tied) else unsure
+        rejected, unsure = np.empty_like(estimates.rises), estimates.unsure.copy()
+        decisions.ranges(estimates.means, estimates.rises, self._unequal_sizes, self._least, rejected, unsure)
+        return rejected, unsure
+
+    def entry(self) -> Entry:
+        return Entry(pooled_study.RANGES, len(self._unequal_sizes), self._least, self._unequal_sizes)
 
 
 class BestLimits(Limits):
@@ -120,3 +139,6 @@ class BestLimits(Limits):
         rejected = np.empty_like(estimates.rises)
         decisions.against_the_best(estimates.means, self._sign, self._least, self._tie, rejected)
         return rejected, estimates.unsure
+
+    def entry(self) -> Entry:
+        return Entry(pooled_study.AGAINST_THE_BEST, int(self._sign), self._least, self._tie)

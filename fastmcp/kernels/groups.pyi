@@ -5,6 +5,7 @@ from kernels.groups import measures as measures
 from kernels.groups import moments as moments
 from kernels.groups import observations as observations
 from kernels.groups import packing as packing
+from kernels.groups import pooled_study as pooled_study
 from kernels.groups import ranks as ranks
 from kernels.groups import sufficient as sufficient
 from kernels.groups import welch as welch

@@ -149,9 +149,13 @@ def _reject_outside_ranges(ranks: Array, last_of_rank: Array, last_of_group: Arr
 def ranges(means: Floats3, rises: Words2, sizes: Floats1, least: Floats1, rejected: OutWords2, tied: OutWords1) -> None:
     """A range over m + 2 ordered means is significant from the width `least[m]`.
 
-    If `sizes` are given, `least` bounds the t of its two ends, as Kramer proposed.
+    If `sizes` are given, `least` bounds the t of its two ends, as Kramer proposed. Tables are marked as `tied`
+    if the order of equal means could change a decision.
     """
     k, kramer = means.shape[1], len(sizes) > 0
+    order_matters = kramer
+    for span in range(1, k - 1):
+        order_matters |= least[span] < least[span - 1]
     network, (ordered, variances) = sorting_network(k), view(aligned(2 * k * WORD).reshape(2, k, WORD), WORD)
     ranks, last_alike = view(np.empty((k, WORD), np.uint8), WORD), view(np.empty((2, k, WORD), np.uint8), WORD)
     for word in range(len(means)):
@@ -163,11 +167,11 @@ def ranges(means: Floats3, rises: Words2, sizes: Floats1, least: Floats1, reject
         _rank(rises[word], ranks)
         _find_last_alike(ordered, variances, least, kramer, last_alike[0])
         _reject_outside_ranges(ranks, last_alike[0], last_alike[1], rejected[word])
-        if len(tied):
+        if order_matters:
             gap = full(ordered, np.inf)
             for i in range(k - 1):
                 gap = min(gap, ordered[i + 1] - ordered[i])
-            tied[word] = to_bits(gap < _NEARLY_TIED)
+            tied[word] |= to_bits(gap < _NEARLY_TIED)
 
 
 @kernel

@@ -6,16 +6,17 @@ mean, the standard deviation of the ranks, which carries the correction for ties
 
 import numpy as np
 
-from ..jit import helper, inline, kernel
+from ..jit import inline, kernel
 from ..signatures import Array, Floats2, Ints1, Lanes, OutFloats3, OutWords1
 from ..simd.bits import WORD, to_bits
 from ..simd.lanes import WIDTH, any_lane, full, keep_rolled, reinterpret, sqrt, view, where
 from ..simd.sorting import RUN, sort, sorting_network
-from ..simd.tiles import aligned, new_lanes, read_rows
+from ..simd.tiles import new_lanes, read_rows
 
 MOST_VALUES = 2**16  # in a table. With more, the lanes outgrow the cache.
 
 _PARTS = WORD // WIDTH
+_STRETCH = 128
 _FOR_ZERO = 2.0**-1000  # one key for 0 and -0, which a tag leaves a normal number
 
 
@@ -63,13 +64,19 @@ def _midranks(keys: Array, tags: np.uint64, ranks: Array) -> Lanes:
     return squares
 
 
-@helper
+@inline
 def _sum_by_group(keys: Array, tags: np.uint64, ranks: Array, sums: Array) -> None:
-    """On the arrays behind the lanes, since each lane adds to another group."""
-    sums[:] = 0
-    for i in range(len(ranks)):
-        for slot in range(WIDTH):
-            sums[keys[i, slot] & tags, slot] += ranks[i, slot]
+    """Four groups at a time, on stretches that stay in the nearest cache."""
+    for group in range(len(sums)):
+        sums[group] = full(sums, 0.0)
+    for start in range(0, len(ranks), _STRETCH):
+        for first in range(0, len(sums), 4):
+            a, b, c, d = sums[first], sums[first + 1], sums[first + 2], sums[first + 3]
+            for i in range(np.uint64(start), np.uint64(min(start + _STRETCH, len(ranks)))):
+                group, rank = reinterpret(keys[i], np.uint64) & tags, ranks[i]
+                a, b = where(group == first, a + rank, a), where(group == first + 1, b + rank, b)
+                c, d = where(group == first + 2, c + rank, c), where(group == first + 3, d + rank, d)
+            sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = a, b, c, d
 
 
 @inline
@@ -88,12 +95,11 @@ def over_tables(values: Floats2, ends: Ints1, means: OutFloats3, sd: OutFloats3,
     network, tags = sorting_network(runs), np.uint64(1)
     while tags < k - 1:
         tags = tags << np.uint64(1) | np.uint64(1)
-    key_room, rank_room = aligned(runs * RUN * WIDTH).reshape(-1, WIDTH), aligned(count * WIDTH).reshape(-1, WIDTH)
-    keys, ranks, table = view(key_room, WIDTH), view(rank_room, WIDTH), new_lanes(runs * RUN)
+    table, keys, ranks, sums = new_lanes(runs * RUN), new_lanes(runs * RUN), new_lanes(count), new_lanes(-(-k // 4) * 4)
     for i in range(count, len(keys)):
         keys[i] = table[i] = full(keys, np.inf)
     out_means, out_sd = view(means.reshape(-1, k, _PARTS, WIDTH), WIDTH), view(sd.reshape(-1, WIDTH), WIDTH)
-    sums, squares, had_ties = np.empty((np.int64(tags) + 1, WIDTH)), full(keys, 0.0), True
+    squares, had_ties = full(keys, 0.0), True
     unsure[:] = 0
     for step in range(len(out_sd)):
         word, part = step // _PARTS, step % _PARTS
@@ -107,14 +113,14 @@ def over_tables(values: Floats2, ends: Ints1, means: OutFloats3, sd: OutFloats3,
                 doubt |= ties != _count_ties(table[:count], np.uint64(0))
             if had_ties or any_lane(ties > 0):  # otherwise the ranks stay as they are
                 squares, had_ties = _midranks(keys[:count], tags, ranks), any_lane(ties > 0)
-            _sum_by_group(key_room.view(np.uint64), tags, rank_room, sums)
+            _sum_by_group(keys, tags, ranks, sums)
             if any_lane(doubt):
                 unsure[word] |= to_bits(doubt) << np.uint64(part * WIDTH)
                 for i in range(count, len(keys)):  # NaN may have displaced the padding
                     keys[i] = table[i] = full(keys, np.inf)
         out_sd[step] = sqrt(squares * (1 / (count - 1)))
         for group in range(k):
-            out_means[word, group, part] = view(sums, WIDTH)[group] / sizes[group]
+            out_means[word, group, part] = sums[group] / sizes[group]
 
 
 @inline

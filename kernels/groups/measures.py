@@ -6,6 +6,7 @@ from ..jit import inline, kernel
 from ..signatures import Array, Counts3, Flags1, Lanes, OutCounts2, OutFloats1, OutFloats3, Words2
 from ..simd.bits import WORD, bit_count, to_bits, to_mask
 from ..simd.lanes import WIDTH, convert, fold, full, keep_rolled, lane_sum, view, where
+from ..simd.tiles import aligned
 
 FWER, FDR, ANY_PAIR, PER_PAIR, ALL_PAIRS, TYPE3 = range(6)
 # What is counted in each replicate. WRONG is 1 if any true difference was declared in the wrong direction.
@@ -43,7 +44,7 @@ def count(
     out: OutCounts2,
     rejections: OutFloats1,
 ) -> None:
-    """Fill `out`, (4, words x WORD), for one method, and count the rejections of each hypothesis.
+    """Fill `out`, (4, words x WORD), for one method, and add to the rejections of each hypothesis.
 
     The truth has a row for each word, or one for all. Without signs, `rises` and `rising` are the same.
     """
@@ -64,7 +65,7 @@ def count(
         counts[FINDABLE, word] = _count_bits(own_findable, zeros) if len(findable) > 1 else to_find
         counts[WRONG, word] = where(to_mask(wrong), full(counts, 1), 0)
     for h in range(hypotheses):
-        rejections[h] = totals[h]
+        rejections[h] += totals[h]
 
 
 @kernel
@@ -97,15 +98,17 @@ def _measure(counts: Array, counted: np.uint64, divides: bool, events: Array, am
 
 @kernel
 def sum_products(counts: Counts3, replicates: int, varies: Flags1, out: OutFloats3) -> None:
-    """The sums of the products of every two methods' measures: (measures, methods + 1, methods + 1).
+    """Add to `out` the sums of the products of every two methods' measures: (measures, methods + 1, methods + 1).
 
     The last row is a method of ones, which gives the plain sums. PER_PAIR is left as the number found, which sums
     exactly, unless the number that a method can find `varies` among the replicates.
     """
     methods, words = len(counts), counts.shape[2] // WORD
     rows, by_word = methods + 1, view(counts.reshape(methods, 4, words, WORD), WORD)
-    events, amounts = np.empty((rows, 4), np.uint64), view(np.empty((rows, 2, WORD)), WORD)
-    event_sums, amount_sums = np.zeros((rows, rows, 4), np.int64), view(np.zeros((2, rows, rows, WIDTH)), WIDTH)
+    events, amounts = np.empty((rows, 4), np.uint64), view(aligned(rows * 2 * WORD).reshape(rows, 2, WORD), WORD)
+    event_sums, room = np.zeros((rows, rows, 4), np.int64), aligned(2 * rows * rows * WIDTH)
+    room[:] = 0
+    amount_sums = view(room.reshape(2, rows, rows, WIDTH), WIDTH)
     for word in range(words):
         counted = _first_bits(replicates - word * WORD)
         for method in range(methods):
@@ -122,6 +125,6 @@ def sum_products(counts: Counts3, replicates: int, varies: Flags1, out: OutFloat
     for a in range(rows):
         for b in range(a + 1):
             for at, measure in enumerate(_EVENTS):
-                out[measure, a, b] = out[measure, b, a] = event_sums[a, b, at]
+                out[measure, a, b] = out[measure, b, a] = out[measure, a, b] + event_sums[a, b, at]
             for at, measure in enumerate(_AMOUNTS):
-                out[measure, a, b] = out[measure, b, a] = lane_sum(amount_sums[at, a, b])
+                out[measure, a, b] = out[measure, b, a] = out[measure, a, b] + lane_sum(amount_sums[at, a, b])

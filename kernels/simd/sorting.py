@@ -4,7 +4,7 @@ import numpy as np
 
 from ..jit import helper, inline
 from ..signatures import Array, Lanes
-from .tiles import eight, put_eight
+from .tiles import load_tile, store_tile
 
 RUN = 8  # values that are kept in order together. Two runs fit the registers, so a merge of them waits for no memory.
 
@@ -66,10 +66,10 @@ def _sort_four(x: Run) -> Run:
 def sort(lanes: Array, network: Array) -> None:
     """`lanes` holds whole runs, and `network` sorts that many places. It sorts runs too, if each step merges two."""
     for start in range(0, len(lanes), RUN):
-        run = eight(lanes, start)
-        put_eight(lanes, start, _merge_fours(_sort_four(run[:4]), _sort_four(run[4:])))
+        run = load_tile(lanes, start)
+        store_tile(lanes, start, _merge_fours(_sort_four(run[:4]), _sort_four(run[4:])))
     for step in range(len(network)):
         low, high = RUN * network[step, 0], RUN * network[step, 1]
-        merged = _merge_eights(eight(lanes, low), eight(lanes, high))
-        put_eight(lanes, low, merged[:8])
-        put_eight(lanes, high, merged[8:])
+        merged = _merge_eights(load_tile(lanes, low), load_tile(lanes, high))
+        store_tile(lanes, low, merged[:8])
+        store_tile(lanes, high, merged[8:])

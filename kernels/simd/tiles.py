@@ -14,6 +14,8 @@ from .lanes import WIDTH, lane, view, with_lane
 from .lanes_type import LanesType, primitive, shuffle
 
 _LINE = 8  # floats in a line of the cache
+_FLOATS = LanesType(types.float64, WIDTH)
+_TILE = types.UniTuple(_FLOATS, WIDTH)
 
 
 @helper
@@ -30,26 +32,34 @@ def new_lanes(rows: int) -> Array:
     return view(aligned(rows * WIDTH).reshape(rows, WIDTH), WIDTH)
 
 
-def _address(context: Any, builder: Any, row: Any, values: Any) -> Any:
-    first = builder.gep(make_array(row)(context, builder, values[0]).data, [values[1]])
-    return builder.bitcast(first, ir.VectorType(context.get_value_type(row.dtype), WIDTH).as_pointer())
+def _addresses(context: Any, builder: Any, array: Any, values: Any) -> list[Any]:
+    """Of WIDTH vectors from `start`: consecutive ones of an array of lanes, or one in each row of a matrix."""
+    held = make_array(array)(context, builder, values[0])
+    stride = cgutils.unpack_tuple(builder, held.strides)[0]
+    first = builder.ptrtoint(builder.gep(held.data, [values[1]]), stride.type)
+    pointer = context.get_value_type(_FLOATS).as_pointer()
+    return [builder.inttoptr(builder.add(first, builder.mul(stride, stride.type(at))), pointer) for at in range(WIDTH)]
 
 
 @primitive
-def _load(_: Any, row: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, row, values), align=1)
+def load_tile(_: Any, array: Any, start: Any) -> Any:
+    """A tuple of WIDTH vectors."""
 
-    return LanesType(row.dtype, WIDTH)(row, types.intp), emit
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vectors = [builder.load(address, align=1) for address in _addresses(context, builder, array, values)]
+        return context.make_tuple(builder, _TILE, vectors)
+
+    return _TILE(array, types.intp), emit
 
 
 @primitive
-def _store(_: Any, row: Any, start: Any, vector: Any) -> Any:
+def store_tile(_: Any, array: Any, start: Any, tile: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, row, values), align=1)
+        for at, address in enumerate(_addresses(context, builder, array, values)):
+            builder.store(builder.extract_value(values[2], at), address, align=1)
         return context.get_dummy_value()
 
-    return types.none(row, types.intp, vector), emit
+    return types.none(array, types.intp, _TILE), emit
 
 
 @primitive
@@ -71,51 +81,27 @@ def _transpose(_: Any, tile: Any) -> Any:
 
 
 @inline
-def eight(lanes: Array, start: int) -> tuple[Lanes, ...]:
-    x = lanes[np.uint64(start) :]
-    return x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
-
-
-@inline
-def put_eight(lanes: Array, start: int, tile: tuple[Lanes, ...]) -> None:
-    x = lanes[np.uint64(start) :]
-    x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7] = tile
-
-
-@inline
-def _four(rows: Array, row: int, column: int) -> tuple[Lanes, ...]:
-    return (
-        _load(rows[row], column),
-        _load(rows[row + 1], column),
-        _load(rows[row + 2], column),
-        _load(rows[row + 3], column),
-    )
-
-
-@helper
 def read_rows(rows: Array, lanes: Array) -> None:
     """Put each of up to WIDTH rows in a lane. The last fills the spare lanes."""
     count, columns = rows.shape
     if count == WIDTH and columns >= WIDTH:
         for step in range(0, columns, WIDTH):
             start = min(step, columns - WIDTH)
-            put_eight(lanes, start, _transpose(_four(rows, 0, start) + _four(rows, 4, start)))
+            store_tile(lanes, start, _transpose(load_tile(rows, start)))
     else:
         for column in range(columns):
             for slot in range(WIDTH):
                 lanes[column] = with_lane(lanes[column], slot, rows[min(slot, count - 1), column])
 
 
-@helper
+@inline
 def write_rows(lanes: Array, rows: Array) -> None:
     """The inverse of `read_rows`."""
     count, columns = rows.shape
     if count == WIDTH and columns >= WIDTH:
         for step in range(0, columns, WIDTH):
             start = min(step, columns - WIDTH)
-            tile = _transpose(eight(lanes, start))
-            for slot in range(WIDTH):
-                _store(rows[slot], start, tile[slot])
+            store_tile(rows, start, _transpose(load_tile(lanes, start)))
     else:
         for slot in range(count):
             for column in range(columns):

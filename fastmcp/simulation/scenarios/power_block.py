@@ -11,12 +11,19 @@ from fastmcp._core.threads import cached_property
 from fastmcp.data.layout import Layout
 from fastmcp.inference.means import MeanRanks, PooledMeans, untied_sd
 from fastmcp.inference.summary import Summary, summarise, summarise_ranks
-from fastmcp.inference.words import Bits, Standardised, empty_lanes, to_rows, words_for
-from fastmcp.kernels.groups import mean_ranks, moments, observations, sufficient, welch
+from fastmcp.inference.words import WORD, Bits, Standardised, empty_lanes, to_rows, words_for
+from fastmcp.kernels.groups import mean_ranks, observations, sufficient, welch
+from fastmcp.kernels.groups.moments import ROOT_SS
 from fastmcp.simulation.scenarios.errors import NORMAL
 from fastmcp.simulation.scenarios.power_tables import Tables
 
 DRAWS = "observations", "moments"
+
+_VALUES_IN_CACHE = 2**16
+
+# Numba takes tens of microseconds to find the type of an enum's member.
+_ERRORS, _BLOCK_EFFECTS = int(TablePurpose.ERRORS), int(TablePurpose.BLOCK_EFFECTS)
+SUFFICIENT, _MOMENTS = int(TablePurpose.SUFFICIENT), int(TablePurpose.MOMENTS)
 
 
 class Moments(NamedTuple):
@@ -30,6 +37,9 @@ class Moments(NamedTuple):
     def empty(cls, replicates: int, groups: int, with_variances: bool) -> "Moments":
         words = words_for(replicates)
         return cls(empty_lanes(words, groups), empty_lanes(words, 1), empty_lanes(words * with_variances, groups))
+
+
+NO_MOMENTS = Moments.empty(0, 1, with_variances=False)
 
 
 class Source:
@@ -51,6 +61,7 @@ class Source:
         self.blocks = int(tables.sizes[0]) if tables.blocked else 0
         self.unit = float(tables.sds.max())
         self.centres, self.sds = (tables.means - tables.means[0]) / self.unit, tables.sds / self.unit
+        self.error_sds = np.full(self.k, self.unit) if self.draws_moments else tables.sds  # moments bring their own
         self.design = tables.design
 
     @property
@@ -80,18 +91,19 @@ class Block:
     @cached_property
     def layout(self) -> Layout:
         """The observations."""
-        source, tables = self.source, self.source.tables
-        if not source.in_kernel:
-            return tables.draw(self.key, self.replicates)
-        given = self._moments if source.moments_come_first else Moments.empty(0, source.k, False)
-        sds = np.full(source.k, source.unit) if source.draws_moments else tables.sds
-        values = np.empty((len(self), source.observations))
-        design = tables.means, tables.sizes, sds, source.blocks, tables.block_sd, source.df
-        stream = self.key, self.replicates.start, TablePurpose.ERRORS, TablePurpose.BLOCK_EFFECTS
-        observations.draw_tables(
-            *design, tables.distribution.code, tables.distribution.parameters, *stream, *given, values
-        )
-        return replace(source.design, values=values, batch_shape=(len(self),))
+        if not self.source.in_kernel:
+            return self.source.tables.draw(self.key, self.replicates)
+        return replace(self.source.design, values=self._draw_values(0, len(self)), batch_shape=(len(self),))
+
+    def _draw_values(self, start: int, stop: int) -> Floats:
+        """Of some replicates, from the start of a word."""
+        source, tables, errors = self.source, self.source.tables, self.source.tables.distribution
+        given = [lanes[start // WORD :] for lanes in (self.moments if source.moments_come_first else NO_MOMENTS)]
+        design = tables.means, tables.sizes, source.error_sds, source.blocks, tables.block_sd, source.df
+        stream = self.key, self.replicates[start], _ERRORS, _BLOCK_EFFECTS
+        values = np.empty((stop - start, source.observations))
+        observations.draw_tables(*design, errors.code, errors.parameters, *stream, *given, values)
+        return values
 
     @cached_property
     def means(self) -> Floats:
@@ -99,9 +111,9 @@ class Block:
         source, tables = self.source, self.source.tables
         if not source.in_kernel:
             return self.summary.means()
-        means = to_rows(source.unit * self._moments.means + tables.means[:, None], len(self))
+        means = to_rows(source.unit * self.moments.means + tables.means[:, None], len(self))
         if source.blocks:
-            effects = NORMAL.draw(self.key, self.replicates, TablePurpose.BLOCK_EFFECTS, source.blocks)
+            effects = NORMAL.draw(self.key, self.replicates, _BLOCK_EFFECTS, source.blocks)
             means += tables.block_sd * effects.mean(axis=1, keepdims=True)
         return means
 
@@ -110,9 +122,9 @@ class Block:
         """(replicates, groups), and NaN for a group of one. In blocks they include the block effects."""
         source = self.source
         if source.in_kernel and not source.blocks:
-            return to_rows(self.relative_variances[0] * np.square(source.unit * self._moments.sd), len(self))
+            return to_rows(self.relative_variances[0] * np.square(source.unit * self.moments.sd), len(self))
         with np.errstate(invalid="ignore"):
-            variances: Floats = self.summary.raw_moments[:, moments.ROOT_SS] ** 2 / (source.tables.sizes - 1)
+            variances: Floats = self.summary.raw_moments[:, ROOT_SS] ** 2 / (source.tables.sizes - 1)
         return variances
 
     @cached_property
@@ -125,7 +137,7 @@ class Block:
         """The root of `mse`, which is a float in any units."""
         if not self.source.in_kernel:
             return self.summary.sd[:, 0]
-        return self.source.unit * self._moments.sd.ravel()[: len(self)]
+        return self.source.unit * self.moments.sd.ravel()[: len(self)]
 
     @cached_property
     def summary(self) -> Summary:
@@ -143,7 +155,7 @@ class Block:
     def standardised_means(self) -> Standardised:
         if not self.source.in_kernel:
             return Standardised.of_pooled(PooledMeans(self.summary, self.source.tables.blocked))
-        return Standardised.of(self.source.centres, self._moments.means, self._moments.sd)
+        return Standardised.of(self.source.centres, self.moments.means, self.moments.sd)
 
     def standardised_ranks(self, correct_for_ties: bool) -> Standardised:
         source = self.source
@@ -156,12 +168,19 @@ class Block:
 
     @cached_property
     def _mean_ranks(self) -> tuple[Floats, Floats, Bits]:
-        words, layout = words_for(len(self)), self.layout
-        out = empty_lanes(words, self.source.k), empty_lanes(words, 1), np.empty(words, np.uint64)
-        if layout.blocked:
-            mean_ranks.within_blocks(layout.values, *out)
-        else:
-            mean_ranks.over_tables(layout.values, layout.ends, *out)
+        source, words = self.source, words_for(len(self))
+        out = empty_lanes(words, source.k), empty_lanes(words, 1), np.empty(words, np.uint64)
+        drawn = not source.in_kernel or "layout" in vars(self)
+        step = words if drawn else max(_VALUES_IN_CACHE // (WORD * source.observations), 1)
+        for word in range(0, words, step):
+            values = (
+                self.layout.values if drawn else self._draw_values(word * WORD, min((word + step) * WORD, len(self)))
+            )
+            own = [array[word : word + step] for array in out]
+            if source.blocks:
+                mean_ranks.within_blocks(values, *own)
+            else:
+                mean_ranks.over_tables(values, source.design.ends, *own)
         return out
 
     @cached_property
@@ -170,21 +189,22 @@ class Block:
         source, unsure = self.source, np.zeros(words_for(len(self)), np.uint64)
         if source.in_kernel:
             # A pooled variance that is drawn first stretches all residuals alike, which leaves these as they are.
-            return (self._moments if source.draws_moments else self._moments_of_observations).variances, unsure
+            return (self.moments if source.draws_moments else self._moments_of_observations).variances, unsure
         variances = empty_lanes(len(unsure), source.k)
         welch.relative_variances(self.summary.moments, self.summary.sd, source.tables.sizes, variances, unsure)
         return variances, unsure
 
     @cached_property
-    def _moments(self) -> Moments:
+    def moments(self) -> Moments:
+        """Where kernels draw the tables."""
         source, first = self.source, self.replicates.start
         if not source.moments_come_first:
             return self._moments_of_observations
         drawn, sizes = Moments.empty(len(self), source.k, source.draws_moments), source.tables.sizes
         if source.draws_moments:
-            sufficient.draw_separate(sizes, source.sds, self.key, first, TablePurpose.MOMENTS, *drawn)
+            sufficient.draw_separate(sizes, source.sds, self.key, first, _MOMENTS, *drawn)
         else:
-            sufficient.draw_pooled(sizes, source.df, self.key, first, TablePurpose.SUFFICIENT, drawn.means, drawn.sd)
+            sufficient.draw_pooled(sizes, source.df, self.key, first, SUFFICIENT, drawn.means, drawn.sd)
         return drawn
 
     @cached_property
@@ -192,6 +212,6 @@ class Block:
         source, errors = self.source, self.source.tables.distribution
         drawn = Moments.empty(len(self), source.k, with_variances=not source.blocks)
         design = source.tables.sizes, source.sds, source.blocks, source.df
-        stream = self.key, self.replicates.start, len(self), TablePurpose.ERRORS
+        stream = self.key, self.replicates.start, len(self), _ERRORS
         observations.draw_moments(*design, errors.code, errors.parameters, *stream, *drawn)
         return drawn

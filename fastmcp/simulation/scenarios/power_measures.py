@@ -1,5 +1,6 @@
 """The error rates and the power of methods, from their decisions and the truth about their hypotheses."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,7 +87,7 @@ class Scores:
         self._counts = np.empty((len(decisions), 4, words_for(replicates) * WORD), np.uint16)
         self.rejections: Floats = np.zeros((len(decisions), items))
         for method, (rejected, rises, truth) in enumerate(decisions):
-            own, signs = np.empty(rejected.shape[1]), truth.rising if rises is None else rises
+            own, signs = np.zeros(rejected.shape[1]), truth.rising if rises is None else rises
             measures.count(rejected, signs, *truth[:3], replicates, self._counts[method], own)
             self.rejections[method, truth.items] = own
 
@@ -118,18 +119,29 @@ class Scores:
 
     def tally(self) -> Tally:
         """What `Tally.of` would give to rounding, without each replicate's values."""
-        methods = len(self._decisions)
         to_find = [decisions.truth.to_find for decisions in self._decisions]
-        varies = np.array([count is None for count in to_find])
-        products = np.empty((len(MEASURES), methods + 1, methods + 1))
-        measures.sum_products(self._counts, self._replicates, varies, products)
-        # The pairs found become a proportion, and with none to find power is undefined.
-        divisors = np.ones((len(MEASURES), methods + 1))
-        for method, count in enumerate(to_find):
-            if count:
-                divisors[measures.PER_PAIR, method] = count
-            elif count == 0 or not self.findable[:, method].all():
-                divisors[_OF_POWER, method] = np.nan
-        products /= divisors[:, None] * divisors[:, :, None]
-        sums, products = products[:, -1, :-1].copy(), products[:, :-1, :-1].copy()
-        return Tally(self._replicates, sums, products, self.rejections, np.empty((0, methods)))
+        products = new_products(len(to_find))
+        measures.sum_products(self._counts, self._replicates, np.array([count is None for count in to_find]), products)
+        # Where the number varies, the kernel has divided by it.
+        to_divide = [int(self.findable[:, at].all()) if count is None else count for at, count in enumerate(to_find)]
+        return tally_of_products(self._replicates, products, to_divide, self.rejections)
+
+
+def new_products(methods: int) -> Floats:
+    """For kernels/groups/measures.py to add to."""
+    return np.zeros((len(MEASURES), methods + 1, methods + 1))
+
+
+def tally_of_products(replicates: int, products: Floats, to_find: Sequence[int], rejections: Floats) -> Tally:
+    """The pairs found become a proportion, and with none to find power is undefined."""
+    products = products / _divisors(tuple(to_find))
+    sums, products = products[:, -1, :-1].copy(), products[:, :-1, :-1].copy()
+    return Tally(replicates, sums, products, rejections, np.empty((0, len(to_find))))
+
+
+@functools.lru_cache(maxsize=32)
+def _divisors(to_find: tuple[int, ...]) -> Floats:
+    counts, divisors = np.array([*to_find, 1]), np.ones((len(MEASURES), len(to_find) + 1))
+    divisors[measures.PER_PAIR] = counts
+    divisors[_OF_POWER, counts == 0] = np.nan
+    return divisors[:, None] * divisors[:, :, None]
