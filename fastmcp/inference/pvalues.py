@@ -1,7 +1,7 @@
 """Adjusted p-values."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,35 +22,36 @@ def sidak(p: Floats, tests: Any) -> Floats:
     return adjusted
 
 
-def _stepwise(factor: Callable[[Any, Any], Any], step_up: bool) -> Callable[[Floats, Any], Floats]:
+class Steps(NamedTuple):
     """Multiply the p-value of each rank by `factor(rank, tests)`, and make the results monotone."""
 
-    def adjusted(p: Floats, tests: Any) -> Floats:
+    factor: Callable[[Any, Any], Any]
+    step_up: bool
+
+    def __call__(self, p: Floats, tests: Any) -> Floats:
         order = np.argsort(p, axis=-1)  # NaN comes last, and fmin passes over it
-        scaled = np.take_along_axis(p, order, -1) * factor(np.arange(1, p.shape[-1] + 1), tests)
+        scaled = np.take_along_axis(p, order, -1) * self.factor(np.arange(1, p.shape[-1] + 1), tests)
         monotone = (
-            np.fmin.accumulate(scaled[..., ::-1], -1)[..., ::-1] if step_up else np.maximum.accumulate(scaled, -1)
+            np.fmin.accumulate(scaled[..., ::-1], -1)[..., ::-1] if self.step_up else np.maximum.accumulate(scaled, -1)
         )
         out = np.empty_like(p)
         np.put_along_axis(out, order, np.minimum(monotone, 1.0), -1)
         return out
-
-    return adjusted
 
 
 def _harmonic(ranks: Any, tests: Any) -> Any:
     return np.r_[0, np.cumsum(1 / ranks)][tests]
 
 
-holm = _stepwise(lambda ranks, tests: tests - ranks + 1, step_up=False)
+holm = Steps(lambda ranks, tests: tests - ranks + 1, step_up=False)
 
 ADJUSTMENTS: dict[str, Callable[[Floats, Any], Floats]] = {
     "bonferroni": bonferroni,
     "sidak": sidak,
     "holm": holm,
-    "hochberg": _stepwise(lambda ranks, tests: tests - ranks + 1, step_up=True),
-    "bh": _stepwise(lambda ranks, tests: tests / ranks, step_up=True),
-    "by": _stepwise(lambda ranks, tests: tests / ranks * _harmonic(ranks, tests), step_up=True),
+    "hochberg": Steps(lambda ranks, tests: tests - ranks + 1, step_up=True),
+    "bh": Steps(lambda ranks, tests: tests / ranks, step_up=True),
+    "by": Steps(lambda ranks, tests: tests / ranks * _harmonic(ranks, tests), step_up=True),
 }
 ADJUSTMENTS |= {"benjamini-hochberg": ADJUSTMENTS["bh"], "benjamini-yekutieli": ADJUSTMENTS["by"]}
 

@@ -1,4 +1,4 @@
-"""A single-step adjustment's critical values for separate variances. They are smooth in 1 / df, so they are fitted once."""
+"""Single-step critical values for separate variances. They are smooth in 1 / df, so they are fitted once."""
 
 from collections.abc import Callable
 
@@ -65,5 +65,5 @@ def _shortest_series(function: Callable[[Floats], Floats], low: float, high: flo
         series = Chebyshev.interpolate(function, degree, [low, high])
         left_out = np.abs(series.coef[::-1]).cumsum()[::-1]
         if left_out[-3] < _TOLERANCE:
-            return series.truncate(max(np.count_nonzero(left_out >= _TOLERANCE), 1))
+            return series.truncate(max(int((left_out >= _TOLERANCE).sum()), 1))
     return None

@@ -15,7 +15,7 @@ Bits: TypeAlias = NDArray[np.uint64]  # (words, columns), or (words,). Those pas
 
 WORD = bits.WORD
 _LINE = 8  # floats in a line of the cache
-_FURTHEST = 1e5  # standard errors between means, past which their rounding could change a decision
+_FURTHEST = 1e4  # standard errors between means, past which their rounding could change a decision
 
 
 def words_for(tables: int) -> int:
@@ -82,7 +82,12 @@ class Standardised(NamedTuple):
         return out
 
     @classmethod
+    def of_centred(cls, centred: Floats, sd: Floats, sizes: Floats) -> "Standardised":
+        """From the lanes of observed means, less the first."""
+        return cls.of(np.zeros(centred.shape[1]), centred, sd, _FURTHEST / math.sqrt(sizes.max()))
+
+    @classmethod
     def of_pooled(cls, means: PooledMeans) -> "Standardised":
-        shifts = empty_lanes(words_for(means.tables), means.k)
-        packing.centre(means.summary.moments, shifts)
-        return cls.of(np.zeros(means.k), shifts, to_lanes(means.sd), _FURTHEST / math.sqrt(means.sizes.max()))
+        centred = empty_lanes(words_for(means.tables), means.k)
+        packing.centre(means.summary.moments, centred)
+        return cls.of_centred(centred, to_lanes(means.sd), means.sizes)

@@ -8,4 +8,5 @@ from kernels.groups import packing as packing
 from kernels.groups import pooled_study as pooled_study
 from kernels.groups import ranks as ranks
 from kernels.groups import sufficient as sufficient
+from kernels.groups import summaries as summaries
 from kernels.groups import welch as welch

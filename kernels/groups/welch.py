@@ -1,7 +1,7 @@
 """Single-step decisions where each pair has its own standard error, and Welch's degrees of freedom.
 
-The arrays are those of `decisions.py`, and `variances` is laid out like `means`. A `curve` gives the log of the critical
-t as a Chebyshev series in x = curve[0] / df + curve[1]; the coefficients follow, from the highest.
+The arrays are those of `decisions.py`, and `variances` is laid out like `means`. A `curve` gives the log of the
+critical t as a Chebyshev series in x = curve[0] / df + curve[1]; the coefficients follow, from the highest.
 """
 
 import numpy as np
@@ -11,10 +11,8 @@ from ..signatures import Array, Floats1, Floats2, Floats3, Lanes, OutFloats3, Ou
 from ..simd.bits import WORD, to_bits
 from ..simd.elementary import exp
 from ..simd.lanes import full, sqrt, view, where
-from .moments import ANCHOR, ROOT_SS, SHIFT
 
 _HALF = WORD // 2  # enough lanes to hide the latency of the series, and few enough for the registers
-_FEWEST_DIGITS = 1e-6  # an error, relative to the distance of its mean from the first
 
 
 @inline
@@ -73,35 +71,3 @@ def half_widths(variances: Floats3, sizes: Floats1, tested: Rows2, curve: Floats
             for half in range(2):
                 first, second = spreads[word, i, half], spreads[word, j, half]
                 widths[word, h, half] = sqrt(_squared_half_width(curve, first, second, sizes[i], sizes[j]))
-
-
-@inline
-def _distance(moments: Array, group: int) -> float:
-    return abs((moments[ANCHOR, group] - moments[ANCHOR, 0]) + (moments[SHIFT, group] - moments[SHIFT, 0]))
-
-
-@inline
-def _lost_in_centring(moments: Array, group: int) -> bool:
-    """Whether measuring means from the first could blur this group's error, or its gap from another constant."""
-    blur, anchor = _FEWEST_DIGITS * _distance(moments, group), moments[ANCHOR, group]
-    if moments[ROOT_SS, group]:
-        return moments[ROOT_SS, group] < blur
-    lost = False
-    for other in range(group):
-        lost |= 0 < abs(moments[ANCHOR, other] - anchor) < blur
-    return lost
-
-
-@kernel
-def relative_variances(moments: Floats3, sds: Floats2, sizes: Floats1, out: OutFloats3, unsure: OutWords1) -> None:
-    """From the moments of `moments.py` and the pooled standard deviations."""
-    inverse_df = 1 / (sizes - 1)
-    for word in range(len(out)):
-        lost = np.uint64(0)
-        for table in range(WORD):
-            row = min(word * WORD + table, len(moments) - 1)
-            precision = 1 / max(sds[row, 0], 1e-308)
-            for group in range(len(sizes)):
-                out[word, group, table] = (moments[row, ROOT_SS, group] * precision) ** 2 * inverse_df[group]
-                lost |= np.uint64(_lost_in_centring(moments[row], group)) << np.uint64(table)
-        unsure[word] = lost

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import make_array
 
 from ..jit import helper, inline
-from ..signatures import Array, Lanes
+from ..signatures import Array
 from .lanes import WIDTH, lane, view, with_lane
 from .lanes_type import LanesType, primitive, shuffle
 

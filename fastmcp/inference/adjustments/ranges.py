@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.threads import check_stop
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference.adjustments.base import Adjustment, unless_all_pooled_pairs
@@ -30,18 +30,8 @@ class RangeTest(Adjustment):
         return unless_all_pooled_pairs(tests)
 
     def pvalues(self, tests: Tests) -> Floats:
-        k = tests.hypotheses.groups
         low, high = _ranks_of_ends(tests)
-        p = self._own_pvalues(tests, high - low + 1)
-        # Each range's own p-value goes into a grid by the ranks of its ends.
-        grid, tables = np.zeros((len(p), k, k)), np.arange(len(p))[:, None]
-        for at, _ in tests.parts():
-            np.maximum.at(grid, (tables, low[:, at], high[:, at]), p[:, at])
-        grid = np.maximum.accumulate(grid, axis=1)
-        grid = np.maximum.accumulate(grid[:, :, ::-1], axis=2)[:, :, ::-1]
-        for at, _ in tests.parts():
-            p[:, at] = grid[tables, low[:, at], high[:, at]]
-        return p
+        return _largest_around(tests, low, high, self._own_pvalues(tests, high - low + 1))
 
     def _own_pvalues(self, tests: Tests, spans: Ranks) -> Floats:
         with np.errstate(over="ignore"):
@@ -75,6 +65,25 @@ class RangeTest(Adjustment):
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
         return RangeLimits(design, self._critical_by_span(design, alpha))
+
+
+def range_rejections(tests: Tests, critical_by_span: Floats) -> Flags:
+    """(tables, pairs) from critical values, with tied means treated as the p-values treat them."""
+    low, high = _ranks_of_ends(tests)
+    return ~_largest_around(tests, low, high, tests.oriented < critical_by_span[high - low - 1])
+
+
+def _largest_around(tests: Tests, low: Ranks, high: Ranks, own: NDArray[Any]) -> NDArray[Any]:
+    """Replace each range's own entry by the largest of all ranges around it, through a grid by the ranks of its ends."""
+    k = tests.hypotheses.groups
+    grid, tables = np.zeros((len(own), k, k), own.dtype), np.arange(len(own))[:, None]
+    for at, _ in tests.parts():
+        np.maximum.at(grid, (tables, low[:, at], high[:, at]), own[:, at])
+    grid = np.maximum.accumulate(grid, axis=1)
+    grid = np.maximum.accumulate(grid[:, :, ::-1], axis=2)[:, :, ::-1]
+    for at, _ in tests.parts():
+        own[:, at] = grid[tables, low[:, at], high[:, at]]
+    return own
 
 
 def _ranks_of_ends(tests: Tests) -> tuple[Ranks, Ranks]:

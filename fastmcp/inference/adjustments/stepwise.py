@@ -5,8 +5,9 @@ import numpy as np
 from fastmcp._core.checks import Floats
 from fastmcp.distributions.classical import t_quantile
 from fastmcp.inference.adjustments.base import Adjustment
+from fastmcp.inference.hypotheses import Pairs
 from fastmcp.inference.limits import Limits, StepLimits
-from fastmcp.inference.pvalues import ADJUSTMENTS
+from fastmcp.inference.pvalues import ADJUSTMENTS, Steps
 from fastmcp.inference.tests import Tests
 
 
@@ -19,11 +20,14 @@ class Stepwise(Adjustment):
     def pvalues(self, tests: Tests) -> Floats:
         return ADJUSTMENTS[self.method](tests.pvalue, len(tests.hypotheses))
 
+    def _limits(self, design: Tests, alpha: float) -> Limits | None:
+        steps, family = ADJUSTMENTS[self.method], design.hypotheses
+        if not isinstance(steps, Steps) or type(family) is not Pairs:
+            return None
+        levels = alpha / steps.factor(np.arange(1, len(family) + 1), len(family))
+        return StepLimits(design, t_quantile(levels, design.df, family.sides), steps.step_up)
+
 
 class Holm(Stepwise):
     def __init__(self) -> None:
         super().__init__("holm")
-
-    def _limits(self, design: Tests, alpha: float) -> Limits | None:
-        remaining = np.arange(len(design.hypotheses), 0, -1)
-        return StepLimits(design, t_quantile(alpha / remaining, design.df, design.hypotheses.sides), step_up=False)

@@ -1,5 +1,6 @@
 """A block of a power scenario's replicates. Whatever is read of it is drawn then, and agrees with all the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,17 +10,17 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import TablePurpose
 from fastmcp._core.threads import cached_property
 from fastmcp.data.layout import Layout
-from fastmcp.inference.means import MeanRanks, PooledMeans, untied_sd
+from fastmcp.inference.means import MeanRanks, untied_sd
 from fastmcp.inference.summary import Summary, summarise, summarise_ranks
-from fastmcp.inference.words import WORD, Bits, Standardised, empty_lanes, to_rows, words_for
-from fastmcp.kernels.groups import mean_ranks, observations, sufficient, welch
-from fastmcp.kernels.groups.moments import ROOT_SS
+from fastmcp.inference.words import WORD, Bits, Standardised, empty_lanes, positions, to_rows, words_for
+from fastmcp.kernels.groups import mean_ranks, moments, observations, sufficient, summaries
 from fastmcp.simulation.scenarios.errors import NORMAL
 from fastmcp.simulation.scenarios.power_tables import Tables
 
 DRAWS = "observations", "moments"
 
 _VALUES_IN_CACHE = 2**16
+_DRAWN_AT_ONCE = 256  # replicates, in the time that one takes alone
 
 # Numba takes tens of microseconds to find the type of an enum's member.
 _ERRORS, _BLOCK_EFFECTS = int(TablePurpose.ERRORS), int(TablePurpose.BLOCK_EFFECTS)
@@ -40,6 +41,16 @@ class Moments(NamedTuple):
 
 
 NO_MOMENTS = Moments.empty(0, 1, with_variances=False)
+
+
+class _Observed(NamedTuple):
+    """What kernels/groups/summaries.py finds of the observations."""
+
+    means: Floats
+    variances: Floats
+    centred: Floats
+    sd: Floats
+    unsure: Bits
 
 
 class Source:
@@ -79,7 +90,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Block:
-    """The arrays lead with the replicates and are in the user's units. Those who read them must not write to them."""
+    """Those who read its arrays must not write to them."""
 
     source: Source
     key: int
@@ -88,6 +99,8 @@ class Block:
     def __len__(self) -> int:
         return len(self.replicates)
 
+    # With a row for each replicate, in the user's units.
+
     @cached_property
     def layout(self) -> Layout:
         """The observations."""
@@ -95,22 +108,17 @@ class Block:
             return self.source.tables.draw(self.key, self.replicates)
         return replace(self.source.design, values=self._draw_values(0, len(self)), batch_shape=(len(self),))
 
-    def _draw_values(self, start: int, stop: int) -> Floats:
-        """Of some replicates, from the start of a word."""
-        source, tables, errors = self.source, self.source.tables, self.source.tables.distribution
-        given = [lanes[start // WORD :] for lanes in (self.moments if source.moments_come_first else NO_MOMENTS)]
-        design = tables.means, tables.sizes, source.error_sds, source.blocks, tables.block_sd, source.df
-        stream = self.key, self.replicates[start], _ERRORS, _BLOCK_EFFECTS
-        values = np.empty((stop - start, source.observations))
-        observations.draw_tables(*design, errors.code, errors.parameters, *stream, *given, values)
-        return values
+    @cached_property
+    def summary(self) -> Summary:
+        """Of the observations, as `compare` makes it."""
+        return summarise(self.layout)
 
     @cached_property
     def means(self) -> Floats:
         """(replicates, groups)."""
         source, tables = self.source, self.source.tables
         if not source.in_kernel:
-            return self.summary.means()
+            return self._mended(to_rows(self._observed.means, len(self)), Summary.means)
         means = to_rows(source.unit * self.moments.means + tables.means[:, None], len(self))
         if source.blocks:
             effects = NORMAL.draw(self.key, self.replicates, _BLOCK_EFFECTS, source.blocks)
@@ -120,42 +128,42 @@ class Block:
     @cached_property
     def variances(self) -> Floats:
         """(replicates, groups), and NaN for a group of one. In blocks they include the block effects."""
-        source = self.source
-        if source.in_kernel and not source.blocks:
-            return to_rows(self.relative_variances[0] * np.square(source.unit * self.moments.sd), len(self))
-        with np.errstate(invalid="ignore"):
-            variances: Floats = self.summary.raw_moments[:, ROOT_SS] ** 2 / (source.tables.sizes - 1)
-        return variances
+        if self.source.in_kernel and not self.source.blocks:
+            return to_rows(self.relative_variances * np.square(self.source.unit * self.moments.sd), len(self))
+        return self._mended(to_rows(self._observed.variances, len(self)), _variances)
 
     @cached_property
     def mse(self) -> Floats:
         """(replicates,). In blocks, that of the additive two-way model."""
         return np.square(self.sd)
 
-    @property
+    @cached_property
     def sd(self) -> Floats:
         """The root of `mse`, which is a float in any units."""
-        if not self.source.in_kernel:
-            return self.summary.sd[:, 0]
-        return self.source.unit * self.moments.sd.ravel()[: len(self)]
-
-    @cached_property
-    def summary(self) -> Summary:
-        """Of the observations."""
-        return summarise(self.layout)
+        if self.source.in_kernel:
+            return self.source.unit * self.moments.sd.ravel()[: len(self)]
+        return self._mended(self._observed.sd.ravel()[: len(self)].copy(), lambda summary: summary.sd[:, 0])
 
     def tables_at(self, rows: Ints) -> Layout:
         """The observations of a few replicates, by their places in the block."""
-        if "layout" in vars(self) or len(rows) * 256 > len(self):
+        if "layout" in vars(self) or len(rows) * _DRAWN_AT_ONCE > len(self):
             return self.source.tables.layout(self.layout.values[rows])
         alone = (Block(self.source, self.key, self.replicates[row : row + 1]) for row in rows)
         return self.source.tables.layout(np.concatenate([block.layout.values for block in alone]))
 
+    def _mended(self, array: Floats, careful: Callable[[Summary], Floats]) -> Floats:
+        if len(rows := positions(self._observed.unsure, len(self))):
+            array[rows] = careful(summarise(self.tables_at(rows)))
+        return array
+
+    # In lanes, for the kernels.
+
     @cached_property
     def standardised_means(self) -> Standardised:
-        if not self.source.in_kernel:
-            return Standardised.of_pooled(PooledMeans(self.summary, self.source.tables.blocked))
-        return Standardised.of(self.source.centres, self.moments.means, self.moments.sd)
+        if self.source.in_kernel:
+            return Standardised.of(self.source.centres, self.moments.means, self.moments.sd)
+        estimates = Standardised.of_centred(self._observed.centred, self._observed.sd, self.source.tables.sizes)
+        return estimates._replace(unsure=estimates.unsure | self._observed.unsure)
 
     def standardised_ranks(self, correct_for_ties: bool) -> Standardised:
         source = self.source
@@ -167,39 +175,20 @@ class Block:
         return Standardised.of(np.zeros(source.k), means, sd)._replace(unsure=unsure)
 
     @cached_property
-    def _mean_ranks(self) -> tuple[Floats, Floats, Bits]:
-        source, words = self.source, words_for(len(self))
-        out = empty_lanes(words, source.k), empty_lanes(words, 1), np.empty(words, np.uint64)
-        drawn = not source.in_kernel or "layout" in vars(self)
-        step = words if drawn else max(_VALUES_IN_CACHE // (WORD * source.observations), 1)
-        for word in range(0, words, step):
-            values = (
-                self.layout.values if drawn else self._draw_values(word * WORD, min((word + step) * WORD, len(self)))
-            )
-            own = [array[word : word + step] for array in out]
-            if source.blocks:
-                mean_ranks.within_blocks(values, *own)
-            else:
-                mean_ranks.over_tables(values, source.design.ends, *own)
-        return out
-
-    @cached_property
-    def relative_variances(self) -> tuple[Floats, Bits]:
-        """Of independent groups: each one's over the pooled one, in lanes, and the tables that lost their digits."""
-        source, unsure = self.source, np.zeros(words_for(len(self)), np.uint64)
-        if source.in_kernel:
+    def relative_variances(self) -> Floats:
+        """Of independent groups: each one's over the pooled one."""
+        if self.source.in_kernel:
             # A pooled variance that is drawn first stretches all residuals alike, which leaves these as they are.
-            return (self.moments if source.draws_moments else self._moments_of_observations).variances, unsure
-        variances = empty_lanes(len(unsure), source.k)
-        welch.relative_variances(self.summary.moments, self.summary.sd, source.tables.sizes, variances, unsure)
-        return variances, unsure
+            return (self.moments if self.source.draws_moments else self._moments_of_errors).variances
+        with np.errstate(all="ignore"):  # only in tables that are unsure
+            return self._observed.variances / np.maximum(np.square(self._observed.sd), np.finfo(float).tiny)
 
     @cached_property
     def moments(self) -> Moments:
         """Where kernels draw the tables."""
         source, first = self.source, self.replicates.start
         if not source.moments_come_first:
-            return self._moments_of_observations
+            return self._moments_of_errors
         drawn, sizes = Moments.empty(len(self), source.k, source.draws_moments), source.tables.sizes
         if source.draws_moments:
             sufficient.draw_separate(sizes, source.sds, self.key, first, _MOMENTS, *drawn)
@@ -208,10 +197,53 @@ class Block:
         return drawn
 
     @cached_property
-    def _moments_of_observations(self) -> Moments:
+    def _moments_of_errors(self) -> Moments:
+        """Without keeping the errors."""
         source, errors = self.source, self.source.tables.distribution
         drawn = Moments.empty(len(self), source.k, with_variances=not source.blocks)
         design = source.tables.sizes, source.sds, source.blocks, source.df
         stream = self.key, self.replicates.start, len(self), _ERRORS
         observations.draw_moments(*design, errors.code, errors.parameters, *stream, *drawn)
         return drawn
+
+    def _draw_values(self, start: int, stop: int) -> Floats:
+        """Of some replicates, from the start of a word."""
+        source, tables, errors = self.source, self.source.tables, self.source.tables.distribution
+        given = Moments(
+            *(lanes[start // WORD :] for lanes in (self.moments if source.moments_come_first else NO_MOMENTS))
+        )
+        design = tables.means, tables.sizes, source.error_sds, source.blocks, tables.block_sd, source.df
+        stream = self.key, self.replicates[start], _ERRORS, _BLOCK_EFFECTS
+        values = np.empty((stop - start, source.observations))
+        observations.draw_tables(*design, errors.code, errors.parameters, *stream, *given, values)
+        return values
+
+    @cached_property
+    def _observed(self) -> _Observed:
+        source, words = self.source, words_for(len(self))
+        means, variances, centred = empty_lanes(3 * words, source.k).reshape(3, words, source.k, WORD)
+        out = _Observed(means, variances, centred, empty_lanes(words, 1), np.empty(words, np.uint64))
+        summaries.summarise(self.layout.values, source.tables.sizes, source.tables.blocked, source.df, *out)
+        return out
+
+    @cached_property
+    def _mean_ranks(self) -> tuple[Floats, Floats, Bits]:
+        """Tables that nothing else has asked for are drawn a few at a time, so that they stay in the cache."""
+        source, words = self.source, words_for(len(self))
+        means, sd, unsure = empty_lanes(words, source.k), empty_lanes(words, 1), np.empty(words, np.uint64)
+        whole = not source.in_kernel or "layout" in vars(self)
+        step = words if whole else max(_VALUES_IN_CACHE // (WORD * source.observations), 1)
+        for word in range(0, words, step):
+            at = slice(word, word + step)
+            values = self.layout.values if whole else self._draw_values(word * WORD, min(at.stop * WORD, len(self)))
+            if source.blocks:
+                mean_ranks.within_blocks(values, means[at], sd[at], unsure[at])
+            else:
+                mean_ranks.over_tables(values, source.design.ends, means[at], sd[at], unsure[at])
+        return means, sd, unsure
+
+
+def _variances(summary: Summary) -> Floats:
+    with np.errstate(all="ignore"):
+        variances: Floats = summary.raw_moments[:, moments.ROOT_SS] ** 2 / (summary.sizes - 1)
+    return variances

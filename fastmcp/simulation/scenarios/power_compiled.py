@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.registry import is_built_in
 from fastmcp.comparison.procedure import Procedure, apply, conclude
 from fastmcp.comparison.result import Comparison
+from fastmcp.inference.adjustments.ranges import range_rejections
 from fastmcp.inference.adjustments.single_step import SingleStep
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs, all_pairs
-from fastmcp.inference.limits import Limits
+from fastmcp.inference.limits import Limits, RangeLimits
 from fastmcp.inference.means import MeanRanks, PooledMeans, SeparateMeans
 from fastmcp.inference.summary import given_summary
 from fastmcp.inference.tests import Tests
@@ -45,7 +46,7 @@ class Compiled(ABC):
 
     @abstractmethod
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
-        """The rejections, the rises, and the tables that must be left to the p-values."""
+        """The rejections, the rises, and the tables that the kernels are unsure of."""
 
     def decide(self, block: Block) -> Decisions:
         rejected, rises, unsure = self._decide(block)
@@ -53,9 +54,14 @@ class Compiled(ABC):
             comparison = apply(self.procedure, block.tables_at(rows), self.alpha, 1)
             first, second = all_pairs(self.source.k)
             rises = rises.copy()  # other methods share them
-            overwrite(rejected, rows, comparison.reject[:, first, second])
+            overwrite(rejected, rows, self._settle(comparison))
             overwrite(rises, rows, comparison._estimates.differences(first, second) > 0)
         return Decisions(rejected, rises, self.truth)
+
+    def _settle(self, comparison: Comparison) -> Flags:
+        """(tables, pairs), for those that the kernels were unsure of."""
+        first, second = all_pairs(self.source.k)
+        return comparison.reject[:, first, second]
 
     @property
     def _pairs(self) -> int:
@@ -77,6 +83,11 @@ class OnPooledMeans(Compiled):
         estimates = self._estimates(block)
         rejected, unsure = self.limits.decide(estimates)
         return rejected, estimates.rises, unsure
+
+    def _settle(self, comparison: Comparison) -> Flags:
+        if isinstance(self.limits, RangeLimits):  # whole numbers tie so often that p-values would be too slow
+            return range_rejections(Tests(comparison._estimates, comparison.hypotheses), self.limits.critical)
+        return super()._settle(comparison)
 
 
 @dataclass(frozen=True)
@@ -105,12 +116,12 @@ class OnSeparateMeans(Compiled):
         return 5e-9 + 2e-9 * self._pairs + draws_more * 2e-9 * self.source.observations
 
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
-        estimates, (variances, unsure) = block.standardised_means, block.relative_variances
-        return self.limits.decide(estimates, variances), estimates.rises, estimates.unsure | unsure
+        estimates = block.standardised_means
+        return self.limits.decide(estimates, block.relative_variances), estimates.rises, estimates.unsure
 
     def half_widths(self, block: Block) -> Floats:
         """Of the intervals, (replicates, hypotheses), in the order of the procedure's `Pairs`."""
-        widths = to_rows(self.limits.half_widths(block.relative_variances[0]), len(block))
+        widths = to_rows(self.limits.half_widths(block.relative_variances), len(block))
         widths *= block.sd[:, None]
         return widths
 

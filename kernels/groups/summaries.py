@@ -1,0 +1,100 @@
+"""The moments of a study's tables that were drawn elsewhere, with a table in each lane.
+
+It serves ordinary numbers, and marks a table as `unsure` where only the care of `moments.py` will do.
+"""
+
+import numpy as np
+
+from ..jit import inline, kernel
+from ..signatures import Array, Floats1, Floats2, Lanes, OutFloats3, OutWords1
+from ..simd.bits import WORD, to_bits
+from ..simd.lanes import WIDTH, any_lane, full, sqrt, view
+from ..simd.tiles import new_lanes, read_rows
+
+_PARTS = WORD // WIDTH
+_SMALLEST, _LARGEST = 1e-100, 1e100  # spreads whose squares, and the ratios of those, are safe
+_BLUR = 1e-6  # of a mean's distance from the first: a smaller spread or gap has lost too many digits to it
+
+
+@inline
+def _moments(table: Array, sizes: Array, anchors: Array, shifts: Array, squares: Array) -> Lanes:
+    """Each group's first value, its mean's shift from that, and its sum of squares. Returns where they are unsafe."""
+    start, unsafe = 0, full(table, 0.0) != 0
+    for group in range(len(sizes)):
+        sample = table[start : start + int(sizes[group])]
+        anchor = sample[0]
+        total = spread = own = full(table, 0.0)
+        for i in range(1, len(sample)):
+            total, spread = total + (sample[i] - anchor), spread + abs(sample[i] - anchor)
+        shift = total / len(sample)
+        for i in range(len(sample)):
+            residual = (sample[i] - anchor) - shift
+            own += residual * residual
+        anchors[group], shifts[group], squares[group] = anchor, shift, own
+        unsafe |= ~(spread + abs(anchor) < _LARGEST) | ((spread > 0) & (spread < _SMALLEST))
+        start += len(sample)
+    return unsafe
+
+
+@inline
+def _remove_blocks(table: Array, k: int) -> None:
+    n = len(table) // k
+    for block in range(n):
+        own = table[block::n]
+        first, total = own[0], full(table, 0.0)
+        for group in range(k):
+            total += own[group] - first
+        effect = total / k
+        for group in range(k):
+            own[group] = (own[group] - first) - effect
+
+
+@inline
+def _blurred(anchors: Array, centred: Array, squares: Array) -> Lanes:
+    """Where measuring the means from the first hides a group's own error, or the gap between two constant groups."""
+    blurred = full(anchors, 0.0) != 0
+    for i in range(len(anchors)):
+        blur, constant = _BLUR * abs(centred[i]), squares[i] == 0
+        blurred |= ~constant & (squares[i] < blur * blur)
+        for j in range(i if any_lane(constant) else 0):
+            gap = abs(anchors[i] - anchors[j])
+            blurred |= constant & (squares[j] == 0) & (gap > 0) & (gap < max(blur, _SMALLEST))
+    return blurred
+
+
+@kernel
+def summarise(
+    values: Floats2,
+    sizes: Floats1,
+    blocked: bool,
+    df: float,
+    means: OutFloats3,
+    variances: OutFloats3,
+    centred: OutFloats3,
+    sd: OutFloats3,
+    unsure: OutWords1,
+) -> None:
+    """The outputs are in words, as in `decisions.py`. `centred` holds the means less the first."""
+    k = len(sizes)
+    table, anchors, shifts, squares = new_lanes(values.shape[1]), new_lanes(k), new_lanes(k), new_lanes(k)
+    out_means, out_sd = view(means.reshape(-1, k, _PARTS, WIDTH), WIDTH), view(sd.reshape(-1, WIDTH), WIDTH)
+    out_variances = view(variances.reshape(-1, k, _PARTS, WIDTH), WIDTH)
+    out_centred = view(centred.reshape(-1, k, _PARTS, WIDTH), WIDTH)
+    unsure[:] = 0
+    for step in range(len(out_sd)):
+        word, part = step // _PARTS, step % _PARTS
+        read_rows(values[min(step * WIDTH, len(values) - 1) : (step + 1) * WIDTH], table)
+        doubt, within = _moments(table, sizes, anchors, shifts, squares), full(table, 0.0)
+        for group in range(k):
+            out_means[word, group, part] = anchors[group] + shifts[group]
+            out_variances[word, group, part] = squares[group] * (1 / (sizes[group] - 1))
+        if blocked:
+            _remove_blocks(table, k)
+            doubt |= _moments(table, sizes, anchors, shifts, squares)
+        for group in range(k):
+            out_centred[word, group, part] = (anchors[group] - anchors[0]) + (shifts[group] - shifts[0])
+            within += squares[group]
+        if not blocked:
+            doubt |= _blurred(anchors, out_centred[word, :, part], squares)
+        out_sd[step] = sqrt(within * (1 / df))
+        unsure[word] |= to_bits(doubt) << np.uint64(part * WIDTH)
