@@ -73,7 +73,7 @@ def _copy(source: Array, target: Array) -> None:
             view(target, WORD)[word, row] = view(source, WORD)[word, row]
 
 
-def _new_tally(name: str, single_steps: bool) -> Callable[..., bool]:
+def _new_tally(name: str, single_steps: bool) -> Callable[..., None]:
     def tally(
         centres: Floats1,
         sizes: Floats1,
@@ -90,10 +90,10 @@ def _new_tally(name: str, single_steps: bool) -> Callable[..., bool]:
         truths: Words3,
         products: OutFloats3,
         rejections: OutFloats2,
-    ) -> bool:
+    ) -> None:
         """Add to the outputs of `measures.py`. The errors' moments are drawn here unless they are given.
 
-        `truths` is (methods, 3, pairs). Returns False, with the sums unfinished, if a range test meets tied means.
+        `truths` is (methods, 3, pairs). The errors are continuous, so no table is left unsure.
         """
         k, (methods, pairs) = len(centres), rejections.shape
         most = max(_MEANS_AT_ONCE // (k * WORD), 1)
@@ -119,10 +119,7 @@ def _new_tally(name: str, single_steps: bool) -> Callable[..., bool]:
                     _decide(means, rises, sizes, settings[method], tested[method], limits[method], rejected, tied)
                 null, findable, rising = truths[method, 0:1], truths[method, 1:2], truths[method, 2:3]
                 _count(rejected, rises, null, findable, rising, count, counts[method], rejections[method])
-            if tied.any():
-                return False
             _sum_products(counts, count, varies, products)
-        return True
 
     tally.__name__ = name
     return kernel(tally)

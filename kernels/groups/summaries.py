@@ -80,17 +80,20 @@ def summarise(
     out_means, out_sd = view(means.reshape(-1, k, _PARTS, WIDTH), WIDTH), view(sd.reshape(-1, WIDTH), WIDTH)
     out_variances = view(variances.reshape(-1, k, _PARTS, WIDTH), WIDTH)
     out_centred = view(centred.reshape(-1, k, _PARTS, WIDTH), WIDTH)
+    doubt = full(table, 0.0) != 0
     unsure[:] = 0
     for step in range(len(out_sd)):
         word, part = step // _PARTS, step % _PARTS
-        read_rows(values[min(step * WIDTH, len(values) - 1) : (step + 1) * WIDTH], table)
-        doubt, within = _moments(table, sizes, anchors, shifts, squares), full(table, 0.0)
+        if step * WIDTH < len(values):  # spare lanes repeat the last that were read
+            read_rows(values[step * WIDTH : (step + 1) * WIDTH], table)
+            doubt = _moments(table, sizes, anchors, shifts, squares)
         for group in range(k):
             out_means[word, group, part] = anchors[group] + shifts[group]
             out_variances[word, group, part] = squares[group] * (1 / (sizes[group] - 1))
-        if blocked:
+        if blocked and step * WIDTH < len(values):
             _remove_blocks(table, k)
             doubt |= _moments(table, sizes, anchors, shifts, squares)
+        within = full(table, 0.0)
         for group in range(k):
             out_centred[word, group, part] = (anchors[group] - anchors[0]) + (shifts[group] - shifts[0])
             within += squares[group]

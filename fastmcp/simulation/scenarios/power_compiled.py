@@ -82,7 +82,8 @@ class OnPooledMeans(Compiled):
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
         estimates = self._estimates(block)
         rejected, unsure = self.limits.decide(estimates)
-        return rejected, estimates.rises, unsure
+        is_continuous = self.source.in_kernel and not self.reads_observations  # then close means are no ties
+        return rejected, estimates.rises, estimates.unsure if is_continuous else unsure
 
     def _settle(self, comparison: Comparison) -> Flags:
         if isinstance(self.limits, RangeLimits):  # whole numbers tie so often that p-values would be too slow
@@ -122,7 +123,11 @@ class OnSeparateMeans(Compiled):
     def half_widths(self, block: Block) -> Floats:
         """Of the intervals, (replicates, hypotheses), in the order of the procedure's `Pairs`."""
         widths = to_rows(self.limits.half_widths(block.relative_variances), len(block))
-        widths *= block.sd[:, None]
+        with np.errstate(all="ignore"):
+            widths *= block.sd[:, None]
+        if len(rows := positions(block.standardised_means.unsure, len(block))):
+            tests = Tests(SeparateMeans(block.summary.take(rows)), self.limits.pairs)
+            widths[rows] = self.limits.critical(tests.df) * tests.se
         return widths
 
 

@@ -9,14 +9,14 @@ from fastmcp.kernels.groups import pooled_study
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.power_block import NO_MOMENTS, SUFFICIENT, Block
 from fastmcp.simulation.scenarios.power_compiled import Compiled, OnPooledMeans
-from fastmcp.simulation.scenarios.power_measures import Scores, new_products, tally_of_products
+from fastmcp.simulation.scenarios.power_measures import new_products, tally_of_products
 
 
 class PooledStudy:
     """Gives what `Scores.tally` gives for its methods' decisions, about twice as fast."""
 
     def __init__(self, methods: Sequence[OnPooledMeans]) -> None:
-        self._methods, count, k = methods, len(methods), methods[0].source.k
+        count, k = len(methods), methods[0].source.k
         self._truths = np.array([np.concatenate(method.truth[:3]) for method in methods])
         self._to_find = [method.truth.to_find or 0 for method in methods]
         self._settings, self._limits = np.empty((count, 4), np.int64), np.zeros((count, 2, k * k))
@@ -42,6 +42,5 @@ class PooledStudy:
         draws = source.centres, source.tables.sizes, source.df, *stream, given.means, given.sd
         products, rejections = new_products(methods), np.zeros((methods, pairs))
         kernel = pooled_study.tally_single_steps if self._single_steps else pooled_study.tally
-        if kernel(*draws, self._settings, self._tested, self._limits, self._truths, products, rejections):
-            return tally_of_products(len(block), products, self._to_find, rejections)
-        return Scores([method.decide(block) for method in self._methods], len(block), pairs).tally()
+        kernel(*draws, self._settings, self._tested, self._limits, self._truths, products, rejections)
+        return tally_of_products(len(block), products, self._to_find, rejections)
