@@ -26,6 +26,7 @@ from fastmcp.models.linear import Linear
 from fastmcp.models.mlp import MLP, train_mlp
 from fastmcp.models.polynomial import Polynomial, polyfit
 from fastmcp.models.rbf import RBF
+from fastmcp.models.subsets import Subsets
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
@@ -38,6 +39,7 @@ from fastmcp.simulation.engine.runner import simulate
 from fastmcp.simulation.engine.scenario import grid
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
+from fastmcp.simulation.scenarios.model_comparison import ModelComparisonScenario
 from fastmcp.simulation.scenarios.power import PowerScenario
 from fastmcp.simulation.scenarios.screening import ScreeningScenario
 from fastmcp.simulation.scenarios.selection import SelectionScenario
@@ -73,6 +75,7 @@ __all__ = [
     "KFold",
     "LeaveOneOut",
     "Linear",
+    "ModelComparisonScenario",
     "NonInferior",
     "Occam",
     "OneStandardError",
@@ -84,6 +87,7 @@ __all__ = [
     "SelectionScenario",
     "Status",
     "Study",
+    "Subsets",
     "TopFeatures",
     "adjust",
     "anova",

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastmcp._core import checks
+from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import norm, ratio
 from fastmcp.comparison.named import CorrectedT
 from fastmcp.comparison.result import Comparison
@@ -39,26 +40,29 @@ def five_by_two(scores: Scores, test: str = "f", *, alpha: float = 0.05) -> Comp
         raise ValueError(f"five_by_two needs halves, but these are {scores._heading()}")
     check_size((), k := len(scores.labels))
     scores._require_no_failures()
-    pairs = Pairs(k)
-    gaps = scores.values[pairs.first] - scores.values[pairs.second]
-    spread = norm(gaps[..., 0] - gaps[..., 1])[..., 0] / math.sqrt(10)  # the root of the mean variance in a repeat
-    if test == "t":
-        df: tuple[float, ...] = (5.0,)
-        statistics = ratio(gaps[:, 0, 0], spread)
-        pvalues = t_tail(statistics, 5, sides=2)
-    else:
-        df = 10.0, 5.0
-        statistics = np.square(ratio(norm(gaps.reshape(-1, 10))[:, 0], spread)) / 10
-        pvalues = f_tail(statistics, 10, 5)
+    statistics, pvalues = five_by_two_tests(scores.values[None], test)
+    df = (5.0,) if test == "t" else (10.0, 5.0)
     method = f"5x2cv-{test}"
     return Comparison(
         alpha=alpha,
         method=method,
         title=f"{title} with Holm's adjustment",
         labels=scores.labels,
-        hypotheses=pairs,
-        _estimates=Tested(scores.means[None], statistics[None], pvalues[None], name=method, df=df, signed=test == "t"),
+        hypotheses=Pairs(k),
+        _estimates=Tested(scores.means[None], statistics, pvalues, name=method, df=df, signed=test == "t"),
         _adjustment=Holm(),
         _sizes=np.full((1, k), 10.0),
         _controls=CorrectedT.controls,
     )
+
+
+def five_by_two_tests(values: Floats, test: str) -> tuple[Floats, Floats]:
+    """From (tables, models, 5, 2) to the statistics and the unadjusted p-values, both (tables, pairs)."""
+    pairs = Pairs(values.shape[1])
+    gaps = values[:, pairs.first] - values[:, pairs.second]
+    spread = norm(gaps[..., 0] - gaps[..., 1])[..., 0] / math.sqrt(10)  # the root of the mean variance in a repeat
+    if test == "t":
+        statistics = ratio(gaps[..., 0, 0], spread)
+        return statistics, t_tail(statistics, 5, sides=2)
+    statistics = np.square(ratio(norm(gaps.reshape(*spread.shape, 10))[..., 0], spread)) / 10
+    return statistics, f_tail(statistics, 10, 5)

@@ -16,7 +16,7 @@ from fastmcp.data.dataset import Dataset, Splits, class_indices
 from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike, Splitter, read_design
-from fastmcp.models.family import Family
+from fastmcp.models.family import Family, for_inputs
 from fastmcp.selection.evaluation import Experiment, LossLike, is_virtual
 from fastmcp.selection.rules import RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
@@ -80,6 +80,7 @@ def nested_cv(
     (3, 3, 3, 3, 3)
     """
     chooser = read_rule(rule)
+    family = for_inputs(family, X)
     inner = Experiment.plan(family, y, cv, loss, task)
     design = read_design(outer, "outer")
     if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:

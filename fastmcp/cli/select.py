@@ -13,7 +13,8 @@ from fastmcp.data.losses import LOSSES
 from fastmcp.models.family import FAMILIES, Family
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.polynomial import PolynomialFit
-from fastmcp.selection.rules import RULES
+from fastmcp.models.subsets import SubsetFit
+from fastmcp.selection.rules import named_rules
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--loss", choices=LOSSES, metavar="NAME", help="%(choices)s (default: rmse, or error for classes)")
     add("--folds", type=int, metavar="N", help="test sets in each shuffle (default: 2)")
     add("--repeats", type=int, metavar="N", help="shuffles (default: 30)")
-    add("--rule", choices=RULES, metavar="NAME", help="%(choices)s (default: occam)")
+    add("--rule", choices=named_rules(), metavar="NAME", help="%(choices)s (default: occam)")
     add("--method", choices=methods, metavar="NAME", help="%(choices)s (default: bonferroni)")
     add("--alpha", type=float, metavar="A", help="the level of the tests (default: 0.1)")
     shared.add_table(parser)
@@ -47,6 +48,11 @@ def _family(options: Namespace, inputs: int) -> Family:
     kind: Any = FAMILIES[options.family]
     if not is_built_in(kind):
         return _users_family(kind, options.sizes)
+    if kind is fm.Subsets:
+        sizes = options.sizes or range(inputs + 1)
+        if list(sizes) != list(range(min(sizes), max(sizes) + 1)):
+            raise ValueError("--family subsets takes --sizes as one range, such as 1-4")
+        return fm.Subsets(min_size=min(sizes), max_size=max(sizes))
     sizes = options.sizes or range(1, 1 + (min(10, inputs) if kind.complexity == "features" else 10))
     family: Family = kind(sizes, **training)
     return family
@@ -85,7 +91,7 @@ def selection_fields(pick: fm.Selection) -> dict[str, Any]:
         "loss": pick.scores.loss,
         "models": [{"model": m, "mean": mean, "not_different": pick.groups.get(m, ())} for m, mean in models],
         "omnibus": pick.comparison and omnibus_fields(pick.comparison.omnibus),
-        "coefficients": pick.model.coefficients if type(pick.model) in (PolynomialFit, LinearFit) else None,
+        "coefficients": pick.model.coefficients if type(pick.model) in (PolynomialFit, LinearFit, SubsetFit) else None,
     }
 
 

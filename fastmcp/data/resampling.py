@@ -1,6 +1,5 @@
 """Ways to split the rows into training and test sets."""
 
-import itertools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Ints
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import abandonable, check_stop, slices
+from fastmcp._core.threads import abandonable, check_stop, slices, stoppable
 from fastmcp.data.dataset import ROWS_AT_ONCE, Dataset, Splits, mean_size, pad
-from fastmcp.kernels.random import folds
+from fastmcp.kernels.random import folds, resamples
 
 Rows: TypeAlias = NDArray[np.uint32]
 MOST_SPLIT_ROWS = 10**9  # splits times rows
@@ -116,8 +115,24 @@ class UnitDesign(Design):
         return _rows_of_groups(by_group.train, by_group.train_sizes, group_of_row)
 
 
+class RandomDesign(UnitDesign):
+    """Its kernel splits any number of data sets in one call."""
+
+    @abstractmethod
+    def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
+        """`_split_units` for one data set for each key, which lie end to end."""
+
+    def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
+        return self._deal(by_stratum, ends, np.array([key], np.uint64))
+
+    def stacked_splits(self, rows: int, keys: Keys) -> Splits:
+        """The splits of one data set for each key, where the sets have no classes and lie end to end."""
+        self._require(rows, "points", "X")
+        return self._deal(np.arange(rows), np.array([rows]), keys)
+
+
 @dataclass(frozen=True)
-class KFold(UnitDesign):
+class KFold(RandomDesign):
     """`repeats` shuffles, each cut into `folds` test sets; classes are stratified. The default is the paper's."""
 
     folds: int = 2
@@ -132,20 +147,12 @@ class KFold(UnitDesign):
     def _split_count(self, units: int) -> int:
         return self.repeats * self.folds
 
-    def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
-        return self._deal(by_stratum, ends, np.array([key], np.uint64))
-
     def fits(self, rows: int) -> bool:
         return self.folds <= rows <= MOST_SPLIT_ROWS // (self.folds * self.repeats)
 
     def mean_sizes(self, rows: int) -> tuple[float, float]:
         """Of the training and the test sets."""
         return rows * (self.folds - 1) / self.folds, rows / self.folds
-
-    def stacked_splits(self, rows: int, keys: Keys) -> Splits:
-        """The splits of one data set for each key, where the sets have no classes and lie end to end."""
-        self._require(rows, "points", "X")
-        return self._deal(np.arange(rows), np.array([rows]), keys)
 
     def training_rows(self, splits: Splits) -> float:
         return mean_size(splits.train_sizes)
@@ -161,7 +168,7 @@ class KFold(UnitDesign):
 
 
 @dataclass(frozen=True)
-class Holdout(UnitDesign):
+class Holdout(RandomDesign):
     """One random split, or `repeats` of them. `test_size` is a proportion, or a count, of the rows or groups."""
 
     test_size: float = 1 / 3
@@ -172,23 +179,16 @@ class Holdout(UnitDesign):
         size = (checks.count if is_count else checks.level)("test_size", self.test_size)
         vars(self).update(test_size=size, repeats=checks.count("repeats", self.repeats))
 
-    def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
-        units, rng = len(by_stratum), np.random.default_rng(key)
-        check_split_rows(self.repeats, units, 4)
+    def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
+        units, count = len(by_stratum), len(keys) * self.repeats
+        check_split_rows(count, units, 4)
         size = int(self.test_size) if self.test_size >= 1 else max(1, round(self.test_size * units))
         if size >= units:
             raise ValueError(f"test_size={self.test_size:g} leaves nothing of {units} to train on")
         held = np.zeros(units, bool)
-        evenly_spaced = (2 * np.arange(size) + 1) * units // (2 * size)  # so the strata keep their proportions
-        held[evenly_spaced] = True
-        train, test = np.empty((self.repeats, units - size), np.uint32), np.empty((self.repeats, size), np.uint32)
-        for start, end in itertools.pairwise([0, *ends]):
-            first, last = np.searchsorted(evenly_spaced, [start, end])
-            for batch in _batches(self.repeats, units):
-                check_stop()
-                decks = rng.permuted(np.tile(by_stratum[start:end], (batch.stop - batch.start, 1)), axis=1)
-                test[batch, first:last] = decks[:, held[start:end]]
-                train[batch, start - first : end - last] = decks[:, ~held[start:end]]
+        held[(2 * np.arange(size) + 1) * units // (2 * size)] = True  # evenly, so the strata keep their proportions
+        train, test = np.empty((count, units - size), np.uint32), np.empty((count, size), np.uint32)
+        stoppable(5e-9 * count * units, resamples.hold_out, keys, by_stratum, ends, held, train, test)
         return Splits.of(train, test)
 
 
@@ -265,7 +265,7 @@ class LeaveOneOut(UnitDesign):
 
 
 @dataclass(frozen=True)
-class Bootstrap(UnitDesign):
+class Bootstrap(RandomDesign):
     """Train on rows or groups drawn with replacement, class by class, and test on those that were not drawn."""
 
     repeats: int = 100
@@ -273,20 +273,13 @@ class Bootstrap(UnitDesign):
     def __post_init__(self) -> None:
         vars(self).update(repeats=checks.count("repeats", self.repeats))
 
-    def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
-        units, sizes, rng = len(by_stratum), np.diff(ends, prepend=0), np.random.default_rng(key)
-        check_split_rows(self.repeats, units, 5.5)  # 37% of the rows are out of the bag
-        if sizes.max() < 2:
+    def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
+        units, count = len(by_stratum), len(keys) * self.repeats
+        check_split_rows(count, units, 5.5)  # 37% of the rows are out of the bag
+        if len(ends) == units:
             raise ValueError("too few groups for a bootstrap: every class has one, so none is ever left out")
-        low, high = (ends - sizes).repeat(sizes), ends.repeat(sizes)
-        train, test_sizes = np.empty((self.repeats, units), np.uint32), np.zeros(self.repeats, np.int64)
-        for split, drawn in enumerate(train):
-            while not test_sizes[split]:
-                check_stop()
-                drawn[:] = by_stratum[rng.integers(low, high)]
-                test_sizes[split] = units - np.count_nonzero(np.bincount(drawn))
-        test = np.empty((self.repeats, test_sizes.max()), np.uint32)
-        for line, drawn in zip(test, train, strict=True):  # found again, since keeping them would double their memory
-            check_stop()
-            pad(line, np.flatnonzero(np.bincount(drawn, minlength=units) == 0))
-        return Splits(train, np.full(self.repeats, units), test, test_sizes)
+        train, test_sizes = np.empty((count, units), np.uint32), np.empty(count, np.int64)
+        stoppable(5e-9 * train.size, resamples.bootstrap, keys, by_stratum, ends, train, test_sizes)
+        test = np.empty((count, test_sizes.max()), np.uint32)  # found again: keeping them would double their memory
+        stoppable(2e-9 * train.size, resamples.out_of_bag, train, self.repeats, test)
+        return Splits(train, np.full(count, units), test, test_sizes)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.options import require_own_defaults
 from fastmcp._core.registry import Registry, is_built_in, overrides
 from fastmcp._core.seeds import Keys
@@ -39,6 +39,27 @@ class Model(Protocol):
 class FoldScores(NamedTuple):
     values: Floats  # (data sets, models, repeats, folds)
     reliable: Flags  # for each data set: whether its values can be used
+
+
+class LeftOut(NamedTuple):
+    """What the kernels of kernels/models/left_out.py fill."""
+
+    losses: Floats  # (data sets, models, rows or 1)
+    doubtful: Flags  # (data sets, rows)
+
+    @classmethod
+    def empty(cls, sets: int, models: int, rows: int, by_row: bool) -> "LeftOut":
+        return cls(np.empty((sets, models, rows if by_row else 1)), np.zeros((sets, rows), bool))
+
+
+class LeastSquares(Protocol):
+    """Short cuts for models that are ordinary least squares on terms that do not depend on the training rows."""
+
+    @property
+    def coefficient_counts(self) -> Ints: ...
+
+    def leave_one_out(self, data: Dataset, sets: int, squared: bool, by_row: bool) -> LeftOut | None:
+        """Each row's squared or absolute error, or their mean, for data sets that lie end to end."""
 
 
 class Family(ABC):
@@ -70,6 +91,13 @@ class Family(ABC):
         """Whether data sets may lie end to end. A user's method that sees all the rows would take them for one."""
         own = overrides(self, "read", "check", "score", "score_folds")
         return not own and all(part._takes_stacked_data for part in self._parts)
+
+    def _for_inputs(self, X: Any) -> "Family":
+        """The family whose labels are settled, where they follow from the columns of X."""
+        return self
+
+    def _least_squares(self, data: Dataset) -> LeastSquares | None:
+        return None
 
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         inputs = read_inputs(X)
@@ -128,6 +156,16 @@ def require_usable(family: Family) -> None:
     labels = family.labels
     if not isinstance(labels, tuple | list | range) or not 0 < len(labels) == len(set(labels)):
         raise ValueError(f"the labels of {type(family).__name__} must be a tuple of distinct values, not {labels!r}")
+
+
+def for_inputs(family: Family, X: Any) -> Family:
+    """Anything but a family is left for `Experiment.plan` to refuse."""
+    return family._for_inputs(X) if isinstance(family, Family) else family
+
+
+def least_squares_of(family: Family, data: Dataset) -> LeastSquares | None:
+    plain = is_built_in(type(family)) and data.classes is None and isinstance(data.X, np.ndarray)
+    return family._least_squares(data) if plain else None
 
 
 def bypasses_fit(method: _Method) -> _Method:

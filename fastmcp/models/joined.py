@@ -1,5 +1,6 @@
 """Several families as one."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -53,6 +54,11 @@ class Families(Family):
     @property
     def _parts(self) -> Iterable[Family]:
         return self.families.values()
+
+    def _for_inputs(self, X: Any) -> Family:
+        settled = copy.copy(self)
+        vars(settled)["families"] = {name: family._for_inputs(X) for name, family in self.families.items()}
+        return settled
 
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         """X is kept in a form that each family can read again: a frame with its names, or else a matrix."""

@@ -13,11 +13,12 @@ from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces, stoppable
+from fastmcp._core.threads import cached_property, run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.losses import PROBABILITIES, Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
+from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import (
     FAMILIES,
     Family,
@@ -26,6 +27,7 @@ from fastmcp.models.family import (
     ascending_sizes,
     available_if,
     bypasses_fit,
+    least_squares_of,
     scores_predictions,
 )
 from fastmcp.models.network_trainer import MOST_CLASSES
@@ -34,6 +36,7 @@ from fastmcp.models.units import require_usable_spread, warning_of_lost_coeffici
 MOST_TERMS = 5000
 _JOB = "a model with this many terms on these rows"
 _SECONDS_A_STEP = 2e-10
+_MOST_IN_A_TREE = 32  # features; its work on each split grows with their cube
 _NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three digits
 
 
@@ -43,24 +46,27 @@ class Solution(NamedTuple):
     unit: float  # a power of two near the targets' size, since y / x may be out of a float64's range
     leverages: Floats
     rank: int
+    constant: bool
 
     def at(self, basis: Floats) -> Floats:
         outputs: Floats = (self.weights[0] + (basis - self.origin) @ self.weights[1:]) * self.unit
         return outputs
 
 
-def solve(basis: Floats, targets: Floats, ridge: float) -> Solution:
-    """Least squares with a constant, plus `ridge` times the sum of the other squared weights."""
+def solve(basis: Floats, targets: Floats, ridge: float, constant: bool = True) -> Solution:
+    """Least squares, as a rule with a constant, plus `ridge` times the sum of the other squared weights."""
+    if not constant:  # the kernel then fits through the first row
+        basis, targets = (np.pad(each, ((1, 0), (0, 0))) for each in (basis, targets))
     (rows, terms), outputs = basis.shape, targets.shape[1]
     require_room(rows, terms, outputs)
     unit = math.ldexp(0.5, math.frexp(np.abs(targets).max())[1])
     basis, targets = np.ascontiguousarray(basis), np.ascontiguousarray(targets / unit)
     weights, leverages = np.empty((1 + terms, outputs)), np.empty(rows)
     seconds = _SECONDS_A_STEP * (rows + 2 * terms) * (terms + 8) * (terms + 8 + 2 * outputs)
-    rank = stoppable(seconds, least_squares.fit, basis, targets, ridge, weights, leverages)
+    rank = stoppable(seconds, least_squares.fit, basis, targets, ridge, constant, weights, leverages)
     if not checks.all_finite(weights):
         raise ValueError("the fit overflows a float64: rescale X")
-    return Solution(basis[0].copy(), weights, unit, leverages, rank)
+    return Solution(basis[0].copy(), weights, unit, leverages[not constant :], rank, constant)
 
 
 def require_room(rows: int, terms: int, outputs: int) -> None:
@@ -68,16 +74,16 @@ def require_room(rows: int, terms: int, outputs: int) -> None:
     memory.require(_JOB, 16 * (rows + terms) * (1 + terms + outputs))
 
 
-def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats) -> Floats:
+def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats, constant: bool = True) -> Floats:
     """y - e / (1 - h) for residuals e and leverages h. The few rows with h near 1 are refitted."""
-    whole = solve(basis, targets, ridge)
+    whole = solve(basis, targets, ridge, constant)
     outputs = whole.at(basis)
     if outputs.shape != fitted.shape or np.abs(outputs - fitted).max() > _allowance(targets):
         raise ValueError("X and y must be the rows that the model was fitted on, without weights")
     left_out: Floats = targets - (targets - outputs) / (1 - np.minimum(whole.leverages, _NEARLY_ONE))[:, None]
     for row in np.flatnonzero(whole.leverages > _NEARLY_ONE):
         others = np.arange(len(basis)) != row
-        refit = solve(basis[others], targets[others], ridge) if others.any() else None
+        refit = solve(basis[others], targets[others], ridge, constant) if others.any() else None
         left_out[row] = refit.at(basis[row]) if refit and refit.rank == whole.rank else np.nan
     return left_out
 
@@ -117,7 +123,13 @@ class LinearFit(Result):
 
     @property
     def _status(self) -> Status:
-        return Status.OK if self._solution.rank > len(self._solution.origin) else Status.RANK_DEFICIENT
+        terms = len(self._solution.origin) + self._solution.constant
+        return Status.OK if self._solution.rank == terms else Status.RANK_DEFICIENT
+
+    @property
+    def _fitted_df(self) -> float:
+        """The trace of the hat matrix, which the information criteria read."""
+        return float(self._solution.leverages.sum()) if self.ridge else self._solution.rank
 
     @available_if(lambda self: self.classes is not None)
     def decision_function(self, X: Any) -> Floats:
@@ -134,7 +146,7 @@ class LinearFit(Result):
         X, y = paired(X=X, y=y)
         basis = self._basis(X)
         targets = targets_of(read_known_targets(y, len(basis), self.classes), self.classes)
-        outputs = left_out_outputs(basis, targets, self.ridge, self._solution.at(basis))
+        outputs = left_out_outputs(basis, targets, self.ridge, self._solution.at(basis), self._solution.constant)
         answers, unknown = self._answers(outputs), np.isnan(outputs[:, 0])
         return answers if self.classes is None or not unknown.any() else np.where(unknown, np.array(None), answers)
 
@@ -255,6 +267,20 @@ class Linear(LeastSquaresFamily):
             raise ValueError(f"features goes up to {self.features[-1]}, but X has {data.X.shape[1]} columns")
         require_usable_spread("a column of X", data.X[:, : self.features[-1]])
         self._require_rows(1 if self.ridge else self.features[-1] + 1, fewest_rows)
+
+    @cached_property
+    def _tree(self) -> ColumnTree:
+        return ColumnTree(tuple(tuple(range(count)) for count in self.features), constant=True)
+
+    def _least_squares(self, data: Dataset) -> ColumnTree | None:
+        return None if self.ridge or self.features[-1] > _MOST_IN_A_TREE else self._tree
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        if loss.built_in and loss.name in ("rmse", "mse") and least_squares_of(self, data):
+            return self._tree.score(data, splits, loss, n_jobs)
+        return super().score(data, splits, loss, keys, n_jobs)
 
     def _steps_a_row(self, data: Dataset) -> int:
         return (self.features[-1] + 8) ** 2

@@ -18,12 +18,13 @@ from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired_along_last_axis
 from fastmcp.data.tasks import REGRESSION
-from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
+from fastmcp.kernels.models import left_out, polynomial, polynomial_folds, polynomial_splits
 from fastmcp.kernels.simd import lanes
 from fastmcp.models.family import (
     FAMILIES,
     Family,
     FoldScores,
+    LeftOut,
     Status,
     Statuses,
     ascending_sizes,
@@ -67,6 +68,11 @@ class PolynomialFit(Result):
         return np.where(self.rank > self.degree, Status.OK, Status.RANK_DEFICIENT).astype(np.uint8)[()]
 
     _status = status  # what Family.score reads
+
+    @property
+    def _fitted_df(self) -> Any:
+        """What the information criteria read."""
+        return self.rank
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -227,6 +233,23 @@ def _newton_seconds(points: int, degree: int) -> float:
     return 5e-10 * (points + 20) * (degree + 3) ** 2
 
 
+@dataclass(frozen=True)
+class _InOneInput:
+    """See `LeastSquares`."""
+
+    degrees: checks.Ints
+
+    @property
+    def coefficient_counts(self) -> checks.Ints:
+        return self.degrees + 1
+
+    def leave_one_out(self, data: Dataset, sets: int, squared: bool, by_row: bool) -> LeftOut:
+        x, y = data.X.reshape(sets, -1), data.y.reshape(sets, -1)
+        found = LeftOut.empty(sets, len(self.degrees), y.shape[1], by_row)
+        stoppable(2e-9 * y.size * (self.degrees[-1] + 4), left_out.of_polynomials, x, y, self.degrees, squared, *found)
+        return found
+
+
 @FAMILIES.add
 @dataclass(frozen=True, init=False)
 class Polynomial(Family):
@@ -249,6 +272,9 @@ class Polynomial(Family):
         if data.X.shape[1] != 1:
             raise ValueError(f"a polynomial takes one input, but X has {data.X.shape[1]}")
         _require_points(self.degrees[-1], fewest_rows, "a training set has only")
+
+    def _least_squares(self, data: Dataset) -> _InOneInput | None:
+        return _InOneInput(_degree_array(self.degrees)) if data.X.shape[1] == 1 else None
 
     @scores_predictions
     def score(

@@ -19,7 +19,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import Design, KFold, LeaveOneOut
 from fastmcp.data.splitters import DesignLike, read_design
 from fastmcp.data.tasks import TASKS, task_of
-from fastmcp.models.family import Family, FoldScores, Status, Statuses, require_usable
+from fastmcp.models.family import Family, FoldScores, Status, Statuses, for_inputs, require_usable
 from fastmcp.models.joined import Families, as_read_by
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
@@ -202,6 +202,7 @@ def evaluate(
     >>> fm.evaluate(fm.Polynomial(range(1, 6)), x, np.sin(3 * x), rng=0).values.shape
     (5, 30, 2)
     """
+    family = for_inputs(family, X)
     experiment = Experiment.plan(family, y, cv, loss, task)
     X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)

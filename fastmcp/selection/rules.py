@@ -67,6 +67,11 @@ class Rule(ABC):
 
 
 RULES = Registry[Rule]("rule")
+CRITERIA = Registry[Rule]("rule")  # those of criteria.py, which no table of scores can feed
+
+
+def named_rules() -> dict[str, type[Rule]]:
+    return RULES | {name: kind for name, kind in CRITERIA.items() if name not in RULES}
 
 
 @RULES.add
@@ -287,12 +292,12 @@ def name_of(rule: Rule) -> str:
     return rule.name or type(rule).__name__
 
 
-def choices_of(rule: Rule, evidence: Evidence) -> Ints:
+def choices_of(rule: Rule, evidence: Evidence, fault: type[ValueError] = ValueError) -> Ints:
     """What `choose` gives, once it is known to be a model's position for each table."""
     choices = np.asarray(rule.choose(evidence))
     tables, models = evidence.values.shape[:2]
     if choices.shape != (tables,) or choices.dtype.kind not in "iu" or not 0 <= choices.min() <= choices.max() < models:
-        raise ValueError(
+        raise fault(
             f"the rule {name_of(rule)} must give a position from 0 to {models - 1} for each of {tables} table(s), "
             f"not {choices!r:.80}"
         )
@@ -301,7 +306,8 @@ def choices_of(rule: Rule, evidence: Evidence) -> Ints:
 
 def read_rule(rule: RuleLike, method: Method | None = None, alpha: float | None = None) -> Rule:
     if not isinstance(rule, Rule):
-        rule = UsersRule(function=rule) if callable(rule) and not isinstance(rule, type) else RULES.lookup(rule)()
+        function: Any = rule if callable(rule) and not isinstance(rule, type) else None
+        rule = checks.lookup("rule", rule, named_rules())() if function is None else UsersRule(function=function)
     options: dict[str, Any] = {"method": method, "alpha": alpha}
     given = {name: value for name, value in options.items() if value is not None}
     require_own_defaults(rule)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from fastmcp.data.frames import is_frame
 from fastmcp.data.losses import LOSSES
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
-from fastmcp.models.family import Family, Status
+from fastmcp.models.family import Family, Status, for_inputs
+from fastmcp.selection.criteria import Criterion, criterion_scores
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, choices_of, name_of, read_rule
@@ -66,6 +68,8 @@ def select(
     """
     chooser = read_rule(rule, method, alpha)
     scores = read_scores(scores, higher_is_better)
+    if isinstance(chooser, Criterion):
+        chooser.require_own(scores)
     scored = ~np.isnan(scores.means)
     failures = " ".join(scores._troubles(Status.FAILED))
     if not scored.any():
@@ -99,6 +103,9 @@ def select_model(
 ) -> Selection:
     """`evaluate`, `select`, and refit the chosen model on all the data, as `.model`.
 
+    For least squares the rule may also be "aic", "aicc" or "bic". Each model is then fitted once, to all the rows, and
+    its one score is the criterion; `cv` and `loss` play no part.
+
     >>> import numpy as np
     >>> import fastmcp as fm
     >>> x = np.linspace(-1, 3, 80)
@@ -107,11 +114,13 @@ def select_model(
     3 6.0
     """
     chooser = read_rule(rule, method, alpha)
+    family = for_inputs(family, X)
     experiment = Experiment.plan(family, y, cv, loss, task)
     X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)
-    pick = select(experiment.score(data, key, threads), chooser)
+    score = partial(criterion_scores, chooser, experiment) if isinstance(chooser, Criterion) else experiment.score
+    pick = select(score(data, key, threads), chooser)
     model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
     return replace(pick, model=model)

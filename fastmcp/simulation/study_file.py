@@ -2,18 +2,19 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fastmcp._core import checks
-from fastmcp._core.registry import Registry
-from fastmcp.data.resampling import KFold
+from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.models.family import FAMILIES
-from fastmcp.selection.rules import RULES
+from fastmcp.selection.rules import named_rules
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, grid
 
 VERSION = 1
 _OPTIONS = {"replicates": "replicates", "target_mcse": "target_mcse", "seed": "rng"}  # as `simulate` names them
+_DESIGNS = {"kfold": KFold, "holdout": Holdout, "bootstrap": Bootstrap, "leave-one-out": LeaveOneOut}
 
 
 def read_study(path: str | os.PathLike[str]) -> tuple[list[Scenario], dict[str, Any]]:
@@ -48,16 +49,16 @@ def _values(fixed: Any, varied: Any) -> dict[str, list[Any]]:
 def _built(name: str, value: Any) -> Any:
     """Tables stand for the objects that TOML cannot spell."""
     if name == "family":
-        return _from_table(value, FAMILIES)
-    if name == "cv":
-        return KFold(**value) if isinstance(value, dict) else value
+        return _from_table("family", value, FAMILIES)
+    if name == "cv" and isinstance(value, dict | str):
+        return _from_table("cv", {"name": "kfold"} | value if isinstance(value, dict) else value, _DESIGNS)
     if name == "rules" and isinstance(value, dict):
-        return {label: _from_table(rule, RULES) for label, rule in value.items()}
+        return {label: _from_table("rule", rule, named_rules()) for label, rule in value.items()}
     if name == "rules" and isinstance(value, list):
-        return [_from_table(rule, RULES) for rule in value]
+        return [_from_table("rule", rule, named_rules()) for rule in value]
     return value
 
 
-def _from_table(value: Any, kinds: Registry[Any]) -> Any:
+def _from_table(noun: str, value: Any, kinds: Mapping[str, Any]) -> Any:
     options = dict(value) if isinstance(value, dict) else {"name": value}
-    return kinds.lookup(options.pop("name", None))(**options)
+    return checks.lookup(noun, options.pop("name", None), kinds)(**options)

@@ -141,9 +141,18 @@ def predict_splits(
 
 @kernel
 def fit(
-    inputs: Floats2, targets: Floats2, ridge: float, weights: OutFloats2, leverages: OutFloats1, stop: Flags1
+    inputs: Floats2,
+    targets: Floats2,
+    ridge: float,
+    constant: bool,
+    weights: OutFloats2,
+    leverages: OutFloats1,
+    stop: Flags1,
 ) -> int:
-    """Returns the rank. A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`."""
+    """Returns the rank. A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`.
+
+    Without a constant, the fit passes through the first row.
+    """
     size, count = inputs.shape
     work = np.zeros((1 + count + targets.shape[1], size + 2 * count + 1))
     rows = np.arange(size)
@@ -155,6 +164,8 @@ def fit(
     prepare(work, count, size, count + 1, ridge)
     for term in range(1, count + 1):
         work[0, units + term] = 0.0
+    if not constant:
+        work[0] = 0.0
     rank = add_terms(work, count, 0, count + 1, size, count + 1, stop)
     if stopped(stop):
         return 0

@@ -19,9 +19,10 @@ TOLERANCE = 3e-11  # for the estimated relative error of a loss
 _LEAST_RATIO = 1e-5  # of successive monic squared norms on [-1, 1]; under it a polynomial is mostly rounding
 
 # What is kept for each training point. The two latest polynomials take turns in the last two places.
-_X, _Y, _EVEN, _ODD = range(4)
+X, Y, _EVEN, _ODD = range(4)
 # What is kept for each degree.
-_SLOPE, _OFFSET, _COEFFICIENT, _FITTED_SS, _TEST_TOTAL = range(5)
+TERM_FIELDS = 6
+SLOPE, OFFSET, COEFFICIENT, NORM, _FITTED_SS, _TEST_TOTAL = range(TERM_FIELDS)
 
 
 @inline
@@ -41,13 +42,13 @@ def _sizes(sizes: Array, splits: Lanes, vector: Lanes) -> Lanes:
 
 
 @inline
-def _train(points: Array, size: Lanes, terms: Array, stop: Array) -> tuple[Lanes, Lanes]:
+def find_recurrence(points: Array, size: Lanes, terms: Array, stop: Array) -> tuple[Lanes, Lanes]:
     """Find the recurrence, and each polynomial's coefficient. Returns the fit's likely error, and the largest |y|."""
     moment = projection = x_largest = y_largest = position = zero = full(size, 0.0)
     for i in range(len(points)):
         present = where(position < size, 1.0, 0.0)  # padding has p_0 = 0, so adds nothing
         position += 1
-        x, y = points[i, _X], points[i, _Y]
+        x, y = points[i, X], points[i, Y]
         points[i, _EVEN], points[i, _ODD] = present, zero
         moment += present * x
         projection += present * y
@@ -58,28 +59,28 @@ def _train(points: Array, size: Lanes, terms: Array, stop: Array) -> tuple[Lanes
     reliable = y_largest > 1e-140  # else the squared residuals would underflow
     for degree in range(highest + 1):
         offset = -slope * moment / norm
-        terms[degree, _SLOPE], terms[degree, _OFFSET] = slope, offset
-        terms[degree, _COEFFICIENT] = projection / norm
-        terms[degree, _FITTED_SS] = terms[degree, _COEFFICIENT] * projection
+        terms[degree, SLOPE], terms[degree, OFFSET] = slope, offset
+        terms[degree, COEFFICIENT], terms[degree, NORM] = projection / norm, norm
+        terms[degree, _FITTED_SS] = terms[degree, COEFFICIENT] * projection
         if degree == highest or stopped(stop):
             break
         earlier_norm = norm
         norm = moment = projection = zero
         now, other = _EVEN + (degree & 1), _ODD - (degree & 1)
         for i in range(len(points)):
-            x = points[i, _X]
+            x = points[i, X]
             following = points[i, other] = (slope * x + offset) * points[i, now] - points[i, other]
             square = following * following
             norm += square
             moment += square * x
-            projection += following * points[i, _Y]
+            projection += following * points[i, Y]
         reliable &= norm > _LEAST_RATIO * (slope * x_largest) * (slope * x_largest) * earlier_norm
         slope *= earlier_norm / norm
     # A loss of orthogonality grows with the degree, so the last polynomial shows it, against 1 or against x.
     with_one = with_x = zero
     for i in range(len(points) if highest else 0):
         last = points[i, _EVEN + (highest & 1)]
-        with_one, with_x = with_one + last, with_x + last * points[i, _X]
+        with_one, with_x = with_one + last, with_x + last * points[i, X]
     cosine = (abs(with_one) + abs(with_x) / x_largest * (highest > 1)) / sqrt(size * norm)
     return where(reliable, (cosine + 2.0**-52) * y_largest, np.inf), y_largest
 
@@ -90,12 +91,12 @@ def _test(x: Lanes, y: Lanes, present: Lanes, absolute: bool, terms: Array) -> N
     residual = y * present
     now, before = present, full(present, 0.0)
     for degree in range(len(terms)):
-        residual -= terms[degree, _COEFFICIENT] * now
+        residual -= terms[degree, COEFFICIENT] * now
         if absolute:
             terms[degree, _TEST_TOTAL] = fold(terms[degree, _TEST_TOTAL], abs(residual), 1.0)
         else:
             terms[degree, _TEST_TOTAL] = fold(terms[degree, _TEST_TOTAL], residual, residual)
-        now, before = (terms[degree, _SLOPE] * x + terms[degree, _OFFSET]) * now - before, now
+        now, before = (terms[degree, SLOPE] * x + terms[degree, OFFSET]) * now - before, now
 
 
 @kernel
@@ -114,15 +115,15 @@ def cross_validate(
 ) -> None:
     """The test `loss` of each of the ascending `degrees`, shaped (splits, degrees)."""
     points = view(np.empty((train.shape[1], 4, WIDTH)), WIDTH)
-    terms = view(np.empty((degrees[-1] + 1, 5, WIDTH)), WIDTH)
+    terms = view(np.empty((degrees[-1] + 1, TERM_FIELDS, WIDTH)), WIDTH)
     zero = full(points, 0.0)
     for first in range(0, len(out), WIDTH):
         splits = min(lane_numbers() + first, len(out) - 1)
         x_origin, y_origin = _at(x, train, splits, 0, zero), _at(y, train, splits, 0, zero)
         for i in range(len(points)):
-            points[i, _X], points[i, _Y] = _at(x, train, splits, i, x_origin), _at(y, train, splits, i, y_origin)
+            points[i, X], points[i, Y] = _at(x, train, splits, i, x_origin), _at(y, train, splits, i, y_origin)
         train_size = _sizes(train_sizes, splits, zero)
-        uncertainty, y_largest = _train(points, train_size, terms, stop)
+        uncertainty, y_largest = find_recurrence(points, train_size, terms, stop)
         if stopped(stop):
             return
         for degree in range(len(terms)):

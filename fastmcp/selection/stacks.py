@@ -1,0 +1,156 @@
+"""The scores of many data sets at once, for studies. The data sets have no classes, and lie end to end."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core import seeds
+from fastmcp._core.checks import Floats
+from fastmcp._core.seeds import Keys, Purpose
+from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
+from fastmcp.data.tasks import REGRESSION
+from fastmcp.models.family import Statuses, least_squares_of
+from fastmcp.selection.evaluation import Experiment
+from fastmcp.selection.evidence import Evidence
+
+_ROWS_AT_ONCE = 250_000  # of the splits that are listed, so that they stay in the cache
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Score tables whose splits may differ in size from table to table, as a bootstrap's do."""
+
+    evidence: Evidence  # with the sizes of the first
+    sizes: Floats | None = None  # (tables, 2): each one's n_train and n_test, if they may differ
+
+    @classmethod
+    def of(cls, experiment: Experiment, values: Floats, status: Statuses, sizes: Any) -> "Tables":
+        """`sizes` is (n_train, n_test), or has such a row for each table."""
+        sizes = np.array(sizes, float, ndmin=2)
+        evidence = experiment._scores(values[0], status[0], *sizes[0].tolist())._stacked(values, status)
+        return cls(evidence, sizes if (sizes != sizes[0]).any() else None)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tables"]) -> "Tables":
+        if len(parts) == 1:
+            return parts[0]
+        if len({part.evidence.values.shape[1:] for part in parts}) > 1:
+            raise ValueError("the replicates differ in their numbers of splits, so their scores cannot form a batch")
+        values = np.concatenate([part.evidence.values for part in parts])
+        status = np.concatenate([part.evidence.status for part in parts])
+        sizes = np.concatenate([part.each_size for part in parts])
+        return cls(replace(parts[0].evidence, values=values, status=status), sizes if np.ptp(sizes, 0).any() else None)
+
+    def __len__(self) -> int:
+        return len(self.evidence.values)
+
+    @property
+    def each_size(self) -> Floats:
+        first = np.array([self.evidence.n_train, self.evidence.n_test], float)
+        return np.broadcast_to(first, (len(self), 2)) if self.sizes is None else self.sizes
+
+    def take(self, tables: Any) -> "Tables":
+        whole = self.evidence
+        if isinstance(tables, slice) and tables == slice(0, len(self)):
+            return self  # with what its rules have already worked out
+        some = replace(whole, values=whole.values[tables], status=whole.status[tables])
+        if self.sizes is None:
+            return Tables(some)
+        n_train, n_test = self.sizes[tables][0].tolist()
+        return Tables(replace(some, n_train=n_train, n_test=n_test), self.sizes[tables])
+
+    def alike(self, in_size: bool) -> Iterator[tuple[Any, Evidence]]:
+        """Positions with their tables: all at once or, for what reads the sizes, those that share them."""
+        if self.sizes is None or not in_size:
+            yield slice(None), self.evidence
+            return
+        kinds = np.unique(self.sizes, axis=0, return_inverse=True)[1].reshape(-1)
+        for kind in range(kinds.max() + 1):
+            members = np.flatnonzero(kinds == kind)
+            yield members, self.take(members).evidence
+
+
+def can_stack(experiment: Experiment) -> bool:
+    known = type(experiment.cv) in (KFold, Holdout, Bootstrap, LeaveOneOut)
+    return known and experiment.task == REGRESSION and experiment.family._takes_stacked_data
+
+
+def score_stack(experiment: Experiment, data: Dataset, keys: Keys, means_only: bool = False) -> Tables:
+    """What `experiment.score` gives for each key's data set. With `means_only`, one score may stand for the mean."""
+    if isinstance(experiment.cv, KFold):
+        return Tables(experiment.score_stacked(data, keys))
+    if isinstance(experiment.cv, LeaveOneOut):
+        return _leaving_one_out(experiment, data, keys, means_only)
+    return _on_random_splits(experiment, data, keys)
+
+
+def _some_sets(data: Dataset, rows: int, sets: Any) -> Dataset:
+    return data.take((rows * np.reshape(sets, (-1, 1)) + np.arange(rows)).ravel())
+
+
+def _on_random_splits(experiment: Experiment, data: Dataset, keys: Keys) -> Tables:
+    cv = experiment.cv
+    assert isinstance(cv, Holdout | Bootstrap)
+    rows, split_keys = len(data.y) // len(keys), seeds.child(keys, Purpose.SPLITS)
+    values = np.empty((len(keys), len(experiment.family.labels), cv.repeats, 1))
+    status, tested = np.empty(values.shape, np.uint8), np.empty(len(keys))
+    at_once = 1 + _ROWS_AT_ONCE // (rows * cv.repeats)
+    for start in range(0, len(keys), at_once):
+        sets = slice(start, start + at_once)
+        splits = cv.stacked_splits(rows, split_keys[sets])
+        some = _some_sets(data, rows, np.arange(len(keys))[sets]) if at_once < len(keys) else data
+        values[sets], status[sets] = experiment._score_splits(some, splits, keys[sets], 1)
+        tested[sets] = splits.test_sizes.reshape(-1, cv.repeats).mean(axis=1)
+    return Tables.of(experiment, values, status, np.column_stack([rows - tested, tested]))
+
+
+def squares_left_out(experiment: Experiment) -> bool | None:
+    """Whether leave-one-out's scores are squared errors or absolute ones, if they are either."""
+    if type(experiment.cv) is LeaveOneOut and experiment.loss.built_in:
+        return {"mse": True, "rmse": False, "mae": False}.get(experiment.loss.name)
+    return None
+
+
+def left_out_tables(experiment: Experiment, losses: Floats, rows: int) -> Tables:
+    """From (data sets, models, rows or 1), of fits that all went well."""
+    values = losses[:, :, None]
+    return Tables.of(experiment, values, np.zeros(values.shape, np.uint8), (rows - 1, 1))
+
+
+def _leaving_one_out(experiment: Experiment, data: Dataset, keys: Keys, means_only: bool) -> Tables:
+    """For least squares, one fit to all the rows gives it exactly. Doubtful rows are left out in earnest."""
+    rows, squared = len(data.y) // len(keys), squares_left_out(experiment)
+    known = least_squares_of(experiment.family, data)
+    found = None if known is None or squared is None else known.leave_one_out(data, len(keys), squared, not means_only)
+
+    def alone(data_set: int) -> Evidence:
+        return experiment.score(_some_sets(data, rows, data_set), int(keys[data_set]), 1)._evidence()
+
+    if found is None:
+        return Tables.joined([Tables(alone(data_set)) for data_set in range(len(keys))])
+    tables = left_out_tables(experiment, found.losses, rows)
+    values, status = tables.evidence.values, tables.evidence.status
+    sets, doubted = np.divmod(np.flatnonzero(found.doubtful), rows)
+    if not len(sets):
+        return tables
+    if means_only:
+        sets = np.unique(sets)
+        whole = _leaving_one_out(experiment, _some_sets(data, rows, sets), keys[sets], False).evidence
+        values[sets, :, 0, 0] = whole.means
+        return _leaving_one_out(experiment, data, keys, False) if whole.status.any() else tables
+    at_once, others = 1 + _ROWS_AT_ONCE // rows, np.arange(rows - 1)
+    for start in range(0, len(sets), at_once):
+        own, row = sets[start : start + at_once], doubted[start : start + at_once]
+        first = rows * own[:, None]
+        splits = Splits.of(first + others + (others >= row[:, None]), first + row[:, None])
+        values[own, :, 0, row], status[own, :, 0, row] = experiment.family.score(
+            data, splits, experiment.loss, keys[own], 1
+        )
+    for data_set in np.unique(sets):  # real and virtual leave-one-out report trouble in different ways
+        if status[data_set].any() or not np.isfinite(values[data_set]).all():
+            evidence = alone(data_set)
+            values[data_set], status[data_set] = evidence.values[0], evidence.status[0]
+    return tables

@@ -1,0 +1,120 @@
+"""A rule's choices on a block's score tables, as `select` would make them one by one."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core.checks import Ints
+from fastmcp._core.registry import is_built_in
+from fastmcp._core.results import label_array
+from fastmcp.selection.criteria import Criterion
+from fastmcp.selection.evidence import Evidence
+from fastmcp.selection.rules import Minimum, Rule, UsersRule, choices_of, name_of
+from fastmcp.selection.scores import Scores
+from fastmcp.selection.stacks import Tables
+from fastmcp.simulation.engine.attempts import MalformedResult
+from fastmcp.simulation.engine.batches import is_batched
+from fastmcp.simulation.scenarios.score_readers import Reading, ScoreTables
+
+NO_CHOICE = -1
+_CLEAR_LEAD = 1e-11  # of a score's size: far more than `Evidence` takes for rounding
+
+
+def batched_function(rule: Rule) -> Any:
+    return rule.function if isinstance(rule, UsersRule) and is_batched(rule.function) else None
+
+
+def choose(rule: Rule, reading: Reading, key: int, largest_batch: int | None) -> Ints:
+    """The position of each table's choice. A model that failed on some split is left out."""
+    choices = np.full(len(reading.replicates), NO_CHOICE)
+    if isinstance(rule, UsersRule) and largest_batch is None:
+        evidence = reading.tables.evidence
+        positions = _positions(evidence.labels)
+        whole = len(positions) > 1 and not np.isnan(evidence.means).any()
+        for at, choice in reading.singly(lambda scores: _of_function(rule, scores, positions, whole)):
+            choices[at] = choice
+    else:
+        for part, chosen in reading.together(lambda tables, some: _of_tables(rule, tables, key, some), largest_batch):
+            choices[part] = chosen
+    return choices
+
+
+def _positions(labels: Sequence[Hashable]) -> dict[Hashable, int]:
+    return {label: position for position, label in enumerate(labels)}
+
+
+def _of_function(rule: UsersRule, scores: Scores, positions: dict[Hashable, int], whole: bool) -> int:
+    if not whole:
+        scores = scores._of_models(~np.isnan(scores.means))
+        if len(scores.labels) < 2:
+            return positions[scores.labels[0]] if scores.labels else NO_CHOICE
+    choice = rule.function(scores)
+    if not isinstance(choice, Hashable) or choice not in (positions if whole else scores.labels):
+        raise MalformedResult(f"the rule {name_of(rule)} returned {choice!r}, which is not among {scores.labels}")
+    return positions[choice]
+
+
+def _of_tables(rule: Rule, tables: Tables, key: int, replicates: range) -> Ints:
+    evidence = tables.evidence
+    failed = np.isnan(evidence.means)
+    if len(evidence.labels) > 1 and not failed.any():
+        return _of_whole_tables(rule, tables, key, replicates)
+    choices = np.full(len(tables), NO_CHOICE)
+    patterns, kinds = np.unique(failed, axis=0, return_inverse=True)
+    for kind, pattern in enumerate(patterns):
+        members, scored = np.flatnonzero(kinds == kind), np.flatnonzero(~pattern)
+        if len(scored) > 1:
+            some = tables.take(members)
+            own = {name: getattr(some.evidence, name)[:, scored] for name in ("values", "status")}
+            some = replace(
+                some, evidence=replace(some.evidence, labels=tuple(label_array(evidence.labels)[scored]), **own)
+            )
+            choices[members] = scored[_of_whole_tables(rule, some, key, replicates[members[0] :])]
+        elif len(scored):
+            choices[members] = scored[0]
+    return choices
+
+
+def _of_whole_tables(rule: Rule, tables: Tables, key: int, replicates: range) -> Ints:
+    if batched_function(rule):
+        return of_batched(rule, ScoreTables(tables, key, replicates))
+    if type(rule) is Minimum or isinstance(rule, Criterion):
+        return _best(tables)
+    reads_sizes = rule._needs_sizes or not (is_built_in(type(rule)) and is_built_in(type(rule._procedure)))
+    choices = np.empty(len(tables), np.int64)
+    for members, evidence in tables.alike(reads_sizes):
+        choices[members] = choices_of(rule, evidence, MalformedResult)
+    return choices
+
+
+def _best(tables: Tables) -> Ints:
+    """`Evidence.best`, which sorts every table to find ties, is asked only where the lead is slight."""
+    evidence: Evidence = tables.evidence
+    if evidence.higher_is_better or (evidence.values[0, 0].size > 1 and evidence.values.min() < 0):
+        return evidence.best
+    means = np.ascontiguousarray(evidence.means.T)  # so that the long axis is the inner one
+    lowest = means.min(axis=0)
+    near = means <= lowest + _CLEAR_LEAD * np.abs(lowest)
+    best: Ints = near.argmax(axis=0)
+    if np.count_nonzero(near) > len(best):
+        close = np.flatnonzero(near.sum(axis=0) > 1)
+        best[close] = tables.take(close).evidence.best
+    return best
+
+
+def of_batched(rule: Rule, tables: ScoreTables) -> Ints:
+    returned, positions = batched_function(rule)(tables), _positions(tables.labels.tolist())
+    if isinstance(returned, np.ndarray):
+        returned = returned.tolist()
+    try:
+        choices = np.array([positions[label] for label in returned])
+    except (KeyError, TypeError):
+        choices = np.empty(0)
+    if len(choices) != len(tables):
+        raise MalformedResult(
+            f"the batched rule {name_of(rule)} must return a label for each of {len(tables)} tables, as "
+            f"tables.labels[positions] gives, but returned {returned!r:.80}"
+        )
+    return choices

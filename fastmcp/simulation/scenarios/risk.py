@@ -1,0 +1,47 @@
+"""A model's mean squared distance from the truth, as a weighted sum over some points."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from fastmcp._core.checks import Floats
+
+
+class Risk(NamedTuple):
+    """For models of a known form, a few points give the same sum, if the truth is replaced by its nearest such model."""
+
+    nodes: Floats  # (points, inputs)
+    weights: Floats  # they sum to 1
+    truth: Floats  # at the nodes
+    floor: float = 0.0  # the distance of the real truth from this one
+
+    def distance(self, at_nodes: Floats) -> Any:
+        """Of predictions along the last axis."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (np.square(at_nodes - self.truth) * self.weights).sum(axis=-1) + self.floor
+
+    def for_polynomials(self, degree: int, low: float, high: float) -> "Risk":
+        """From Gauss-Legendre's rule on this range, the one with a node for each coefficient."""
+        if degree + 1 >= len(self.nodes):
+            return self
+        basis = legendre.legvander(2 * (self.nodes[:, 0] - low) / (high - low) - 1, degree)
+        nearest = (2 * np.arange(degree + 1) + 1) * ((self.weights * self.truth) @ basis)
+        nodes, weights = legendre.leggauss(degree + 1)
+        spread = low + (nodes[:, None] + 1) / 2 * (high - low)
+        return Risk(spread, weights / 2, legendre.legval(nodes, nearest), self.distance(basis @ nearest))
+
+    def for_planes(self) -> "Risk":
+        """Two points on each principal axis of the nodes, which have the same mean and covariance."""
+        inputs = self.nodes.shape[1]
+        if 2 * inputs >= len(self.nodes):
+            return self
+        centre, level, roots = self.weights @ self.nodes, self.weights @ self.truth, np.sqrt(self.weights)
+        spreads = np.ptp(self.nodes, axis=0)
+        standard = (self.nodes - centre) / np.where(spreads, spreads, np.inf)
+        directions, lengths, axes = np.linalg.svd(roots[:, None] * standard, full_matrices=False)
+        rises = (roots * (self.truth - level)) @ directions * (lengths > 1e-11 * lengths[0])
+        steps = np.sqrt(inputs) * lengths[:, None] * axes * spreads
+        truth = level + np.sqrt(inputs) * np.r_[rises, -rises]
+        floor = self.distance(level + directions @ rises / roots)
+        return Risk(centre + np.r_[steps, -steps], np.full(2 * inputs, 0.5 / inputs), truth, floor)

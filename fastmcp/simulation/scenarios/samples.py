@@ -1,0 +1,125 @@
+"""The data sets of consecutive replicates, and a user's function that generates them."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmcp._core import seeds
+from fastmcp._core.seeds import BatchPurpose, Purpose
+from fastmcp._core.threads import check_stop
+from fastmcp.data.pairing import paired
+from fastmcp.simulation.engine import batches
+from fastmcp.simulation.engine.attempts import MalformedResult, blaming, error_of
+from fastmcp.simulation.engine.generators import default_rngs
+
+
+class Replicate(NamedTuple):
+    """With `rng=rng` and the scenario's options, `select_model`, `evaluate` or `screen` repeats what the study did."""
+
+    X: Any
+    y: Any
+    rng: int
+
+
+class Drawn(NamedTuple):
+    """X and y are arrays that lead with the replicates, or else lists that hold one replicate's data of any kind."""
+
+    replicates: range
+    X: Any
+    y: Any
+
+    @property
+    def in_arrays(self) -> bool:
+        return isinstance(self.X, np.ndarray)
+
+    def take(self, some: range) -> "Drawn":
+        """Those of its replicates that are among these."""
+        own = range(max(some.start, self.replicates.start), min(some.stop, self.replicates.stop))
+        at = batches.positions(own, self.replicates) if own else slice(0)
+        return Drawn(own, self.X[at], self.y[at])
+
+    def singly(self) -> Iterator["Drawn"]:
+        return (self.take(range(replicate, replicate + 1)) for replicate in self.replicates)
+
+
+def keys_of(key: int, replicates: range) -> seeds.Keys:
+    """The `rng` of each replicate."""
+    keys: seeds.Keys = seeds.child(key, np.arange(replicates.start, replicates.stop, dtype=np.uint64))
+    return keys
+
+
+@dataclass(frozen=True)
+class Generated:
+    """From a function of (rng, n) or, if it is batched, of (rng, count, n). Test sets have streams of their own."""
+
+    function: Callable[..., tuple[Any, Any]]
+    n: int
+    values_a_row: int  # as far as is known beforehand. It sets the size of a batch, and so what is drawn.
+    for_tests: bool = False
+
+    def conditions(self) -> dict[str, Any]:
+        return {"generator": getattr(self.function, "__name__", "generator"), "n": self.n}
+
+    def largest_batch(self) -> int | None:
+        if not batches.is_batched(self.function):
+            return None
+        return batches.largest_batch(self.function, self.n * self.values_a_row)
+
+    def replay(self, key: int, replicate: int) -> tuple[Any, Any]:
+        (drawn,) = self.draw(key, range(replicate, replicate + 1))
+        return drawn.X[0], drawn.y[0]
+
+    def draw(self, key: int, replicates: range) -> list[Drawn]:
+        if largest := self.largest_batch():
+            parts = batches.in_batches(replicates, largest)
+            return _joined([self._batch(key, batches.batch_of(some.start, largest)).take(some) for some in parts])
+        keys = keys_of(key, replicates)
+        rngs = default_rngs(seeds.child(keys, 0, Purpose.DATA) if self.for_tests else seeds.child(keys, Purpose.DATA))
+        pairs = []
+        for replicate, rng in zip(replicates, rngs, strict=True):
+            check_stop()
+            try:  # `blaming` would cost a microsecond
+                X, y = self.function(rng, self.n)
+                in_arrays = type(X) is np.ndarray and type(y) is np.ndarray
+                pairs.append((X.copy(), y.copy()) if in_arrays else paired(X=X, y=y))  # it may fill one array anew
+            except Exception as error:
+                raise error_of(replicate, error) from error
+        return list(_in_runs(replicates.start, pairs))
+
+    def _batch(self, key: int, batch: range) -> Drawn:
+        rng = batches.batch_rng(key, batch, BatchPurpose.MEASURE if self.for_tests else BatchPurpose.DATA)
+        with blaming(batch.start):
+            X, y = map(np.array, self.function(rng, len(batch), self.n))
+            shape = len(batch), self.n
+            if X.shape[:2] != shape or X.ndim > 3 or y.shape not in (shape, shape[1:]):
+                raise MalformedResult(
+                    f"a batched generator of (rng, count, n) must return X shaped (count, n) or (count, n, inputs) and "
+                    f"y shaped (count, n) or (n,), here with {shape}, but gave {X.shape} and {y.shape}"
+                )
+        return Drawn(batch, X, np.broadcast_to(y, shape))
+
+
+def _form(pair: Any) -> Any:
+    """Equal for data sets that can be stacked."""
+    X, y = pair
+    if type(X) is np.ndarray and type(y) is np.ndarray and X.ndim and X.shape[:1] == y.shape:
+        return X.shape, X.dtype, y.dtype
+    return None
+
+
+def _in_runs(start: int, pairs: list[Any]) -> Iterator[Drawn]:
+    for form, run in itertools.groupby(pairs, _form):
+        X, y = zip(*run, strict=True)
+        replicates = range(start, start + len(y))
+        yield from [Drawn(replicates, np.array(X), np.array(y))] if form else Drawn(replicates, X, y).singly()
+        start = replicates.stop
+
+
+def _joined(parts: list[Drawn]) -> list[Drawn]:
+    if len(parts) == 1 or len({part.X.shape[1:] for part in parts}) > 1:
+        return parts
+    replicates = range(parts[0].replicates.start, parts[-1].replicates.stop)
+    return [Drawn(replicates, np.concatenate([part.X for part in parts]), np.concatenate([part.y for part in parts]))]

@@ -1,0 +1,182 @@
+"""Holdout and bootstrap splits, as `np.random.default_rng(key)` gives them by `permuted` and `integers`.
+
+Seeded results are defined by that stream, and a study cannot afford a NumPy generator for each data set. The stream
+is PCG64 (O'Neill 2014), seeded through the hash of NumPy's SeedSequence, and read in halves, the low one first.
+Each key splits its own data set, and the data sets lie end to end.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..jit import helper, inline, kernel
+from ..signatures import Array, Flags1, Ints1, Keys1, OutInts1, OutRows2, Rows2
+from ..stopping import stopped
+
+# The high and low words of the state and of the increment, and the unread half of a draw or else _EMPTY.
+Stream: TypeAlias = tuple[Any, Any, Any, Any, Any]
+
+_ONE, _HALF, _LOW_BITS, _EMPTY = np.uint64(1), np.uint64(32), np.uint64(2**32 - 1), np.uint64(2**32)
+_MULTIPLIER_HIGH, _MULTIPLIER_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)
+_POOL_HASH, _POOL_FACTOR = np.uint64(0x43B0D7E5), np.uint64(0x931E8875)
+_SEED_HASH, _SEED_FACTOR = np.uint64(0x8B51F9DD), np.uint64(0x58F38DED)
+_MIX_OWN, _MIX_OTHER = np.uint64(0xCA01F9DD), np.uint64(0x4973F715)
+
+
+@inline
+def _folded(word: Any) -> Any:
+    word &= _LOW_BITS
+    return word ^ (word >> np.uint64(16))
+
+
+@inline
+def _hashed(word: Any, constant: Any, factor: Any) -> tuple[Any, Any]:
+    """The hash of 32 bits, and the next constant."""
+    return _folded((word ^ constant) * constant * factor), constant * factor
+
+
+@inline
+def _high_product(a: Any, b: Any) -> Any:
+    middle = (a >> _HALF) * (b & _LOW_BITS) + (((a & _LOW_BITS) * (b & _LOW_BITS)) >> _HALF)
+    other = (a & _LOW_BITS) * (b >> _HALF) + (middle & _LOW_BITS)
+    return (a >> _HALF) * (b >> _HALF) + (middle >> _HALF) + (other >> _HALF)
+
+
+@inline
+def _add(high: Any, low: Any, other_high: Any, other_low: Any) -> tuple[Any, Any]:
+    return high + other_high + np.uint64(low + other_low < low), low + other_low
+
+
+@inline
+def _advance(high: Any, low: Any, step_high: Any, step_low: Any) -> tuple[Any, Any]:
+    high = high * _MULTIPLIER_LOW + low * _MULTIPLIER_HIGH + _high_product(low, _MULTIPLIER_LOW)
+    return _add(high, low * _MULTIPLIER_LOW, step_high, step_low)
+
+
+@helper
+def _open_stream(key: Any) -> Stream:
+    pool, words = np.zeros(4, np.uint64), np.zeros(4, np.uint64)
+    pool[0], pool[1] = key & _LOW_BITS, key >> _HALF
+    constant = _POOL_HASH
+    for i in range(4):
+        pool[i], constant = _hashed(pool[i], constant, _POOL_FACTOR)
+    for source in range(4):
+        for target in range(4):
+            if source != target:
+                other, constant = _hashed(pool[source], constant, _POOL_FACTOR)
+                pool[target] = _folded(_MIX_OWN * pool[target] - _MIX_OTHER * other)
+    constant = _SEED_HASH
+    for i in range(8):
+        half, constant = _hashed(pool[i % 4], constant, _SEED_FACTOR)
+        words[i // 2] |= half << np.uint64(32 * (i % 2))
+    step_high, step_low = (words[2] << _ONE) | (words[3] >> np.uint64(63)), (words[3] << _ONE) | _ONE
+    high, low = _add(words[0], words[1], step_high, step_low)
+    high, low = _advance(high, low, step_high, step_low)
+    return high, low, step_high, step_low, _EMPTY
+
+
+@inline
+def _next_half(stream: Stream) -> tuple[Any, Stream]:
+    high, low, step_high, step_low, unread = stream
+    if unread != _EMPTY:
+        return unread, (high, low, step_high, step_low, _EMPTY)
+    high, low = _advance(high, low, step_high, step_low)
+    turn = high >> np.uint64(58)
+    bits = ((high ^ low) >> turn) | ((high ^ low) << (-turn & np.uint64(63)))
+    return bits & _LOW_BITS, (high, low, step_high, step_low, bits >> _HALF)
+
+
+@inline
+def _next_below(stream: Stream, limit: Any) -> tuple[Any, Stream]:
+    """By Lemire's (2019) method."""
+    while limit > _ONE:
+        bits, stream = _next_half(stream)
+        fraction = (bits * limit) & _LOW_BITS
+        if fraction >= limit or fraction >= (_EMPTY - limit) % limit:
+            return (bits * limit) >> _HALF, stream
+    return np.uint64(0), stream
+
+
+@inline
+def _shuffle(deck: Array, stream: Stream) -> Stream:
+    """Fisher and Yates's, by masks. A rejected draw swaps a card with itself, which spares a mispredicted branch."""
+    last = np.uint64(len(deck) - 1)
+    mask = _LOW_BITS
+    while last:
+        while mask >> _ONE >= last:
+            mask >>= _ONE
+        while last > mask >> _ONE:
+            bits, stream = _next_half(stream)
+            other = min(bits & mask, last)
+            deck[last], deck[other] = deck[other], deck[last]
+            last -= np.uint64(bits & mask <= last)
+    return stream
+
+
+@kernel
+def hold_out(
+    keys: Keys1, by_stratum: Ints1, ends: Ints1, held: Flags1, train: OutRows2, test: OutRows2, stop: Flags1
+) -> None:
+    """Shuffle each stratum for each repeat, and test on the places that `held` marks."""
+    size, repeats = len(by_stratum), len(train) // len(keys)
+    cards = np.empty(size, np.uint32)
+    test_places, train_places = np.flatnonzero(held).astype(np.uint32), np.flatnonzero(~held).astype(np.uint32)
+    for data_set in range(len(keys)):
+        stream = _open_stream(keys[data_set])
+        start = 0
+        for end in ends:
+            first, last = np.searchsorted(test_places, start), np.searchsorted(test_places, end)
+            for split in range(data_set * repeats, (data_set + 1) * repeats):
+                if stopped(stop):
+                    return
+                for i in range(np.uint64(start), np.uint64(end)):
+                    cards[i] = by_stratum[i] + data_set * size
+                stream = _shuffle(cards[start:end], stream)
+                for i in range(np.uint64(first), np.uint64(last)):
+                    test[split, i] = cards[test_places[i]]
+                for i in range(np.uint64(start - first), np.uint64(end - last)):
+                    train[split, i] = cards[train_places[i]]
+            start = end
+
+
+@kernel
+def bootstrap(keys: Keys1, by_stratum: Ints1, ends: Ints1, train: OutRows2, left_out: OutInts1, stop: Flags1) -> None:
+    """Draw within each stratum, and count the units that were not drawn. A split that leaves none is drawn again."""
+    size, repeats = len(by_stratum), len(train) // len(keys)
+    undrawn = np.empty(size, np.uint8)
+    for data_set in range(len(keys)):
+        stream = _open_stream(keys[data_set])
+        for split in range(data_set * repeats, (data_set + 1) * repeats):
+            left_out[split] = 0
+            while not left_out[split]:
+                if stopped(stop):
+                    return
+                undrawn[:] = 1
+                start = 0
+                for end in ends:
+                    for i in range(np.uint64(start), np.uint64(end)):
+                        offset, stream = _next_below(stream, np.uint64(end - start))
+                        place = np.uint64(start) + offset
+                        train[split, i], undrawn[place] = by_stratum[place] + data_set * size, 0
+                    start = end
+                left_out[split] = undrawn.sum()
+
+
+@kernel
+def out_of_bag(train: Rows2, repeats: int, test: OutRows2, stop: Flags1) -> None:
+    """The units that each split of `bootstrap` did not draw, in order and padded."""
+    size = train.shape[1]
+    undrawn, found = np.empty(size, np.uint8), np.empty(size, np.uint32)
+    for split in range(len(train)):
+        if stopped(stop):
+            return
+        offset = np.uint64(split // repeats * size)
+        undrawn[:] = 1
+        for i in range(size):
+            undrawn[train[split, i] - offset] = 0
+        count = np.uint64(0)
+        for unit in range(size):
+            found[count] = np.uint64(unit) + offset
+            count += undrawn[unit]
+        for i in range(test.shape[1]):
+            test[split, i] = found[i if i < count else 0]
