@@ -26,6 +26,7 @@ from fastmcp.models.linear import Linear
 from fastmcp.models.mlp import MLP, train_mlp
 from fastmcp.models.polynomial import Polynomial, polyfit
 from fastmcp.models.rbf import RBF
+from fastmcp.models.spline import Spline
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
@@ -81,6 +82,7 @@ __all__ = [
     "ScreeningScenario",
     "Selection",
     "SelectionScenario",
+    "Spline",
     "Status",
     "Study",
     "TopFeatures",

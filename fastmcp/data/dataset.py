@@ -21,6 +21,7 @@ from fastmcp.data.frames import (
     take_columns,
     take_rows,
 )
+from fastmcp.data.levels import Coding
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 
 ROWS_AT_ONCE = 2**22  # of all the training sets that are listed or copied together
@@ -151,6 +152,8 @@ def in_fitted_order(X: Any, names: tuple[Hashable, ...] | None) -> Any:
 
 def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
     """Inputs for a fitted model."""
+    if isinstance(names, Coding):
+        return names.read(in_fitted_order(X, names.names))
     matrix = read_inputs(in_fitted_order(X, names))
     if matrix.shape[1] != inputs:
         raise ValueError(f"X has {matrix.shape[1]} inputs in each row, but the model was fitted on {inputs}")

@@ -16,6 +16,7 @@ from fastmcp._core.options import require_own_defaults
 from fastmcp._core.registry import Registry, is_built_in, overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_targets
+from fastmcp.data.levels import Coding
 from fastmcp.data.losses import Loss, without_rounding
 from fastmcp.data.tasks import TASKS
 
@@ -47,6 +48,7 @@ class Family(ABC):
     name: ClassVar[str]  # in study files and on the command line, once it is registered
     complexity: ClassVar[str] = "model"  # what a label is, for headings
     tasks: ClassVar[tuple[str, ...]] = TASKS
+    _least_inputs_for_levels: ClassVar[int] = 1  # see coded.py
 
     @property
     @abstractmethod
@@ -70,6 +72,15 @@ class Family(ABC):
         """Whether data sets may lie end to end. A user's method that sees all the rows would take them for one."""
         own = overrides(self, "read", "check", "score", "score_folds")
         return not own and all(part._takes_stacked_data for part in self._parts)
+
+    @property
+    def _needs_baseline(self) -> bool:
+        """Whether an indicator for every level of an input would leave its models undetermined."""
+        return False
+
+    def _on_indicators(self, coding: Coding) -> "Family":
+        """The same models, once the levels of the inputs are coded."""
+        return self
 
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         inputs = read_inputs(X)

@@ -12,6 +12,7 @@ from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_targets
 from fastmcp.data.frames import is_frame
+from fastmcp.data.levels import MixedInputs
 from fastmcp.data.losses import Loss
 from fastmcp.models.estimators import with_row_indexing
 from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give
@@ -60,7 +61,11 @@ class Families(Family):
             if task not in family.tasks:
                 raise ValueError(f"families[{name!r}] does not do {task}")
         readings = [family.read(X, y, task) for family in self.families.values()]
-        if any(map(has_own_reader, self._parts)):  # what it made of X must not be read a second time, or by the others
+        has_levels = [isinstance(each.X, MixedInputs) for each in readings]
+        if all(has_levels):
+            return readings[0]
+        # What one family made of X in a way of its own must not be read a second time, or by the others.
+        if any(has_levels) or any(map(has_own_reader, self._parts)):
             rows = with_row_indexing(X)
             return Dataset(rows, *read_targets(y, rows.shape[0], task), input_names(X))
         data = next((each for each in readings if len(getattr(each.X, "shape", ())) == 2), readings[0])

@@ -15,9 +15,11 @@ from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
+from fastmcp.data.levels import Coding
 from fastmcp.data.losses import PROBABILITIES, Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
+from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import (
     FAMILIES,
     Family,
@@ -221,6 +223,7 @@ class LeastSquaresFamily(Family):
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class Linear(LeastSquaresFamily):
     """Nested linear models, such as `Linear(range(1, 6))`: model m is a constant and the first m columns of X.
@@ -249,10 +252,22 @@ class Linear(LeastSquaresFamily):
     def labels(self) -> tuple[int, ...]:
         return self.features
 
+    @property
+    def _needs_baseline(self) -> bool:
+        return not self.ridge
+
+    def _on_indicators(self, coding: Coding) -> "Linear":
+        """A column's indicators enter together."""
+        self._require_columns(len(coding.levels))
+        return Linear(np.searchsorted(coding.sources, self.features), ridge=self.ridge)
+
+    def _require_columns(self, columns: int) -> None:
+        if columns < self.features[-1]:
+            raise ValueError(f"features goes up to {self.features[-1]}, but X has {columns} columns")
+
     def check(self, data: Dataset, fewest_rows: int) -> None:
         super().check(data, fewest_rows)
-        if data.X.shape[1] < self.features[-1]:
-            raise ValueError(f"features goes up to {self.features[-1]}, but X has {data.X.shape[1]} columns")
+        self._require_columns(data.X.shape[1])
         require_usable_spread("a column of X", data.X[:, : self.features[-1]])
         self._require_rows(1 if self.ridge else self.features[-1] + 1, fewest_rows)
 

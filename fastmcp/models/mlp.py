@@ -20,6 +20,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
+from fastmcp.models.coded import coded, takes_levels
 from fastmcp.models.family import (
     FAMILIES,
     Family,
@@ -123,6 +124,7 @@ class Networks(Result):
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class MLP(Family):
     """Networks by number of hidden units, such as `MLP(range(1, 11))`. The options are those of `train_mlp`.
@@ -231,6 +233,7 @@ class MLP(Family):
         return weights, outcomes
 
     def train(self, hidden: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
+        _, data = coded(self, data)
         rows = np.arange(len(data.y))[None]
         trainer = Trainer(data, Splits.of(rows, rows), self.training)
         weights, outcomes = self._train_restarts(trainer, hidden, np.array([key], np.uint64), n_jobs)

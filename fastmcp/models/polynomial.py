@@ -20,6 +20,7 @@ from fastmcp.data.pairing import paired_along_last_axis
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
 from fastmcp.kernels.simd import lanes
+from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import (
     FAMILIES,
     Family,
@@ -30,6 +31,7 @@ from fastmcp.models.family import (
     bypasses_fit,
     scores_predictions,
 )
+from fastmcp.models.monomials import Monomials, PolynomialSurface
 from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
 
 HIGHEST_DEGREE = 200
@@ -228,13 +230,16 @@ def _newton_seconds(points: int, degree: int) -> float:
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class Polynomial(Family):
-    """Polynomials in one input, by degree, such as `Polynomial(range(1, 11))`."""
+    """Polynomials by degree, such as `Polynomial(range(1, 11))`. In several inputs, it is the total degree."""
 
     name = "polynomial"
     complexity = "degree"
     tasks = (REGRESSION,)
+    _least_inputs_for_levels = 2
+    _needs_baseline = True
 
     degrees: tuple[int, ...]
 
@@ -246,14 +251,17 @@ class Polynomial(Family):
         return self.degrees
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
-        if data.X.shape[1] != 1:
-            raise ValueError(f"a polynomial takes one input, but X has {data.X.shape[1]}")
-        _require_points(self.degrees[-1], fewest_rows, "a training set has only")
+        if data.X.shape[1] > 1:
+            Monomials.of(self.degrees, data).check(data, fewest_rows)
+        else:
+            _require_points(self.degrees[-1], fewest_rows, "a training set has only")
 
     @scores_predictions
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
+        if data.X.shape[1] > 1:
+            return Monomials.of(self.degrees, data).score(data, splits, loss, keys, n_jobs)
         x, y, degrees = data.X.reshape(-1), data.y, _degree_array(self.degrees)
         values = np.empty((len(keys), len(degrees)))
         status, doubtful = np.zeros(values.shape, np.uint8), np.empty(len(values), bool)
@@ -310,11 +318,15 @@ class Polynomial(Family):
         run_pieces(work, repeats, data_sets * terms * (3e-10 * points + 1e-8 * folds), n_jobs, _REPEATS_A_TABLE)
         return FoldScores(values.reshape(data_sets, -1, repeats, folds), reliable)
 
-    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit | PolynomialSurface:
+        if data.X.shape[1] > 1:
+            return Monomials.of(self.degrees, data).fit(model, data, key, n_jobs)
         return polyfit(data.X[:, 0], data.y, self.degrees[model])
 
     @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> Floats:
+        if data.X.shape[1] > 1:
+            return Monomials.of(self.degrees, data).fit_and_predict(model, data, splits, keys)
         return _predict_splits(data, splits, np.array([self.degrees[model]]))[0][:, 0]
 
 

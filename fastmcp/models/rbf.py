@@ -13,6 +13,7 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import check_stop, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.kernels.models import network_training, radial
+from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import FAMILIES, ascending_sizes
 from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, require_room, solve, targets_of
 from fastmcp.models.network_trainer import measure_units
@@ -57,6 +58,7 @@ def _activations(inputs: Floats, units: Floats, centres: Floats, sigma: float) -
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class RBF(LeastSquaresFamily):
     """Gaussian radial basis function networks by number of centres, such as `RBF(range(1, 11))`.

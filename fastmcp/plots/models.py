@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmcp._core.checks import Floats
 from fastmcp.data.dataset import input_names, read_inputs, read_targets
 from fastmcp.data.frames import frame_like, is_frame
+from fastmcp.data.levels import read_mixed
 from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
 from fastmcp.features.family import SubsetModel
@@ -32,7 +33,8 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         require_one(np.shape(model.rank), "fit")
     model = model.best() if isinstance(model, Networks) else model
     X, y = paired(X=X, y=y)
-    inputs, target = read_inputs(X), literal(getattr(y, "name", None) or "y")
+    mixed = read_mixed(X)  # levels have no axis
+    inputs, target = mixed.values if mixed else read_inputs(X), literal(getattr(y, "name", None) or "y")
     unnamed = [getattr(X, "name", None) or "x"] if inputs.shape[1] == 1 else ["input 0", "input 1"]
     names = input_names(X) or unnamed
     inner = model
@@ -45,11 +47,11 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     def predict(points: Floats) -> NDArray[Any]:
         """Values, or indices into `classes`. A model that was fitted on a frame gets a frame."""
         given = frame_like(X, dict(zip(names, points.T, strict=True))) if is_frame(X) else points
-        predicted = np.ravel(model.predict(given))
+        predicted = np.ravel(model.predict(X if mixed else given))
         return predicted if classes is None else _indices(predicted, classes)
 
     ax = axes(ax)
-    if classes is None and inputs.shape[1] == 1:
+    if classes is None and inputs.shape[1] == 1 and not mixed:
         x = np.linspace(inputs.min(), inputs.max(), _GRID)
         ax.plot(inputs[:, 0], values, "o", color=BLUE, markersize=4, alpha=0.6, markeredgewidth=0)
         ax.plot(x, predict(x[:, None]), color=RED, linewidth=2)
@@ -58,7 +60,7 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         ax.plot(values, predict(inputs), "o", color=BLUE, markersize=4, alpha=0.6, markeredgewidth=0)
         ax.axline((values.mean(), values.mean()), slope=1, color=RED)
         ax.set(xlabel=f"observed {target}", ylabel=f"predicted {target}")
-    elif inputs.shape[1] == 2:
+    elif inputs.shape[1] == 2 and not mixed:
         margins = 0.05 * np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1)
         grid = np.meshgrid(*np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _GRID).T)
         regions = predict(np.column_stack([side.ravel() for side in grid])).reshape(_GRID, _GRID)

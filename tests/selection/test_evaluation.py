@@ -90,7 +90,7 @@ X, Y = np.arange(12.0), np.arange(12.0) ** 2
         (fm.Linear([1]), pd.DataFrame({"a": np.r_[np.nan, X[1:]]}), Y, {}, r"X\['a'\]\[0\] is NaN"),
         (fm.Polynomial([1]), X, Y[1:], {}, "X has 12 rows and y has 11"),
         (fm.Polynomial([6]), X, Y, {}, "too few points for degree 6: it needs 7"),
-        (fm.Polynomial([1]), np.c_[X, X], Y, {}, "one input, but X has 2"),
+        (fm.Spline([1]), np.c_[X, X], Y, {}, "one input, but X has 2"),
         (fm.MLP([1]), X, ["a"] * 12, {}, "a single class, 'a'"),
         (fm.MLP([1]), X, ["a"] * 11 + ["b"], {}, "class 'b' of y is too small to split"),
         (fm.Polynomial([1]), X, Y, {"loss": "r2"}, "unknown loss 'r2'; valid names are rmse, mse, mae, error"),
