@@ -14,7 +14,7 @@ from fastmcp._core.checks import Ints
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import abandonable, check_stop, slices, stoppable
 from fastmcp.data.dataset import ROWS_AT_ONCE, Dataset, Splits, mean_size, pad
-from fastmcp.kernels.random import folds, resamples
+from fastmcp.kernels.random import folds, resamples, seed_sequence
 
 Rows: TypeAlias = NDArray[np.uint32]
 MOST_SPLIT_ROWS = 10**9  # splits times rows
@@ -30,6 +30,12 @@ def check_split_rows(splits: int, rows: int, bytes_a_row: float = 0) -> None:
 def _batches(splits: int, rows: int) -> list[slice]:
     """Few enough splits that their temporary arrays are small."""
     return slices(splits, 1 + ROWS_AT_ONCE // rows)
+
+
+def _numpy_seeds(keys: Keys) -> Keys:
+    words = np.empty((len(keys), 4), np.uint64)
+    seed_sequence.state_words(keys, words)
+    return words
 
 
 def _rows_of_groups(groups: Rows, counts: Ints, group_of_row: Ints) -> tuple[Rows, Ints]:
@@ -188,7 +194,7 @@ class Holdout(RandomDesign):
         held = np.zeros(units, bool)
         held[(2 * np.arange(size) + 1) * units // (2 * size)] = True  # evenly, so the strata keep their proportions
         train, test = np.empty((count, units - size), np.uint32), np.empty((count, size), np.uint32)
-        stoppable(5e-9 * count * units, resamples.hold_out, keys, by_stratum, ends, held, train, test)
+        stoppable(5e-9 * count * units, resamples.hold_out, _numpy_seeds(keys), by_stratum, ends, held, train, test)
         return Splits.of(train, test)
 
 
@@ -279,7 +285,7 @@ class Bootstrap(RandomDesign):
         if len(ends) == units:
             raise ValueError("too few groups for a bootstrap: every class has one, so none is ever left out")
         train, test_sizes = np.empty((count, units), np.uint32), np.empty(count, np.int64)
-        stoppable(5e-9 * train.size, resamples.bootstrap, keys, by_stratum, ends, train, test_sizes)
+        stoppable(5e-9 * train.size, resamples.bootstrap, _numpy_seeds(keys), by_stratum, ends, train, test_sizes)
         test = np.empty((count, test_sizes.max()), np.uint32)  # found again: keeping them would double their memory
         stoppable(2e-9 * train.size, resamples.out_of_bag, train, self.repeats, test)
         return Splits(train, np.full(count, units), test, test_sizes)

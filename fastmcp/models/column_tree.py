@@ -37,9 +37,8 @@ class ColumnTree:
         place = {column: at + self.constant for at, column in enumerate(self.columns)}
         paths = {(0,) * self.constant + tuple(map(place.get, model)): at for at, model in enumerate(self.models)}
         inner = {path[:end] for path in paths for end in range(1, len(path))}
-        return np.array(
-            [(len(path), path[-1], paths.get(path, -1), path in inner) for path in sorted({*paths, *inner})]
-        )
+        ordered = sorted({*paths, *inner})
+        return np.array([(len(path), path[-1], paths.get(path, -1), path in inner) for path in ordered])
 
     @property
     def coefficient_counts(self) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import seeds
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Keys, Purpose
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
@@ -61,6 +61,12 @@ class Tables:
             return Tables(some)
         n_train, n_test = self.sizes[tables][0].tolist()
         return Tables(replace(some, n_train=n_train, n_test=n_test), self.sizes[tables])
+
+    def of_models(self, models: Ints) -> "Tables":
+        whole = self.evidence
+        labels = tuple(whole.labels[model] for model in models)
+        some = replace(whole, labels=labels, values=whole.values[:, models], status=whole.status[:, models])
+        return Tables(some, self.sizes)
 
     def alike(self, in_size: bool) -> Iterator[tuple[Any, Evidence]]:
         """Positions with their tables: all at once or, for what reads the sizes, those that share them."""

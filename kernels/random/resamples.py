@@ -1,16 +1,16 @@
 """Holdout and bootstrap splits, as `np.random.default_rng(key)` gives them by `permuted` and `integers`.
 
 Seeded results are defined by that stream, and a study cannot afford a NumPy generator for each data set. The stream
-is PCG64 (O'Neill 2014), seeded through the hash of NumPy's SeedSequence, and read in halves, the low one first.
-Each key splits its own data set, and the data sets lie end to end.
+is PCG64 (O'Neill 2014), read in halves, the low one first. A row of `seeds` holds the `state_words` of a key. Each
+splits its own data set, and the data sets lie end to end.
 """
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..jit import helper, inline, kernel
-from ..signatures import Array, Flags1, Ints1, Keys1, OutInts1, OutRows2, Rows2
+from ..jit import inline, kernel
+from ..signatures import Array, Flags1, Ints1, OutInts1, OutKeys2, OutRows2, Rows2
 from ..stopping import stopped
 
 # The high and low words of the state and of the increment, and the unread half of a draw or else _EMPTY.
@@ -18,21 +18,6 @@ Stream: TypeAlias = tuple[Any, Any, Any, Any, Any]
 
 _ONE, _HALF, _LOW_BITS, _EMPTY = np.uint64(1), np.uint64(32), np.uint64(2**32 - 1), np.uint64(2**32)
 _MULTIPLIER_HIGH, _MULTIPLIER_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)
-_POOL_HASH, _POOL_FACTOR = np.uint64(0x43B0D7E5), np.uint64(0x931E8875)
-_SEED_HASH, _SEED_FACTOR = np.uint64(0x8B51F9DD), np.uint64(0x58F38DED)
-_MIX_OWN, _MIX_OTHER = np.uint64(0xCA01F9DD), np.uint64(0x4973F715)
-
-
-@inline
-def _folded(word: Any) -> Any:
-    word &= _LOW_BITS
-    return word ^ (word >> np.uint64(16))
-
-
-@inline
-def _hashed(word: Any, constant: Any, factor: Any) -> tuple[Any, Any]:
-    """The hash of 32 bits, and the next constant."""
-    return _folded((word ^ constant) * constant * factor), constant * factor
 
 
 @inline
@@ -53,22 +38,8 @@ def _advance(high: Any, low: Any, step_high: Any, step_low: Any) -> tuple[Any, A
     return _add(high, low * _MULTIPLIER_LOW, step_high, step_low)
 
 
-@helper
-def _open_stream(key: Any) -> Stream:
-    pool, words = np.zeros(4, np.uint64), np.zeros(4, np.uint64)
-    pool[0], pool[1] = key & _LOW_BITS, key >> _HALF
-    constant = _POOL_HASH
-    for i in range(4):
-        pool[i], constant = _hashed(pool[i], constant, _POOL_FACTOR)
-    for source in range(4):
-        for target in range(4):
-            if source != target:
-                other, constant = _hashed(pool[source], constant, _POOL_FACTOR)
-                pool[target] = _folded(_MIX_OWN * pool[target] - _MIX_OTHER * other)
-    constant = _SEED_HASH
-    for i in range(8):
-        half, constant = _hashed(pool[i % 4], constant, _SEED_FACTOR)
-        words[i // 2] |= half << np.uint64(32 * (i % 2))
+@inline
+def _open_stream(words: Array) -> Stream:
     step_high, step_low = (words[2] << _ONE) | (words[3] >> np.uint64(63)), (words[3] << _ONE) | _ONE
     high, low = _add(words[0], words[1], step_high, step_low)
     high, low = _advance(high, low, step_high, step_low)
@@ -115,14 +86,14 @@ def _shuffle(deck: Array, stream: Stream) -> Stream:
 
 @kernel
 def hold_out(
-    keys: Keys1, by_stratum: Ints1, ends: Ints1, held: Flags1, train: OutRows2, test: OutRows2, stop: Flags1
+    seeds: OutKeys2, by_stratum: Ints1, ends: Ints1, held: Flags1, train: OutRows2, test: OutRows2, stop: Flags1
 ) -> None:
     """Shuffle each stratum for each repeat, and test on the places that `held` marks."""
-    size, repeats = len(by_stratum), len(train) // len(keys)
+    size, repeats = len(by_stratum), len(train) // len(seeds)
     cards = np.empty(size, np.uint32)
     test_places, train_places = np.flatnonzero(held).astype(np.uint32), np.flatnonzero(~held).astype(np.uint32)
-    for data_set in range(len(keys)):
-        stream = _open_stream(keys[data_set])
+    for data_set in range(len(seeds)):
+        stream = _open_stream(seeds[data_set])
         start = 0
         for end in ends:
             first, last = np.searchsorted(test_places, start), np.searchsorted(test_places, end)
@@ -140,12 +111,14 @@ def hold_out(
 
 
 @kernel
-def bootstrap(keys: Keys1, by_stratum: Ints1, ends: Ints1, train: OutRows2, left_out: OutInts1, stop: Flags1) -> None:
+def bootstrap(
+    seeds: OutKeys2, by_stratum: Ints1, ends: Ints1, train: OutRows2, left_out: OutInts1, stop: Flags1
+) -> None:
     """Draw within each stratum, and count the units that were not drawn. A split that leaves none is drawn again."""
-    size, repeats = len(by_stratum), len(train) // len(keys)
+    size, repeats = len(by_stratum), len(train) // len(seeds)
     undrawn = np.empty(size, np.uint8)
-    for data_set in range(len(keys)):
-        stream = _open_stream(keys[data_set])
+    for data_set in range(len(seeds)):
+        stream = _open_stream(seeds[data_set])
         for split in range(data_set * repeats, (data_set + 1) * repeats):
             left_out[split] = 0
             while not left_out[split]:

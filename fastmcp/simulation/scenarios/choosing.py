@@ -1,16 +1,13 @@
 """A rule's choices on a block's score tables, as `select` would make them one by one."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core.checks import Ints
 from fastmcp._core.registry import is_built_in
-from fastmcp._core.results import label_array
 from fastmcp.selection.criteria import Criterion
-from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.rules import Minimum, Rule, UsersRule, choices_of, name_of
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables
@@ -66,11 +63,7 @@ def _of_tables(rule: Rule, tables: Tables, key: int, replicates: range) -> Ints:
     for kind, pattern in enumerate(patterns):
         members, scored = np.flatnonzero(kinds == kind), np.flatnonzero(~pattern)
         if len(scored) > 1:
-            some = tables.take(members)
-            own = {name: getattr(some.evidence, name)[:, scored] for name in ("values", "status")}
-            some = replace(
-                some, evidence=replace(some.evidence, labels=tuple(label_array(evidence.labels)[scored]), **own)
-            )
+            some = tables.take(members).of_models(scored)
             choices[members] = scored[_of_whole_tables(rule, some, key, replicates[members[0] :])]
         elif len(scored):
             choices[members] = scored[0]
@@ -91,7 +84,7 @@ def _of_whole_tables(rule: Rule, tables: Tables, key: int, replicates: range) ->
 
 def _best(tables: Tables) -> Ints:
     """`Evidence.best`, which sorts every table to find ties, is asked only where the lead is slight."""
-    evidence: Evidence = tables.evidence
+    evidence = tables.evidence
     if evidence.higher_is_better or (evidence.values[0, 0].size > 1 and evidence.values.min() < 0):
         return evidence.best
     means = np.ascontiguousarray(evidence.means.T)  # so that the long axis is the inner one

@@ -21,7 +21,7 @@ from fastmcp.selection.stacks import Tables
 from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
 from fastmcp.simulation.engine.batches import is_batched
 from fastmcp.simulation.engine.scenario import SCENARIOS, by_name
-from fastmcp.simulation.engine.tally import PairwiseSum, Tally
+from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.modelling import ModellingScenario, Sample, traced_scores
 from fastmcp.simulation.scenarios.power_methods import name_of
 from fastmcp.simulation.scenarios.score_readers import Reading, ScoreTables
@@ -100,12 +100,9 @@ class ModelComparisonScenario(ModellingScenario):
             raise ValueError(
                 f"equal must be True, False or a list of groups such as [[3, 4]], not {self.equal!r}"
             ) from None
-        for group in listed:
-            labels = (
-                [family._label_of("each label in equal", each) for each in group]
-                if isinstance(family, Subsets)
-                else group
-            )
+        if isinstance(family, Subsets):
+            listed = [[family._label_of("each label in equal", each) for each in labels] for labels in listed]
+        for labels in listed:
             if unknown := [label for label in labels if label not in self._labels]:
                 raise ValueError(f"equal names {unknown[0]!r}, which is not among the family's {self._labels}")
             own = groups[[self._labels.index(label) for label in labels]]
@@ -145,8 +142,6 @@ class ModelComparisonScenario(ModellingScenario):
         return super().seconds_each() + 1e-8 * len(self._labels) ** 2 * self._split_count
 
     def _measure(self, key: int, replicates: range, samples: list[Sample]) -> Tally:
-        if len(samples) > 1 and not self._batched:  # their tables need not even have one shape
-            return PairwiseSum(self._measure(key, each.drawn.replicates, [each]) for each in samples).total()
         attempts = Attempts(replicates, len(self._methods))
         rejected = self._decide(key, Tables.joined([each.tables() for each in samples]), attempts)
         values = np.full((len(replicates), len(self.measures), len(self._methods)), np.nan)

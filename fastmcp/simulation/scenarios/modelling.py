@@ -23,13 +23,13 @@ from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables, can_stack, score_stack, squares_left_out
 from fastmcp.simulation.engine import batches
-from fastmcp.simulation.engine.attempts import ReplicateError, blaming
+from fastmcp.simulation.engine.attempts import blaming
 from fastmcp.simulation.engine.description import is_plain
 from fastmcp.simulation.engine.scenario import Scenario, label_of
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
 from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
 from fastmcp.simulation.scenarios.regression import FixedDesign, Regression, UniformInputs
-from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, keys_of
+from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, keys_of, parts_of, unblamed
 
 MOST_POINTS = 10**7
 VALUES_A_ROW = 2  # of a generator's data, whose inputs cannot be counted before they are drawn
@@ -73,6 +73,10 @@ class Sample:
     def tables(self, means_only: bool = False) -> Tables:
         if self.is_stack:
             return score_stack(self.experiment, self.data, self.keys, means_only)
+        return self._alone
+
+    @cached_property
+    def _alone(self) -> Tables:
         with blaming(self.drawn.replicates.start):
             return Tables(self.experiment.score(self.data, int(self.keys[0]), 1)._evidence())
 
@@ -151,10 +155,8 @@ class ModellingScenario(Scenario):
 
         Returns that data set and, unless nothing is resampled, random scores in the form of its own.
         """
-        try:
+        with unblamed():
             X, y = self._source.replay(0, 0)
-        except ReplicateError as error:
-            raise error.__cause__ or error from None
         task = self.task if isinstance(self._source, Generated) else REGRESSION
         experiment = Experiment.plan(for_inputs(self.family, X), y, self.cv, self.loss, task)
         data = experiment.family.read(X, y, experiment.task)
@@ -250,13 +252,15 @@ class ModellingScenario(Scenario):
 
     def run(self, key: int, replicates: range) -> Tally:
         drawn = self._source.draw(key, replicates)
-        pieces = (replicates[piece] for piece in slices(len(replicates), self._at_once))
+        # Data sets of several forms are measured one by one, since their tables need not even have one shape.
+        at_once = self._at_once if self._batched or (self._stacks and len(drawn) == 1) else 1
+        pieces = (replicates[piece] for piece in slices(len(replicates), at_once))
         return PairwiseSum(self._measure(key, some, list(self._samples(key, drawn, some))) for some in pieces).total()
 
     def _samples(self, key: int, drawn: list[Drawn], replicates: range) -> Iterator[Sample]:
         source = self._source
-        for part in (each.take(replicates) for each in drawn):
-            if part.replicates and self._stacks and part.in_arrays:
+        for part in parts_of(drawn, replicates):
+            if self._stacks and part.in_arrays:
                 yield Sample(part, key, self._experiment, is_stack=True)
                 continue
             for one in part.singly():

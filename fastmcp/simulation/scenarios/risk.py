@@ -9,7 +9,7 @@ from fastmcp._core.checks import Floats
 
 
 class Risk(NamedTuple):
-    """For models of a known form, a few points give the same sum, if the truth is replaced by its nearest such model."""
+    """For models of a known form, a few points give the same sum, with the nearest such model for the truth."""
 
     nodes: Floats  # (points, inputs)
     weights: Floats  # they sum to 1

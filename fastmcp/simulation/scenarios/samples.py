@@ -1,5 +1,7 @@
 """The data sets of consecutive replicates, and a user's function that generates them."""
 
+import bisect
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from fastmcp._core.seeds import BatchPurpose, Purpose
 from fastmcp._core.threads import check_stop
 from fastmcp.data.pairing import paired
 from fastmcp.simulation.engine import batches
-from fastmcp.simulation.engine.attempts import MalformedResult, blaming, error_of
+from fastmcp.simulation.engine.attempts import MalformedResult, ReplicateError, blaming, error_of
 from fastmcp.simulation.engine.generators import default_rngs
 
 
@@ -38,11 +40,27 @@ class Drawn(NamedTuple):
     def take(self, some: range) -> "Drawn":
         """Those of its replicates that are among these."""
         own = range(max(some.start, self.replicates.start), min(some.stop, self.replicates.stop))
-        at = batches.positions(own, self.replicates) if own else slice(0)
+        at = batches.positions(own, self.replicates)
         return Drawn(own, self.X[at], self.y[at])
 
     def singly(self) -> Iterator["Drawn"]:
         return (self.take(range(replicate, replicate + 1)) for replicate in self.replicates)
+
+
+def parts_of(drawn: list[Drawn], replicates: range) -> list[Drawn]:
+    """From consecutive parts, those that hold these replicates."""
+    first = bisect.bisect_right(drawn, replicates.start, key=lambda part: part.replicates.stop)
+    last = bisect.bisect_left(drawn, replicates.stop, key=lambda part: part.replicates.start)
+    return [part.take(replicates) for part in drawn[first:last]]
+
+
+@contextlib.contextmanager
+def unblamed() -> Iterator[None]:
+    """For a draw that only tries a scenario out, and so belongs to no replicate."""
+    try:
+        yield
+    except ReplicateError as error:
+        raise error.__cause__ or error from None
 
 
 def keys_of(key: int, replicates: range) -> seeds.Keys:

@@ -17,7 +17,7 @@ from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables, left_out_tables, squares_left_out
 from fastmcp.simulation.engine.attempts import Attempts, MalformedResult, blaming
 from fastmcp.simulation.engine.scenario import SCENARIOS, by_name
-from fastmcp.simulation.engine.tally import PairwiseSum, Tally
+from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.choosing import batched_function, choose, of_batched
 from fastmcp.simulation.scenarios.modelling import (
     MOST_POINTS,
@@ -139,7 +139,7 @@ class SelectionScenario(ModellingScenario):
         sample, trace = self._traced(key, replicate)
         attempts = Attempts(sample.drawn.replicates, len(self._rules))
         choices = self._choose(key, [sample], [None], attempts)[0][0]
-        trace |= {"scores": traced_scores(sample.tables())} if self._on_scores else {}
+        trace |= {"scores": traced_scores(sample.tables(self._means_suffice))} if self._on_scores else {}
         return trace | {f"choice of {name}": [choice] for name, choice in zip(self._rules, choices, strict=True)}
 
     @cached_property
@@ -167,8 +167,6 @@ class SelectionScenario(ModellingScenario):
         return super().seconds_each() + (2e-8 * self.test_size if self.generator else 0.0)
 
     def _measure(self, key: int, replicates: range, samples: list[Sample]) -> Tally:
-        if len(samples) > 1 and not self._batched:  # their tables need not even have one shape
-            return PairwiseSum(self._measure(key, each.drawn.replicates, [each]) for each in samples).total()
         squared = bool(squares_left_out(self._experiment))
         by_row = self._shares_scores and not self._means_suffice
         fitted = [self._shared and self._shared.fit(each.drawn.y, squared, by_row) for each in samples]

@@ -61,10 +61,8 @@ class SharedFits:
 
     def fit(self, responses: Floats, squared: bool, by_row: bool) -> Fitted:
         count, n = responses.shape
-        means, losses = (
-            np.empty((3, len(self.tree.models), count)),
-            np.empty((count, len(self.tree.models), n * by_row)),
-        )
+        models = len(self.tree.models)
+        means, losses = np.empty((3, models, count)), np.empty((count, models, n * by_row))
         design = self.tree.steps, self.directions, self.inflations, self.true_projections
         seconds = 1e-9 * (count + 16) * self.directions.size
         stoppable(seconds, left_out.on_one_design, responses, *design, squared, means, losses)
