@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from fastmcp._core.checks import Flags, Floats
 from fastmcp.data.tasks import CLASSIFICATION
+from fastmcp.distributions.classical import f_tail
 from fastmcp.features.indices import IndexSpec, read_problem
-from fastmcp.features.indices.parametric import cosine_tail
+from fastmcp.features.indices.parametric import Anova, Fisher, Student, cosine_tail
+from fastmcp.features.moments import class_spreads
 from fastmcp.features.screening import read_level
 from fastmcp.inference.pvalues import adjust
 
@@ -24,12 +27,13 @@ def tests_each_column(arguments: Mapping[str, Any]) -> bool:
 def screen_side_by_side(X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str, Any]) -> Flags:
     """What is selected, (data sets, features), from X (data sets, rows, features) and y (data sets, rows)."""
     control, level = read_level(arguments.get("fdr"), arguments.get("fwer"))
-    return adjust(_pvalues(X, y, arguments.get("index")), "bh" if control == "fdr" else "bonferroni") <= level
+    return adjust(_pvalues(X, y, arguments.get("index"), level), "bh" if control == "fdr" else "bonferroni") <= level
 
 
-def _pvalues(X: NDArray[Any], y: NDArray[Any], index: str | None) -> Floats:
+def _pvalues(X: NDArray[Any], y: NDArray[Any], index: str | None, level: float) -> Floats:
+    """Those above the level may be given as 1, since no adjustment selects them."""
     if (y == y[0]).all():
-        return _with_one_y(X.transpose(1, 0, 2), y[0], index)
+        return _with_one_y(X.transpose(1, 0, 2), y[0], index, level)
     measured = y.dtype.kind == "f" and np.isfinite(y).all() and (y != np.rint(y)).any(axis=1).all()
     if measured and index in (None, "pearson") and (cosines := _cosines(X, y)) is not None:
         return cosine_tail(cosines, X.shape[1] - 1)
@@ -40,14 +44,20 @@ def _pvalues(X: NDArray[Any], y: NDArray[Any], index: str | None) -> Floats:
         alike[own.tobytes()].append(data_set)
     pvalues = np.empty((len(X), X.shape[2]))
     for sets in alike.values():
-        pvalues[sets] = _with_one_y(X[sets, orders[sets].T], ordered[sets[0]], index)
+        pvalues[sets] = _with_one_y(X[sets, orders[sets].T], ordered[sets[0]], index, level)
     return pvalues
 
 
-def _with_one_y(X: NDArray[Any], y: NDArray[Any], index: str | None) -> Floats:
+def _with_one_y(X: NDArray[Any], y: NDArray[Any], index: str | None, level: float) -> Floats:
     """X is (rows, data sets, features)."""
     spec, data = read_problem(X.reshape(len(X), -1), y, index, None, {})
-    return spec.on(data, 1).test()[1].reshape(X.shape[1:])
+    scorer = spec.on(data, 1)
+    if not isinstance(scorer, Student | Anova | Fisher):
+        return scorer.test()[1].reshape(X.shape[1:])
+    ratios = scorer.f_ratio(class_spreads(scorer.matrix, scorer.classes, 1))
+    pvalues, large = np.ones(len(ratios)), ~(ratios < 0.99 * special.fdtri(*scorer.df, 1 - max(level, 1e-6)))
+    pvalues[large] = f_tail(ratios[large], *scorer.df)
+    return pvalues.reshape(X.shape[1:])
 
 
 def _cosines(X: NDArray[Any], y: Floats) -> Floats | None:

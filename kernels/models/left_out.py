@@ -27,6 +27,16 @@ def _across(values: Array, sets: Lanes, i: int, vector: Lanes) -> Lanes:
 
 
 @inline
+def load_points(x: Array, y: Array, sets: Lanes, points: Array) -> tuple[Lanes, Lanes]:
+    """For `find_recurrence`. Returns the first point, from which all are measured."""
+    zero = full(points, 0.0)
+    x_origin, y_origin = _across(x, sets, 0, zero), _across(y, sets, 0, zero)
+    for i in range(len(points)):
+        points[i, X], points[i, Y] = _across(x, sets, i, zero) - x_origin, _across(y, sets, i, zero) - y_origin
+    return x_origin, y_origin
+
+
+@inline
 def _put(vector: Lanes, sets: Lanes, model: int, i: int, out: Array) -> None:
     for slot in range(WIDTH):
         out[lane(sets, slot), np.uint64(model), np.uint64(i)] = lane(vector, slot)
@@ -53,9 +63,7 @@ def of_polynomials(
     zero = full(points, 0.0)
     for first in range(0, len(x), WIDTH):
         sets = min(lane_numbers() + first, len(x) - 1)
-        x_origin, y_origin = _across(x, sets, 0, zero), _across(y, sets, 0, zero)
-        for i in range(n):
-            points[i, X], points[i, Y] = _across(x, sets, i, zero) - x_origin, _across(y, sets, i, zero) - y_origin
+        load_points(x, y, sets, points)
         uncertainty, _ = find_recurrence(points, zero + n, terms, stop)
         if stopped(stop):
             return

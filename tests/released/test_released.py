@@ -1,5 +1,6 @@
 """What a release returned, this one returns: to rounding, and perhaps with further fields."""
 
+import inspect
 import math
 
 import pytest
@@ -21,6 +22,8 @@ def mismatches(released, found, tolerance, path="result"):
         both_nan = math.isnan(released) and math.isnan(found)
         if not (both_nan or math.isclose(released, found, rel_tol=tolerance, abs_tol=least)):
             yield f"{path} was {released}, and is {found}"
+    elif released == repr(inspect.Parameter.empty):  # an argument that was required may gain a default
+        return
     elif type(released) is not type(found) or released != found:
         yield f"{path} was {released!r:.200}, and is {found!r:.200}"
 

@@ -35,6 +35,10 @@ def fewest_nodes(source: Regression, family: Family, least_squares: LeastSquares
     return source.risk
 
 
+def _of_choices(by_model: Floats, choices: Ints) -> Floats:
+    return np.where(choices == NO_CHOICE, np.inf, np.take_along_axis(by_model, choices, axis=1))
+
+
 @dataclass(frozen=True)
 class Refits:
     """Measured against the truth, or on generated test sets."""
@@ -45,9 +49,15 @@ class Refits:
     def risks(self, sample: Sample, choices: Ints, fitted: Fitted | None) -> Floats:
         """(replicates, rules), as the choices are. It is infinite where there is none."""
         if fitted:
-            return np.where(choices == NO_CHOICE, np.inf, np.take_along_axis(fitted.risks, choices, axis=1))
+            return _of_choices(fitted.risks, choices)
         if isinstance(self.against, Risk):
-            risks = self._of_sample(sample, sample.drawn, None, choices)
+            risks, family = np.full(choices.shape, np.nan), sample.experiment.family
+            if type(family) is Polynomial and sample.is_stack and sample.drawn.X.shape[2] == 1:
+                x, y = sample.drawn.X[:, :, 0], sample.drawn.y
+                risks = _of_choices(self.against.of_polynomials(x, y, family.degrees), choices)
+            if (unknown := np.isnan(risks)).any():
+                left = np.where(unknown, choices, NO_CHOICE)
+                np.copyto(risks, self._of_sample(sample, sample.drawn, None, left), where=unknown)
         elif not self.against.n:
             return np.full(choices.shape, np.nan)
         else:

@@ -50,7 +50,7 @@ class Regression(ABC):
         return self.sd * self.distribution.draw(key, replicates, RegressionPurpose.ERRORS, self.n, self.largest_batch())
 
     def _truth_condition(self) -> Any:
-        if isinstance(self.truth, np.polynomial.Polynomial):
+        if isinstance(self.truth, _Coefficients | np.polynomial.Polynomial):
             return tuple(self.truth.coef.tolist())
         return getattr(self.truth, "__name__", "function")
 
@@ -62,13 +62,27 @@ class Regression(ABC):
         return np.broadcast_to(values, len(X))
 
 
+@dataclass(frozen=True, eq=False)
+class _Coefficients:
+    """Of a polynomial. NumPy's own class takes three times as long, in temporary arrays."""
+
+    coef: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        values = np.full(len(x), self.coef[-1])
+        for coefficient in self.coef[-2::-1]:
+            values *= x
+            values += coefficient
+        return values
+
+
 def _read_truth(truth: Any, inputs: int) -> Any:
     if callable(truth):
         return truth
     coefficients = checks.finite_floats("truth", truth)
     if coefficients.ndim != 1 or not len(coefficients) or inputs > 1:
         raise ValueError("truth must be a function, or the coefficients of a polynomial in one input")
-    return np.polynomial.Polynomial(coefficients)
+    return _Coefficients(coefficients.copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +101,18 @@ class UniformInputs(Regression):
         return inputs | {"sd": self.sd, "errors": self.distribution.label}
 
     def _spread(self, unit_points: Floats) -> Floats:
-        """From the unit cube to the ranges."""
-        return self.bounds[:, 0] + unit_points * (self.bounds[:, 1] - self.bounds[:, 0])
+        """From the unit cube to the ranges, in place."""
+        unit_points *= self.bounds[:, 1] - self.bounds[:, 0]
+        unit_points += self.bounds[:, 0]
+        return unit_points
 
     def draw(self, key: int, replicates: range) -> list[Drawn]:
         inputs = len(self.bounds)
         standard = UNIFORM.draw(key, replicates, RegressionPurpose.INPUTS, self.n * inputs).reshape(-1, inputs)
-        X = self._spread(standard * 12**-0.5 + 0.5)
-        y = self._at(X).reshape(-1, self.n) + self._noise(key, replicates)
+        standard *= 12**-0.5
+        standard += 0.5
+        X, y = self._spread(standard), self._noise(key, replicates)
+        y += self._at(X).reshape(y.shape)
         return [Drawn(replicates, X.reshape(-1, self.n, inputs), y)]
 
     def replay(self, key: int, replicate: int) -> tuple[Any, Floats]:

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import stoppable
+from fastmcp.kernels.models import polynomial_risks
 
 
 class Risk(NamedTuple):
@@ -20,6 +22,14 @@ class Risk(NamedTuple):
         """Of predictions along the last axis."""
         with np.errstate(over="ignore", invalid="ignore"):
             return (np.square(at_nodes - self.truth) * self.weights).sum(axis=-1) + self.floor
+
+    def of_polynomials(self, x: Floats, y: Floats, degrees: tuple[int, ...]) -> Floats:
+        """(data sets, degrees), for the fits to x and y, both (data sets, rows). NaN where a fit needs more care."""
+        risks = np.empty((len(y), len(degrees)))
+        rule = map(np.ascontiguousarray, (self.nodes[:, 0], self.weights, self.truth))
+        seconds = 1e-9 * len(y) * (y.shape[1] + len(self.nodes)) * (degrees[-1] + 4)
+        stoppable(seconds, polynomial_risks.distances, np.ascontiguousarray(x), y, np.array(degrees), *rule, risks)
+        return risks + self.floor
 
     def for_polynomials(self, degree: int, low: float, high: float) -> "Risk":
         """From Gauss-Legendre's rule on this range, the one with a node for each coefficient."""

@@ -77,6 +77,7 @@ class Generated:
     n: int
     values_a_row: int  # as far as is known beforehand. It sets the size of a batch, and so what is drawn.
     for_tests: bool = False
+    side_by_side: bool = False  # whether batches' X is stored row by row across the replicates, as screening reads it
 
     def conditions(self) -> dict[str, Any]:
         return {"generator": getattr(self.function, "__name__", "generator"), "n": self.n}
@@ -92,8 +93,7 @@ class Generated:
 
     def draw(self, key: int, replicates: range) -> list[Drawn]:
         if largest := self.largest_batch():
-            parts = batches.in_batches(replicates, largest)
-            return _joined([self._batch(key, batches.batch_of(some.start, largest)).take(some) for some in parts])
+            return [self._in_batches(key, replicates, largest)]
         keys = keys_of(key, replicates)
         rngs = default_rngs(seeds.child(keys, 0, Purpose.DATA) if self.for_tests else seeds.child(keys, Purpose.DATA))
         pairs = []
@@ -107,10 +107,25 @@ class Generated:
                 raise error_of(replicate, error) from error
         return list(_in_runs(replicates.start, pairs))
 
+    def _in_batches(self, key: int, replicates: range, largest: int) -> Drawn:
+        """Each batch is drawn whole, so that a replay finds the same, and is copied before the next is drawn."""
+        X, y = np.empty(0), []
+        for some in batches.in_batches(replicates, largest):
+            part = self._batch(key, batches.batch_of(some.start, largest)).take(some)
+            if not y:
+                count, (n, *inputs) = len(replicates), part.X.shape[1:]
+                X = np.empty((count, n, *inputs), part.X.dtype)
+                X = X.reshape(n, count, *inputs).swapaxes(0, 1) if self.side_by_side else X
+            if (part.X.shape[1:], part.X.dtype) != (X.shape[1:], X.dtype):
+                raise error_of(some.start, MalformedResult("a batched generator must give X one width and type always"))
+            X[batches.positions(some, replicates)] = part.X
+            y.append(part.y.copy())
+        return Drawn(replicates, X, np.concatenate(y))
+
     def _batch(self, key: int, batch: range) -> Drawn:
         rng = batches.batch_rng(key, batch, BatchPurpose.MEASURE if self.for_tests else BatchPurpose.DATA)
         with blaming(batch.start):
-            X, y = map(np.array, self.function(rng, len(batch), self.n))
+            X, y = map(np.asarray, self.function(rng, len(batch), self.n))
             shape = len(batch), self.n
             if X.shape[:2] != shape or X.ndim > 3 or y.shape not in (shape, shape[1:]):
                 raise MalformedResult(
@@ -134,10 +149,3 @@ def _in_runs(start: int, pairs: list[Any]) -> Iterator[Drawn]:
         replicates = range(start, start + len(y))
         yield from [Drawn(replicates, np.array(X), np.array(y))] if form else Drawn(replicates, X, y).singly()
         start = replicates.stop
-
-
-def _joined(parts: list[Drawn]) -> list[Drawn]:
-    if len(parts) == 1 or len({part.X.shape[1:] for part in parts}) > 1:
-        return parts
-    replicates = range(parts[0].replicates.start, parts[-1].replicates.stop)
-    return [Drawn(replicates, np.concatenate([part.X for part in parts]), np.concatenate([part.y for part in parts]))]

@@ -143,7 +143,7 @@ class ScreeningScenario(Scenario):
 
     @cached_property
     def _generated(self) -> Generated | None:
-        return Generated(self.generator, self.n, self.features) if self.generator else None
+        return Generated(self.generator, self.n, self.features, side_by_side=True) if self.generator else None
 
     def _largest_batch(self) -> int | None:
         drawn = self._generated and self._generated.largest_batch()
