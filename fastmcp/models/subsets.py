@@ -169,7 +169,7 @@ class Subsets(Family):
         return ColumnTree(tuple(models), self.intercept)
 
     @cached_property
-    def labels(self) -> tuple[Columns, ...]:  # type: ignore[override]
+    def labels(self) -> tuple[Columns, ...]:
         return tuple(tuple(self._names[column] for column in model) for model in self._tree.models)
 
     def check(self, data: Dataset, fewest_rows: int) -> None:

@@ -91,10 +91,13 @@ class Criterion(Rule):
 
     def require_own(self, scores: Scores | Evidence) -> None:
         if scores.loss != self.name or scores.values.shape[-2:] != (1, 1):
-            raise TooLittleEvidence(
-                f"the {self.name} rule needs each model's likelihood on all the rows, which a table of scores does "
-                f"not hold; use select_model(family, X, y, {self.name!r})"
-            )
+            raise self.refusal()
+
+    def refusal(self) -> TooLittleEvidence:
+        return TooLittleEvidence(
+            f"the {self.name} rule needs each model's likelihood on all the rows, which a table of scores does not "
+            f"hold; use select_model(family, X, y, {self.name!r})"
+        )
 
     def choose(self, evidence: Evidence) -> Ints:
         self.require_own(evidence)

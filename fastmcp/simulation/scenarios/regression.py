@@ -120,7 +120,7 @@ class UniformInputs(Regression):
         return drawn.X[0], drawn.y[0]
 
     @cached_property
-    def risk(self) -> Risk:  # type: ignore[override]
+    def risk(self) -> Risk:
         """Gauss-Legendre's rule in one input, which is exact for polynomials, and Sobol's points in more."""
         if len(self.bounds) == 1:
             roots, weights = np.polynomial.legendre.leggauss(_GAUSS_NODES)
@@ -181,7 +181,7 @@ class FixedDesign(Regression):
         return copy.deepcopy(self.X if self.frame is None else self.frame)
 
     @cached_property
-    def risk(self) -> Risk:  # type: ignore[override]
+    def risk(self) -> Risk:
         return Risk(self.X, np.full(self.n, 1 / self.n), self.means)
 
 

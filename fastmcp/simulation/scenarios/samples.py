@@ -109,7 +109,8 @@ class Generated:
 
     def _in_batches(self, key: int, replicates: range, largest: int) -> Drawn:
         """Each batch is drawn whole, so that a replay finds the same, and is copied before the next is drawn."""
-        X, y = np.empty(0), []
+        X = np.empty(0)
+        y: list[Any] = []
         for some in batches.in_batches(replicates, largest):
             part = self._batch(key, batches.batch_of(some.start, largest)).take(some)
             if not y:

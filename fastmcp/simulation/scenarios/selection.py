@@ -169,7 +169,7 @@ class SelectionScenario(ModellingScenario):
     def _measure(self, key: int, replicates: range, samples: list[Sample]) -> Tally:
         squared = bool(squares_left_out(self._experiment))
         by_row = self._shares_scores and not self._means_suffice
-        fitted = [self._shared and self._shared.fit(each.drawn.y, squared, by_row) for each in samples]
+        fitted = [self._shared.fit(each.drawn.y, squared, by_row) if self._shared else None for each in samples]
         attempts = Attempts(replicates, len(self._rules))
         choices, troubled = self._choose(key, samples, fitted, attempts)
         ends = np.cumsum([len(each.drawn.replicates) for each in samples])
