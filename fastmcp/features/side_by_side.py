@@ -27,7 +27,8 @@ def tests_each_column(arguments: Mapping[str, Any]) -> bool:
 def screen_side_by_side(X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str, Any]) -> Flags:
     """What is selected, (data sets, features), from X (data sets, rows, features) and y (data sets, rows)."""
     control, level = read_level(arguments.get("fdr"), arguments.get("fwer"))
-    return adjust(_pvalues(X, y, arguments.get("index"), level), "bh" if control == "fdr" else "bonferroni") <= level
+    pvalues = _pvalues(X, y, arguments.get("index"), level)
+    return adjust(pvalues, "bh" if control == "fdr" else "bonferroni", axis=1) <= level
 
 
 def _pvalues(X: NDArray[Any], y: NDArray[Any], index: str | None, level: float) -> Floats:

@@ -178,7 +178,7 @@ class ModelComparisonScenario(ModellingScenario):
             if folds != 2 or repeats < 5 or not math.isclose(evidence.n_train or 0, evidence.n_test or 0):
                 raise ValueError(f"{method} needs at least 5 repeats of 2 folds, as in cv=KFold(2, 5)")
             pvalues = five_by_two_tests(evidence.values[:, :, :5], _FIVE_BY_TWO[method])[1]
-            return adjust(pvalues, "holm") <= self.alpha
+            return adjust(pvalues, "holm", axis=1) <= self.alpha
         rejected = np.empty((len(tables), len(first)), bool)
         for members, evidence in tables.alike(method._needs_splits or not is_built_in(type(method))):
             rejected[members] = apply(method, evidence.layout(), self.alpha, 1).reject[:, first, second]

@@ -39,9 +39,8 @@ class Risk(NamedTuple):
         nearest = (2 * np.arange(degree + 1) + 1) * ((self.weights * self.truth) @ basis)
         nodes, weights = legendre.leggauss(degree + 1)
         spread = low + (nodes[:, None] + 1) / 2 * (high - low)
-        return Risk(
-            spread, weights / 2, np.asarray(legendre.legval(nodes, nearest), float), self.distance(basis @ nearest)
-        )
+        truth = np.asarray(legendre.legval(nodes, nearest), float)
+        return Risk(spread, weights / 2, truth, self.distance(basis @ nearest))
 
     def for_planes(self) -> "Risk":
         """Two points on each principal axis of the nodes, which have the same mean and covariance."""
