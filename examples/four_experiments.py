@@ -28,7 +28,7 @@ def blob_in_ring(rng, n):
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)]), in_ring
 
 
-def main(curves=100_000, networks=20, folder=Path(), units=range(1, 11)):
+def main(curves=20_000, networks=12, folder=Path(), units=range(1, 11)):
     """A data set of two classes trains 6,000 networks, so there are far fewer of those."""
     cubic = {"truth": [[0, -0.25, -0.5, 0.4]], "x_range": [(-1, 3)], "sd": 0.28, "family": fm.Polynomial()}
     classes = {"generator": blob_in_ring, "family": fm.MLP(units)}

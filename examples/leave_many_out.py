@@ -27,7 +27,7 @@ def draw_design():
     return np.exp(0.8 * logarithms) * [0.3, 0.5, 0.8, 0.25]
 
 
-def main(replicates=100_000, folder=Path()):
+def main(replicates=20_000, folder=Path()):
     base = fm.SelectionScenario(design=draw_design(), coefficients=TRUTHS["x4"], family=fm.Subsets(), loss="mse")
     designs = {
         "leave one out": (fm.LeaveOneOut(), "min"),
