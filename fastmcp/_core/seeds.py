@@ -23,6 +23,8 @@ class Purpose(IntEnum):
     REFIT = 2
     DATA = 3
     PROBES = 4
+    RACE = 8
+    CONFIDENCE_SET = 9
 
 
 class ProbePurpose(IntEnum):

@@ -37,8 +37,9 @@ def five_by_two(scores: Scores, test: str = "f", *, alpha: float = 0.05) -> Comp
         )
     if scores.n_train and scores.n_test and not math.isclose(scores.n_train, scores.n_test):
         raise ValueError(f"five_by_two needs halves, but these are {scores._heading()}")
-    check_size((), k := len(scores.labels))
     scores._require_no_failures()
+    scores = scores._finishers()
+    check_size((), k := len(scores.labels))
     pairs = Pairs(k)
     gaps = scores.values[pairs.first] - scores.values[pairs.second]
     spread = norm(gaps[..., 0] - gaps[..., 1])[..., 0] / math.sqrt(10)  # the root of the mean variance in a repeat

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmcp._core import seeds
+from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.seeds import Purpose
@@ -64,6 +65,7 @@ def nested_cv(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
+    race: bool = False,
     rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> NestedScores:
@@ -81,6 +83,7 @@ def nested_cv(
     """
     chooser = read_rule(rule)
     inner = Experiment.plan(family, y, cv, loss, task)
+    score = partial(inner.race, rules=[chooser]) if checks.flag("race", race) else inner.score
     design = read_design(outer, "outer")
     if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
@@ -99,7 +102,7 @@ def nested_cv(
         training = data.take(train)
         if training.groups is None and len(np.unique(train)) < len(train):
             training = training.grouped(train)  # a bootstrap's copies of a row must stay on one side
-        pick = select(inner.score(training, own_key, threads), chooser)
+        pick = select(score(training, own_key, threads), chooser)
         model = family.labels.index(pick.choice)
         one = Splits.of(train[None], test[None])
         errors[split] = _refit_loss(family, model, data, one, outer_loss, seeds.child(own_key, Purpose.REFIT))

@@ -30,6 +30,7 @@ from fastmcp.models.family import (
     available_if,
     bypasses_fit,
     may_give,
+    some_scores,
     status_of,
 )
 from fastmcp.models.joined import as_read_by, has_own_reader
@@ -161,25 +162,33 @@ class TopFeatures(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
+        return TopFeatures.score_some(self, np.arange(len(self.labels)), data, splits, loss, keys, n_jobs)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
         spec = self._index_spec(data.task)
+        places, variants = np.divmod(models, len(self._variants))
+        by_size = {self.sizes[place]: np.flatnonzero(places == place) for place in np.unique(places)}
 
         def rank(split: int) -> Ints:
             train, _ = splits.rows(split)
             return spec.on_rows(data, train, 1).order(self.sizes[-1])
 
-        values = np.empty((len(keys), len(self.sizes), len(self._variants)))
+        values = np.empty((len(keys), len(models)))
         status = np.empty(values.shape, np.uint8)
         for split, order in enumerate(map_on_threads(rank, range(len(keys)), spec.threads(n_jobs))):
             this_split = slice(split, split + 1)
             best = _on_columns(data, order)
-            for at, size in enumerate(self.sizes):
+            for size, at in by_size.items():
                 subset = self._for_model(replace(best, X=np.ascontiguousarray(best.X[:, :size])))
-                values[this_split, at], status[this_split, at] = self._family(subset).score(
-                    subset, splits.take(this_split), loss, keys[this_split], 1
+                values[this_split, at], status[this_split, at] = some_scores(
+                    self._family(subset), variants[at], subset, splits.take(this_split), loss, keys[this_split], 1
                 )
                 if len(order) < size:  # a search ran out of independent features
                     status[split, at] = np.maximum(status[split, at], Status.RANK_DEFICIENT)
-        return values.reshape(len(keys), -1), status.reshape(len(keys), -1)
+        return values, status
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetModel:
         at, inner = divmod(model, len(self._variants))

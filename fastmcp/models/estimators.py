@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks, seeds
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import thread_count
@@ -158,12 +158,30 @@ class Estimators(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        templates = [_Template.of(estimator, self.restarts) for estimator in self.estimators.values()]
+        values, status, faults = self._score_models(np.arange(len(self.labels)), data, splits, loss, keys, n_jobs)
+        for label, (split, fault) in faults.items():
+            checks.warn(f"Model {label!r} failed, first on split {split}, with {fault}")
+        return values, status
+
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        values, status, faults = self._score_models(models, data, splits, loss, keys, n_jobs)
+        for label, (_, fault) in faults.items():  # a race gives a few splits, whose numbers are not the design's
+            checks.warn(f"Model {label!r} failed, with {fault}")
+        return values, status
+
+    def _score_models(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses, dict[Hashable, tuple[int, str]]]:
+        """Also the first split on which each model failed, and why."""
+        estimators = list(self.estimators.values())
+        templates = [_Template.of(estimators[model], self.restarts) for model in models]
         parallel, values = _sklearn("utils.parallel"), np.full((len(keys), len(templates)), np.nan)
         sides = ((data.take(train), data.take(test)) for train, test in splits.pairs())
         fits: list[Callable[[Dataset, int, int], Any]] = [template.fit for template in templates]
         if overrides(self, "fit"):
-            fits = [partial(self._restart, model) for model in range(len(templates))]
+            fits = [partial(self._restart, model) for model in models.tolist()]
             n_jobs = 1  # a user's method need not survive pickling
         asker = loss if loss.needs_model else None  # nor need a function of predictions
         outcomes = parallel.Parallel(thread_count(n_jobs), return_as="generator")(
@@ -171,20 +189,18 @@ class Estimators(Family):
             for (train, test), key in zip(sides, keys, strict=True)
             for fit, template in zip(fits, templates, strict=True)
         )
-        faults: dict[Hashable, str] = {}
-        for (split, model), outcome in zip(np.ndindex(values.shape), outcomes, strict=True):
+        faults: dict[Hashable, tuple[int, str]] = {}
+        for (split, at), outcome in zip(np.ndindex(values.shape), outcomes, strict=True):
             if isinstance(outcome, str):
-                faults.setdefault(self.labels[model], f"first on split {split}, with {outcome}")
+                faults.setdefault(self.labels[models[at]], (split, outcome))
                 continue
             if loss.needs_model:
                 test = data.take(splits.rows(split)[1])
                 by_restart = np.array([loss.of_response(test, response) for response in outcome])
             else:
                 by_restart = loss.on_splits(data, splits.take(slice(split, split + 1)), outcome[None])[0]
-            values[split, model] = mean_without_extremes(by_restart) if len(by_restart) > 1 else by_restart[0]
-        for label, fault in faults.items():
-            checks.warn(f"Model {label!r} failed, {fault}")
-        return values, np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8)
+            values[split, at] = mean_without_extremes(by_restart) if len(by_restart) > 1 else by_restart[0]
+        return values, np.where(np.isnan(values), Status.FAILED, Status.OK).astype(np.uint8), faults
 
     def _restart(self, model: int, data: Dataset, key: int, restart: int) -> Any:
         return self.fit(model, data, seeds.child(key, restart) if restart else key, 1)

@@ -1,5 +1,6 @@
 """What a family of models must define."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.options import require_own_defaults
 from fastmcp._core.registry import Registry, is_built_in, overrides
 from fastmcp._core.seeds import Keys
@@ -30,6 +31,7 @@ class Status(IntEnum):
     RANK_DEFICIENT = 1  # the points do not determine the model; the richest one that they do took its place
     DIVERGED = 2  # some restarts diverged, and were left out
     FAILED = 3  # there is no score
+    NOT_RUN = 4  # a race had stopped the model
 
 
 class Model(Protocol):
@@ -82,13 +84,19 @@ class Family(ABC):
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
-        values = np.empty((len(keys), len(self.labels)))
+        return Family.score_some(self, np.arange(len(self.labels)), data, splits, loss, keys, n_jobs)
+
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        """The columns of `score` for the models at these ascending positions, without the work for the others."""
+        values = np.empty((len(keys), len(models)))
         status = np.empty(values.shape, np.uint8)
         for split, (train, test) in enumerate(splits.pairs()):
-            for model in range(len(self.labels)):
+            for at, model in enumerate(models.tolist()):
                 training, testing = data.take(train), data.take(test)  # afresh, since a fit may change them in place
                 outcome = self._score_one(model, training, testing, loss, int(keys[split]), n_jobs)
-                values[split, model], status[split, model] = outcome
+                values[split, at], status[split, at] = outcome
         status[~np.isfinite(values)] = Status.FAILED
         return values, status
 
@@ -149,6 +157,29 @@ def scores_predictions(method: _Method) -> _Method:
         return (Family.score if loss.needs_model else method)(self, data, splits, loss, keys, n_jobs)
 
     return bypasses_fit(cast(_Method, choose))
+
+
+def can_score_some(family: Family) -> bool:
+    """Whether its `score_some` goes with its `score`. One that is inherited from further up does not."""
+    owner = next(kind for kind in type(family).__mro__ if vars(kind).keys() & {"score", "score_some"})
+    return "score_some" in vars(owner) or (is_built_in(owner) and overrides(family, "fit"))
+
+
+def some_scores(
+    family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    """`score_some`, for a family that may only be able to score all its models."""
+    if can_score_some(family):
+        return family.score_some(models, data, splits, loss, keys, n_jobs)
+    values, status = family.score(data, splits, loss, keys, n_jobs)
+    return values[:, models], status[:, models]
+
+
+def with_only(family: Family, field: str, models: Ints) -> Family:
+    """A copy with some of the models, of a family whose `field` holds its labels."""
+    smaller = copy.copy(family)
+    vars(smaller)[field] = tuple(family.labels[model] for model in models)
+    return smaller
 
 
 def status_of(model: Model) -> int:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_targets
 from fastmcp.data.frames import is_frame
 from fastmcp.data.losses import Loss
 from fastmcp.models.estimators import with_row_indexing
-from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give
+from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give, some_scores
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -75,6 +75,18 @@ class Families(Family):
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         parts = [each.score(as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
+        values, status = zip(*parts, strict=True)
+        return np.hstack(values), np.hstack(status)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        parts, first = [], 0
+        for each in self.families.values():
+            if len(own := models[(first <= models) & (models < first + len(each.labels))] - first):
+                parts.append(some_scores(each, own, as_read_by(each, data), splits, loss, keys, n_jobs))
+            first += len(each.labels)
         values, status = zip(*parts, strict=True)
         return np.hstack(values), np.hstack(status)
 

@@ -199,7 +199,19 @@ class LeastSquaresFamily(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        counts = np.array(self.labels)
+        return self._score_counts(np.array(self.labels), data, splits, loss, keys, n_jobs)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        if loss.needs_model:
+            return super().score_some(models, data, splits, loss, keys, n_jobs)
+        return self._score_counts(np.array(self.labels)[models], data, splits, loss, keys, n_jobs)
+
+    def _score_counts(
+        self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
         values, status = np.empty((len(keys), len(counts))), np.empty((len(keys), len(counts)), np.uint8)
 
         def work(piece: slice) -> None:

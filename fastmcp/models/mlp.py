@@ -29,6 +29,7 @@ from fastmcp.models.family import (
     available_if,
     bypasses_fit,
     scores_predictions,
+    with_only,
 )
 from fastmcp.models.linear import targets_of
 from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
@@ -178,6 +179,12 @@ class MLP(Family):
         scored = [self._score_batch(data, splits.take(batch), loss, keys[batch], n_jobs) for batch in batches]
         values, status = zip(*scored, strict=True)
         return np.concatenate(values), np.concatenate(status)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        return with_only(self, "hidden", models).score(data, splits, loss, keys, n_jobs)
 
     def _score_batch(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter
 
 from fastmcp.assessment.error_bars import ErrorRate
@@ -12,6 +13,7 @@ from fastmcp.selection.result import Selection
 from fastmcp.selection.scores import Scores
 
 _WIDEST_LINEAR_RATIO = 20  # past it, one wild model would flatten all the others
+_MOST_COUNTS = 40  # of splits run, that can be written side by side
 
 
 @draw.register(Scores)
@@ -34,7 +36,8 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
         chosen = [scores.labels.index(result.choice)]
         (ring,) = ax.plot(chosen, means[chosen], "o", color=RED, markersize=15, fillstyle="none", markeredgewidth=2)
         entries[f"chosen by {result.rule}"] = ring
-    for failed in at[np.isnan(means)]:
+    entries |= _mark_stopped(scores, ax)
+    for failed in at[np.isnan(scores.estimated_means)]:
         ax.text(failed, 0.02, "failed", rotation=90, ha="center", color=RED, transform=ax.get_xaxis_transform())
     finite = repeats[np.isfinite(repeats)]
     if finite.size and 0 < _WIDEST_LINEAR_RATIO * finite.min() < finite.max():
@@ -46,6 +49,21 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=literal(scores.complexity), ylabel=literal(scores.loss) + direction)
     legend(ax, entries)
     return ax
+
+
+def _mark_stopped(scores: Scores, ax: Axes) -> dict[str, Line2D]:
+    """A cross at the estimated mean of each model that a race stopped, over the number of splits that it ran."""
+    estimates, run = scores.estimated_means, scores.splits_run
+    stopped = np.flatnonzero(np.isnan(scores.means) & ~np.isnan(estimates))
+    if not len(stopped):
+        return {}
+    (crosses,) = ax.plot(stopped, estimates[stopped], "x", color="0.25")
+    if len(estimates) > _MOST_COUNTS:
+        return {"stopped by the race: estimate": crosses}
+    for model in stopped:
+        place = int(model), float(estimates[model])
+        ax.annotate(str(run[model]), place, xytext=(6, 0), textcoords="offset points", va="center", fontsize="x-small")
+    return {f"stopped by the race: estimate, and splits run of {scores.values[0].size}": crosses}
 
 
 @draw.register

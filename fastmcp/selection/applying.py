@@ -39,7 +39,7 @@ class RuleChoices(Result):
 
     def _report(self) -> Report:
         shown = {name: values for name, values in self._table().items() if name != "reason"}
-        return [self.scores._heading(), shown, *self.reasons.values()]
+        return [self.scores._heading(), shown, *self.scores._race_notes(), *self.reasons.values()]
 
 
 def compare_rules(

@@ -1,17 +1,17 @@
 """Scoring a family of models on shared splits."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core import checks, memory, seeds
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys, Purpose
-from fastmcp._core.threads import thread_count
+from fastmcp._core.threads import slices, thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices, mean_size
 from fastmcp.data.losses import DEFAULT_LOSS, Loss, without_rounding
 from fastmcp.data.metrics import read_loss, warn_of_misuse
@@ -19,10 +19,12 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import Design, KFold, LeaveOneOut
 from fastmcp.data.splitters import DesignLike, read_design
 from fastmcp.data.tasks import TASKS, task_of
-from fastmcp.models.family import Family, FoldScores, Status, Statuses, require_usable
+from fastmcp.models.family import Family, FoldScores, Status, Statuses, can_score_some, require_usable
 from fastmcp.models.joined import Families, as_read_by
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
+from fastmcp.selection.racing import Race
+from fastmcp.selection.rules import Minimum, Rule
 from fastmcp.selection.scores import Scores
 
 LossLike = str | Callable[..., float] | None
@@ -62,10 +64,7 @@ class Experiment:
         memory.require("a table of this many scores", 18 * len(splits.train) * len(self.family.labels))
         split_keys = seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
         loss = self.loss.for_splits(data, splits)
-        values, status = self.family.score(data, splits, loss, split_keys.reshape(-1), n_jobs)
-        if not checks.all_finite(values):
-            failed = ~np.isfinite(values)
-            values[failed], status[failed] = np.nan, Status.FAILED
+        values, status = _with_failures(*self.family.score(data, splits, loss, split_keys.reshape(-1), n_jobs))
         shape = len(keys), self.cv.repeats, -1, values.shape[1]
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
@@ -102,6 +101,53 @@ class Experiment:
         splits = cv.splits(data, split_key)
         values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
         return self.scores(values[0], status[0], splits)
+
+    def race(self, data: Dataset, key: int, n_jobs: int | None, rules: Sequence[Rule] = ()) -> Scores:
+        """What `score` gives, less the scores that are not needed to find the best model or the choices of `rules`."""
+        members = _leaves(self.family, data)
+        for family, _ in members:
+            if overrides(family, "score") and not can_score_some(family):
+                checks.warn(f"{type(family).__name__} is scored in full, since it has its own score and no score_some")
+        if is_virtual(self.cv) or not any(can_score_some(family) for family, _ in members):
+            return self.score(data, key, n_jobs)
+        splits = self.cv.splits(data, seeds.child(key, Purpose.SPLITS))
+        self.family.check(data, min(splits.train_sizes.tolist()))
+        shape = len(self.family.labels), len(splits.train)
+        memory.require("a table of this many scores", 50 * math.prod(shape))
+        keys = seeds.children(np.array([key], np.uint64), Purpose.TRAINING, shape[1])[0]
+        loss = self.loss.for_splits(data, splits)
+        starts = np.cumsum([0, *(len(family.labels) for family, _ in members)])
+
+        def score(models: Ints, chosen: Ints) -> tuple[Floats, Statuses]:
+            values, status = np.empty((len(chosen), len(models))), np.empty((len(chosen), len(models)), np.uint8)
+            owners = np.searchsorted(starts, models, side="right") - 1
+            for batch in slices(len(chosen), splits.at_once):
+                some, own_keys = splits.take(chosen[batch]), keys[chosen[batch]]
+                for owner in np.unique(owners):
+                    (family, own), at = members[owner], owners == owner
+                    outcome = family.score_some(models[at] - starts[owner], own, some, loss, own_keys, n_jobs)
+                    values[batch, at], status[batch, at] = _with_failures(*outcome)
+            return values.T, status.T
+
+        heads = [replace(self, family=family)._head_start(own, splits, key, n_jobs) for family, own in members]
+        values, status = (np.vstack(parts) for parts in zip(*heads, strict=True))
+        order = np.arange(shape[1])
+        if self.cv.repeats == 1:  # its splits may follow the order of the rows, and the first be unlike the rest
+            order = np.random.default_rng(seeds.child(key, Purpose.RACE)).permutation(order)
+        return Race(self.scores(values, status, splits), score, order).run([Minimum(), *rules])
+
+    def _head_start(self, data: Dataset, splits: Splits, key: int, n_jobs: int | None) -> tuple[Floats, Statuses]:
+        """All the scores of a family that finds them together, and otherwise none."""
+        cv = self.cv
+        if type(cv) is KFold and data.groups is None and cv.fits(len(data.y)):
+            fast = self._score_folds(data, cv, np.array([seeds.child(key, Purpose.SPLITS)], np.uint64), n_jobs)
+            if fast and fast.reliable[0]:
+                return fast.values[0], np.zeros(fast.values[0].shape, np.uint8)
+        if not can_score_some(self.family):
+            values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
+            return values[0], status[0]
+        shape = len(self.family.labels), cv.repeats, len(splits.train) // cv.repeats
+        return np.full(shape, np.nan), np.full(shape, Status.NOT_RUN, np.uint8)
 
     def score_stacked(self, data: Dataset, keys: Keys) -> Evidence:
         """What `score` gives on K folds for each key's data set, where those have no classes and lie end to end."""
@@ -162,6 +208,20 @@ class Experiment:
         return Scores(self.family.labels, values, status, *design)
 
 
+def _with_failures(values: Floats, status: Statuses) -> tuple[Floats, Statuses]:
+    if not checks.all_finite(values):
+        failed = ~np.isfinite(values)
+        values[failed], status[failed] = np.nan, Status.FAILED
+    return values, status
+
+
+def _leaves(family: Family, data: Dataset) -> list[tuple[Family, Dataset]]:
+    """The families that are joined in it, each with its own reading of the data."""
+    if type(family) is not Families:
+        return [(family, data)]
+    return [leaf for each in family.families.values() for leaf in _leaves(each, as_read_by(each, data))]
+
+
 def is_virtual(cv: Design) -> bool:
     """A subclass that makes its own splits is trained on them."""
     return isinstance(cv, LeaveOneOut) and cv.virtual and not overrides(cv, "splits", "_split_units")
@@ -176,6 +236,7 @@ def evaluate(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
+    race: bool = False,
     rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> Scores:
@@ -195,6 +256,9 @@ def evaluate(
     task
         "regression" or "classification". By default the loss or the family settles it. Failing that, y holds
         classes if it is not numeric or has just two whole values.
+    race
+        Stop scoring a model once a sequential test shows it to be far behind the best, or no better than a simpler
+        one. Its other scores are NaN, with the status NOT_RUN. Those that are run are the same as without a race.
 
     >>> import numpy as np
     >>> import fastmcp as fm
@@ -203,6 +267,7 @@ def evaluate(
     (5, 30, 2)
     """
     experiment = Experiment.plan(family, y, cv, loss, task)
+    score = experiment.race if checks.flag("race", race) else experiment.score
     X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)
-    return experiment.score(data, seeds.key_of(rng), thread_count(n_jobs))
+    return score(data, seeds.key_of(rng), thread_count(n_jobs))

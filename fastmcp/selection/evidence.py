@@ -18,7 +18,7 @@ from fastmcp.inference.means import corrected_error
 from fastmcp.models.family import Statuses
 
 _ONE_SPLIT = "On a single split, choose with rule='min' and test with mcnemar."
-_ROUNDING = 1e-13  # of the size of the scores: several hundred units in the last place, since they too were computed
+ROUNDING = 1e-13  # of the size of the scores: several hundred units in the last place, since they too were computed
 
 
 class TooLittleEvidence(ValueError):
@@ -78,7 +78,7 @@ class Evidence:
     def rounding(self) -> Floats:
         """(tables, models): how far rounding may have moved each mean."""
         sizes = self.means if self.values.min() >= 0 else np.abs(self.by_split).mean(axis=2)
-        return _ROUNDING * sizes
+        return ROUNDING * sizes
 
     @cached_property
     def errors(self) -> Floats:

@@ -71,7 +71,7 @@ class Selection(Result):
         table, scores = self._table(), self.scores
         shown = {scores.complexity: table["model"], f"mean {scores.loss}": table["mean"]}
         if self.comparison is None:
-            return [scores._heading(), shown, *scores._troubles(), self.reason]
+            return [scores._heading(), shown, *scores._race_notes(), *scores._troubles(), self.reason]
         shown["not significantly different"] = table["not_different"]
         test = f"{self.comparison.title} at alpha = {self.comparison.alpha:g}{_critical_difference(self.comparison)}"
         notes = [
@@ -80,7 +80,7 @@ class Selection(Result):
             *self._assumptions(),
             *filter(None, [self.comparison._caveat]),
         ]
-        return [scores._heading(), shown, *notes, *scores._troubles(), self.reason]
+        return [scores._heading(), shown, *notes, *scores._race_notes(), *scores._troubles(), self.reason]
 
     def _assumptions(self) -> list[str]:
         alpha = self._rule.alpha

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import Report, Result, Table, frozen, label_array
 from fastmcp.data.frames import relabelled
 from fastmcp.data.layout import HoldsGroups, Layout
@@ -23,11 +23,15 @@ _TROUBLES = {
     Status.DIVERGED: "had restarts that diverged and were left out",
     Status.FAILED: "failed",
 }
+_ESTIMATES = "A mean in brackets is an estimate: the best model's mean, plus the gap to it on the splits that both ran."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Result, HoldsGroups):
-    """`values` and `status` are shaped (models, repeats, folds), simplest model first. A failed fit is NaN."""
+    """`values` and `status` are shaped (models, repeats, folds), simplest model first.
+
+    A fit that failed is NaN, and so is one that a race did not run. Such a model's mean is NaN too.
+    """
 
     labels: tuple[Hashable, ...]
     values: Floats
@@ -106,6 +110,23 @@ class Scores(Result, HoldsGroups):
         return frozen(self._evidence().means.reshape(-1))
 
     @property
+    def splits_run(self) -> Ints:
+        """How many splits each model was scored on: all of them, unless a race stopped it."""
+        return frozen(np.count_nonzero(self.status != Status.NOT_RUN, axis=(1, 2)))
+
+    @property
+    def estimated_means(self) -> Floats:
+        """`means`, with an estimate for each model that a race stopped.
+
+        That is the best model's mean plus their mean difference on the splits that both ran, so it does not matter
+        whether those were easy ones.
+        """
+        means = self.means.copy()
+        for model, gaps in self._gaps_to_best().items():
+            means[model] = means[self._best] + gaps.mean()
+        return frozen(means)
+
+    @property
     def by_repeat(self) -> Floats:
         """(models, repeats): the means over the folds, which the tests read. Of a single repeat, the folds."""
         return frozen(self._evidence().replicates.reshape(len(self.labels), -1))
@@ -124,14 +145,65 @@ class Scores(Result, HoldsGroups):
         """The models that one-sided corrected t tests do not show to be worse than the best.
 
         Each test is at alpha / (models - 1), so the truly best model is among them with a probability of about
-        1 - alpha or more.
+        1 - alpha or more. A model that a race stopped is tested on the splits that it ran.
         """
         self._require_no_failures()
         level = checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
-        evidence = self._evidence()
+        evidence = self._of_models(~self._stopped)._evidence()
         errors = evidence.standard_error(evidence.by_split - evidence.of_best(evidence.by_split), "corrected")
         margins = t_quantile(min(level, 0.5), self.values[0].size - 1, sides=1) * errors
-        return tuple(label_array(self.labels)[evidence.within(margins)[0]])
+        kept = np.ones(len(self.labels), bool)
+        kept[~self._stopped] = evidence.within(margins)[0]
+        for model, gaps in self._gaps_to_best().items():
+            error = evidence.standard_error(gaps, "corrected")
+            behind = -gaps.mean() if self.higher_is_better else gaps.mean()
+            kept[model] = behind <= t_quantile(min(level, 0.5), len(gaps) - 1, sides=1) * error
+        return tuple(label_array(self.labels)[kept])
+
+    @property
+    def _stopped(self) -> Flags:
+        """The models that a race ruled out. One that failed was not ruled out, though it ran no further."""
+        stopped: Flags = (self.status == Status.NOT_RUN).any(axis=(1, 2))
+        return stopped & ~(self.status == Status.FAILED).any(axis=(1, 2))
+
+    @property
+    def _best(self) -> int:
+        """Among the models that have all their scores."""
+        return int(np.nanargmax(self.means) if self.higher_is_better else np.nanargmin(self.means))
+
+    def _gaps_to_best(self) -> dict[int, Floats]:
+        """For each stopped model, its scores less the best model's, on the splits that it ran."""
+        if not self._stopped.any() or np.isnan(self.means).all():
+            return {}
+        gaps, ran = self.values - self.values[self._best], self.status != Status.NOT_RUN
+        return {int(model): gaps[model][ran[model]] for model in np.flatnonzero(self._stopped)}
+
+    def _race_notes(self) -> list[str]:
+        """A sentence on what a race left out, if it did."""
+        stopped, run = self._stopped, self.splits_run
+        if not stopped.any():
+            return []
+        fewest, most = run[stopped].min(), run[stopped].max()
+        after = f"{fewest}" if fewest == most else f"{fewest} to {most}"
+        return [
+            f"The race stopped {stopped.sum()} of the {len(run)} models after {after} of the {self.values[0].size} "
+            f"splits, and so ran {run.sum():,} of the {self.values.size:,} scores."
+        ]
+
+    def _finishers(self) -> "Scores":
+        """The models that ran on every split, for a test that needs them to share their splits."""
+        finished = self.splits_run == self.values[0].size
+        if finished.all():
+            return self
+        if finished.sum() < 2:
+            raise ValueError(
+                "a test needs two models that ran on every split, but the race left fewer; evaluate with race=False"
+            )
+        checks.warn(
+            f"Only the {finished.sum()} of the {len(finished)} models that finished the race are compared, and the "
+            "p-values do not allow for its having picked them. To compare all, evaluate with race=False."
+        )
+        return self._of_models(finished)
 
     def _standard_error(self, kind: str) -> Floats:
         evidence = self._evidence()
@@ -159,14 +231,14 @@ class Scores(Result, HoldsGroups):
         for model in np.flatnonzero((self.status >= least).any(axis=(1, 2))):
             for status, trouble in _TROUBLES.items():
                 if status >= least and len(at := np.argwhere(self.status[model] == status)):
-                    count = f"{len(at)} of {self.status[model].size}"
+                    count = f"{len(at)} of {self.splits_run[model]}"
                     first = f"repeat {at[0, 0]}, fold {at[0, 1]}"
                     sentences.append(f"Model {self.labels[model]!r} {trouble} on {count} splits, first in {first}.")
         return sentences
 
     def _layout(self, least_groups: int) -> Layout:
         failures = " ".join(self._troubles(Status.FAILED))
-        return replace(self._evidence().layout(least_groups, failures), batch_shape=())
+        return replace(self._finishers()._evidence().layout(least_groups, failures), batch_shape=())
 
     def _table(self) -> Table:
         model, repeat, fold = np.indices(self.values.shape).reshape(3, -1)
@@ -181,10 +253,24 @@ class Scores(Result, HoldsGroups):
         return f"{self.loss} ({direction} is better) on {repeats} x {folds} splits{sizes}"
 
     def _report(self) -> Report:
+        if self._stopped.any():
+            return [self._heading(), self._race_table(), *self._race_notes(), _ESTIMATES, *self._troubles()]
         spread = {"lowest": self.values.min(axis=(1, 2)), "highest": self.values.max(axis=(1, 2))}
         if self.values[0].size > 1:
             spread |= {"naive se": self.naive_se} | ({"corrected se": self.corrected_se} if self.n_train else {})
         return [self._heading(), {self.complexity: self.labels, "mean": self.means, **spread}, *self._troubles()]
+
+    def _race_table(self) -> Table:
+        rows = zip(self.estimated_means, self._stopped, strict=True)
+        errors = self.corrected_se if self.n_train else np.full(len(self.labels), np.nan)
+        outcomes = np.where(self._stopped, "stopped", np.where(np.isnan(self.means), "failed", "finished"))
+        return {
+            self.complexity: self.labels,
+            "mean": ["" if np.isnan(mean) else f"({mean:.3g})" if stopped else f"{mean:.5g}" for mean, stopped in rows],
+            "corrected se": ["" if np.isnan(error) else f"{error:.5g}" for error in errors],
+            "splits run": self.splits_run,
+            "race": outcomes,
+        }
 
 
 def each_table(evidence: Evidence) -> list[Scores]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
 from fastmcp.models.family import Family, Status
 from fastmcp.selection.evaluation import Experiment, LossLike
+from fastmcp.selection.racing import evidence_for
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, choices_of, name_of, read_rule
 from fastmcp.selection.scores import Scores
@@ -30,6 +32,10 @@ def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool 
         raise ValueError(
             f"scores must be Scores or a mapping from labels to errors, not a {type(scores).__name__}; "
             "Scores.from_table reads other tables"
+        )
+    if higher_is_better not in (None, scores.higher_is_better) and scores._stopped.any():
+        raise ValueError(
+            "higher_is_better cannot be changed after a race, which stopped the models that it now favours"
         )
     # "error" is also what a table's scores are called by default.
     if higher_is_better and not scores.higher_is_better and scores.loss in LOSSES.keys() - {"error"}:
@@ -57,7 +63,7 @@ def select(
     higher_is_better
         State it for scores such as accuracies.
 
-    A model that failed on some split is left out, with a warning.
+    A model that failed on some split is left out, with a warning. One that a race stopped is left out too.
 
     >>> import fastmcp as fm
     >>> errors = {"line": [5.1, 5.3, 5.2], "cubic": [1.1, 1.3, 1.2], "quintic": [1.0, 1.3, 1.2]}
@@ -74,11 +80,12 @@ def select(
         checks.warn(f"{failures} Such a model is left out of the choice.")
     evidence = scores._of_models(scored)._evidence()
     applied = chooser if scored.sum() > 1 else Minimum()
-    position = int(choices_of(applied, evidence)[0])
-    choice = evidence.labels[position]
+    judged = evidence_for(chooser, scores, evidence)
+    position = int(choices_of(applied, judged)[0])
+    choice = judged.labels[position]
     noun = scores.complexity  # such as "degree", or the plural "hidden units"
     named = f"{choice} {noun[:-1] if choice == 1 else noun}" if noun.endswith("s") else f"{noun} {choice}"
-    reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(evidence, position)}."
+    reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(judged, position)}."
     return Selection(choice, reason, scores, chooser, evidence)
 
 
@@ -94,10 +101,13 @@ def select_model(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
+    race: bool = False,
     rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> Selection:
     """`evaluate`, `select`, and refit the chosen model on all the data, as `.model`.
+
+    With `race`, models that are ruled out are scored no further, as in `evaluate`, unless the rule would choose them.
 
     >>> import numpy as np
     >>> import fastmcp as fm
@@ -108,10 +118,11 @@ def select_model(
     """
     chooser = read_rule(rule, method, alpha)
     experiment = Experiment.plan(family, y, cv, loss, task)
+    score = partial(experiment.race, rules=[chooser]) if checks.flag("race", race) else experiment.score
     X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)
-    pick = select(experiment.score(data, key, threads), chooser)
+    pick = select(score(data, key, threads), chooser)
     model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
     return replace(pick, model=model)

@@ -50,11 +50,12 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
         rule: RuleLike = "occam",
         cv: DesignLike = None,
         loss: LossLike = None,
+        race: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.family, self.rule, self.cv, self.loss = family, rule, cv, loss
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self.race, self.random_state, self.n_jobs = race, random_state, n_jobs
 
     def _family(self) -> Family:
         return MLP() if self.family is None else self.family
@@ -77,6 +78,7 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
             groups=groups,
             loss=self.loss,
             task=self._task,
+            race=self.race,
             rng=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
             n_jobs=self.n_jobs,
         )

@@ -13,7 +13,8 @@ from fastmcp._core import checks
 from fastmcp.models.family import Status
 from fastmcp.selection.tables import read_sizes
 
-FORMAT, VERSION = "fastmcp-scores", 1
+FORMAT = "fastmcp-scores"
+_LAST_STATUS = {1: Status.FAILED, 2: Status.NOT_RUN}  # by version
 
 
 def _stored_label(label: Any) -> Any:
@@ -33,7 +34,9 @@ def write(scores: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """From the fields of Scores."""
     record = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2
+        if (scores["status"] == Status.NOT_RUN).any()
+        else 1,  # so that earlier releases read what they can
         "labels": _stored_label(scores["labels"]),
         "complexity": scores["complexity"],
         "loss": scores["loss"],
@@ -58,8 +61,8 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
 def _fields(record: Any) -> dict[str, Any]:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"its format is not {FORMAT!r}")
-    if record["version"] != VERSION:
-        raise ValueError(f"it has version {record['version']!r}, and this release reads version {VERSION}")
+    if record["version"] not in list(_LAST_STATUS):
+        raise ValueError(f"it has version {record['version']!r}, and this release reads versions 1 and 2")
     for name, kind in {"labels": list, "complexity": str, "loss": str, "higher_is_better": bool}.items():
         if not isinstance(record[name], kind):
             raise ValueError(f"{name} must be a {kind.__name__}, not {record[name]!r}")
@@ -69,9 +72,13 @@ def _fields(record: Any) -> dict[str, Any]:
         raise ValueError("values and status must both be shaped (models, repeats, folds)")
     if not len(labels) == len(set(labels)) == len(values):
         raise ValueError(f"labels must be {len(values)} different names")
-    checks.require("status", status, np.isin(status, list(Status)), "a Status")
-    valid = np.where(status == Status.FAILED, np.isnan(values), np.isfinite(values))
-    checks.require("values", values, valid, "null where a fit failed, and finite elsewhere")
+    checks.require("status", status, np.isin(status, range(_LAST_STATUS[record["version"]] + 1)), "a Status")
+    valid = np.where(status >= Status.FAILED, np.isnan(values), np.isfinite(values))
+    checks.require("values", values, valid, "null where a fit failed or was not run, and finite elsewhere")
+    ran = np.count_nonzero(status != Status.NOT_RUN, axis=(1, 2))
+    unfailed = ran[~(status == Status.FAILED).any(axis=(1, 2))]
+    if len(unfailed) and (unfailed.max() < values[0].size or unfailed.min() < min(2, values[0].size)):
+        raise ValueError("in a race some model must run on every split, and each on at least two")
     n_train, n_test = read_sizes(record["n_train"], record["n_test"])
     fields = {name: record[name] for name in ("loss", "higher_is_better", "complexity")}
     return fields | {

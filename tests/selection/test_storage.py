@@ -7,15 +7,25 @@ import pytest
 import fastmcp as fm
 
 VERSION_1 = Path(__file__).with_name("scores_v1.json")
+VERSION_2 = Path(__file__).with_name("scores_v2.json")
 
 
 def test_version_1_reads_and_writes(tmp_path):
     scores = fm.Scores.load(VERSION_1)
     assert (scores.labels, scores.loss, scores.higher_is_better) == (("line", ("rbf", 4)), "rmse", False)
-    assert (scores.n_train, scores.n_test, scores.status.ravel().tolist()) == (7.5, 7.5, list(fm.Status))
+    assert (scores.n_train, scores.n_test, scores.status.ravel().tolist()) == (7.5, 7.5, [0, 1, 2, 3])
     np.testing.assert_array_equal(scores.values, [[[0.1, 0.25]], [[0.5, np.nan]]])
     scores.save(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == VERSION_1.read_text()
+
+
+def test_version_2_reads_and_writes(tmp_path):
+    scores = fm.Scores.load(VERSION_2)
+    assert scores.splits_run.tolist() == [2, 4, 1]
+    np.testing.assert_array_equal(scores.means, [np.nan, 0.5, np.nan])
+    np.testing.assert_array_equal(scores.estimated_means, [1.25, 0.5, np.nan])
+    scores.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == VERSION_2.read_text()
 
 
 def test_every_bit_comes_back(cubic_scores, tmp_path):
@@ -38,7 +48,10 @@ def test_labels_keep_their_values_or_are_refused(tmp_path):
     ("change", "message"),
     [
         ({"format": "other"}, "its format is not"),
-        ({"version": 2}, "version 2, and this release reads version 1"),
+        ({"version": 3}, "version 3, and this release reads versions 1 and 2"),
+        ({"status": [[[0, 1]], [[2, 4]]]}, "must be a Status"),
+        ({"version": 2, "status": [[[0, 4]], [[0, 3]]]}, "null where a fit failed or was not run"),
+        ({"version": 2, "status": [[[0, 1]], [[0, 4]]]}, "each on at least two"),
         ({"labels": ["a", "a"]}, "2 different names"),
         ({"labels": ["a", {}]}, "unhashable"),
         ({"higher_is_better": "no"}, "must be a bool"),
