@@ -41,6 +41,7 @@ class TablePurpose(IntEnum):
     ERRORS = 16
     SUFFICIENT = 17
     BLOCK_EFFECTS = 18
+    MOMENTS = 24
 
 
 class RegressionPurpose(IntEnum):
@@ -48,6 +49,14 @@ class RegressionPurpose(IntEnum):
 
     INPUTS = 16
     ERRORS = 17
+
+
+class BatchPurpose(IntEnum):
+    """Under the first replicate of a batch that a user's function takes, beside the replicate's own purposes."""
+
+    DATA = 32
+    METHOD = 33
+    MEASURE = 34
 
 
 def key_of(rng: Seed) -> int:
