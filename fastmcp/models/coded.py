@@ -87,6 +87,18 @@ def _score(
     return values, status
 
 
+def _score_some(
+    family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    if loss.needs_model:
+        return Family.score_some(family, models, data, splits, loss, keys, n_jobs)
+    values = np.empty((len(keys), len(models)))
+    status = np.empty(values.shape, np.uint8)
+    for own, numbers, some in _by_coding(family, data, splits):
+        values[some], status[some] = own.score_some(models, numbers, splits.take(some), loss, keys[some], n_jobs)
+    return values, status
+
+
 def _fit(family: Family, model: int, data: Dataset, key: int, n_jobs: int | None) -> Model:
     family, data = coded(family, data)
     return family.fit(model, data, key, n_jobs)
@@ -102,6 +114,7 @@ def _fit_and_predict(family: Family, model: int, data: Dataset, splits: Splits, 
 _ON_MIXED: dict[str, Callable[..., Any]] = {
     "check": _check,
     "score": _score,
+    "score_some": _score_some,
     "fit": _fit,
     "fit_and_predict": _fit_and_predict,
 }

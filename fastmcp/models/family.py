@@ -111,6 +111,9 @@ class Family(ABC):
         status[~np.isfinite(values)] = Status.FAILED
         return values, status
 
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        return True
+
     def _score_one(
         self, model: int, train: Dataset, test: Dataset, loss: Loss, key: int, n_jobs: int | None
     ) -> tuple[float, int]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
+from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Result, Table, frozen
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import abandonable, cached_property, run_pieces, stoppable
@@ -30,6 +31,7 @@ from fastmcp.models.family import (
     ascending_sizes,
     bypasses_fit,
     scores_predictions,
+    with_only,
 )
 from fastmcp.models.monomials import Monomials, PolynomialSurface
 from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
@@ -295,6 +297,16 @@ class Polynomial(Family):
             if status.any():
                 require_usable_spread("X", x)
         return values, status
+
+    @bypasses_fit
+    def score_some(
+        self, models: checks.Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        return with_only(self, "degrees", models).score(data, splits, loss, keys, n_jobs)
+
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        """In one input, a single pass scores every degree in less time than a race's tests take."""
+        return data.X.shape[1] > 1 or overrides(self, "fit", "score_some")
 
     @bypasses_fit
     def score_folds(

@@ -108,7 +108,7 @@ class Experiment:
         for family, _ in members:
             if overrides(family, "score") and not can_score_some(family):
                 checks.warn(f"{type(family).__name__} is scored in full, since it has its own score and no score_some")
-        if is_virtual(self.cv) or not any(can_score_some(family) for family, _ in members):
+        if is_virtual(self.cv) or not any(_races(*member) for member in members):
             return self.score(data, key, n_jobs)
         splits = self.cv.splits(data, seeds.child(key, Purpose.SPLITS))
         self.family.check(data, min(splits.train_sizes.tolist()))
@@ -143,7 +143,7 @@ class Experiment:
             fast = self._score_folds(data, cv, np.array([seeds.child(key, Purpose.SPLITS)], np.uint64), n_jobs)
             if fast and fast.reliable[0]:
                 return fast.values[0], np.zeros(fast.values[0].shape, np.uint8)
-        if not can_score_some(self.family):
+        if not _races(self.family, data):
             values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
             return values[0], status[0]
         shape = len(self.family.labels), cv.repeats, len(splits.train) // cv.repeats
@@ -213,6 +213,10 @@ def _with_failures(values: Floats, status: Statuses) -> tuple[Floats, Statuses]:
         failed = ~np.isfinite(values)
         values[failed], status[failed] = np.nan, Status.FAILED
     return values, status
+
+
+def _races(family: Family, data: Dataset) -> bool:
+    return can_score_some(family) and family._is_worth_racing(data)
 
 
 def _leaves(family: Family, data: Dataset) -> list[tuple[Family, Dataset]]:

@@ -2,6 +2,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import log_loss, r2_score
@@ -99,6 +100,9 @@ JOBS = {
     "classes": (fm.Linear(range(7)), X, Y > 0, {}),
     "higher is better": (fm.Linear(range(5)), X, Y, {"loss": r2_score}),
     "rbf": (fm.RBF([1, 3, 6, 12, 20]), X[:, :2], Y, {}),
+    "spline": (fm.Spline([1, 3, 6, 12]), X[:, 0], Y, {}),
+    "polynomials in two inputs": (fm.Polynomial([1, 2, 4]), X[:, :2], Y, {}),
+    "levels": (fm.RBF([1, 3, 9]), pd.DataFrame({"x": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b")}), Y, {}),
     "top features": (fm.TopFeatures([1, 2, 3, 6]), X, Y, {}),
     "top features of a family": (fm.TopFeatures([1, 2, 4], model=fm.RBF([2, 9])), X, Y, {}),
     "estimators": (trees(), X, Y, {}),
@@ -122,7 +126,10 @@ def test_the_scores_that_are_run_are_those_of_the_full_run(job):
     ran = raced.status != NOT_RUN
     assert not ran.all()
     assert ran.all(axis=(1, 2)).any()
-    assert np.array_equal(raced.values[ran], full.values[ran])
+    if isinstance(family, fm.Linear | fm.Polynomial):  # nested models share a factorisation, whose size orders its sums
+        assert raced.values[ran] == pytest.approx(full.values[ran], rel=1e-11)
+    else:
+        assert np.array_equal(raced.values[ran], full.values[ran])
     assert np.array_equal(raced.status[ran], full.status[ran])
     assert np.isnan(raced.values[~ran]).all()
     assert (raced.n_train, raced.n_test) == pytest.approx((full.n_train, full.n_test))
