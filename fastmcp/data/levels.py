@@ -67,6 +67,10 @@ def read_mixed(X: Any) -> MixedInputs | None:
     return MixedInputs(np.column_stack(values), levels, tuple(entries(X)) if is_frame(X) else None)
 
 
+def holds_levels(X: Any) -> bool:
+    return any(map(_has_levels, _columns(X).values()))
+
+
 def _columns(X: Any) -> dict[str, Any]:
     """By what an error calls them. Nothing, if X is no table."""
     if is_frame(X):

@@ -49,6 +49,9 @@ class Loss:
         """The loss to use on a whole design, some of whose test sets may lack a class."""
         if not self.needs_every_class or data.classes is None:
             return self
+        if self.function is _auc and len(data.classes) == 2 and DECISIONS not in self.methods:
+            # Decision values rank the rows as probabilities do, but are never rounded to a tie at 0 or 1.
+            return replace(self, methods=(DECISIONS, PROBABILITIES)).for_splits(data, splits)
         tested = (data.y[test].astype(np.intp) for _, test in splits.pairs())
         counts = np.array([np.bincount(classes, minlength=len(data.classes)) for classes in tested])
         if counts.all():
@@ -102,7 +105,7 @@ class Loss:
         if method is None:
             raise LacksResponse(
                 f"the loss {self.name} needs {' or '.join(self.methods)}, which the fitted {type(model).__name__} "
-                "lacks. MLP(output='softmax') and most of scikit-learn's classifiers give probabilities"
+                "lacks. The built-in families and most of scikit-learn's classifiers give probabilities"
             )
         answer = getattr(model, method)(test.X)
         if method == PREDICT:
@@ -182,6 +185,30 @@ def _weighted_errors(weights: Floats, truth: Floats, predicted: Floats) -> Any:
     return (weights[truth.astype(np.intp)] * (predicted != truth)).sum(axis=-1)
 
 
+def _log_loss(truth: Floats, probabilities: Floats) -> Any:
+    """With scikit-learn's floor under the probabilities, so that a class that training lacked has a finite cost."""
+    return -np.log(np.maximum(probabilities[np.arange(len(truth)), truth.astype(np.intp)], 2.0**-52)).mean()
+
+
+def _brier(truth: Floats, probabilities: Floats) -> Any:
+    """Summed over the classes or, as is usual for two, of one of them."""
+    classes = probabilities.shape[1]
+    total = np.square(probabilities - (truth[:, None] == np.arange(classes))).sum(axis=1).mean()
+    return total / 2 if classes == 2 else total
+
+
+def _auc(truth: Floats, scores: Floats) -> Any:
+    """The area under the ROC curve of the second class or, of more than two, the mean of each against the rest."""
+    if np.isnan(scores).any():
+        return np.nan
+    areas = []
+    for label in range(scores.shape[1] == 2, scores.shape[1]):
+        members, others = np.sort(scores[truth == label, label]), np.sort(scores[truth != label, label])
+        beaten = np.searchsorted(others, members, "left") + np.searchsorted(others, members, "right")  # ties count half
+        areas.append(beaten.mean() / (2 * len(others)))
+    return np.mean(areas)
+
+
 LOSSES = {
     loss.name: loss
     for loss in [
@@ -190,6 +217,9 @@ LOSSES = {
         Loss("mae", _mae, REGRESSION),
         Loss("error", _error, CLASSIFICATION),
         Loss("balanced-error", _balanced_error, CLASSIFICATION, needs_every_class=True),
+        Loss("log-loss", _log_loss, CLASSIFICATION, methods=(PROBABILITIES,)),
+        Loss("brier", _brier, CLASSIFICATION, methods=(PROBABILITIES,)),
+        Loss("auc", _auc, CLASSIFICATION, methods=(PROBABILITIES,), higher_is_better=True, needs_every_class=True),
     ]
 }
 DEFAULT_LOSS = {REGRESSION: LOSSES["rmse"], CLASSIFICATION: LOSSES["error"]}

@@ -13,13 +13,13 @@ from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.data.losses import DECISIONS, Loss
 from fastmcp.data.tasks import CLASSIFICATION
-from fastmcp.models.family import Family, Statuses, scores_predictions
+from fastmcp.models.family import Family, Statuses, WithClasses, scores_predictions
 
 _LEAST_WITHIN_SS = 1e-8  # as a proportion of the total: a feature that separates the classes gets a finite weight
 
 
 @dataclass(frozen=True, eq=False)
-class DiscriminantFit:
+class DiscriminantFit(WithClasses):
     classes: NDArray[Any]
     _centre: Floats
     _scale: Floats

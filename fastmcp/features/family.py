@@ -24,6 +24,7 @@ from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import (
     FAMILIES,
     Family,
+    Scorable,
     Status,
     Statuses,
     ascending_sizes,
@@ -39,7 +40,7 @@ MOST_FEATURES = 10**6
 
 
 @dataclass(frozen=True, eq=False)
-class SubsetModel:
+class SubsetModel(Scorable):
     """`model` was fitted on the `columns` of X, best first. `predict` takes all the columns."""
 
     columns: Ints
@@ -53,7 +54,7 @@ class SubsetModel:
 
     @property
     def classes_(self) -> Any:
-        """Of a scikit-learn model: what the columns of its probabilities stand for."""
+        """What the columns of its probabilities stand for."""
         return self.model.classes_
 
     @property

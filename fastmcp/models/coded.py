@@ -78,7 +78,7 @@ def _check(family: Family, data: Dataset, fewest_rows: int) -> None:
 def _score(
     family: Family, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
 ) -> tuple[Floats, Statuses]:
-    if loss.needs_model:  # a fitted model codes the test rows itself
+    if not family._scores_in_batches(data, loss):  # a fitted model codes the test rows itself
         return Family.score(family, data, splits, loss, keys, n_jobs)
     values = np.empty((len(keys), len(family.labels)))
     status = np.empty(values.shape, np.uint8)

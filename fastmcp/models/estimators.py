@@ -46,6 +46,9 @@ class NumberedClassifier:
     classes_: NDArray[Any]  # those that it has seen
     _classes: NDArray[Any]  # by number
 
+    def __sklearn_tags__(self) -> Any:
+        return _sklearn("utils").get_tags(self.estimator)
+
     def predict(self, X: Any, /) -> Any:
         return self._classes[np.asarray(self.estimator.predict(X), np.intp)]
 

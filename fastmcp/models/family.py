@@ -37,6 +37,25 @@ class Model(Protocol):
     def predict(self, X: Any, /) -> Any: ...
 
 
+class Scorable:
+    """What a scorer of scikit-learn asks of a fitted model, beside its predictions."""
+
+    def __sklearn_tags__(self) -> Any:
+        utils = checks.optional_module("sklearn.utils", "sklearn")
+        return utils.Tags("classifier" if hasattr(self, "classes_") else "regressor", utils.TargetTags(required=True))
+
+
+class WithClasses(Scorable):
+    """For a fitted model whose field `classes` is None in regression."""
+
+    @property
+    def classes_(self) -> Any:
+        """`classes`, by scikit-learn's name. A regression lacks it."""
+        if vars(self)["classes"] is None:
+            raise AttributeError(f"this {type(self).__name__} has no classes_")
+        return vars(self)["classes"]
+
+
 class FoldScores(NamedTuple):
     values: Floats  # (data sets, models, repeats, folds)
     reliable: Flags  # for each data set: whether its values can be used
@@ -77,6 +96,10 @@ class Family(ABC):
     def _needs_baseline(self) -> bool:
         """Whether an indicator for every level of an input would leave its models undetermined."""
         return False
+
+    def _scores_in_batches(self, data: Dataset, loss: Loss) -> bool:
+        """Whether `score` can do without a fitted model for each split."""
+        return not loss.needs_model
 
     def _on_indicators(self, coding: Coding) -> "Family":
         """The same models, once the levels of the inputs are coded."""

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,18 +13,20 @@ from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces, stoppable
+from fastmcp._core.threads import cached_property, run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.levels import Coding
-from fastmcp.data.losses import PROBABILITIES, Loss
+from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
+from fastmcp.models.calibration import calibrate, calibrated
 from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import (
     FAMILIES,
     Family,
     Status,
     Statuses,
+    WithClasses,
     ascending_sizes,
     available_if,
     bypasses_fit,
@@ -84,6 +86,14 @@ def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Float
     return left_out
 
 
+def held_out(solution: Solution, basis: Floats, data: Dataset) -> tuple[Floats, Floats] | None:
+    """What calibrates a classifier: the leave-one-out outputs, or NaN where the leverage is near 1, and the classes."""
+    if data.classes is None:
+        return None
+    targets, free = targets_of(data.y, data.classes), 1 - solution.leverages
+    return targets - (targets - solution.at(basis)) / np.where(free > 1 - _NEARLY_ONE, free, np.nan)[:, None], data.y
+
+
 def _allowance(targets: Floats) -> float:
     """How far two fits to the same rows may differ: loose enough for scikit-learn's iterative solvers."""
     return float(1e-2 * np.ptp(targets) + 1e-9 * np.abs(targets).max())
@@ -99,7 +109,7 @@ def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(Result):
+class LinearFit(Result, WithClasses):
     """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins."""
 
     classes: NDArray[Any] | None
@@ -107,6 +117,7 @@ class LinearFit(Result):
     _solution: Solution
     _inputs: int
     _input_names: tuple[Hashable, ...] | None
+    _held_out: tuple[Floats, Floats] | None = field(default=None, kw_only=True)  # of classes: see `held_out`
 
     @property
     def coefficients(self) -> Floats:
@@ -126,6 +137,16 @@ class LinearFit(Result):
         """(rows, classes): the fitted indicators. For two classes (rows,): the second less the first."""
         outputs = self._solution.at(self._basis(X))
         return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+
+    @available_if(lambda self: self.classes is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes`: the outputs, calibrated on their leave-one-out values."""
+        return calibrated(self._solution.at(self._basis(X)), self._calibration)
+
+    @cached_property
+    def _calibration(self) -> Floats:
+        assert self._held_out
+        return calibrate(*self._held_out)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """(rows,): values, or classes."""
@@ -186,9 +207,6 @@ class LeastSquaresFamily(Family):
             checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
         else:
             require_usable_spread("y", data.y)
-
-    def may_give(self, method: str) -> bool:
-        return method != PROBABILITIES
 
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
@@ -280,5 +298,7 @@ class Linear(LeastSquaresFamily):
         stoppable(seconds, least_squares.predict_splits, inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> LinearFit:
-        solution = solve(data.X[:, : self.features[model]], targets_of(data.y, data.classes), self.ridge)
-        return LinearFit(data.classes, self.ridge, solution, data.X.shape[1], data.input_names)
+        basis = data.X[:, : self.features[model]]
+        solution = solve(basis, targets_of(data.y, data.classes), self.ridge)
+        parts = data.classes, self.ridge, solution, data.X.shape[1], data.input_names
+        return LinearFit(*parts, _held_out=held_out(solution, basis, data))

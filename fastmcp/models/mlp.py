@@ -1,136 +1,72 @@
-"""Networks with one tanh hidden layer."""
+"""The family of networks with one tanh hidden layer."""
 
+import copy
+import itertools
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.registry import overrides
-from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces, slices
-from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
-from fastmcp.data.losses import PROBABILITIES, Loss
+from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.losses import Loss
+from fastmcp.data.metrics import Scorer
 from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import CLASSIFICATION, TASKS, task_of
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
 from fastmcp.models.coded import coded, takes_levels
-from fastmcp.models.family import (
-    FAMILIES,
-    Family,
-    Status,
-    Statuses,
-    ascending_sizes,
-    available_if,
-    bypasses_fit,
-    scores_predictions,
-)
-from fastmcp.models.linear import targets_of
-from fastmcp.models.network_trainer import MOST_UNITS, Trainer, Training, answers, apply
-from fastmcp.models.virtual_network import left_out_outputs
+from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes, bypasses_fit
+from fastmcp.models.network_trainer import AUTO, MOST_UNITS, Trainer, Training, answers
+from fastmcp.models.networks import Calibration, Networks, TestedNetwork
+
+_REFIT_RESTARTS = 8  # with decay="auto"; the kernel trains so many in the time of one
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Networks(Result):
-    """Trained networks, one for each restart. `best()` is a single one, and its results lack that axis."""
+# Defaults that decay="auto" replaces. Their types tell them from the same values given on purpose.
+class _UsualCount(int): ...
 
-    hidden: int
-    classes: NDArray[Any] | None
-    loss: Any  # on the training rows: the mean squared error in y's units, or the mean cross-entropy
-    iterations: Any
-    _standard_loss: Floats  # (restarts,): `loss` itself may overflow or underflow
-    _weights: Floats  # (restarts, parameters), as in kernels/models/network.py
-    _units: tuple[Floats, Floats]
-    _training: Training
-    _input_names: tuple[Hashable, ...] | None
 
-    @property
-    def diverged(self) -> Any:
-        """Which restarts diverged. Their loss and their outputs are NaN."""
-        return np.isnan(self.loss)
+class _UsualName(str): ...
 
-    def best(self) -> "Networks":
-        """The restart with the lowest training loss."""
-        if np.all(self.diverged):
-            raise ArithmeticError(f"every restart with {self.hidden} hidden units diverged")
-        return self._restart(int(np.nanargmin(self._standard_loss)))
 
-    def _restart(self, at: int) -> "Networks":
-        loss, iterations = np.ravel(self.loss)[at], np.ravel(self.iterations)[at]
-        return replace(
-            self,
-            loss=loss,
-            iterations=iterations,
-            _standard_loss=self._standard_loss[[at]],
-            _weights=self._weights[[at]],
-        )
+class _UsualNumber(float): ...
 
-    def outputs(self, X: Any) -> Floats:
-        """(restarts, rows, outputs): linear outputs, or log odds. Two classes have one, for the second class."""
-        inputs = read_new_inputs(X, self._units[0].shape[2], self._input_names)
-        rows, splits = np.arange(len(inputs), dtype=np.uint32)[None], np.zeros(len(self._weights), np.int64)
-        outputs = apply(inputs, rows, self._units, splits, self.hidden, self._weights)
-        outputs[np.ravel(self.diverged)] = np.nan
-        return outputs.reshape(np.shape(self.loss) + outputs.shape[1:])
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """(restarts, rows): values in y's units, or classes. A diverged restart gives NaN, or None."""
-        return self._answers(self.outputs(X))
-
-    @available_if(lambda self: self.classes is not None)
-    def decision_function(self, X: Any) -> Floats:
-        """(restarts, rows, classes): the outputs. For two classes (restarts, rows), above 0 for the second."""
-        outputs = self.outputs(X)
-        threshold = 0.5 if self._training.output == "linear" else 0.0
-        return outputs if outputs.shape[-1] > 1 else outputs[..., 0] - threshold
-
-    @available_if(lambda self: self._training.output == "softmax")
-    def predict_proba(self, X: Any) -> Floats:
-        """(restarts, rows, classes), from softmax outputs."""
-        outputs = self.outputs(X)
-        log_odds = outputs if outputs.shape[-1] > 1 else np.concatenate([np.zeros_like(outputs), outputs], axis=-1)
-        return np.asarray(special.softmax(log_odds, axis=-1))
-
-    def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
-        """See `virtual_loo`."""
-        X, y = paired(X=X, y=y)
-        input_units, target_units = self._units
-        inputs = read_new_inputs(X, input_units.shape[2], self._input_names)
-        indicated = self.classes if target_units.shape[2] > 1 else None  # two classes have one output
-        targets = targets_of(read_known_targets(y, len(inputs), self.classes), indicated)
-        weights = np.where(np.reshape(self.diverged, (-1, 1)), np.nan, self._weights)
-        outputs = left_out_outputs(weights, self.hidden, self._training, self._units, inputs, targets)
-        return self._answers(outputs.reshape(np.shape(self.loss) + targets.shape))
-
-    def _answers(self, outputs: Floats) -> NDArray[Any]:
-        values = answers(outputs, self.classes is not None, self._training.output)
-        if self.classes is None:
-            return values
-        labels = self.classes[values.astype(np.intp)]
-        return np.where(self.diverged[..., None], np.array(None), labels) if np.any(self.diverged) else labels
-
-    def _table(self) -> Table:
-        columns = {name: np.ravel(getattr(self, name)) for name in ("loss", "iterations", "diverged")}
-        return {"restart": np.arange(len(self._weights))} | columns
-
-    def _report(self) -> Report:
-        return [f"Networks with {self.hidden} tanh units and {self._training.output} output", self._table()]
+_RESTARTS, _OUTPUT, _TOL = _UsualCount(10), _UsualName("linear"), _UsualNumber(1e-5)
 
 
 @FAMILIES.add
 @takes_levels
 @dataclass(frozen=True, init=False)
 class MLP(Family):
-    """Networks by number of hidden units, such as `MLP(range(1, 11))`. The options are those of `train_mlp`.
+    """Networks by number of hidden units. `MLP()` is the paper's, and `MLP([2, 5, 10], decay="auto")` is tuned.
 
     A split's score is the mean over the restarts, without the lowest and the highest. The refitted model is
     the restart with the lowest training loss.
+
+    Parameters
+    ----------
+    decay
+        A number, as in `train_mlp`; a list of them; or "auto" for six from 10 to 0.01. Several are each tried at
+        every size, and the labels are (hidden, decay), with the strongest decay first.
+    restarts, output, max_iter, tol
+        As in `train_mlp`. With decay="auto" the defaults are restarts=1, output="auto" and tol=3e-3, and the refit
+        has at least 8 restarts.
+
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.where(X[:, 0] * X[:, 1] > 0, "alike", "unlike")
+    >>> model = fm.select_model(fm.MLP([2, 5, 10], decay="auto"), X, y, cv=5, rng=0).model
+    >>> print(model.predict([[1, -1]]), model.predict_proba([[1, -1]]).round(1))
+    ['unlike'] [[0. 1.]]
     """
 
     name = "mlp"
@@ -143,69 +79,100 @@ class MLP(Family):
         self,
         hidden: Iterable[int] = range(1, 11),
         *,
-        restarts: int = 10,
-        output: str = "linear",
-        decay: float = 0.0,
+        restarts: int = _RESTARTS,
+        output: str = _OUTPUT,
+        decay: float | Iterable[float] | str = 0.0,
         max_iter: int = 200,
-        tol: float = 1e-5,
+        tol: float = _TOL,
     ) -> None:
+        if isinstance(decay, str) and decay == AUTO:
+            # Decay leaves fewer poor minima to restart from, and the last digits of the loss buy no test error.
+            restarts = 1 if restarts is _RESTARTS else restarts
+            tol = 3e-3 if tol is _TOL else tol
+            output = AUTO if output is _OUTPUT else output
         vars(self)["hidden"] = ascending_sizes("hidden", hidden, 1, MOST_UNITS)
         vars(self)["training"] = Training(restarts, output, decay, max_iter, tol)
+        if self.training.tries_decays:
+            vars(self)["complexity"] = "hidden units and decay"
 
     @property
-    def labels(self) -> tuple[int, ...]:
-        return self.hidden
+    def labels(self) -> tuple[Hashable, ...]:
+        return (
+            tuple(itertools.product(self.hidden, self.training.decays)) if self.training.tries_decays else self.hidden
+        )
 
     def usual_task(self) -> str | None:
         return CLASSIFICATION if self.training.output == "softmax" else None
-
-    def may_give(self, method: str) -> bool:
-        return method != PROBABILITIES or self.training.output == "softmax"
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         self.training.check(data)
         if fewest_rows < 2:
             raise ValueError(f"too few points for a network: it needs 2, but a training set has {fewest_rows}")
 
-    def _starts(self, hidden: int, keys: Keys, piece: slice) -> tuple[Ints, Keys]:
-        """The split and the key of some of the networks, which are numbered split by split."""
-        splits, restarts = np.divmod(np.arange(piece.start, piece.stop), self.training.restarts)
-        return splits, seeds.child(keys[splits], hidden, restarts.astype(np.uint64))
+    def _single(self, model: int, least_restarts: int = 1) -> tuple[Self, int]:
+        """The family with only the decay of the model at this position, and that model's size."""
+        size, decay = divmod(model, len(self.training.decays))
+        if not self.training.tries_decays:
+            return self, self.hidden[size]
+        single, restarts = copy.copy(self), max(self.training.restarts, least_restarts)
+        vars(single)["training"] = replace(self.training, decay=self.training.decays[decay], restarts=restarts)
+        return single, self.hidden[size]
 
-    @scores_predictions
+    def _for_refit(self, model: int) -> tuple[Self, int]:
+        return self._single(model, _REFIT_RESTARTS if self.training.decay == AUTO else 1)
+
+    def _starts(self, hidden: int, keys: Keys, decays: Floats, piece: slice) -> tuple[Ints, Keys, Floats]:
+        """The split, key and decay of some of the networks, which are numbered by decay, split and restart.
+
+        Every decay has the same starts, so that chance blurs their comparison less.
+        """
+        shape = len(decays), len(keys), self.training.restarts
+        at, splits, restarts = np.unravel_index(np.arange(piece.start, piece.stop), shape)
+        return splits.copy(), seeds.child(keys[splits], hidden, restarts.astype(np.uint64)), decays[at]
+
+    def _scores_in_batches(self, data: Dataset, loss: Loss) -> bool:
+        has_probabilities = self.training.for_task(data.task).output == "softmax"
+        return not loss.needs_model or (has_probabilities and not isinstance(loss, Scorer))
+
+    @bypasses_fit
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        batches = slices(len(keys), splits.at_once)
-        scored = [self._score_batch(data, splits.take(batch), loss, keys[batch], n_jobs) for batch in batches]
+        if not self._scores_in_batches(data, loss):
+            return super().score(data, splits, loss, keys, n_jobs)
+        models, batches = np.arange(len(self.labels)), slices(len(keys), splits.at_once)
+        scored = [self._score_batch(models, data, splits.take(batch), loss, keys[batch], n_jobs) for batch in batches]
         values, status = zip(*scored, strict=True)
         return np.concatenate(values), np.concatenate(status)
 
     def _score_batch(
-        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
+        """The networks of one size share the kernel's lanes, whatever their decays."""
         networks = len(keys) * self.training.restarts
-        memory.require("scoring this many models, splits and restarts", 26 * len(self.hidden) * networks)
+        memory.require("scoring this many models, splits and restarts", 26 * len(models) * networks)
         trainer = Trainer(data, splits, self.training)
-        n_jobs = trainer.threads(self.hidden[-1], n_jobs)
-        losses = np.full((len(self.hidden), networks), np.nan)
+        sizes, at = np.divmod(models, len(self.training.decays))
+        decays = {self.hidden[size]: np.take(self.training.decays, at[sizes == size]) for size in np.unique(sizes)}
+        losses = {hidden: np.full(len(own) * networks, np.nan) for hidden, own in decays.items()}
+        n_jobs = trainer.threads(max(decays), n_jobs)
 
-        def work(model_and_piece: tuple[int, slice]) -> None:
-            model, piece = model_and_piece
-            at, starts = self._starts(self.hidden[model], keys, piece)
-            weights, outcomes = trainer.train(self.hidden[model], at, starts)
-            outputs = trainer.test(self.hidden[model], at, weights)
+        def work(size_and_piece: tuple[int, slice]) -> None:
+            hidden, piece = size_and_piece
+            at, starts, own_decays = self._starts(hidden, keys, decays[hidden], piece)
+            weights, outcomes = trainer.train(hidden, at, starts, own_decays)
+            outputs = trainer.test(hidden, at, weights)
             finite: Flags = np.isfinite(outcomes[:, network_training.LOSS]) & np.isfinite(outputs).all(axis=(1, 2))
-            predictions = answers(outputs[finite], data.classes is not None, self.training.output)
-            losses[model, piece][finite] = loss.on_splits(data, splits.take(at[finite]), predictions[:, None])[:, 0]
+            tested = splits.take(at[finite])
+            losses[hidden][piece][finite] = _test_losses(data, tested, loss, outputs[finite], trainer.training.output)
 
-        by_model = [
-            cut_into_pieces(networks, trainer.seconds_each(hidden), n_jobs, lanes.WIDTH, len(self.hidden))
-            for hidden in self.hidden
+        pieces = [
+            (hidden, piece)
+            for hidden, own in losses.items()
+            for piece in cut_into_pieces(len(own), trainer.seconds_each(hidden), n_jobs, lanes.WIDTH, len(losses))
         ]
-        largest_first = [(model, piece) for model, own in enumerate(by_model) for piece in own][::-1]
-        map_on_threads(work, largest_first, n_jobs)
-        by_split = losses.reshape(len(self.hidden), len(keys), -1).swapaxes(0, 1)
+        map_on_threads(work, pieces[::-1], n_jobs)  # the largest first
+        by_split = np.concatenate(list(losses.values())).reshape(len(models), len(keys), -1).swapaxes(0, 1)
         status = np.where(np.isnan(by_split).any(axis=2), Status.DIVERGED, Status.OK)
         return mean_without_extremes(by_split), status.astype(np.uint8)
 
@@ -214,25 +181,28 @@ class MLP(Family):
     ) -> tuple[float, int]:
         if overrides(self, "fit"):
             return super()._score_one(model, train, test, loss, key, n_jobs)
-        networks = self.train(self.hidden[model], train, key, n_jobs)
+        single, hidden = self._single(model)
+        networks = single.train(hidden, train, key, n_jobs)
         losses = np.full(np.size(networks.loss), np.nan)
         for restart in np.flatnonzero(~networks.diverged):
             losses[restart] = loss.of_model(networks._restart(int(restart)), test)
         return float(mean_without_extremes(losses)), Status.DIVERGED if np.isnan(losses).any() else Status.OK
 
     def _train_restarts(self, trainer: Trainer, hidden: int, keys: Keys, n_jobs: int | None) -> tuple[Floats, Floats]:
-        networks = len(keys) * self.training.restarts
+        networks, decays = len(keys) * self.training.restarts, np.array(self.training.decays)
         memory.require("keeping the weights of this many restarts", 8 * networks * trainer.parameters(hidden))
         threads = trainer.threads(hidden, n_jobs)
         weights, outcomes = np.empty((networks, trainer.parameters(hidden))), np.empty((networks, 2))
 
         def work(piece: slice) -> None:
-            weights[piece], outcomes[piece] = trainer.train(hidden, *self._starts(hidden, keys, piece))
+            weights[piece], outcomes[piece] = trainer.train(hidden, *self._starts(hidden, keys, decays, piece))
 
         run_pieces(work, networks, trainer.seconds_each(hidden), threads, lanes.WIDTH)
         return weights, outcomes
 
     def train(self, hidden: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
+        if self.training.tries_decays:
+            raise ValueError("a network is trained with one decay; to choose among several, give select_model an MLP")
         _, data = coded(self, data)
         rows = np.arange(len(data.y))[None]
         trainer = Trainer(data, Splits.of(rows, rows), self.training)
@@ -241,22 +211,48 @@ class MLP(Family):
         with np.errstate(over="ignore"):
             loss = standard_loss * trainer.target_units[0, network_training.SCALE, 0] ** 2
         iterations = outcomes[:, network_training.ITERATIONS].astype(int)
-        units = trainer.input_units, trainer.target_units
+        units, training, calibration = (trainer.input_units, trainer.target_units), trainer.training, None
+        if data.classes is not None and training.output == "linear":
+            calibration = Calibration.of(data, hidden, training, key)
         return Networks(
-            hidden, data.classes, loss, iterations, standard_loss, weights, units, self.training, data.input_names
+            hidden,
+            data.classes,
+            loss,
+            iterations,
+            standard_loss,
+            weights,
+            units,
+            training,
+            data.input_names,
+            calibration,
         )
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Networks:
-        return self.train(self.hidden[model], data, key, n_jobs).best()
+        single, hidden = self._for_refit(model)
+        best = single.train(hidden, data, key, n_jobs).best()
+        if self.training.decay == AUTO and best._training.output == "softmax":
+            # A decay that is chosen for its error rate may leave the softmax much too sure, or too unsure.
+            return replace(best, _calibration=Calibration.of(data, hidden, best._training, key))
+        return best
 
     @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
-        trainer = Trainer(data, splits, self.training)
-        each = np.arange(len(keys))
-        weights, outcomes = self._train_restarts(trainer, self.hidden[model], keys, 1)
+        single, hidden = self._for_refit(model)
+        trainer, each = Trainer(data, splits, single.training), np.arange(len(keys))
+        weights, outcomes = single._train_restarts(trainer, hidden, keys, 1)
         best = np.nan_to_num(outcomes[:, network_training.LOSS], nan=np.inf).reshape(len(keys), -1).argmin(axis=1)
-        outputs = trainer.test(self.hidden[model], each, weights[each * self.training.restarts + best])
-        return data.decoded(answers(outputs, data.classes is not None, self.training.output))
+        outputs = trainer.test(hidden, each, weights[each * single.training.restarts + best])
+        return data.decoded(answers(outputs, data.classes is not None, trainer.training.output))
+
+
+def _test_losses(data: Dataset, splits: Splits, loss: Loss, outputs: Floats, output: str) -> Floats:
+    """Of one network on each split, from its outputs on the padded test rows."""
+    if not loss.needs_model:
+        return loss.on_splits(data, splits, answers(outputs, data.classes is not None, output)[:, None])[:, 0]
+    tests = (data.take(rows) for _, rows in splits.pairs())
+    return np.array(
+        [loss.of_model(TestedNetwork(own[: len(test.y)]), test) for own, test in zip(outputs, tests, strict=True)]
+    )
 
 
 def mean_without_extremes(losses: Floats) -> Floats:
@@ -290,7 +286,7 @@ def train_mlp(
     ----------
     output
         "linear" minimises the squared error, for classes against their indicators. "softmax" minimises the
-        cross-entropy of classes.
+        cross-entropy of classes. "auto" is "softmax" for classes, and otherwise "linear".
     decay
         Adds decay times the sum of squared weights, biases aside, to the loss summed over the points.
     max_iter, tol

@@ -1,6 +1,8 @@
 """Prepares data for the network kernels, and calls them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits
+from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
 from fastmcp.models.units import require_usable_spread
@@ -16,26 +19,42 @@ from fastmcp.models.units import require_usable_spread
 MOST_UNITS = 10_000
 MOST_RESTARTS = 10**6
 MOST_CLASSES = 1000
+AUTO = "auto"
+# A decay is the noise variance over a weight's prior variance, so one range serves standardised data of any size.
+_AUTO_DECAYS = 10.0, 3.0, 1.0, 0.3, 0.1, 0.01
 
 
 @dataclass(frozen=True)
 class Training:
-    """The options of `train_mlp`, which documents them."""
+    """The options of `MLP`, which documents them."""
 
     restarts: int
     output: str
-    decay: float
+    decay: Any  # a number, a tuple of them from the strongest down, or "auto"
     max_iter: int
     tol: float
 
     def __post_init__(self) -> None:
         vars(self).update(
             restarts=checks.count("restarts", self.restarts, most=MOST_RESTARTS),
-            output=checks.one_of("output", self.output, ("linear", "softmax")),
-            decay=checks.non_negative("decay", self.decay),
+            output=str(checks.one_of("output", self.output, ("linear", "softmax", AUTO))),
+            decay=_read_decay(self.decay),
             max_iter=checks.count("max_iter", self.max_iter),
             tol=checks.non_negative("tol", self.tol),
         )
+
+    @property
+    def tries_decays(self) -> bool:
+        return not isinstance(self.decay, float)
+
+    @property
+    def decays(self) -> tuple[float, ...]:
+        if self.decay == AUTO:
+            return _AUTO_DECAYS
+        return tuple(self.decay) if self.tries_decays else (self.decay,)
+
+    def for_task(self, task: str) -> "Training":
+        return replace(self, output="softmax" if task == CLASSIFICATION else "linear") if self.output == AUTO else self
 
     def check(self, data: Dataset) -> None:
         if data.classes is not None:
@@ -44,6 +63,19 @@ class Training:
             raise ValueError("output='softmax' is for classification, but y is taken as numbers to regress on")
         require_usable_spread("a column of X", data.X)
         require_usable_spread("y", data.y)
+
+
+def _read_decay(decay: Any) -> float | tuple[float, ...] | str:
+    if isinstance(decay, str) and decay != AUTO:
+        raise ValueError(f"decay must be a number, a list of numbers or 'auto', not {decay!r}")
+    if isinstance(decay, str):
+        return decay
+    if not isinstance(decay, Iterable) or getattr(decay, "ndim", 1) == 0:
+        return checks.non_negative("decay", decay)
+    decays = sorted((checks.non_negative("each decay", each) for each in decay), reverse=True)
+    if not decays or len(set(decays)) < len(decays):
+        raise ValueError("decay must hold at least one number, and none twice")
+    return tuple(decays)
 
 
 def measure_units(columns: Floats, splits: Splits) -> Floats:
@@ -58,12 +90,12 @@ class Trainer:
     """Networks on the splits of one data set. Each split is standardised by its training rows alone."""
 
     def __init__(self, data: Dataset, splits: Splits, training: Training) -> None:
-        self.inputs, self.splits, self.training = data.X, splits, training
+        self.inputs, self.splits, self.training = data.X, splits, training.for_task(data.task)
         classes = 0 if data.classes is None else len(data.classes)
         targets = data.y[:, None] == np.arange(classes) if classes > 2 else data.y[:, None]
         self.targets = targets.astype(np.float64)
         self.input_units, self.target_units = measure_units(self.inputs, splits), measure_units(self.targets, splits)
-        if training.output == "softmax":
+        if self.training.output == "softmax":
             self.target_units[:, network_training.CENTRE] = 0.0
             self.target_units[:, network_training.SCALE] = 1.0
         elif classes > 2:  # one scale for all classes, so that each counts alike in the squared error
@@ -83,8 +115,8 @@ class Trainer:
         numbers = rows * (self.inputs.shape[1] + self.targets.shape[1] + 1) + 32 * self.parameters(hidden)
         return memory.threads_that_fit("a network of this size on these rows", 4 * lanes.WIDTH * numbers, n_jobs)
 
-    def train(self, hidden: int, splits: Ints, keys: Keys) -> tuple[Floats, Floats]:
-        """The weights and outcomes of one network for each key, trained on the split beside it."""
+    def train(self, hidden: int, splits: Ints, keys: Keys, decays: Floats) -> tuple[Floats, Floats]:
+        """The weights and outcomes of one network for each key, trained on the split and with the decay beside it."""
         weights = np.empty((len(keys), self.parameters(hidden)))
         outcomes = np.empty((len(keys), 2))
         data = (
@@ -95,7 +127,7 @@ class Trainer:
             self.input_units,
             self.target_units,
         )
-        options = self.training.output == "softmax", self.training.decay, self.training.max_iter, self.training.tol
+        options = self.training.output == "softmax", decays, self.training.max_iter, self.training.tol
         seconds = max(len(keys), lanes.WIDTH) * self.seconds_each(hidden)
         stoppable(seconds, network_training.train, *data, splits, keys, hidden, *options, weights, outcomes)
         return weights, outcomes

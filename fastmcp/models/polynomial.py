@@ -25,6 +25,7 @@ from fastmcp.models.family import (
     FAMILIES,
     Family,
     FoldScores,
+    Scorable,
     Status,
     Statuses,
     ascending_sizes,
@@ -43,7 +44,7 @@ _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PolynomialFit(Result):
+class PolynomialFit(Result, Scorable):
     """One fit or a batch. Where the distinct x are too few, a fit has the highest degree that they determine."""
 
     degree: int

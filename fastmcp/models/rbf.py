@@ -15,7 +15,7 @@ from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.kernels.models import network_training, radial
 from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import FAMILIES, ascending_sizes
-from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, require_room, solve, targets_of
+from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, held_out, require_room, solve, targets_of
 from fastmcp.models.network_trainer import measure_units
 from fastmcp.models.units import require_usable_spread
 
@@ -113,7 +113,7 @@ class RBF(LeastSquaresFamily):
         units, keys = measure_units(inputs, whole), np.array([key], np.uint64)
         seconds = 1e-8 * inputs.size * len(centres)
         sigma = self.width * stoppable(seconds, radial.place, inputs, whole.train, units, keys, centres)
-        solution = solve(_activations(inputs, units[0], centres, sigma), targets, self.ridge)
-        return RBFNetwork(
-            data.classes, self.ridge, solution, inputs.shape[1], data.input_names, sigma, centres, units[0]
-        )
+        basis = _activations(inputs, units[0], centres, sigma)
+        solution = solve(basis, targets, self.ridge)
+        parts = data.classes, self.ridge, solution, inputs.shape[1], data.input_names, sigma, centres, units[0]
+        return RBFNetwork(*parts, _held_out=held_out(solution, basis, data))

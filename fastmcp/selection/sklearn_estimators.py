@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastmcp._core import checks
 from fastmcp.data.dataset import sklearn_reads
 from fastmcp.data.frames import as_labels, factorise
+from fastmcp.data.levels import holds_levels
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
@@ -24,7 +25,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 
 def _model_has(method: str) -> Any:
@@ -63,7 +64,13 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
         """Evaluate the family, choose by the rule, and refit the choice on all the rows."""
         classify, seed = self._task == CLASSIFICATION, self.random_state
         X, y, groups = _rows(X, y, groups=groups)
-        X, y = validate_data(self, X, y, y_numeric=not classify, ensure_min_samples=2)
+        demands = {"y_numeric": not classify, "ensure_min_samples": 2}
+        self._with_levels = holds_levels(X)
+        if self._with_levels:  # the family reads X, since one array of numbers cannot hold it
+            validate_data(self, X, y, skip_check_array=True)
+            y = check_X_y(np.zeros((len(X), 1)), y, **demands)[1]
+        else:
+            X, y = validate_data(self, X, y, **demands)
         if classify:
             if sklearn_reads(y) or not holds_labels(y):
                 check_classification_targets(y)
@@ -85,14 +92,15 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
 
     def _apply(self, method: str, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        return np.asarray(getattr(self.model_, method)(validate_data(self, checks.masks_as_nan(X), reset=False)))
+        X = validate_data(self, checks.masks_as_nan(X), reset=False, skip_check_array=self._with_levels)
+        return np.asarray(getattr(self.model_, method)(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self._apply("predict", X)
 
 
 class SelectingRegressor(RegressorMixin, _Selecting):  # type: ignore[misc]
-    """`select_model` as a scikit-learn regressor on numeric inputs. The default family is `MLP()`.
+    """`select_model` as a scikit-learn regressor. The default family is `MLP()`.
 
     After `fit` it has `choice_`, the refitted `model_`, and the whole `selection_`.
 

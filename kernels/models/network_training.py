@@ -10,7 +10,7 @@ import numpy as np
 from ..jit import helper, inline, kernel
 from ..random.streams import open_stream
 from ..random.variates import uniform
-from ..signatures import Array, Flags1, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, Rows2
+from ..signatures import Array, Flags1, Floats1, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, Rows2
 from ..simd.lanes import WIDTH, any_lane, convert, full, lane, sqrt, view, where
 from ..stopping import stopped
 from .network import BLOCK, POINTS, Layers, Samples, forward, loss_and_gradient, new_layers
@@ -150,20 +150,21 @@ def train(
     keys: Keys1,
     hidden: int,
     softmax: bool,
-    decay: float,
+    decays: Floats1,
     max_iter: int,
     tol: float,
     weights: OutFloats2,
     outcomes: OutFloats2,
     stop: Flags1,
 ) -> None:
-    """Train network i on the rows of split `splits[i]`, from the start that `keys[i]` names."""
+    """Train network i on the rows of split `splits[i]`, with `decays[i]`, from the start that `keys[i]` names."""
     blocks = -(-rows.shape[1] // POINTS)
     parameters = weights.shape[1]
     lane_inputs = np.empty((blocks, inputs.shape[1], BLOCK), np.float32)
     lane_targets = np.empty((blocks, targets.shape[1], BLOCK), np.float32)
     point_weights = np.empty((blocks, BLOCK), np.float32)
     lane_keys = np.empty((1, WIDTH), np.uint64)
+    lane_decays = np.empty((1, WIDTH), np.float32)
     samples = Samples(view(lane_inputs, BLOCK), view(lane_targets, BLOCK), view(point_weights, BLOCK))
     vectors = view(np.empty((6, parameters, WIDTH), np.float32), WIDTH)
     layers = new_layers(hidden, targets.shape[1])
@@ -173,13 +174,14 @@ def train(
             network = min(first + slot, len(keys) - 1)
             split = splits[network]
             lane_keys[0, slot] = keys[network]
+            lane_decays[0, slot] = decays[network]
             _gather(inputs, rows[split][: sizes[split]], input_units[split], slot, lane_inputs)
             _gather(targets, rows[split][: sizes[split]], target_units[split], slot, lane_targets)
             for i in range(blocks * POINTS):
                 point_weights[i // POINTS, i % POINTS * WIDTH + slot] = (i < sizes[split]) / sizes[split]
         _initialise(view(lane_keys, WIDTH)[0], inputs.shape[1], hidden, vectors[0], vectors[1])
         for i in range(parameters):
-            vectors[1, i] *= decay * view(point_weights[0].reshape(POINTS, WIDTH), WIDTH)[0]
+            vectors[1, i] *= view(lane_decays, WIDTH)[0] * view(point_weights[0].reshape(POINTS, WIDTH), WIDTH)[0]
         loss, iterations = _minimise(vectors, samples, softmax, max_iter, tol, layers, memory, stop)
         if stopped(stop):
             return

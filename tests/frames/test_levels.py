@@ -153,3 +153,12 @@ def test_joined_families_and_nested_cv(plots_of_land):
     joined = fm.Families({"a": fm.Linear([1]), "b": fm.Polynomial([1])})
     errors = [fm.nested_cv(each, X, y, cv=3, rng=0, n_jobs=1).error for each in (both, joined, fm.Linear([2]))]
     assert_allclose(errors, errors[0])
+
+
+def test_scikit_learns_estimators_take_them(frame, plots_of_land):
+    X, y = frame(plots_of_land[0]), plots_of_land[1]
+    regressor = fm.SelectingRegressor(fm.Linear([2]), random_state=0).fit(X, y)
+    assert_allclose(regressor.predict(X), refitted(fm.Linear([2]), X, y).predict(X))
+    classifier = fm.SelectingClassifier(fm.MLP([2], decay="auto"), cv=3, loss="log-loss", random_state=0).fit(X, y > 1)
+    assert np.mean((classifier.predict_proba(X)[:, 1] > 0.5) == (y > 1)) > 0.9
+    assert regressor.n_features_in_ == 2

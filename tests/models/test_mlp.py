@@ -86,8 +86,8 @@ def test_divergence_is_flagged():
 def test_a_diverged_restart_is_never_averaged_in(monkeypatch):
     train = Trainer.train
 
-    def spoil_some(self, hidden, splits, keys):
-        weights, outcomes = train(self, hidden, splits, keys)
+    def spoil_some(self, hidden, splits, keys, decays):
+        weights, outcomes = train(self, hidden, splits, keys, decays)
         weights[keys % 4 == 0], outcomes[keys % 4 == 0] = 1e6, np.nan
         return weights, outcomes
 

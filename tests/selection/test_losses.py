@@ -176,8 +176,7 @@ class OwnScore(extend.Family):
 @pytest.mark.parametrize(
     ("family", "cv", "message"),
     [
-        (fm.Linear([1]), 2, "needs predict_proba, which the fitted LinearFit lacks"),
-        (fm.MLP([1], restarts=1), 2, "which the fitted Networks lacks"),
+        (fm.Estimators({1: RidgeClassifier()}), 2, "needs predict_proba, which the fitted RidgeClassifier lacks"),
         (fm.Families({"a": LOGISTIC, "b": fm.Estimators({1: RidgeClassifier()})}), 2, "RidgeClassifier lacks"),
         (LOGISTIC, fm.LeaveOneOut(virtual=True), "needs more than virtual"),
         (OwnScore(), 2, "needs more than predictions"),

@@ -30,14 +30,16 @@ def test_probabilities_come_from_a_model_that_has_them(blobs):
     family = fm.Estimators({C: LogisticRegression(C=C) for C in (1e-4, 1)})
     ours = SelectingClassifier(family, cv=3, random_state=0, n_jobs=1).fit(*blobs)
     np.testing.assert_allclose(ours.predict_proba(blobs[0]), LogisticRegression().fit(*blobs).predict_proba(blobs[0]))
-    assert not hasattr(SelectingClassifier(fm.RBF([3])).fit(*blobs), "predict_proba")
+    assert not hasattr(
+        SelectingClassifier(fm.Estimators({1: RidgeClassifier()}), cv=2, n_jobs=1).fit(*blobs), "predict_proba"
+    )
 
 
 @pytest.mark.parametrize("ensemble", [True, False])
 @pytest.mark.parametrize("family", [None, fm.MLP([2], output="softmax", decay=0.1), fm.TopFeatures([2])], ids=type)
 def test_it_can_be_calibrated(family, ensemble, blobs):
     ours = SelectingClassifier(family, cv=2, random_state=0, n_jobs=1)
-    assert hasattr(ours, "predict_proba") == (family is not None)
+    assert hasattr(ours, "predict_proba")
     assert CalibratedClassifierCV(ours, cv=2, ensemble=ensemble).fit(*blobs).score(*blobs) > 0.8
 
 

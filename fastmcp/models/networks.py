@@ -1,0 +1,168 @@
+"""Trained networks with one tanh hidden layer."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._core import seeds
+from fastmcp._core.checks import Floats
+from fastmcp._core.results import Report, Result, Table
+from fastmcp._core.threads import cached_property
+from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
+from fastmcp.data.pairing import paired
+from fastmcp.kernels.models import network_training
+from fastmcp.kernels.simd import lanes
+from fastmcp.models.calibration import calibrate, calibrated, probabilities
+from fastmcp.models.family import WithClasses, available_if
+from fastmcp.models.linear import targets_of
+from fastmcp.models.network_trainer import Trainer, Training, answers, apply
+from fastmcp.models.virtual_network import left_out_outputs
+
+
+def _by_class(outputs: Floats, output: str) -> Floats:
+    """Two classes have one output, and this adds the first class's."""
+    if outputs.shape[-1] > 1:
+        return outputs
+    return np.concatenate([1 - outputs if output == "linear" else np.zeros_like(outputs), outputs], axis=-1)
+
+
+def _decisions(outputs: Floats, output: str) -> Floats:
+    return outputs if outputs.shape[-1] > 1 else outputs[..., 0] - (0.5 if output == "linear" else 0.0)
+
+
+def _softmax(outputs: Floats) -> Floats:
+    log_odds = _by_class(outputs, "softmax")
+    return probabilities(log_odds, log_odds)
+
+
+@dataclass(frozen=True, eq=False)
+class TestedNetwork:
+    """Stands in for a softmax network, before a loss, on the rows for which its outputs are known."""
+
+    outputs: Floats
+
+    def predict_proba(self, X: Any) -> Floats:
+        return _softmax(self.outputs)
+
+    def decision_function(self, X: Any) -> Floats:
+        return _decisions(self.outputs, "softmax")
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """One for all the restarts. It waits until probabilities are asked for, since it takes training."""
+
+    data: Dataset
+    hidden: int
+    training: Training
+    key: int
+
+    @classmethod
+    def of(cls, data: Dataset, hidden: int, training: Training, key: int) -> "Calibration":
+        """`key` is that of the networks, whose starts are under its child `hidden`. X may be the user's own array."""
+        return cls(replace(data, X=data.X.copy()), hidden, training, seeds.child(key, 0))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """From the test rows of stratified folds, as many as one pass of the kernel trains."""
+        y, folds = self.data.y, np.arange(min(lanes.WIDTH, len(self.data.y)))
+        dealt = np.lexsort((np.random.default_rng(self.key).random(len(y)), y))
+        tests = [dealt[fold :: len(folds)] for fold in folds]
+        trainer = Trainer(self.data, Splits.of_pairs([(np.setdiff1d(dealt, own), own) for own in tests]), self.training)
+        keys = seeds.child(self.key, folds.astype(np.uint64))
+        weights, outcomes = trainer.train(self.hidden, folds, keys, np.full(len(folds), self.training.decay))
+        outputs = _by_class(trainer.test(self.hidden, folds, weights), self.training.output)
+        outputs[np.isnan(outcomes[:, network_training.LOSS])] = np.nan
+        held_out = np.vstack([each[: len(own)] for each, own in zip(outputs, tests, strict=True)])
+        return calibrate(held_out, y[np.concatenate(tests)], self.training.output)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Networks(Result, WithClasses):
+    """Trained networks, one for each restart. `best()` is a single one, and its results lack that axis."""
+
+    hidden: int
+    classes: NDArray[Any] | None
+    loss: Any  # on the training rows: the mean squared error in y's units, or the mean cross-entropy
+    iterations: Any
+    _standard_loss: Floats  # (restarts,): `loss` itself may overflow or underflow
+    _weights: Floats  # (restarts, parameters), as in kernels/models/network.py
+    _units: tuple[Floats, Floats]
+    _training: Training
+    _input_names: tuple[Hashable, ...] | None
+    _calibration: Calibration | None  # None for a plain softmax, and for regression
+
+    @property
+    def diverged(self) -> Any:
+        """Which restarts diverged. Their loss and their outputs are NaN."""
+        return np.isnan(self.loss)
+
+    def best(self) -> "Networks":
+        """The restart with the lowest training loss."""
+        if np.all(self.diverged):
+            raise ArithmeticError(f"every restart with {self.hidden} hidden units diverged")
+        return self._restart(int(np.nanargmin(self._standard_loss)))
+
+    def _restart(self, at: int) -> "Networks":
+        loss, iterations = np.ravel(self.loss)[at], np.ravel(self.iterations)[at]
+        return replace(
+            self,
+            loss=loss,
+            iterations=iterations,
+            _standard_loss=self._standard_loss[[at]],
+            _weights=self._weights[[at]],
+        )
+
+    def outputs(self, X: Any) -> Floats:
+        """(restarts, rows, outputs): linear outputs, or log odds. Two classes have one, for the second class."""
+        inputs = read_new_inputs(X, self._units[0].shape[2], self._input_names)
+        rows, splits = np.arange(len(inputs), dtype=np.uint32)[None], np.zeros(len(self._weights), np.int64)
+        outputs = apply(inputs, rows, self._units, splits, self.hidden, self._weights)
+        outputs[np.ravel(self.diverged)] = np.nan
+        return outputs.reshape(np.shape(self.loss) + outputs.shape[1:])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """(restarts, rows): values in y's units, or classes. A diverged restart gives NaN, or None."""
+        return self._answers(self.outputs(X))
+
+    @available_if(lambda self: self.classes is not None)
+    def decision_function(self, X: Any) -> Floats:
+        """(restarts, rows, classes): the outputs. For two classes (restarts, rows), above 0 for the second."""
+        return _decisions(self.outputs(X), self._training.output)
+
+    @available_if(lambda self: self.classes is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """(restarts, rows, classes), in the order of `classes`. Linear and tuned networks are calibrated first."""
+        if self._calibration is None:
+            return _softmax(self.outputs(X))
+        output = self._training.output
+        return calibrated(_by_class(self.outputs(X), output), self._calibration.weights, output)
+
+    def leave_one_out(self, X: Any, y: Any) -> NDArray[Any]:
+        """See `virtual_loo`."""
+        X, y = paired(X=X, y=y)
+        input_units, target_units = self._units
+        inputs = read_new_inputs(X, input_units.shape[2], self._input_names)
+        indicated = self.classes if target_units.shape[2] > 1 else None  # two classes have one output
+        targets = targets_of(read_known_targets(y, len(inputs), self.classes), indicated)
+        weights = np.where(np.reshape(self.diverged, (-1, 1)), np.nan, self._weights)
+        outputs = left_out_outputs(weights, self.hidden, self._training, self._units, inputs, targets)
+        return self._answers(outputs.reshape(np.shape(self.loss) + targets.shape))
+
+    def _answers(self, outputs: Floats) -> NDArray[Any]:
+        values = answers(outputs, self.classes is not None, self._training.output)
+        if self.classes is None:
+            return values
+        labels = self.classes[values.astype(np.intp)]
+        return np.where(self.diverged[..., None], np.array(None), labels) if np.any(self.diverged) else labels
+
+    def _table(self) -> Table:
+        columns = {name: np.ravel(getattr(self, name)) for name in ("loss", "iterations", "diverged")}
+        return {"restart": np.arange(len(self._weights))} | columns
+
+    def _report(self) -> Report:
+        decay = f", decay {self._training.decay:g}" if self._training.decay else ""
+        return [f"Networks with {self.hidden} tanh units{decay} and {self._training.output} output", self._table()]
