@@ -1,6 +1,5 @@
 """What a family of models must define."""
 
-import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
@@ -37,6 +36,25 @@ class Status(IntEnum):
 
 class Model(Protocol):
     def predict(self, X: Any, /) -> Any: ...
+
+
+class Scorable:
+    """What a scorer of scikit-learn asks of a fitted model, beside its predictions."""
+
+    def __sklearn_tags__(self) -> Any:
+        utils = checks.optional_module("sklearn.utils", "sklearn")
+        return utils.Tags("classifier" if hasattr(self, "classes_") else "regressor", utils.TargetTags(required=True))
+
+
+class WithClasses(Scorable):
+    """For a fitted model whose field `classes` is None in regression."""
+
+    @property
+    def classes_(self) -> Any:
+        """`classes`, by scikit-learn's name. A regression lacks it."""
+        if vars(self)["classes"] is None:
+            raise AttributeError(f"this {type(self).__name__} has no classes_")
+        return vars(self)["classes"]
 
 
 class FoldScores(NamedTuple):
@@ -79,6 +97,10 @@ class Family(ABC):
     def _needs_baseline(self) -> bool:
         """Whether an indicator for every level of an input would leave its models undetermined."""
         return False
+
+    def _scores_in_batches(self, data: Dataset, loss: Loss) -> bool:
+        """Whether `score` can do without a fitted model for each split."""
+        return not loss.needs_model
 
     def _on_indicators(self, coding: Coding) -> "Family":
         """The same models, once the levels of the inputs are coded."""
@@ -187,13 +209,6 @@ def some_scores(
         return family.score_some(models, data, splits, loss, keys, n_jobs)
     values, status = family.score(data, splits, loss, keys, n_jobs)
     return values[:, models], status[:, models]
-
-
-def with_only(family: Family, field: str, models: Ints) -> Family:
-    """A copy with some of the models, of a family whose `field` holds its labels."""
-    smaller = copy.copy(family)
-    vars(smaller)[field] = tuple(family.labels[model] for model in models)
-    return smaller
 
 
 def status_of(model: Model) -> int:

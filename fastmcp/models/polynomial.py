@@ -26,12 +26,12 @@ from fastmcp.models.family import (
     FAMILIES,
     Family,
     FoldScores,
+    Scorable,
     Status,
     Statuses,
     ascending_sizes,
     bypasses_fit,
     scores_predictions,
-    with_only,
 )
 from fastmcp.models.monomials import Monomials, PolynomialSurface
 from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
@@ -45,7 +45,7 @@ _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PolynomialFit(Result):
+class PolynomialFit(Result, Scorable):
     """One fit or a batch. Where the distinct x are too few, a fit has the highest degree that they determine."""
 
     degree: int
@@ -302,7 +302,7 @@ class Polynomial(Family):
     def score_some(
         self, models: checks.Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        return with_only(self, "degrees", models).score(data, splits, loss, keys, n_jobs)
+        return Polynomial(self.degrees[model] for model in models).score(data, splits, loss, keys, n_jobs)
 
     def _is_worth_racing(self, data: Dataset) -> bool:
         """In one input, a single pass scores every degree in less time than a race's tests take."""

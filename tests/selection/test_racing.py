@@ -96,6 +96,7 @@ def trees():
 JOBS = {
     "mlp": (fm.MLP([1, 2, 3, 5], restarts=3, max_iter=30), X, Y, {}),
     "softmax": (fm.MLP([1, 2, 5], restarts=2, output="softmax", max_iter=20), X, Y > 0, {"loss": log_loss}),
+    "decays": (fm.MLP([1, 3], decay="auto"), X, Y, {}),
     "linear": (fm.Linear(range(7)), X, Y, {}),
     "classes": (fm.Linear(range(7)), X, Y > 0, {}),
     "higher is better": (fm.Linear(range(5)), X, Y, {"loss": r2_score}),
