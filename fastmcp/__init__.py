@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from fastmcp import extend as extend
+from fastmcp.assessment.confidence import confidence_set
 from fastmcp.assessment.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.assessment.five_by_two import five_by_two
 from fastmcp.assessment.mcnemar import mcnemar, pairwise_mcnemar
@@ -94,6 +95,7 @@ __all__ = [
     "compare",
     "compare_rules",
     "compare_summary",
+    "confidence_set",
     "error_rate",
     "evaluate",
     "five_by_two",

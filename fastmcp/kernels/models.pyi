@@ -1,3 +1,4 @@
+from kernels.models import confidence_set as confidence_set
 from kernels.models import least_squares as least_squares
 from kernels.models import monomials as monomials
 from kernels.models import network as network

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter
 
+from fastmcp.assessment.confidence import ConfidenceSet
 from fastmcp.assessment.error_bars import ErrorRate
 from fastmcp.assessment.nested import NestedScores
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
@@ -82,6 +83,23 @@ def _nested(result: NestedScores, ax: Axes | None = None) -> Axes:
     mean = ax.axhline(result.error, color=BLUE, linewidth=0.8)
     ax.set_xlabel("the choice in each outer split")
     legend(ax, {"outer test rows": ax.lines[-3], "their mean": mean, "inner estimate": inner})
+    return ax
+
+
+@draw.register
+def _confidence_set(result: ConfidenceSet, ax: Axes | None = None) -> Axes:
+    ax = axes(ax, len(result.labels))
+    order = np.argsort(-result.pvalue, kind="stable")
+    pvalues, at = result.pvalue[order], np.arange(len(order))
+    inside = pvalues >= result.alpha
+    ax.hlines(at, 0, pvalues, colors=GREY, linewidth=0.8)
+    (included,) = ax.plot(pvalues[inside], at[inside], "o", color=BLUE, clip_on=False)
+    (excluded,) = ax.plot(pvalues[~inside], at[~inside], "o", color=GREY, markerfacecolor="white", clip_on=False)
+    level = ax.axvline(result.alpha, color=RED, linewidth=0.8)
+    name_positions(ax, "y", [result.labels[model] for model in order])
+    ax.set(xlabel="p-value", xlim=(-0.02, 1.02))
+    entries = {f"in the {100 * (1 - result.alpha):g}% set": included, "excluded": excluded, "alpha": level}
+    legend(ax, entries, loc="lower right")
     return ax
 
 

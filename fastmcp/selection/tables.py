@@ -108,7 +108,7 @@ def _bad_split(levels: list[Hashable], repeated: bool) -> str:
     return f"model {model!r} has {fault} for split {', '.join(map(repr, split))}"
 
 
-def read_wide(table: Any) -> Labelled:
+def read_wide(table: Any, noun: str = "scores", row: str = "split") -> Labelled:
     """A mapping or a frame with an entry for each model, or an array whose first axis is the models."""
     if hasattr(table, "cv_results_"):
         raise ValueError(f"scores must be a table, not a {type(table).__name__}; give its cv_results_")
@@ -123,14 +123,14 @@ def read_wide(table: Any) -> Labelled:
         {name: as_column(each) for name, each in entries(in_declared_order(table)).items()}, "model"
     )
     models = without_split_columns(columns, "model")
-    arrays = {label: checks.finite_floats(f"scores[{label!r}]", values) for label, values in models.items()}
+    arrays = {label: checks.finite_floats(f"{noun}[{label!r}]", values) for label, values in models.items()}
     if not arrays:
-        raise ValueError("scores holds no models")
+        raise ValueError(f"{noun} holds no models")
     first_label, first = next(iter(arrays.items()))
     for label, values in arrays.items():
         if values.shape != first.shape or values.ndim > 2 or not values.size:
             raise ValueError(
-                "scores must hold one value for each model and split, but "
+                f"{noun} must hold one value for each model and {row}, but "
                 f"{first_label!r} has the shape {first.shape} and {label!r} has {values.shape}"
             )
     values = np.array([np.atleast_1d(values) for values in arrays.values()])
