@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +13,20 @@ from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces, stoppable
+from fastmcp._core.threads import cached_property, run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
-from fastmcp.data.losses import PROBABILITIES, Loss
+from fastmcp.data.levels import Coding
+from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
+from fastmcp.models.calibration import calibrate, calibrated
+from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import (
     FAMILIES,
     Family,
     Status,
     Statuses,
+    WithClasses,
     ascending_sizes,
     available_if,
     bypasses_fit,
@@ -82,6 +86,14 @@ def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Float
     return left_out
 
 
+def held_out(solution: Solution, basis: Floats, data: Dataset) -> tuple[Floats, Floats] | None:
+    """What calibrates a classifier: the leave-one-out outputs, or NaN where the leverage is near 1, and the classes."""
+    if data.classes is None:
+        return None
+    targets, free = targets_of(data.y, data.classes), 1 - solution.leverages
+    return targets - (targets - solution.at(basis)) / np.where(free > 1 - _NEARLY_ONE, free, np.nan)[:, None], data.y
+
+
 def _allowance(targets: Floats) -> float:
     """How far two fits to the same rows may differ: loose enough for scikit-learn's iterative solvers."""
     return float(1e-2 * np.ptp(targets) + 1e-9 * np.abs(targets).max())
@@ -97,7 +109,7 @@ def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(Result):
+class LinearFit(Result, WithClasses):
     """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins."""
 
     classes: NDArray[Any] | None
@@ -105,6 +117,7 @@ class LinearFit(Result):
     _solution: Solution
     _inputs: int
     _input_names: tuple[Hashable, ...] | None
+    _held_out: tuple[Floats, Floats] | None = field(default=None, kw_only=True)  # of classes: see `held_out`
 
     @property
     def coefficients(self) -> Floats:
@@ -124,6 +137,16 @@ class LinearFit(Result):
         """(rows, classes): the fitted indicators. For two classes (rows,): the second less the first."""
         outputs = self._solution.at(self._basis(X))
         return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+
+    @available_if(lambda self: self.classes is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes`: the outputs, calibrated on their leave-one-out values."""
+        return calibrated(self._solution.at(self._basis(X)), self._calibration)
+
+    @cached_property
+    def _calibration(self) -> Floats:
+        assert self._held_out
+        return calibrate(*self._held_out)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """(rows,): values, or classes."""
@@ -185,9 +208,6 @@ class LeastSquaresFamily(Family):
         else:
             require_usable_spread("y", data.y)
 
-    def may_give(self, method: str) -> bool:
-        return method != PROBABILITIES
-
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
             raise ValueError(
@@ -221,6 +241,7 @@ class LeastSquaresFamily(Family):
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class Linear(LeastSquaresFamily):
     """Nested linear models, such as `Linear(range(1, 6))`: model m is a constant and the first m columns of X.
@@ -249,10 +270,22 @@ class Linear(LeastSquaresFamily):
     def labels(self) -> tuple[int, ...]:
         return self.features
 
+    @property
+    def _needs_baseline(self) -> bool:
+        return not self.ridge
+
+    def _on_indicators(self, coding: Coding) -> "Linear":
+        """A column's indicators enter together."""
+        self._require_columns(len(coding.levels))
+        return Linear(np.searchsorted(coding.sources, self.features), ridge=self.ridge)
+
+    def _require_columns(self, columns: int) -> None:
+        if columns < self.features[-1]:
+            raise ValueError(f"features goes up to {self.features[-1]}, but X has {columns} columns")
+
     def check(self, data: Dataset, fewest_rows: int) -> None:
         super().check(data, fewest_rows)
-        if data.X.shape[1] < self.features[-1]:
-            raise ValueError(f"features goes up to {self.features[-1]}, but X has {data.X.shape[1]} columns")
+        self._require_columns(data.X.shape[1])
         require_usable_spread("a column of X", data.X[:, : self.features[-1]])
         self._require_rows(1 if self.ridge else self.features[-1] + 1, fewest_rows)
 
@@ -265,5 +298,7 @@ class Linear(LeastSquaresFamily):
         stoppable(seconds, least_squares.predict_splits, inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> LinearFit:
-        solution = solve(data.X[:, : self.features[model]], targets_of(data.y, data.classes), self.ridge)
-        return LinearFit(data.classes, self.ridge, solution, data.X.shape[1], data.input_names)
+        basis = data.X[:, : self.features[model]]
+        solution = solve(basis, targets_of(data.y, data.classes), self.ridge)
+        parts = data.classes, self.ridge, solution, data.X.shape[1], data.input_names
+        return LinearFit(*parts, _held_out=held_out(solution, basis, data))
