@@ -38,8 +38,9 @@ def five_by_two(scores: Scores, test: str = "f", *, alpha: float = 0.05) -> Comp
         )
     if scores.n_train and scores.n_test and not math.isclose(scores.n_train, scores.n_test):
         raise ValueError(f"five_by_two needs halves, but these are {scores._heading()}")
-    check_size((), k := len(scores.labels))
     scores._require_no_failures()
+    scores = scores._finishers()
+    check_size((), k := len(scores.labels))
     statistics, pvalues = five_by_two_tests(scores.values[None], test)
     df = (5.0,) if test == "t" else (10.0, 5.0)
     method = f"5x2cv-{test}"

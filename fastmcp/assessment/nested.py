@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core import seeds
+from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.seeds import Purpose
@@ -66,6 +66,7 @@ def nested_cv(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
+    race: bool = False,
     rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> NestedScores:
@@ -84,6 +85,7 @@ def nested_cv(
     chooser = read_rule(rule)
     family = for_inputs(family, X)
     inner = Experiment.plan(family, y, cv, loss, task)
+    score = partial(inner.race, rules=[chooser]) if checks.flag("race", race) else inner.score
     design = read_design(outer, "outer")
     if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")

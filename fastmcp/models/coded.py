@@ -78,12 +78,24 @@ def _check(family: Family, data: Dataset, fewest_rows: int) -> None:
 def _score(
     family: Family, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
 ) -> tuple[Floats, Statuses]:
-    if loss.needs_model:  # a fitted model codes the test rows itself
+    if not family._scores_in_batches(data, loss):  # a fitted model codes the test rows itself
         return Family.score(family, data, splits, loss, keys, n_jobs)
     values = np.empty((len(keys), len(family.labels)))
     status = np.empty(values.shape, np.uint8)
     for own, numbers, some in _by_coding(family, data, splits):
         values[some], status[some] = own.score(numbers, splits.take(some), loss, keys[some], n_jobs)
+    return values, status
+
+
+def _score_some(
+    family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    if loss.needs_model:
+        return Family.score_some(family, models, data, splits, loss, keys, n_jobs)
+    values = np.empty((len(keys), len(models)))
+    status = np.empty(values.shape, np.uint8)
+    for own, numbers, some in _by_coding(family, data, splits):
+        values[some], status[some] = own.score_some(models, numbers, splits.take(some), loss, keys[some], n_jobs)
     return values, status
 
 
@@ -102,6 +114,7 @@ def _fit_and_predict(family: Family, model: int, data: Dataset, splits: Splits, 
 _ON_MIXED: dict[str, Callable[..., Any]] = {
     "check": _check,
     "score": _score,
+    "score_some": _score_some,
     "fit": _fit,
     "fit_and_predict": _fit_and_predict,
 }

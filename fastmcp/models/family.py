@@ -31,10 +31,30 @@ class Status(IntEnum):
     RANK_DEFICIENT = 1  # the points do not determine the model; the richest one that they do took its place
     DIVERGED = 2  # some restarts diverged, and were left out
     FAILED = 3  # there is no score
+    NOT_RUN = 4  # a race had stopped the model
 
 
 class Model(Protocol):
     def predict(self, X: Any, /) -> Any: ...
+
+
+class Scorable:
+    """What a scorer of scikit-learn asks of a fitted model, beside its predictions."""
+
+    def __sklearn_tags__(self) -> Any:
+        utils = checks.optional_module("sklearn.utils", "sklearn")
+        return utils.Tags("classifier" if hasattr(self, "classes_") else "regressor", utils.TargetTags(required=True))
+
+
+class WithClasses(Scorable):
+    """For a fitted model whose field `classes` is None in regression."""
+
+    @property
+    def classes_(self) -> Any:
+        """`classes`, by scikit-learn's name. A regression lacks it."""
+        if vars(self)["classes"] is None:
+            raise AttributeError(f"this {type(self).__name__} has no classes_")
+        return vars(self)["classes"]
 
 
 class FoldScores(NamedTuple):
@@ -106,6 +126,10 @@ class Family(ABC):
         """Whether an indicator for every level of an input would leave its models undetermined."""
         return False
 
+    def _scores_in_batches(self, data: Dataset, loss: Loss) -> bool:
+        """Whether `score` can do without a fitted model for each split."""
+        return not loss.needs_model
+
     def _on_indicators(self, coding: Coding) -> "Family":
         """The same models, once the levels of the inputs are coded."""
         return self
@@ -121,15 +145,24 @@ class Family(ABC):
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
-        values = np.empty((len(keys), len(self.labels)))
+        return Family.score_some(self, np.arange(len(self.labels)), data, splits, loss, keys, n_jobs)
+
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        """The columns of `score` for the models at these ascending positions, without the work for the others."""
+        values = np.empty((len(keys), len(models)))
         status = np.empty(values.shape, np.uint8)
         for split, (train, test) in enumerate(splits.pairs()):
-            for model in range(len(self.labels)):
+            for at, model in enumerate(models.tolist()):
                 training, testing = data.take(train), data.take(test)  # afresh, since a fit may change them in place
                 outcome = self._score_one(model, training, testing, loss, int(keys[split]), n_jobs)
-                values[split, model], status[split, model] = outcome
+                values[split, at], status[split, at] = outcome
         status[~np.isfinite(values)] = Status.FAILED
         return values, status
+
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        return True
 
     def _score_one(
         self, model: int, train: Dataset, test: Dataset, loss: Loss, key: int, n_jobs: int | None
@@ -198,6 +231,22 @@ def scores_predictions(method: _Method) -> _Method:
         return (Family.score if loss.needs_model else method)(self, data, splits, loss, keys, n_jobs)
 
     return bypasses_fit(cast(_Method, choose))
+
+
+def can_score_some(family: Family) -> bool:
+    """Whether its `score_some` goes with its `score`. One that is inherited from further up does not."""
+    owner = next(kind for kind in type(family).__mro__ if vars(kind).keys() & {"score", "score_some"})
+    return "score_some" in vars(owner) or (is_built_in(owner) and overrides(family, "fit"))
+
+
+def some_scores(
+    family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    """`score_some`, for a family that may only be able to score all its models."""
+    if can_score_some(family):
+        return family.score_some(models, data, splits, loss, keys, n_jobs)
+    values, status = family.score(data, splits, loss, keys, n_jobs)
+    return values[:, models], status[:, models]
 
 
 def status_of(model: Model) -> int:

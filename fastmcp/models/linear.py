@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +16,10 @@ from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cached_property, run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.levels import Coding
-from fastmcp.data.losses import PROBABILITIES, Loss
+from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
+from fastmcp.models.calibration import calibrate, calibrated
 from fastmcp.models.coded import takes_levels
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import (
@@ -26,6 +27,7 @@ from fastmcp.models.family import (
     Family,
     Status,
     Statuses,
+    WithClasses,
     ascending_sizes,
     available_if,
     bypasses_fit,
@@ -90,6 +92,14 @@ def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Float
     return left_out
 
 
+def held_out(solution: Solution, basis: Floats, data: Dataset) -> tuple[Floats, Floats] | None:
+    """What calibrates a classifier: the leave-one-out outputs, or NaN where the leverage is near 1, and the classes."""
+    if data.classes is None:
+        return None
+    targets, free = targets_of(data.y, data.classes), 1 - solution.leverages
+    return targets - (targets - solution.at(basis)) / np.where(free > 1 - _NEARLY_ONE, free, np.nan)[:, None], data.y
+
+
 def _allowance(targets: Floats) -> float:
     """How far two fits to the same rows may differ: loose enough for scikit-learn's iterative solvers."""
     return float(1e-2 * np.ptp(targets) + 1e-9 * np.abs(targets).max())
@@ -105,7 +115,7 @@ def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(Result):
+class LinearFit(Result, WithClasses):
     """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins."""
 
     classes: NDArray[Any] | None
@@ -113,6 +123,7 @@ class LinearFit(Result):
     _solution: Solution
     _inputs: int
     _input_names: tuple[Hashable, ...] | None
+    _held_out: tuple[Floats, Floats] | None = field(default=None, kw_only=True)  # of classes: see `held_out`
 
     @property
     def coefficients(self) -> Floats:
@@ -138,6 +149,16 @@ class LinearFit(Result):
         """(rows, classes): the fitted indicators. For two classes (rows,): the second less the first."""
         outputs = self._solution.at(self._basis(X))
         return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+
+    @available_if(lambda self: self.classes is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes`: the outputs, calibrated on their leave-one-out values."""
+        return calibrated(self._solution.at(self._basis(X)), self._calibration)
+
+    @cached_property
+    def _calibration(self) -> Floats:
+        assert self._held_out
+        return calibrate(*self._held_out)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """(rows,): values, or classes."""
@@ -199,9 +220,6 @@ class LeastSquaresFamily(Family):
         else:
             require_usable_spread("y", data.y)
 
-    def may_give(self, method: str) -> bool:
-        return method != PROBABILITIES
-
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
             raise ValueError(
@@ -213,7 +231,19 @@ class LeastSquaresFamily(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        counts = np.array(self.labels)
+        return self._score_counts(np.array(self.labels), data, splits, loss, keys, n_jobs)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        if loss.needs_model:
+            return super().score_some(models, data, splits, loss, keys, n_jobs)
+        return self._score_counts(np.array(self.labels)[models], data, splits, loss, keys, n_jobs)
+
+    def _score_counts(
+        self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
         values, status = np.empty((len(keys), len(counts))), np.empty((len(keys), len(counts)), np.uint8)
 
         def work(piece: slice) -> None:
@@ -306,5 +336,7 @@ class Linear(LeastSquaresFamily):
         stoppable(seconds, least_squares.predict_splits, inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> LinearFit:
-        solution = solve(data.X[:, : self.features[model]], targets_of(data.y, data.classes), self.ridge)
-        return LinearFit(data.classes, self.ridge, solution, data.X.shape[1], data.input_names)
+        basis = data.X[:, : self.features[model]]
+        solution = solve(basis, targets_of(data.y, data.classes), self.ridge)
+        parts = data.classes, self.ridge, solution, data.X.shape[1], data.input_names
+        return LinearFit(*parts, _held_out=held_out(solution, basis, data))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
+from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Result, Table, frozen
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import abandonable, cached_property, run_pieces, stoppable
@@ -26,6 +27,7 @@ from fastmcp.models.family import (
     Family,
     FoldScores,
     LeftOut,
+    Scorable,
     Status,
     Statuses,
     ascending_sizes,
@@ -44,7 +46,7 @@ _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PolynomialFit(Result):
+class PolynomialFit(Result, Scorable):
     """One fit or a batch. Where the distinct x are too few, a fit has the highest degree that they determine."""
 
     degree: int
@@ -321,6 +323,16 @@ class Polynomial(Family):
             if status.any():
                 require_usable_spread("X", x)
         return values, status
+
+    @bypasses_fit
+    def score_some(
+        self, models: checks.Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        return Polynomial(self.degrees[model] for model in models).score(data, splits, loss, keys, n_jobs)
+
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        """In one input, a single pass scores every degree in less time than a race's tests take."""
+        return data.X.shape[1] > 1 or overrides(self, "fit", "score_some")
 
     @bypasses_fit
     def score_folds(
