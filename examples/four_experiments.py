@@ -46,7 +46,9 @@ def main(curves=20_000, networks=12, folder=Path(), units=range(1, 11)):
         panel.set_xlabel(study.scenarios[scenario].family.complexity)
         for result in study.to_frame().query(f"scenario == {scenario}").itertuples():
             own = rates[result.rule]
-            rows.append((name, result.replicates, result.rule, own.idxmax(), own.get(papers), result.excess_risk_q50))
+            rows.append(
+                (name, result.replicates, result.rule, own.idxmax(), own.get(papers, 0), result.excess_risk_q50)
+            )
     figure.savefig(folder / "four_experiments.png", dpi=150)
     plt.close(figure)
 

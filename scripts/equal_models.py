@@ -44,7 +44,7 @@ def rejection_rates(family, sines, data_sets):
 
 if __name__ == "__main__":
     table = {"Test": [name for methods in TESTS.values() for name in methods]}
-    table["Two lines"] = rejection_rates(fm.Subsets([[0], [1]]), False, 100_000)
+    table["Two lines"] = rejection_rates(fm.Subsets([[0], [1]]), False, 20_000)
     for name, decay in {"Two networks": 0.0, "With decay 0.3": 0.3}.items():
         networks = fm.Families({"first": OnFirstInput([3], decay=decay), "second": OnSecondInput([3], decay=decay)})
         table[name] = rejection_rates(networks, True, 1000)

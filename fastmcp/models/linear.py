@@ -320,12 +320,14 @@ class Linear(LeastSquaresFamily):
     def _least_squares(self, data: Dataset) -> ColumnTree | None:
         return None if self.ridge or self.features[-1] > _MOST_IN_A_TREE else self._tree
 
-    def score(
-        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    def _score_counts(
+        self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        if loss.built_in and loss.name in ("rmse", "mse") and least_squares_of(self, data):
-            return self._tree.score(data, splits, loss, n_jobs)
-        return super().score(data, splits, loss, keys, n_jobs)
+        if not (loss.built_in and loss.name in ("rmse", "mse") and least_squares_of(self, data)):
+            return super()._score_counts(counts, data, splits, loss, keys, n_jobs)
+        values, status = self._tree.score(data, splits, loss, n_jobs)
+        wanted = np.searchsorted(self.features, counts)
+        return values.take(wanted, axis=1), status.take(wanted, axis=1)
 
     def _steps_a_row(self, data: Dataset) -> int:
         return (self.features[-1] + 8) ** 2

@@ -64,6 +64,7 @@ class ModelComparisonScenario(ModellingScenario):
     kind = "model-comparison"
     row_heading, item_heading = "method", "pair"
     measures = "reject", "fwer", "power"
+    _picks_heading = "rejected"
     _error_measures = ("fwer",)
 
     methods: Any = ("corrected-t",)
@@ -73,8 +74,7 @@ class ModelComparisonScenario(ModellingScenario):
     _nulls: Flags | None = field(init=False, repr=False, compare=False)  # for each pair
 
     def __post_init__(self) -> None:
-        one = isinstance(self.methods, Mapping) and "method" in self.methods
-        methods = by_name("methods", [self.methods] if one else self.methods, name_of)
+        methods = by_name("methods", self.methods, name_of)
         vars(self).update(
             alpha=checks.level("alpha", self.alpha),
             methods=methods,
@@ -127,9 +127,6 @@ class ModelComparisonScenario(ModellingScenario):
 
     def _given(self) -> dict[str, Any]:
         return super()._given() | {"methods": list(self._methods.items())}
-
-    def _code(self) -> dict[str, Any]:
-        return super()._code() | {"methods": self._methods}
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         sample, trace = self._traced(key, replicate)

@@ -29,7 +29,7 @@ from fastmcp.simulation.engine.scenario import Scenario, label_of
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
 from fastmcp.simulation.scenarios.errors import ErrorDistribution, ErrorsLike
 from fastmcp.simulation.scenarios.regression import FixedDesign, Regression, UniformInputs
-from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, keys_of, parts_of, unblamed
+from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, first_drawn, keys_of, parts_of
 
 MOST_POINTS = 10**7
 VALUES_A_ROW = 2  # of a generator's data, whose inputs cannot be counted before they are drawn
@@ -155,8 +155,7 @@ class ModellingScenario(Scenario):
 
         Returns that data set and, unless nothing is resampled, random scores in the form of its own.
         """
-        with unblamed():
-            X, y = self._source.replay(0, 0)
+        X, y = first_drawn(self._source.replay)
         task = self.task if isinstance(self._source, Generated) else REGRESSION
         experiment = Experiment.plan(for_inputs(self.family, X), y, self.cv, self.loss, task)
         data = experiment.family.read(X, y, experiment.task)

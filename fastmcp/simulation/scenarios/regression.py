@@ -20,6 +20,7 @@ from fastmcp.simulation.scenarios.risk import Risk
 from fastmcp.simulation.scenarios.samples import Drawn
 
 _GAUSS_NODES, _SOBOL_POINTS = 128, 4096
+_INPUTS, _ERRORS = int(RegressionPurpose.INPUTS), int(RegressionPurpose.ERRORS)  # Numba is slow to read an enum
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Regression(ABC):
         return self.distribution.largest_batch(self.n)
 
     def _noise(self, key: int, replicates: range) -> Floats:
-        return self.sd * self.distribution.draw(key, replicates, RegressionPurpose.ERRORS, self.n, self.largest_batch())
+        return self.sd * self.distribution.draw(key, replicates, _ERRORS, self.n, self.largest_batch())
 
     def _truth_condition(self) -> Any:
         if isinstance(self.truth, _Coefficients | np.polynomial.Polynomial):
@@ -108,7 +109,7 @@ class UniformInputs(Regression):
 
     def draw(self, key: int, replicates: range) -> list[Drawn]:
         inputs = len(self.bounds)
-        standard = UNIFORM.draw(key, replicates, RegressionPurpose.INPUTS, self.n * inputs).reshape(-1, inputs)
+        standard = UNIFORM.draw(key, replicates, _INPUTS, self.n * inputs).reshape(-1, inputs)
         standard *= 12**-0.5
         standard += 0.5
         X, y = self._spread(standard), self._noise(key, replicates)

@@ -1,11 +1,10 @@
 """The data sets of consecutive replicates, and a user's function that generates them."""
 
 import bisect
-import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +15,10 @@ from fastmcp.data.pairing import paired
 from fastmcp.simulation.engine import batches
 from fastmcp.simulation.engine.attempts import MalformedResult, ReplicateError, blaming, error_of
 from fastmcp.simulation.engine.generators import default_rngs
+
+T = TypeVar("T")
+
+_TRIALS = range(0, 32, 4)  # replicates from several batches
 
 
 class Replicate(NamedTuple):
@@ -54,13 +57,15 @@ def parts_of(drawn: list[Drawn], replicates: range) -> list[Drawn]:
     return [part.take(replicates) for part in drawn[first:last]]
 
 
-@contextlib.contextmanager
-def unblamed() -> Iterator[None]:
-    """For a draw that only tries a scenario out, and so belongs to no replicate."""
-    try:
-        yield
-    except ReplicateError as error:
-        raise error.__cause__ or error from None
+def first_drawn(replay: Callable[[int, int], T]) -> T:
+    """A data set to try a scenario on. A function that fails now and then is for the study to raise or to count."""
+    causes = []
+    for replicate in _TRIALS:
+        try:
+            return replay(0, replicate)
+        except ReplicateError as error:
+            causes.append(error.__cause__ or error)
+    raise causes[0]
 
 
 def keys_of(key: int, replicates: range) -> seeds.Keys:

@@ -19,7 +19,7 @@ from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
 from fastmcp.simulation.engine.generators import replicate_rngs
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, label_of, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
-from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, parts_of, unblamed
+from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, first_drawn, parts_of
 
 MOST_VALUES = 10**8  # rows x features
 _SET_BY_THE_STUDY = "X", "y", "rng", "n_jobs"
@@ -54,6 +54,7 @@ class ScreeningScenario(Scenario):
     kind = "screening"
     row_heading, item_heading = "method", "feature"
     measures = "fdr", "fwer", "fpr", "power"
+    _picks_heading = "selected"
     _error_measures = measures[:3]
 
     n: int
@@ -124,9 +125,6 @@ class ScreeningScenario(Scenario):
     def _given(self) -> dict[str, Any]:
         return super()._given() | {"methods": list(self._methods.items())}
 
-    def _code(self) -> dict[str, Any]:
-        return super()._code() | {"methods": self._methods}
-
     def seconds_each(self) -> float:
         columns = sum(self.features + (method.get("probes") or 0) for method in self._methods.values())
         return (3e-5 if self._stacks else 3e-4 * len(self._methods)) + 1e-8 * self.n * columns
@@ -167,8 +165,7 @@ class ScreeningScenario(Scenario):
 
     def _rehearse(self) -> None:
         """So that an impossible study is refused before any work. A user's index may fail on some data sets."""
-        with unblamed():
-            drawn = self.replay(0, 0)
+        drawn = first_drawn(self.replay)
         for method in self._methods.values():
             try:
                 self._of_all_features(screen(drawn.X, drawn.y, rng=drawn.rng, n_jobs=1, **method).selected)

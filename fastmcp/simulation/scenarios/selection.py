@@ -73,6 +73,7 @@ class SelectionScenario(ModellingScenario):
     row_heading, item_heading = "rule", "choice"
     measures = "correct", "under", "over", "failed_fits", "excess_risk"
     sampled_measure = "excess_risk"
+    _picks_heading = item_heading
     _error_measures = measures[1:]
 
     test_size: int = 2000
@@ -133,7 +134,7 @@ class SelectionScenario(ModellingScenario):
 
     def _code(self) -> dict[str, Any]:
         methods = {name: rule._procedure for name, rule in self._rules.items()}
-        return super()._code() | {"rules": self._rules, "methods": methods}
+        return super()._code() | {"methods": methods}
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         sample, trace = self._traced(key, replicate)
