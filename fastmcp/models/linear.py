@@ -31,7 +31,6 @@ from fastmcp.models.family import (
     ascending_sizes,
     available_if,
     bypasses_fit,
-    least_squares_of,
     scores_predictions,
 )
 from fastmcp.models.network_trainer import MOST_CLASSES
@@ -323,7 +322,7 @@ class Linear(LeastSquaresFamily):
     def _score_counts(
         self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        if not (loss.built_in and loss.name in ("rmse", "mse") and least_squares_of(self, data)):
+        if not (loss.built_in and loss.name in ("rmse", "mse") and self._least_squares(data)):
             return super()._score_counts(counts, data, splits, loss, keys, n_jobs)
         values, status = self._tree.score(data, splits, loss, n_jobs)
         wanted = np.searchsorted(self.features, counts)
