@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from fastmcp import extend as extend
+from fastmcp.assessment.confidence import confidence_set
 from fastmcp.assessment.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.assessment.five_by_two import five_by_two
 from fastmcp.assessment.mcnemar import mcnemar, pairwise_mcnemar
@@ -26,6 +27,8 @@ from fastmcp.models.linear import Linear
 from fastmcp.models.mlp import MLP, train_mlp
 from fastmcp.models.polynomial import Polynomial, polyfit
 from fastmcp.models.rbf import RBF
+from fastmcp.models.spline import Spline
+from fastmcp.models.subsets import Subsets
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
@@ -38,6 +41,7 @@ from fastmcp.simulation.engine.grid import grid
 from fastmcp.simulation.engine.runner import simulate
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
+from fastmcp.simulation.scenarios.model_comparison import ModelComparisonScenario
 from fastmcp.simulation.scenarios.power import PowerScenario
 from fastmcp.simulation.scenarios.screening import ScreeningScenario
 from fastmcp.simulation.scenarios.selection import SelectionScenario
@@ -73,6 +77,7 @@ __all__ = [
     "KFold",
     "LeaveOneOut",
     "Linear",
+    "ModelComparisonScenario",
     "NonInferior",
     "Occam",
     "OneStandardError",
@@ -82,8 +87,10 @@ __all__ = [
     "ScreeningScenario",
     "Selection",
     "SelectionScenario",
+    "Spline",
     "Status",
     "Study",
+    "Subsets",
     "TopFeatures",
     "adjust",
     "anova",
@@ -92,6 +99,7 @@ __all__ = [
     "compare",
     "compare_rules",
     "compare_summary",
+    "confidence_set",
     "error_rate",
     "evaluate",
     "five_by_two",

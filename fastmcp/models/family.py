@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.options import require_own_defaults
 from fastmcp._core.registry import Registry, is_built_in, overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_targets
+from fastmcp.data.levels import Coding
 from fastmcp.data.losses import Loss, without_rounding
 from fastmcp.data.tasks import TASKS
 
@@ -30,15 +31,56 @@ class Status(IntEnum):
     RANK_DEFICIENT = 1  # the points do not determine the model; the richest one that they do took its place
     DIVERGED = 2  # some restarts diverged, and were left out
     FAILED = 3  # there is no score
+    NOT_RUN = 4  # a race had stopped the model
 
 
 class Model(Protocol):
     def predict(self, X: Any, /) -> Any: ...
 
 
+class Scorable:
+    """What a scorer of scikit-learn asks of a fitted model, beside its predictions."""
+
+    def __sklearn_tags__(self) -> Any:
+        utils = checks.optional_module("sklearn.utils", "sklearn")
+        return utils.Tags("classifier" if hasattr(self, "classes_") else "regressor", utils.TargetTags(required=True))
+
+
+class WithClasses(Scorable):
+    """For a fitted model whose field `classes` is None in regression."""
+
+    @property
+    def classes_(self) -> Any:
+        """`classes`, by scikit-learn's name. A regression lacks it."""
+        if vars(self)["classes"] is None:
+            raise AttributeError(f"this {type(self).__name__} has no classes_")
+        return vars(self)["classes"]
+
+
 class FoldScores(NamedTuple):
     values: Floats  # (data sets, models, repeats, folds)
     reliable: Flags  # for each data set: whether its values can be used
+
+
+class LeftOut(NamedTuple):
+    """What the kernels of kernels/models/left_out.py fill."""
+
+    losses: Floats  # (data sets, models, rows or 1)
+    doubtful: Flags  # (data sets, rows)
+
+    @classmethod
+    def empty(cls, sets: int, models: int, rows: int, by_row: bool) -> "LeftOut":
+        return cls(np.empty((sets, models, rows if by_row else 1)), np.zeros((sets, rows), bool))
+
+
+class LeastSquares(Protocol):
+    """Short cuts for models that are ordinary least squares on terms that do not depend on the training rows."""
+
+    @property
+    def coefficient_counts(self) -> Ints: ...
+
+    def leave_one_out(self, data: Dataset, sets: int, squared: bool, by_row: bool) -> LeftOut | None:
+        """Each row's squared or absolute error, or their mean, for data sets that lie end to end."""
 
 
 class Family(ABC):
@@ -47,6 +89,7 @@ class Family(ABC):
     name: ClassVar[str]  # in study files and on the command line, once it is registered
     complexity: ClassVar[str] = "model"  # what a label is, for headings
     tasks: ClassVar[tuple[str, ...]] = TASKS
+    _least_inputs_for_levels: ClassVar[int] = 1  # see coded.py
 
     @property
     @abstractmethod
@@ -71,6 +114,26 @@ class Family(ABC):
         own = overrides(self, "read", "check", "score", "score_folds")
         return not own and all(part._takes_stacked_data for part in self._parts)
 
+    def _for_inputs(self, X: Any) -> "Family":
+        """The family whose labels are settled, where they follow from the columns of X."""
+        return self
+
+    def _least_squares(self, data: Dataset) -> LeastSquares | None:
+        return None
+
+    @property
+    def _needs_baseline(self) -> bool:
+        """Whether an indicator for every level of an input would leave its models undetermined."""
+        return False
+
+    def _scores_in_batches(self, data: Dataset, loss: Loss) -> bool:
+        """Whether `score` can do without a fitted model for each split."""
+        return not loss.needs_model
+
+    def _on_indicators(self, coding: Coding) -> "Family":
+        """The same models, once the levels of the inputs are coded."""
+        return self
+
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         inputs = read_inputs(X)
         return Dataset(inputs, *read_targets(y, len(inputs), task), input_names(X))
@@ -82,15 +145,24 @@ class Family(ABC):
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         """The test loss and the Status of every fit, both (splits, models). Each split has a key."""
-        values = np.empty((len(keys), len(self.labels)))
+        return Family.score_some(self, np.arange(len(self.labels)), data, splits, loss, keys, n_jobs)
+
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        """The columns of `score` for the models at these ascending positions, without the work for the others."""
+        values = np.empty((len(keys), len(models)))
         status = np.empty(values.shape, np.uint8)
         for split, (train, test) in enumerate(splits.pairs()):
-            for model in range(len(self.labels)):
+            for at, model in enumerate(models.tolist()):
                 training, testing = data.take(train), data.take(test)  # afresh, since a fit may change them in place
                 outcome = self._score_one(model, training, testing, loss, int(keys[split]), n_jobs)
-                values[split, model], status[split, model] = outcome
+                values[split, at], status[split, at] = outcome
         status[~np.isfinite(values)] = Status.FAILED
         return values, status
+
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        return True
 
     def _score_one(
         self, model: int, train: Dataset, test: Dataset, loss: Loss, key: int, n_jobs: int | None
@@ -130,6 +202,16 @@ def require_usable(family: Family) -> None:
         raise ValueError(f"the labels of {type(family).__name__} must be a tuple of distinct values, not {labels!r}")
 
 
+def for_inputs(family: Family, X: Any) -> Family:
+    """Anything but a family is left for `Experiment.plan` to refuse."""
+    return family._for_inputs(X) if isinstance(family, Family) else family
+
+
+def least_squares_of(family: Family, data: Dataset) -> LeastSquares | None:
+    plain = is_built_in(type(family)) and data.classes is None and isinstance(data.X, np.ndarray)
+    return family._least_squares(data) if plain else None
+
+
 def bypasses_fit(method: _Method) -> _Method:
     """For a built-in method that does the work of `fit` in its own way. A subclass that changes that gets Family's."""
     generic = getattr(Family, method.__name__)
@@ -149,6 +231,22 @@ def scores_predictions(method: _Method) -> _Method:
         return (Family.score if loss.needs_model else method)(self, data, splits, loss, keys, n_jobs)
 
     return bypasses_fit(cast(_Method, choose))
+
+
+def can_score_some(family: Family) -> bool:
+    """Whether its `score_some` goes with its `score`. One that is inherited from further up does not."""
+    owner = next(kind for kind in type(family).__mro__ if vars(kind).keys() & {"score", "score_some"})
+    return "score_some" in vars(owner) or (is_built_in(owner) and overrides(family, "fit"))
+
+
+def some_scores(
+    family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    """`score_some`, for a family that may only be able to score all its models."""
+    if can_score_some(family):
+        return family.score_some(models, data, splits, loss, keys, n_jobs)
+    values, status = family.score(data, splits, loss, keys, n_jobs)
+    return values[:, models], status[:, models]
 
 
 def status_of(model: Model) -> int:

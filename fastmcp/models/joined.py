@@ -1,5 +1,6 @@
 """Several families as one."""
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_targets
 from fastmcp.data.frames import is_frame
+from fastmcp.data.levels import MixedInputs
 from fastmcp.data.losses import Loss
 from fastmcp.models.estimators import with_row_indexing
-from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give
+from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give, some_scores
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -54,13 +56,22 @@ class Families(Family):
     def _parts(self) -> Iterable[Family]:
         return self.families.values()
 
+    def _for_inputs(self, X: Any) -> Family:
+        settled = copy.copy(self)
+        vars(settled)["families"] = {name: family._for_inputs(X) for name, family in self.families.items()}
+        return settled
+
     def read(self, X: Any, y: Any, task: str) -> Dataset:
         """X is kept in a form that each family can read again: a frame with its names, or else a matrix."""
         for name, family in self.families.items():
             if task not in family.tasks:
                 raise ValueError(f"families[{name!r}] does not do {task}")
         readings = [family.read(X, y, task) for family in self.families.values()]
-        if any(map(has_own_reader, self._parts)):  # what it made of X must not be read a second time, or by the others
+        has_levels = [isinstance(each.X, MixedInputs) for each in readings]
+        if all(has_levels):
+            return readings[0]
+        # What one family made of X in a way of its own must not be read a second time, or by the others.
+        if any(has_levels) or any(map(has_own_reader, self._parts)):
             rows = with_row_indexing(X)
             return Dataset(rows, *read_targets(y, rows.shape[0], task), input_names(X))
         data = next((each for each in readings if len(getattr(each.X, "shape", ())) == 2), readings[0])
@@ -75,6 +86,18 @@ class Families(Family):
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
         parts = [each.score(as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
+        values, status = zip(*parts, strict=True)
+        return np.hstack(values), np.hstack(status)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        parts, first = [], 0
+        for each in self.families.values():
+            if len(own := models[(first <= models) & (models < first + len(each.labels))] - first):
+                parts.append(some_scores(each, own, as_read_by(each, data), splits, loss, keys, n_jobs))
+            first += len(each.labels)
         values, status = zip(*parts, strict=True)
         return np.hstack(values), np.hstack(status)
 

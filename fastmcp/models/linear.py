@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +13,21 @@ from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces, stoppable
+from fastmcp._core.threads import cached_property, run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
-from fastmcp.data.losses import PROBABILITIES, Loss
+from fastmcp.data.levels import Coding
+from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
+from fastmcp.models.calibration import calibrate, calibrated
+from fastmcp.models.coded import takes_levels
+from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import (
     FAMILIES,
     Family,
     Status,
     Statuses,
+    WithClasses,
     ascending_sizes,
     available_if,
     bypasses_fit,
@@ -34,6 +39,7 @@ from fastmcp.models.units import require_usable_spread, warning_of_lost_coeffici
 MOST_TERMS = 5000
 _JOB = "a model with this many terms on these rows"
 _SECONDS_A_STEP = 2e-10
+_MOST_IN_A_TREE = 32  # features; its work on each split grows with their cube
 _NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three digits
 
 
@@ -43,24 +49,27 @@ class Solution(NamedTuple):
     unit: float  # a power of two near the targets' size, since y / x may be out of a float64's range
     leverages: Floats
     rank: int
+    constant: bool
 
     def at(self, basis: Floats) -> Floats:
         outputs: Floats = (self.weights[0] + (basis - self.origin) @ self.weights[1:]) * self.unit
         return outputs
 
 
-def solve(basis: Floats, targets: Floats, ridge: float) -> Solution:
-    """Least squares with a constant, plus `ridge` times the sum of the other squared weights."""
+def solve(basis: Floats, targets: Floats, ridge: float, constant: bool = True) -> Solution:
+    """Least squares, as a rule with a constant, plus `ridge` times the sum of the other squared weights."""
+    if not constant:  # the kernel then fits through the first row
+        basis, targets = (np.pad(each, ((1, 0), (0, 0))) for each in (basis, targets))
     (rows, terms), outputs = basis.shape, targets.shape[1]
     require_room(rows, terms, outputs)
     unit = math.ldexp(0.5, math.frexp(np.abs(targets).max())[1])
     basis, targets = np.ascontiguousarray(basis), np.ascontiguousarray(targets / unit)
     weights, leverages = np.empty((1 + terms, outputs)), np.empty(rows)
     seconds = _SECONDS_A_STEP * (rows + 2 * terms) * (terms + 8) * (terms + 8 + 2 * outputs)
-    rank = stoppable(seconds, least_squares.fit, basis, targets, ridge, weights, leverages)
+    rank = stoppable(seconds, least_squares.fit, basis, targets, ridge, constant, weights, leverages)
     if not checks.all_finite(weights):
         raise ValueError("the fit overflows a float64: rescale X")
-    return Solution(basis[0].copy(), weights, unit, leverages, rank)
+    return Solution(basis[0].copy(), weights, unit, leverages[not constant :], rank, constant)
 
 
 def require_room(rows: int, terms: int, outputs: int) -> None:
@@ -68,18 +77,26 @@ def require_room(rows: int, terms: int, outputs: int) -> None:
     memory.require(_JOB, 16 * (rows + terms) * (1 + terms + outputs))
 
 
-def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats) -> Floats:
+def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats, constant: bool = True) -> Floats:
     """y - e / (1 - h) for residuals e and leverages h. The few rows with h near 1 are refitted."""
-    whole = solve(basis, targets, ridge)
+    whole = solve(basis, targets, ridge, constant)
     outputs = whole.at(basis)
     if outputs.shape != fitted.shape or np.abs(outputs - fitted).max() > _allowance(targets):
         raise ValueError("X and y must be the rows that the model was fitted on, without weights")
     left_out: Floats = targets - (targets - outputs) / (1 - np.minimum(whole.leverages, _NEARLY_ONE))[:, None]
     for row in np.flatnonzero(whole.leverages > _NEARLY_ONE):
         others = np.arange(len(basis)) != row
-        refit = solve(basis[others], targets[others], ridge) if others.any() else None
+        refit = solve(basis[others], targets[others], ridge, constant) if others.any() else None
         left_out[row] = refit.at(basis[row]) if refit and refit.rank == whole.rank else np.nan
     return left_out
+
+
+def held_out(solution: Solution, basis: Floats, data: Dataset) -> tuple[Floats, Floats] | None:
+    """What calibrates a classifier: the leave-one-out outputs, or NaN where the leverage is near 1, and the classes."""
+    if data.classes is None:
+        return None
+    targets, free = targets_of(data.y, data.classes), 1 - solution.leverages
+    return targets - (targets - solution.at(basis)) / np.where(free > 1 - _NEARLY_ONE, free, np.nan)[:, None], data.y
 
 
 def _allowance(targets: Floats) -> float:
@@ -97,7 +114,7 @@ def targets_of(y: Floats, classes: NDArray[Any] | None) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(Result):
+class LinearFit(Result, WithClasses):
     """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins."""
 
     classes: NDArray[Any] | None
@@ -105,6 +122,7 @@ class LinearFit(Result):
     _solution: Solution
     _inputs: int
     _input_names: tuple[Hashable, ...] | None
+    _held_out: tuple[Floats, Floats] | None = field(default=None, kw_only=True)  # of classes: see `held_out`
 
     @property
     def coefficients(self) -> Floats:
@@ -117,13 +135,29 @@ class LinearFit(Result):
 
     @property
     def _status(self) -> Status:
-        return Status.OK if self._solution.rank > len(self._solution.origin) else Status.RANK_DEFICIENT
+        terms = len(self._solution.origin) + self._solution.constant
+        return Status.OK if self._solution.rank == terms else Status.RANK_DEFICIENT
+
+    @property
+    def _fitted_df(self) -> float:
+        """The trace of the hat matrix, which the information criteria read."""
+        return float(self._solution.leverages.sum()) if self.ridge else self._solution.rank
 
     @available_if(lambda self: self.classes is not None)
     def decision_function(self, X: Any) -> Floats:
         """(rows, classes): the fitted indicators. For two classes (rows,): the second less the first."""
         outputs = self._solution.at(self._basis(X))
         return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
+
+    @available_if(lambda self: self.classes is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes`: the outputs, calibrated on their leave-one-out values."""
+        return calibrated(self._solution.at(self._basis(X)), self._calibration)
+
+    @cached_property
+    def _calibration(self) -> Floats:
+        assert self._held_out
+        return calibrate(*self._held_out)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """(rows,): values, or classes."""
@@ -134,7 +168,7 @@ class LinearFit(Result):
         X, y = paired(X=X, y=y)
         basis = self._basis(X)
         targets = targets_of(read_known_targets(y, len(basis), self.classes), self.classes)
-        outputs = left_out_outputs(basis, targets, self.ridge, self._solution.at(basis))
+        outputs = left_out_outputs(basis, targets, self.ridge, self._solution.at(basis), self._solution.constant)
         answers, unknown = self._answers(outputs), np.isnan(outputs[:, 0])
         return answers if self.classes is None or not unknown.any() else np.where(unknown, np.array(None), answers)
 
@@ -185,9 +219,6 @@ class LeastSquaresFamily(Family):
         else:
             require_usable_spread("y", data.y)
 
-    def may_give(self, method: str) -> bool:
-        return method != PROBABILITIES
-
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
             raise ValueError(
@@ -199,7 +230,19 @@ class LeastSquaresFamily(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        counts = np.array(self.labels)
+        return self._score_counts(np.array(self.labels), data, splits, loss, keys, n_jobs)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        if loss.needs_model:
+            return super().score_some(models, data, splits, loss, keys, n_jobs)
+        return self._score_counts(np.array(self.labels)[models], data, splits, loss, keys, n_jobs)
+
+    def _score_counts(
+        self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
         values, status = np.empty((len(keys), len(counts))), np.empty((len(keys), len(counts)), np.uint8)
 
         def work(piece: slice) -> None:
@@ -221,6 +264,7 @@ class LeastSquaresFamily(Family):
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class Linear(LeastSquaresFamily):
     """Nested linear models, such as `Linear(range(1, 6))`: model m is a constant and the first m columns of X.
@@ -249,12 +293,40 @@ class Linear(LeastSquaresFamily):
     def labels(self) -> tuple[int, ...]:
         return self.features
 
+    @property
+    def _needs_baseline(self) -> bool:
+        return not self.ridge
+
+    def _on_indicators(self, coding: Coding) -> "Linear":
+        """A column's indicators enter together."""
+        self._require_columns(len(coding.levels))
+        return Linear(np.searchsorted(coding.sources, self.features), ridge=self.ridge)
+
+    def _require_columns(self, columns: int) -> None:
+        if columns < self.features[-1]:
+            raise ValueError(f"features goes up to {self.features[-1]}, but X has {columns} columns")
+
     def check(self, data: Dataset, fewest_rows: int) -> None:
         super().check(data, fewest_rows)
-        if data.X.shape[1] < self.features[-1]:
-            raise ValueError(f"features goes up to {self.features[-1]}, but X has {data.X.shape[1]} columns")
+        self._require_columns(data.X.shape[1])
         require_usable_spread("a column of X", data.X[:, : self.features[-1]])
         self._require_rows(1 if self.ridge else self.features[-1] + 1, fewest_rows)
+
+    @cached_property
+    def _tree(self) -> ColumnTree:
+        return ColumnTree(tuple(tuple(range(count)) for count in self.features), constant=True)
+
+    def _least_squares(self, data: Dataset) -> ColumnTree | None:
+        return None if self.ridge or self.features[-1] > _MOST_IN_A_TREE else self._tree
+
+    def _score_counts(
+        self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        if not (loss.built_in and loss.name in ("rmse", "mse") and self._least_squares(data)):
+            return super()._score_counts(counts, data, splits, loss, keys, n_jobs)
+        values, status = self._tree.score(data, splits, loss, n_jobs)
+        wanted = np.searchsorted(self.features, counts)
+        return values.take(wanted, axis=1), status.take(wanted, axis=1)
 
     def _steps_a_row(self, data: Dataset) -> int:
         return (self.features[-1] + 8) ** 2
@@ -265,5 +337,7 @@ class Linear(LeastSquaresFamily):
         stoppable(seconds, least_squares.predict_splits, inputs, targets, *splits[:3], counts, self.ridge, out, ranks)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> LinearFit:
-        solution = solve(data.X[:, : self.features[model]], targets_of(data.y, data.classes), self.ridge)
-        return LinearFit(data.classes, self.ridge, solution, data.X.shape[1], data.input_names)
+        basis = data.X[:, : self.features[model]]
+        solution = solve(basis, targets_of(data.y, data.classes), self.ridge)
+        parts = data.classes, self.ridge, solution, data.X.shape[1], data.input_names
+        return LinearFit(*parts, _held_out=held_out(solution, basis, data))
