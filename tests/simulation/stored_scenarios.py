@@ -38,3 +38,17 @@ def scenarios(threshold=1.0):
 def miscounted():
     """Version 1 took these one-sided nulls for false ones."""
     return fm.PowerScenario([0, -0.01, -0.01], 20, methods=[{"method": "dunnett", "alternative": "greater"}])
+
+
+@fm.batched
+def guessing(tables):
+    if (tables.means[:, 0] > 0.5).any():
+        raise ArithmeticError("too large")
+    return tables.rng.random((len(tables), 3))
+
+
+def in_parts():
+    """Run in turn into tests/data/store-v3, with rng=1, keep=True and on_error="count": 16, 24 and 24 replicates."""
+    planned = {"method": "bonferroni", "contrasts": {"last": [-1, -1, 2]}}
+    methods = [[guessing, "tukey"], ["tukey"], [guessing, "tukey", planned]]
+    return [fm.PowerScenario([0, 0, 1], 6, methods=each, measures=["fwer", "per_pair", "width"]) for each in methods]

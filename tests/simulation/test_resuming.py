@@ -224,9 +224,9 @@ def test_an_estimators_defaults_may_change_but_not_its_settings(tmp_path, monkey
     expected = frame(scenario(alpha=2), tmp_path, 3)
     monkeypatch.setitem(Ridge.__init__.__kwdefaults__, "tol", 1e-3)
     assert frame(scenario(alpha=2), tmp_path, 3).equals(expected)
-    for options, message in ({"alpha": 3}, "alpha is 2 there and 3 here"), ({}, "other scores"):
-        with pytest.raises(ValueError, match=message):
-            frame(scenario(**options), tmp_path, 3)
+    with pytest.raises(ValueError, match="other scores"):
+        frame(scenario(), tmp_path, 3)
+    assert frame(scenario(alpha=3), tmp_path, 3).equals(frame(scenario(alpha=3), replicates=3))
 
 
 @pytest.mark.parametrize("name", ["store-v1-functions", "store-v2"])

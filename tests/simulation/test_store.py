@@ -82,19 +82,19 @@ def test_more_replicates_and_scenarios_extend_a_store(tmp_path, computed):
     assert frame(90_000, both, store=tmp_path).equals(expected)
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"rng": 2}, "another seed: 1 there and 2 here"),
-        ({"scenario": replace(POWER, n=7)}, "n is 100 there and 7 here"),
-        ({"scenario": replace(POWER, alpha=0.1)}, "alpha is 0.05 there and 0.1 here"),
-        ({"scenario": replace(POWER, methods=["t", "lsd"])}, "methods is .*snk.* there and .*lsd"),
-    ],
-)
-def test_a_different_study_is_refused(tmp_path, options, message):
+def test_another_seed_is_refused(tmp_path):
     frame(10, store=tmp_path)
-    with pytest.raises(ValueError, match=message):
-        frame(10, store=tmp_path, **options)
+    with pytest.raises(ValueError, match="another seed: 1 there and 2 here"):
+        frame(10, store=tmp_path, rng=2)
+
+
+@pytest.mark.parametrize(
+    "change", [{"n": 7}, {"alpha": 0.1}, {"methods": {"t": "lsd", "snk": "t"}}, {"thresholds": [0]}, {"blocked": True}]
+)
+def test_other_arguments_get_results_of_their_own(tmp_path, change):
+    for scenario in POWER, replace(POWER, **change), POWER:
+        assert frame(500, scenario, store=tmp_path).equals(frame(500, scenario))
+    assert len(fm.Study.load(tmp_path).scenarios) == 2
 
 
 def test_a_changed_function_is_refused(tmp_path):
@@ -190,8 +190,8 @@ def test_the_order_of_models_counts(tmp_path, kind, make):
         for order in ([1, 2], [2, 1])
     )
     frame(2, one, store=tmp_path)
-    with pytest.raises(ValueError, match=r"family\.labels"):
-        frame(2, other, store=tmp_path)
+    frame(2, other, store=tmp_path)
+    assert [each.items for each in fm.Study.load(tmp_path).scenarios] == [(1, 2), (2, 1)]
 
 
 def settings(exponent):
@@ -279,8 +279,8 @@ def test_foreign_folders_and_later_versions_are_refused(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(ValueError, match="holds other files"):
         frame(store=tmp_path)
-    (tmp_path / "study.json").write_text(json.dumps({"format": "fastmcp-study", "version": 3, "seed": 1}))
-    with pytest.raises(ValueError, match="version 3"):
+    (tmp_path / "study.json").write_text(json.dumps({"format": "fastmcp-study", "version": 99, "seed": 1}))
+    with pytest.raises(ValueError, match="version 99"):
         frame(store=tmp_path)
 
 

@@ -26,7 +26,7 @@ def condition_columns(scenarios: Sequence[Scenario]) -> list[Record]:
 
 def require_distinct_columns(scenario: Scenario) -> None:
     """Of two columns with one name, a study's frame would show only the later."""
-    if is_built_in(type(scenario)):
+    if is_built_in(type(scenario)) and not any(map(callable, scenario._named().get("measures", {}).values())):
         return
     shared = ["scenario", "replicates", scenario.row_heading, *(scenario.conditions() | scenario._settings())]
     estimates = [*scenario.measures, *(f"{measure}_mcse" for measure in scenario.measures)]

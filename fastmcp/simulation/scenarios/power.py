@@ -28,6 +28,7 @@ from fastmcp.simulation.scenarios.power_further import (
 from fastmcp.simulation.scenarios.power_measures import MEASURES
 from fastmcp.simulation.scenarios.power_methods import as_stored, name_of, read_method
 from fastmcp.simulation.scenarios.power_outcome import Method, Setting
+from fastmcp.simulation.scenarios.power_pooled import PooledStudy
 from fastmcp.simulation.scenarios.power_tables import TABLE_ARGUMENTS, Tables
 from fastmcp.simulation.scenarios.power_tally import Measured
 
@@ -223,13 +224,26 @@ class PowerScenario(Scenario):
         return self._tables.as_data(Block(self._source, key, range(replicate, replicate + 1)).layout.values[0])
 
     def run(self, key: int, replicates: range) -> Tally:
-        return self._measured(key, replicates).tally(keep=False)
+        block = Block(self._source, key, replicates)
+        if self._pooled_study:
+            tally = self._pooled_study.tally(block)
+            order = [MEASURES.index(name) for name in self.measures]
+            return tally._replace(sums=tally.sums[order], products=tally.products[order])
+        return self._measured(block).tally(keep=False)
 
     def _run_keeping(self, key: int, replicates: range) -> Tally:
-        return self.run(key, replicates) if overrides(self, "run") else self._measured(key, replicates).tally(keep=True)
+        if overrides(self, "run"):
+            return self.run(key, replicates)
+        tally = self._measured(Block(self._source, key, replicates)).tally(keep=True)
+        return self.run(key, replicates)._replace(kept=tally.kept) if self._pooled_study else tally  # the same bits
 
-    def _measured(self, key: int, replicates: range) -> Measured:
-        block = Block(self._source, key, replicates)
+    @cached_property
+    def _pooled_study(self) -> PooledStudy | None:
+        if self._further or overrides(self, "run"):
+            return None
+        return PooledStudy.of([getattr(method, "compiled", None) for method in self._methods.values()])
+
+    def _measured(self, block: Block) -> Measured:
         # A subclass's own `run` may want each replicate's values, and a slow function's chunks may split a block.
         by_replicate = self._may_be_slow or overrides(self, "run")
         return Measured(block, self._methods, self.measures, self._further, by_replicate)

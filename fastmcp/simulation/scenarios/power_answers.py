@@ -268,7 +268,7 @@ def _of_pvalues(array: NDArray[Any], shapes: _Shapes, alpha: float) -> _Findings
             1,
         }:
             checks.warn(
-                "a method's 0 and 1 are read as p-values; for decisions with untested ones, return a masked array of booleans"
+                "a method's 0 and 1 are read as p-values; to leave decisions untested, mask an array of booleans"
             )
     return _Findings(shapes.family, pvalues <= alpha, tested, None, pvalues, None, None)
 

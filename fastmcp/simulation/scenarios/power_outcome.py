@@ -115,7 +115,7 @@ class Method(ABC):
 
     @abstractmethod
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
-        """Failures go to `attempts`, under its `row`. Only if it is run `in_detail` need it give more than decisions."""
+        """Failures go to `attempts`, under its `row`. Unless `in_detail`, decisions are all that will be read."""
 
     def outputs(self, block: Block) -> list[Any]:
         """What a store compares, for a block of one replicate."""

@@ -38,28 +38,28 @@ class ProcedureMethod(Method):
         self.calls_the_user = not is_built_in(type(procedure))
 
     @cached_property
-    def _compiled(self) -> Compiled | None:
+    def compiled(self) -> Compiled | None:
         return compile_procedure(self.code, self.setting.source, self.setting.alpha, self.family.truth)
 
     @property
     def reads_observations(self) -> bool:  # type: ignore[override]
-        return self._compiled is None or self._compiled.reads_observations
+        return self.compiled is None or self.compiled.reads_observations
 
     @property
     def may_be_slow(self) -> bool:
-        return self.calls_the_user and not self._compiled
+        return self.calls_the_user and not self.compiled
 
     @property
     def seconds_each(self) -> float:
-        if self._compiled:
-            return self._compiled.seconds_each
+        if self.compiled:
+            return self.compiled.seconds_each
         return 2e-5 * self.calls_the_user + 5e-9 * self.setting.source.observations + 3e-8 * len(self.family.labels)
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
-        if self._compiled:
+        if self.compiled:
             return Outcome(
                 self.family,
-                self._compiled.decide(block),
+                self.compiled.decide(block),
                 partial(self._pvalues, block),
                 partial(self._intervals, block),
             )
@@ -78,8 +78,8 @@ class ProcedureMethod(Method):
     def _intervals(self, block: Block) -> Intervals | None:
         if not self._has_intervals:
             return None
-        if isinstance(self._compiled, OnSeparateMeans) and self.pairs.listed is None and not self.pairs.direction:
-            half_widths = self._compiled.half_widths(block)
+        if isinstance(self.compiled, OnSeparateMeans) and self.pairs.listed is None and not self.pairs.direction:
+            half_widths = self.compiled.half_widths(block)
             differences = block.means[:, self.pairs.first] - block.means[:, self.pairs.second]
             return Intervals(differences - half_widths, differences + half_widths, self.family.true_values)
         comparison = _comparison(self.code, block, self.setting.alpha)
