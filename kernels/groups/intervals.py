@@ -17,5 +17,5 @@ def measure(low: Floats2, high: Floats2, true_values: Floats1, out: OutFloats2) 
                 count += 1
                 missed += (true_values[at] < low[replicate, at]) | (true_values[at] > high[replicate, at])
                 width += high[replicate, at] - low[replicate, at]
-        out[0, replicate] = float(missed == 0) if count else math.nan
+        out[0, replicate] = math.nan if count == 0 else 0.0 if missed else 1.0
         out[1, replicate] = width / count
