@@ -17,7 +17,7 @@ from fastmcp.kernels.groups import decisions, packing
 
 _MARGIN = 1e-7  # relative to alpha; far above the error of a p-value or a critical value
 _LEAST_ALPHA, _MOST_ALPHA = 1e-290, 1 - 1e-5  # beyond these, rounding could use up the margin
-_FEWEST_TABLES = 32
+_FEWEST_TABLES, _MEANS_IN_CACHE = 32, 2**16
 _MONOTONE_UP_TO = 0.25  # up to this alpha, a critical value falls as df grows
 _DF_GRID = np.r_[np.geomspace(1, 1e4, 40), np.inf]
 
@@ -66,7 +66,7 @@ def _by_limits(
             tests = Tests(means.take(doubtful), pairs)
             reject[doubtful] = tests.as_matrices(adjustment.pvalues, diagonal=1.0) <= alpha
 
-    run_pieces(work, means.tables, 1e-9 * k * k, n_jobs, multiple=WORD)
+    run_pieces(work, means.tables, 1e-9 * k * k, n_jobs, multiple=WORD, most=max(_MEANS_IN_CACHE // k, WORD))
     return reject
 
 

@@ -1,7 +1,8 @@
 """Adjusted p-values."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +23,8 @@ def sidak(p: Floats, tests: Any) -> Floats:
     return adjusted
 
 
-class Steps(NamedTuple):
+@dataclass(frozen=True)
+class Steps:
     """Multiply the p-value of each rank by `factor(rank, tests)`, and make the results monotone."""
 
     factor: Callable[[Any, Any], Any]

@@ -31,8 +31,12 @@ def single_step(means: Floats3, tested: Rows2, two_sided: bool, least: Floats1, 
     """Reject where a difference reaches its own entry in `least`."""
     for word in range(len(means)):
         own, out = view(means[word], WORD), rejected[word]
-        for h in range(len(tested)):
-            out[tested[h, 2]] = to_bits(_lead(own, tested[h], two_sided) >= least[h])
+        if two_sided:  # LLVM leaves a test inside so wide a loop, where it costs a tenth
+            for h in range(len(tested)):
+                out[tested[h, 2]] = to_bits(_lead(own, tested[h], True) >= least[h])
+        else:
+            for h in range(len(tested)):
+                out[tested[h, 2]] = to_bits(_lead(own, tested[h], False) >= least[h])
 
 
 @kernel

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import inline, kernel
 from ..signatures import (
+    Array,
     Flags2,
     Floats1,
     Floats2,
@@ -17,32 +18,61 @@ from ..signatures import (
     Words2,
 )
 from ..simd.bits import WORD, to_bits
-from ..simd.lanes import keep_rolled, view
+from ..simd.lanes import convert, full, keep_rolled, view
+from ..simd.tiles import load, store
 from .moments import ANCHOR, SHIFT
+
+
+@inline
+def _pack_columns(flat: Array, start: int, stride: int, words: Array) -> None:
+    """WORD columns of WORD rows. Eight rows at a time go into a byte of each column."""
+    packed = full(words, 0)
+    for first in range(0, WORD, 8):
+        octet = load(flat, start + first * stride, WORD) & 1
+        for place in range(1, 8):
+            octet |= (load(flat, start + (first + place) * stride, WORD) & 1) << place
+        packed |= convert(octet, np.uint64) << first
+    words[0] = packed
 
 
 @kernel
 def pack(flags: Flags2, out: OutWords2) -> None:
     """From (tables, columns) to (words, columns)."""
+    columns, flat = flags.shape[1], flags.view(np.uint8).reshape(-1)
+    words, padded = np.empty((1, WORD), np.uint64), np.zeros(WORD * (columns + 1), np.uint8)
     for word in range(len(out)):
-        some, words = flags[word * WORD : (word + 1) * WORD], out[word]
-        words[:] = 0
-        for table in range(len(some)):
-            for column in range(len(words)):
-                words[column] |= np.uint64(some[table, column]) << np.uint64(table)
+        rest = flat[word * WORD * columns :]
+        near_end = len(rest) < len(padded)  # then whole vectors would read past it
+        for at in range(len(padded) if near_end else 0):
+            padded[at] = rest[at] if at < len(rest) else 0
+        for start in range(0, columns, WORD):
+            if near_end:
+                _pack_columns(padded, start, columns, view(words, WORD))
+            else:
+                _pack_columns(rest, start, columns, view(words, WORD))
+            for column in range(start, min(start + WORD, columns)):
+                out[word, column] = words[0, column - start]
 
 
 @kernel
 def unpack(bits: Words2, columns: Rows1, out: OutFlags2) -> None:
     """These columns of the bits, as (tables, columns). One past the last is False."""
-    words = np.empty(len(columns), np.uint64)
+    width, flat = len(columns), out.view(np.uint8).reshape(-1)
+    octets = np.zeros((8, -(-width // WORD) * WORD), np.uint8)
+    by_vectors = view(octets.reshape(8, -1, WORD), WORD)
     for word in range(len(bits)):
-        some = out[word * WORD : (word + 1) * WORD]
         for at, column in enumerate(columns):
-            words[at] = bits[word, column] if column < bits.shape[1] else np.uint64(0)
-        for table in range(len(some)):
-            for at in range(len(words)):
-                some[table, at] = (words[at] >> np.uint64(table)) & np.uint64(1)
+            own = bits[word, column] if column < bits.shape[1] else np.uint64(0)
+            for octet in range(8):
+                octets[octet, at] = own >> np.uint64(8 * octet)
+        for table in range(word * WORD, min((word + 1) * WORD, len(out))):
+            start, octet, place = table * width, table // 8 % 8, table % 8
+            if start + octets.shape[1] <= len(flat):  # whole vectors, whose excess the next table overwrites
+                for at in range(by_vectors.shape[1]):
+                    store(flat, start + at * WORD, (by_vectors[octet, at] >> place) & 1)
+            else:
+                for at in range(width):
+                    flat[start + at] = (octets[octet, at] >> place) & 1
 
 
 @kernel

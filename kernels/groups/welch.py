@@ -7,7 +7,7 @@ critical t as a Chebyshev series in x = curve[0] / df + curve[1]; the coefficien
 import numpy as np
 
 from ..jit import inline, kernel
-from ..signatures import Array, Floats1, Floats2, Floats3, Lanes, OutFloats3, OutWords1, OutWords2, Rows2
+from ..signatures import Array, Floats1, Floats3, Lanes, OutFloats3, OutWords2, Rows2
 from ..simd.bits import WORD, to_bits
 from ..simd.elementary import exp
 from ..simd.lanes import full, sqrt, view, where

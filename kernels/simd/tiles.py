@@ -22,7 +22,7 @@ def aligned(count: int) -> Array:
     """Room for floats that starts a line of the cache. A vector that straddles two lines costs two loads."""
     room = np.empty(count + _LINE)
     start = -np.int64(room.ctypes.data) // room.itemsize % _LINE
-    return room[start : start + count]
+    return room[start : start + count]  # type: ignore[no-any-return]
 
 
 @helper
@@ -59,6 +59,30 @@ def store_tile(_: Any, array: Any, start: Any, tile: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.intp, _TILE), emit
+
+
+@primitive
+def load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    """A constant `width` of lanes from any place in a flat array."""
+    lanes = LanesType(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.gep(make_array(array)(context, builder, values[0]).data, [values[1]])
+        return builder.load(builder.bitcast(address, context.get_value_type(lanes).as_pointer()), align=1)
+
+    return lanes(array, types.intp, width), emit
+
+
+@primitive
+def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """The inverse of `load`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.gep(make_array(array)(context, builder, values[0]).data, [values[1]])
+        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, vector), emit
 
 
 @primitive

@@ -1,4 +1,4 @@
-"""Kernels decide a study's built-in methods. They must decide as the p-values of `compare` do on the replayed tables."""
+"""Kernels decide a study's built-in methods. They must decide as the p-values of `compare` do on the same tables."""
 
 from dataclasses import dataclass
 
@@ -245,9 +245,10 @@ def test_scores_of_methods_with_other_hypotheses():
         assert_allclose(found, summed, rtol=1e-13)
 
 
-@pytest.mark.parametrize("tables", [1, 63, 64, 65])
-def test_bits_are_numpys(tables):
-    flags = np.random.default_rng(0).random((tables, 7)) < 0.5
+@pytest.mark.parametrize("columns", [1, 7, 64, 130])
+@pytest.mark.parametrize("tables", [1, 63, 64, 65, 300])
+def test_bits_are_numpys(tables, columns):
+    flags = np.random.default_rng(0).random((tables, columns)) < 0.5
     as_bytes = pack(flags).T.copy().view(np.uint8)
     assert_array_equal(np.unpackbits(as_bytes, axis=1, count=tables, bitorder="little").T, flags)
     assert_array_equal(unpack(pack(flags), tables), flags)

@@ -74,7 +74,7 @@ def range_rejections(tests: Tests, critical_by_span: Floats) -> Flags:
 
 
 def _largest_around(tests: Tests, low: Ranks, high: Ranks, own: NDArray[Any]) -> NDArray[Any]:
-    """Replace each range's own entry by the largest of all ranges around it, through a grid by the ranks of its ends."""
+    """Replace each range's own entry by the largest of all around it, through a grid by the ranks of their ends."""
     k = tests.hypotheses.groups
     grid, tables = np.zeros((len(own), k, k), own.dtype), np.arange(len(own))[:, None]
     for at, _ in tests.parts():
