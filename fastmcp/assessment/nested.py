@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmcp._core import seeds
+from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp._core.seeds import Purpose
@@ -16,7 +17,8 @@ from fastmcp.data.dataset import Dataset, Splits, class_indices
 from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike, Splitter, read_design
-from fastmcp.models.family import Family
+from fastmcp.models.family import Family, for_inputs
+from fastmcp.selection.criteria import Criterion, criterion_scores
 from fastmcp.selection.evaluation import Experiment, LossLike, is_virtual
 from fastmcp.selection.rules import RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
@@ -64,6 +66,7 @@ def nested_cv(
     groups: Any = None,
     loss: LossLike = None,
     task: str | None = None,
+    race: bool = False,
     rng: seeds.Seed = None,
     n_jobs: int | None = None,
 ) -> NestedScores:
@@ -80,7 +83,9 @@ def nested_cv(
     (3, 3, 3, 3, 3)
     """
     chooser = read_rule(rule)
+    family = for_inputs(family, X)
     inner = Experiment.plan(family, y, cv, loss, task)
+    score = partial(inner.race, rules=[chooser]) if checks.flag("race", race) else inner.score
     design = read_design(outer, "outer")
     if isinstance(inner.cv, Splitter) and inner.cv.is_fixed:
         raise ValueError("cv must split each outer training set anew, so it cannot be a list of splits")
@@ -92,18 +97,20 @@ def nested_cv(
     threads = thread_count(n_jobs)
     splits = design.splits(data, seeds.child(key, Purpose.SPLITS))
     outer_loss = inner.loss.for_splits(data, splits)
+    is_criterion = isinstance(chooser, Criterion)
+    score = partial(criterion_scores, chooser, inner) if isinstance(chooser, Criterion) else inner.score
     choices = []
     errors, inner_errors = np.empty((2, len(splits.train)))
     for split, (train, test) in enumerate(splits.pairs()):
         own_key = seeds.child(key, Purpose.TRAINING, split)
         training = data.take(train)
-        if training.groups is None and len(np.unique(train)) < len(train):
+        if training.groups is None and not is_criterion and len(np.unique(train)) < len(train):
             training = training.grouped(train)  # a bootstrap's copies of a row must stay on one side
-        pick = select(inner.score(training, own_key, threads), chooser)
+        pick = select(score(training, own_key, threads), chooser)
         model = family.labels.index(pick.choice)
         one = Splits.of(train[None], test[None])
         errors[split] = _refit_loss(family, model, data, one, outer_loss, seeds.child(own_key, Purpose.REFIT))
-        inner_errors[split] = pick.scores.means[model]
+        inner_errors[split] = np.nan if is_criterion else pick.scores.means[model]
         if not np.isfinite(errors[split]):
             raise ArithmeticError(f"model {pick.choice!r} was chosen for outer split {split}, and failed on it")
         choices.append(pick.choice)

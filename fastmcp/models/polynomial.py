@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
+from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Result, Table, frozen
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import abandonable, cached_property, run_pieces, stoppable
@@ -18,18 +19,22 @@ from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired_along_last_axis
 from fastmcp.data.tasks import REGRESSION
-from fastmcp.kernels.models import polynomial, polynomial_folds, polynomial_splits
+from fastmcp.kernels.models import left_out, polynomial, polynomial_folds, polynomial_splits
 from fastmcp.kernels.simd import lanes
+from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import (
     FAMILIES,
     Family,
     FoldScores,
+    LeftOut,
+    Scorable,
     Status,
     Statuses,
     ascending_sizes,
     bypasses_fit,
     scores_predictions,
 )
+from fastmcp.models.monomials import Monomials, PolynomialSurface
 from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
 
 HIGHEST_DEGREE = 200
@@ -41,7 +46,7 @@ _FUSED_LOSSES = {"mse": polynomial_splits.MSE, "rmse": polynomial_splits.RMSE, "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PolynomialFit(Result):
+class PolynomialFit(Result, Scorable):
     """One fit or a batch. Where the distinct x are too few, a fit has the highest degree that they determine."""
 
     degree: int
@@ -67,6 +72,11 @@ class PolynomialFit(Result):
         return np.where(self.rank > self.degree, Status.OK, Status.RANK_DEFICIENT).astype(np.uint8)[()]
 
     _status = status  # what Family.score reads
+
+    @property
+    def _fitted_df(self) -> Any:
+        """What the information criteria read."""
+        return self.rank
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -227,14 +237,34 @@ def _newton_seconds(points: int, degree: int) -> float:
     return 5e-10 * (points + 20) * (degree + 3) ** 2
 
 
+@dataclass(frozen=True)
+class _InOneInput:
+    """See `LeastSquares`."""
+
+    degrees: checks.Ints
+
+    @property
+    def coefficient_counts(self) -> checks.Ints:
+        return self.degrees + 1
+
+    def leave_one_out(self, data: Dataset, sets: int, squared: bool, by_row: bool) -> LeftOut:
+        x, y = data.X.reshape(sets, -1), data.y.reshape(sets, -1)
+        found = LeftOut.empty(sets, len(self.degrees), y.shape[1], by_row)
+        stoppable(2e-9 * y.size * (self.degrees[-1] + 4), left_out.of_polynomials, x, y, self.degrees, squared, *found)
+        return found
+
+
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class Polynomial(Family):
-    """Polynomials in one input, by degree, such as `Polynomial(range(1, 11))`."""
+    """Polynomials by degree, such as `Polynomial(range(1, 11))`. In several inputs, it is the total degree."""
 
     name = "polynomial"
     complexity = "degree"
     tasks = (REGRESSION,)
+    _least_inputs_for_levels = 2
+    _needs_baseline = True
 
     degrees: tuple[int, ...]
 
@@ -246,14 +276,20 @@ class Polynomial(Family):
         return self.degrees
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
-        if data.X.shape[1] != 1:
-            raise ValueError(f"a polynomial takes one input, but X has {data.X.shape[1]}")
-        _require_points(self.degrees[-1], fewest_rows, "a training set has only")
+        if data.X.shape[1] > 1:
+            Monomials.of(self.degrees, data).check(data, fewest_rows)
+        else:
+            _require_points(self.degrees[-1], fewest_rows, "a training set has only")
+
+    def _least_squares(self, data: Dataset) -> _InOneInput | None:
+        return _InOneInput(_degree_array(self.degrees)) if data.X.shape[1] == 1 else None
 
     @scores_predictions
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
+        if data.X.shape[1] > 1:
+            return Monomials.of(self.degrees, data).score(data, splits, loss, keys, n_jobs)
         x, y, degrees = data.X.reshape(-1), data.y, _degree_array(self.degrees)
         values = np.empty((len(keys), len(degrees)))
         status, doubtful = np.zeros(values.shape, np.uint8), np.empty(len(values), bool)
@@ -289,6 +325,16 @@ class Polynomial(Family):
         return values, status
 
     @bypasses_fit
+    def score_some(
+        self, models: checks.Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        return Polynomial(self.degrees[model] for model in models).score(data, splits, loss, keys, n_jobs)
+
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        """In one input, a single pass scores every degree in less time than a race's tests take."""
+        return data.X.shape[1] > 1 or overrides(self, "fit", "score_some")
+
+    @bypasses_fit
     def score_folds(
         self, data: Dataset, folds: int, repeats: int, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> FoldScores | None:
@@ -310,11 +356,15 @@ class Polynomial(Family):
         run_pieces(work, repeats, data_sets * terms * (3e-10 * points + 1e-8 * folds), n_jobs, _REPEATS_A_TABLE)
         return FoldScores(values.reshape(data_sets, -1, repeats, folds), reliable)
 
-    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit:
+    def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> PolynomialFit | PolynomialSurface:
+        if data.X.shape[1] > 1:
+            return Monomials.of(self.degrees, data).fit(model, data, key, n_jobs)
         return polyfit(data.X[:, 0], data.y, self.degrees[model])
 
     @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> Floats:
+        if data.X.shape[1] > 1:
+            return Monomials.of(self.degrees, data).fit_and_predict(model, data, splits, keys)
         return _predict_splits(data, splits, np.array([self.degrees[model]]))[0][:, 0]
 
 

@@ -34,6 +34,7 @@ class ErrorDistribution(ABC):
     parameters: Floats
     sampler: Callable[..., Any] | None = None  # the user's function, of whose distribution nothing more is known
     has_variance = True
+    is_discrete = False
     shape: str | None = None  # shared by SciPy's distributions that differ only in what standardising removes
 
     @staticmethod
@@ -57,7 +58,7 @@ class ErrorDistribution(ABC):
 
     @abstractmethod
     def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
-        """(replicates, size), read-only if a sampler drew it. A scenario that runs in batches gives their size."""
+        """(replicates, size), not to be written to if from a batched sampler. `batch` is a scenario's largest."""
 
     def from_normal(self, z: Floats) -> Floats:
         """These errors, if z is standard normal: the quantiles at its probabilities, or Fleishman's cubic."""
@@ -95,9 +96,11 @@ class ErrorDistribution(ABC):
 
 def is_several(errors: ErrorsLike) -> bool:
     """Whether it lists distributions, as against being one. A list of numbers is pilot data."""
-    if isinstance(errors, np.ndarray):
+    if isinstance(errors, np.ndarray) and errors.dtype.kind in "biuf":
         return errors.ndim == 2 and errors.shape[1] > 1
-    return isinstance(errors, list | tuple) and not all(isinstance(each, numbers.Number | None) for each in errors)
+    if not (isinstance(errors, list | tuple) or (isinstance(errors, np.ndarray) and errors.ndim)):
+        return False
+    return not all(isinstance(each, numbers.Number | np.bool_ | None) for each in errors)
 
 
 def comparable(errors: ErrorsLike) -> ErrorsLike:
@@ -138,6 +141,8 @@ class _InKernel(ErrorDistribution):
 
 class _Pilot(ErrorDistribution):
     """It is not `in_kernel`, since the fused kernel takes it that no values tie."""
+
+    is_discrete = True
 
     def __init__(self, data: Any) -> None:
         column = as_column(data)
@@ -198,6 +203,7 @@ class _FromScipy(ErrorDistribution):
         self.variable = variable
         self.label = variable.label
         self.has_variance = variable.has_variance
+        self.is_discrete = variable.is_discrete
 
     @property
     def given(self) -> Any:
