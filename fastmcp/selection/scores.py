@@ -10,6 +10,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import Report, Result, Table, frozen, label_array
+from fastmcp._core.threads import cached_property
 from fastmcp.data.frames import relabelled
 from fastmcp.data.layout import HoldsGroups, Layout
 from fastmcp.data.long_tables import Key
@@ -105,7 +106,7 @@ class Scores(Result, HoldsGroups):
         """Write a JSON file that keeps every bit. Labels must be text, numbers, None or tuples of them."""
         storage.write(vars(self), path)
 
-    @property
+    @cached_property
     def means(self) -> Floats:
         return frozen(self._evidence().means.reshape(-1))
 

@@ -83,18 +83,9 @@ class Reading:
         return self.attempts.each(self.row, call)
 
 
-class _Table(Scores):
-    """Its means were found with those of its block. A copy finds its own."""
-
-    @property
-    def means(self) -> Floats:
-        known: Floats | None = vars(self).get("_means")
-        return super().means if known is None else known
-
-
 def _table(block: Evidence, values: Floats, status: Statuses, means: Floats, sizes: list[float]) -> Scores:
-    """Without the constructor, which takes longer than a simple rule does."""
-    table = object.__new__(_Table)
+    """Without the constructor, which takes longer than a simple rule does, and with the block's means."""
+    table = object.__new__(Scores)
     vars(table).update(
         labels=block.labels,
         values=values,
@@ -104,6 +95,6 @@ def _table(block: Evidence, values: Floats, status: Statuses, means: Floats, siz
         n_train=sizes[0],
         n_test=sizes[1],
         complexity=block.complexity,
-        _means=means,
+        means=means,
     )
     return table
