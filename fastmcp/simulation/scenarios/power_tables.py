@@ -15,7 +15,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.kernels.groups import decisions
 from fastmcp.kernels.random import responses
 from fastmcp.simulation.engine.scenario import label_of, plain
-from fastmcp.simulation.scenarios.correlation import Correlation
+from fastmcp.simulation.scenarios.correlation import Correlation, in_order_of
 from fastmcp.simulation.scenarios.errors import NORMAL, ErrorDistribution, ErrorsLike, comparable, is_several
 from fastmcp.simulation.scenarios.ordinal import Ordinal
 from fastmcp.simulation.scenarios.table_generator import TableGenerator
@@ -73,7 +73,7 @@ class Tables:
         if generator is not None:
             return tables._with_generator(generator, correlation, thresholds)
         if correlation is not None:
-            tables = tables._with_correlation(correlation)
+            tables = tables._with_correlation(in_order_of(means, correlation))
         if thresholds is not None:
             tables = tables._with_thresholds(thresholds)
         for distribution, size in dict(zip(tables.distributions, tables._widths, strict=True)).items():
@@ -131,8 +131,6 @@ class Tables:
         errors: Any = [each.given for each in self.distributions]
         errors = errors if len(errors) > 1 else errors[0]
         absent = [name for name in _OPTIONAL if arguments[name] is None]
-        if used := [f"with {name}" for name in _OPTIONAL if name not in absent]:
-            errors = [errors, *used]  # a store passes over an argument that only one side has
         return {name: value for name, value in arguments.items() if name not in absent} | {"errors": errors}
 
     def conditions(self) -> dict[str, Any]:
@@ -224,15 +222,23 @@ class Tables:
                 values += np.tile(self._block_effects(key, replicates), len(counts)) / sds
             responses.categorise(self.ordinal.cuts, counts.cumsum(), values)
             return self.layout(values)
-        if self.distribution.sampler:
+        if self.distribution.sampler and self.largest_batch:  # the array may be the user's own
             errors, values = values, np.empty(values.shape)
             responses.scale_and_shift(errors, sds, means, values)
         else:
             responses.scale_and_shift_in_place(sds, means, values)
+        if any(each.is_discrete for each in self.distributions):
+            self._restore_ties(values)
         layout = self.layout(values)
         if self._has_block_effects:
             np.add(layout.cube, self._block_effects(key, replicates)[:, None], out=layout.cube)
         return layout
+
+    def _restore_ties(self, values: Floats) -> None:
+        """Counts that are standardised and scaled back differ by rounding between groups, which ranks would see."""
+        places = int(np.clip(6 - np.log10(self.sds.min()), 0, 22))
+        tolerance = min(1e-13 * max(np.abs(self.means).max(), self.sds.max()), 1e-9 * self.sds.min())
+        responses.restore_decimals(10.0**places, tolerance, values.reshape(-1))
 
     def _errors(self, key: int, replicates: range) -> Floats:
         size = int(self.sizes.sum())
