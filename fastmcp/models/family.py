@@ -118,6 +118,10 @@ class Family(ABC):
         """The family whose labels are settled, where they follow from the columns of X."""
         return self
 
+    def _for_studies(self) -> "Family":
+        """The same models, where the splits of many data sets come in one call."""
+        return self
+
     def _least_squares(self, data: Dataset) -> LeastSquares | None:
         return None
 

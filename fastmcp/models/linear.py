@@ -31,6 +31,7 @@ from fastmcp.models.family import (
     ascending_sizes,
     available_if,
     bypasses_fit,
+    least_squares_of,
     scores_predictions,
 )
 from fastmcp.models.network_trainer import MOST_CLASSES
@@ -319,14 +320,8 @@ class Linear(LeastSquaresFamily):
     def _least_squares(self, data: Dataset) -> ColumnTree | None:
         return None if self.ridge or self.features[-1] > _MOST_IN_A_TREE else self._tree
 
-    def _score_counts(
-        self, counts: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
-    ) -> tuple[Floats, Statuses]:
-        if not (loss.built_in and loss.name in ("rmse", "mse") and self._least_squares(data)):
-            return super()._score_counts(counts, data, splits, loss, keys, n_jobs)
-        values, status = self._tree.score(data, splits, loss, n_jobs)
-        wanted = np.searchsorted(self.features, counts)
-        return values.take(wanted, axis=1), status.take(wanted, axis=1)
+    def _for_studies(self) -> "Linear":
+        return _ByTree(self.features, ridge=self.ridge) if type(self) is Linear else self
 
     def _steps_a_row(self, data: Dataset) -> int:
         return (self.features[-1] + 8) ** 2
@@ -341,3 +336,14 @@ class Linear(LeastSquaresFamily):
         solution = solve(basis, targets_of(data.y, data.classes), self.ridge)
         parts = data.classes, self.ridge, solution, data.X.shape[1], data.input_names
         return LinearFit(*parts, _held_out=held_out(solution, basis, data))
+
+
+class _ByTree(Linear):
+    """With a split in each lane it scores several times faster, but only where there are many splits."""
+
+    def score(
+        self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        if loss.built_in and loss.name in ("rmse", "mse") and least_squares_of(self, data):
+            return self._tree.score(data, splits, loss, n_jobs)
+        return super().score(data, splits, loss, keys, n_jobs)

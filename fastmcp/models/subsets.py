@@ -74,7 +74,7 @@ class Subsets(Family):
     """
 
     name = "subsets"
-    complexity = "columns"
+    complexity = "subset"
     tasks = (REGRESSION,)
 
     subsets: tuple[Columns, ...] | None

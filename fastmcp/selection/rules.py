@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.marks import is_batched
 from fastmcp._core.options import require_own_defaults, with_options
 from fastmcp._core.registry import Registry, overrides
 from fastmcp._core.threads import cached_property, check_stop
@@ -17,6 +18,7 @@ from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
 from fastmcp.distributions.classical import t_quantile
 from fastmcp.inference.summary import summarise
+from fastmcp.selection.batched import ScoreTables, batched_choices
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.scores import Scores, each_table
 
@@ -270,6 +272,8 @@ class UsersRule(Rule):
     function: Callable[[Scores], Hashable]
 
     def choose(self, evidence: Evidence) -> Ints:
+        if is_batched(self.function):
+            return batched_choices(self.function, ScoreTables(evidence))
         positions = []
         for scores in each_table(evidence):
             check_stop()

@@ -173,6 +173,24 @@ def test_batched_rules_give_the_same_bits_however_the_work_is_divided(source):
     assert alone.excess_risk[0] == whole.excess_risk[2]
 
 
+def test_select_takes_a_batched_rule_unless_it_draws():
+    scores = {2: [3, 4], 5: [1, 2], 7: [2, 2]}
+    assert fm.select(scores, lowest).choice == 5
+    with pytest.raises(ValueError, match="only in a study"):
+        fm.select(scores, by_chance)
+
+
+def test_a_generator_that_fails_now_and_then_is_counted():
+    def unsteady(rng, n):
+        if rng.random() < 0.7:
+            raise OverflowError
+        return plane(rng, n)
+
+    scenario = fm.SelectionScenario(generator=unsteady, n=20, test_size=0, family=fm.Subsets(), rules="bic")
+    failed = fm.simulate(scenario, 24, rng=0, on_error="count").failures().replicate.tolist()
+    assert failed == [each for each in range(24) if scenario.rng(stream_key(0, scenario), each).random() < 0.7]
+
+
 def test_a_batched_generator_has_fresh_test_sets_or_none():
     scenario = fm.SelectionScenario(generator=planes, n=40, family=fm.Linear([1]), test_size=200, lowest_risk=1)
     row = fm.simulate(scenario, 2000, rng=0).to_frame().iloc[0]

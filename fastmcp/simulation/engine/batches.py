@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import checks, seeds
+from fastmcp._core.marks import BATCH_SIZE, own_batch_size
+from fastmcp._core.marks import is_batched as is_batched
 
 # These three are part of every seeded result of a batched function.
 _FIRST_BATCH, _LARGEST_BATCH = 8, 4096
 _VALUES_IN_A_BATCH = 2**18
-
-_MARK = "_fastmcp_batch_size"
 
 
 def batched(function: Callable[..., Any] | None = None, /, *, size: int | None = None) -> Any:
@@ -50,24 +50,13 @@ def batched(function: Callable[..., Any] | None = None, /, *, size: int | None =
 
     if not hasattr(function, "__name__"):
         marked.__name__ = getattr(getattr(function, "func", None), "__name__", type(function).__name__)
-    setattr(marked, _MARK, most)
+    setattr(marked, BATCH_SIZE, most)
     return marked
-
-
-def is_batched(function: Any) -> bool:
-    return _own_size(function) is not None
-
-
-def _own_size(function: Any) -> int | None:
-    if isinstance(function, functools.partial):
-        return _own_size(function.func)
-    size = getattr(function, _MARK, None)
-    return size if isinstance(size, int) else None
 
 
 def largest_batch(function: Any, values_each: int) -> int:
     """A power of 2, for replicates that hold so many values each."""
-    most = min(_own_size(function) or _LARGEST_BATCH, _LARGEST_BATCH, _VALUES_IN_A_BATCH // values_each)
+    most = min(own_batch_size(function) or _LARGEST_BATCH, _LARGEST_BATCH, _VALUES_IN_A_BATCH // values_each)
     return _power_of_2_up_to(max(most, 1))
 
 

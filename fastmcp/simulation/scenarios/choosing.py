@@ -1,19 +1,20 @@
 """A rule's choices on a block's score tables, as `select` would make them one by one."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from fastmcp._core.checks import Ints
 from fastmcp._core.registry import is_built_in
+from fastmcp.selection.batched import batched_choices
 from fastmcp.selection.criteria import Criterion
 from fastmcp.selection.rules import Minimum, Rule, UsersRule, choices_of, name_of
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables
 from fastmcp.simulation.engine.attempts import MalformedResult
 from fastmcp.simulation.engine.batches import is_batched
-from fastmcp.simulation.scenarios.score_readers import Reading, ScoreTables
+from fastmcp.simulation.scenarios.score_readers import Reading, for_batched
 
 NO_CHOICE = -1
 _CLEAR_LEAD = 1e-11  # of a score's size: far more than `Evidence` takes for rounding
@@ -28,7 +29,7 @@ def choose(rule: Rule, reading: Reading, key: int, largest_batch: int | None) ->
     choices = np.full(len(reading.replicates), NO_CHOICE)
     if isinstance(rule, UsersRule) and largest_batch is None:
         evidence = reading.tables.evidence
-        positions = _positions(evidence.labels)
+        positions = {label: position for position, label in enumerate(evidence.labels)}
         whole = len(positions) > 1 and not np.isnan(evidence.means).any()
         for at, choice in reading.singly(lambda scores: _of_function(rule, scores, positions, whole)):
             choices[at] = choice
@@ -36,10 +37,6 @@ def choose(rule: Rule, reading: Reading, key: int, largest_batch: int | None) ->
         for part, chosen in reading.together(lambda tables, some: _of_tables(rule, tables, key, some), largest_batch):
             choices[part] = chosen
     return choices
-
-
-def _positions(labels: Sequence[Hashable]) -> dict[Hashable, int]:
-    return {label: position for position, label in enumerate(labels)}
 
 
 def _of_function(rule: UsersRule, scores: Scores, positions: dict[Hashable, int], whole: bool) -> int:
@@ -72,7 +69,7 @@ def _of_tables(rule: Rule, tables: Tables, key: int, replicates: range) -> Ints:
 
 def _of_whole_tables(rule: Rule, tables: Tables, key: int, replicates: range) -> Ints:
     if batched_function(rule):
-        return of_batched(rule, ScoreTables(tables, key, replicates))
+        return of_batched(rule, tables, key, replicates)
     if type(rule) is Minimum or isinstance(rule, Criterion):
         return _best(tables)
     reads_sizes = rule._needs_sizes or not (is_built_in(type(rule)) and is_built_in(type(rule._procedure)))
@@ -97,17 +94,5 @@ def _best(tables: Tables) -> Ints:
     return best
 
 
-def of_batched(rule: Rule, tables: ScoreTables) -> Ints:
-    returned, positions = batched_function(rule)(tables), _positions(tables.labels.tolist())
-    if isinstance(returned, np.ndarray):
-        returned = returned.tolist()
-    try:
-        choices = np.array([positions[label] for label in returned])
-    except (KeyError, TypeError):
-        choices = np.empty(0)
-    if len(choices) != len(tables):
-        raise MalformedResult(
-            f"the batched rule {name_of(rule)} must return a label for each of {len(tables)} tables, as "
-            f"tables.labels[positions] gives, but returned {returned!r:.80}"
-        )
-    return choices
+def of_batched(rule: Rule, tables: Tables, key: int, batch: range) -> Ints:
+    return batched_choices(batched_function(rule), for_batched(tables, key, batch), MalformedResult)

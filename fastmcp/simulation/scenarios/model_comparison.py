@@ -24,7 +24,7 @@ from fastmcp.simulation.engine.scenario import SCENARIOS, by_name
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.modelling import ModellingScenario, Sample, traced_scores
 from fastmcp.simulation.scenarios.power_methods import name_of
-from fastmcp.simulation.scenarios.score_readers import Reading, ScoreTables
+from fastmcp.simulation.scenarios.score_readers import Reading, for_batched
 
 MOST_MODELS = 256
 _FIVE_BY_TWO = {"5x2cv-t": "t", "5x2cv-f": "f"}
@@ -159,7 +159,7 @@ class ModelComparisonScenario(ModellingScenario):
 
     def _apply(self, method: Any, key: int, reading: Reading) -> Iterable[tuple[Any, Flags]]:
         def of_batch(tables: Tables, batch: range) -> Flags:
-            return _read_decisions(method(ScoreTables(_complete(tables), key, batch, self.alpha)), tables, self.alpha)
+            return _read_decisions(method(for_batched(_complete(tables), key, batch, self.alpha)), tables, self.alpha)
 
         if isinstance(method, str | Procedure):
             return reading.together(lambda tables, _: self._of_tables(method, _complete(tables)))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import Family, LeastSquares, for_inputs, least_squares_of
 from fastmcp.models.polynomial import Polynomial
+from fastmcp.models.subsets import Subsets
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables, can_stack, score_stack, squares_left_out
@@ -158,6 +159,9 @@ class ModellingScenario(Scenario):
         X, y = first_drawn(self._source.replay)
         task = self.task if isinstance(self._source, Generated) else REGRESSION
         experiment = Experiment.plan(for_inputs(self.family, X), y, self.cv, self.loss, task)
+        if isinstance(self.family, Subsets):
+            vars(self)["family"] = experiment.family  # which has its labels
+        experiment = replace(experiment, family=experiment.family._for_studies())
         data = experiment.family.read(X, y, experiment.task)
         least_squares = least_squares_of(experiment.family, data)
         # A family may pick a frame's columns by name, unless it is known to read them as numbers.
@@ -190,7 +194,7 @@ class ModellingScenario(Scenario):
         given["errors"] = source.distribution.given if isinstance(source, Regression) else None
         if isinstance(source, FixedDesign):
             fixed = {"x_range": None, "design": source.X, "coefficients": source.coefficients}
-            return given | fixed | {"family": self._experiment.family}
+            return given | fixed
         return {name: value for name, value in given.items() if name not in ("design", "coefficients")}
 
     def _settings(self) -> dict[str, Any]:

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastmcp._core.checks import Floats
-from fastmcp._core.results import frozen, label_array
+from fastmcp._core.results import frozen
 from fastmcp._core.seeds import BatchPurpose
-from fastmcp._core.threads import cached_property
 from fastmcp.models.family import Statuses
+from fastmcp.selection.batched import ScoreTables
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables
@@ -19,40 +17,10 @@ from fastmcp.simulation.engine import batches
 from fastmcp.simulation.engine.attempts import Attempts
 
 
-class ScoreTables:
-    """What a batched rule or test gets: the members of `Scores`, with a leading axis of tables, and `rng`."""
-
-    def __init__(self, tables: Tables, key: int, batch: range, alpha: float | None = None) -> None:
-        self._tables, self._key, self._batch = tables, key, batch
-        evidence = tables.evidence
-        self.values: Floats = frozen(evidence.values.view())  # (tables, models, repeats, folds)
-        self.status: Statuses = frozen(evidence.status.view())
-        self.loss, self.higher_is_better = evidence.loss, evidence.higher_is_better
-        self.n_train, self.n_test = frozen(tables.each_size.view()).T  # (tables,) each
-        self.alpha = alpha
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @cached_property
-    def labels(self) -> NDArray[Any]:
-        """As an array, which positions can pick from."""
-        labels = self._tables.evidence.labels
-        return np.array(labels) if all(type(label) is int for label in labels) else label_array(labels)
-
-    @property
-    def means(self) -> Floats:
-        """(tables, models)."""
-        return self._tables.evidence.means
-
-    @property
-    def by_repeat(self) -> Floats:
-        """(tables, models, repeats), or of a single repeat the folds."""
-        return frozen(self._tables.evidence.replicates.view())
-
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        return batches.batch_rng(self._key, self._batch, BatchPurpose.METHOD)
+def for_batched(tables: Tables, key: int, batch: range, alpha: float | None = None) -> ScoreTables:
+    return ScoreTables(
+        tables.evidence, tables.sizes, partial(batches.batch_rng, key, batch, BatchPurpose.METHOD), alpha
+    )
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from fastmcp.simulation.scenarios.modelling import (
 from fastmcp.simulation.scenarios.refitting import Refits, fewest_nodes
 from fastmcp.simulation.scenarios.regression import FixedDesign
 from fastmcp.simulation.scenarios.samples import Generated
-from fastmcp.simulation.scenarios.score_readers import Reading, ScoreTables
+from fastmcp.simulation.scenarios.score_readers import Reading
 from fastmcp.simulation.scenarios.shared_fits import Fitted, SharedFits
 from fastmcp.simulation.scenarios.verdicts import judge
 
@@ -218,7 +218,7 @@ def _require_labels(rule: Rule, stand_in: Scores) -> None:
     values = 1 + 0.01 * stand_in.values + np.stack([ramp, ramp[::-1]])
     tables = Tables(stand_in._stacked(values, np.zeros(values.shape, np.uint8)))
     try:
-        of_batched(rule, ScoreTables(tables, 0, range(2)))
+        of_batched(rule, tables, 0, range(2))
     except MalformedResult as error:
         raise ValueError(str(error)) from None
     except Exception:  # any other failure is for the study to raise or to count

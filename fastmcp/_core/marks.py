@@ -1,0 +1,17 @@
+"""The mark that `batched` leaves on a function."""
+
+import functools
+from typing import Any
+
+BATCH_SIZE = "_fastmcp_batch_size"
+
+
+def is_batched(function: Any) -> bool:
+    return own_batch_size(function) is not None
+
+
+def own_batch_size(function: Any) -> int | None:
+    if isinstance(function, functools.partial):
+        return own_batch_size(function.func)
+    size = getattr(function, BATCH_SIZE, None)
+    return size if isinstance(size, int) else None
