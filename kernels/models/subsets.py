@@ -64,14 +64,16 @@ def _reflect(block: Array, rows: int, triangle: Array) -> None:
     """Absorb the block's first rows. Both are stored by columns, and the diagonal stays non-negative."""
     for k in range(len(block)):
         own = block[k]
-        length = sqrt(triangle[k, k] * triangle[k, k] + dot(own, own, rows))
+        square = dot(own, own, rows)
+        length = sqrt(triangle[k, k] * triangle[k, k] + square)
         head = triangle[k, k] + length
-        inverse = where(length > 1e-140, 1 / (length * head), 0.0)
-        triangle[k, k] = length
+        adds = square > 1e-280  # so that padding changes no bit
+        inverse = where(adds, 1 / (length * head), 0.0)
+        triangle[k, k] = where(adds, length, triangle[k, k])
         for later in range(k + 1, len(block)):
             other = block[later]
             factor = (head * triangle[later, k] + dot(own, other, rows)) * inverse
-            triangle[later, k] = factor * head - triangle[later, k]
+            triangle[later, k] = where(adds, factor * head - triangle[later, k], triangle[later, k])
             for i in range(rows):
                 other[i] -= factor * own[i]
 

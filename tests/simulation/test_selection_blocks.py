@@ -122,6 +122,16 @@ def test_holdout_and_bootstrap_draw_what_numpy_does(cv, key):
     assert all(set(test) == set(range(70)) - set(train) for train, test in splits.pairs())
 
 
+def test_a_replicates_scores_have_the_same_bits_in_any_block():
+    seen = []
+    scenario = fm.SelectionScenario(
+        generator=plane, n=60, family=fm.Subsets(), cv=fm.Bootstrap(2), rules=lambda scores: seen.append(scores) or ()
+    )
+    for block in range(16), *(range(at, at + 1) for at in range(16)):
+        scenario.run(0, block)
+    assert np.array_equal([each.values for each in seen[:16]], [each.values for each in seen[16:]])
+
+
 def test_leave_one_out_keeps_a_needless_column_as_often_as_theory_says():
     """In large samples it acts as AIC does: when chi-squared on 1 df exceeds 2."""
     design = np.random.default_rng(0).normal(size=(500, 2))
@@ -145,6 +155,7 @@ def test_what_followed_from_the_design_follows_again_in_a_grid():
     base = pickle.loads(pickle.dumps(fm.SelectionScenario(**FIXED)))
     scenarios = fm.grid(base, design=[DESIGN[:16]], coefficients=[[0, 1, 0]], family=[fm.Subsets(), fm.Linear([1, 3])])
     assert [(each.n, each.true_choice) for each in scenarios] == [(16, (1,)), (16, 3)]
+    assert dataclasses.replace(scenarios[1], family=fm.RBF([2, 3])).true_choice is None
 
 
 def test_criteria_need_no_splits():

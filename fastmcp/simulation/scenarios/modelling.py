@@ -219,9 +219,9 @@ class ModellingScenario(Scenario):
 
     def seconds_each(self) -> float:
         n, models, family = self._source.n, len(self._labels), self._experiment.family
+        fixed = 5e-6 + 1e-8 * n * (3 + self._columns) if self._stacks else 1e-3
         if self._leaves_one_out_at_once:
-            return 5e-6 + n * (4e-8 + 1e-8 * models)
-        fixed = 5e-6 + 4e-8 * n if self._stacks else 1e-3
+            return fixed + 1e-8 * n * models
         if isinstance(self._least_squares, ColumnTree):
             return fixed + self._split_count * (self._least_squares.seconds_a_split(n) + 2e-8 * models)
         in_one_kernel = isinstance(family, Polynomial) and self._columns == 1 and not overrides(family, "fit", "score")
@@ -237,7 +237,7 @@ class ModellingScenario(Scenario):
 
     def _batch_for(self, function: Any) -> int:
         """Of a batched function that reads the scores."""
-        return batches.largest_batch(function, len(self._labels) * self._split_count + self._source.n)
+        return batches.largest_batch(function, len(self._labels) * self._split_count + self._source.n * self._columns)
 
     @cached_property
     def _at_once(self) -> int:

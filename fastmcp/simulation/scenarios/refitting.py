@@ -1,5 +1,6 @@
 """The excess risk of each choice, once it is refitted to all of its replicate's rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from fastmcp.simulation.scenarios.risk import Risk
 from fastmcp.simulation.scenarios.samples import Drawn, Generated
 from fastmcp.simulation.scenarios.shared_fits import Fitted
 
-_TEST_ROWS_AT_ONCE = 2**18
+_TEST_VALUES_AT_ONCE = 2**18
 
 
 def fewest_nodes(source: Regression, family: Family, least_squares: LeastSquares | None) -> Risk:
@@ -62,7 +63,8 @@ class Refits:
             return np.full(choices.shape, np.nan)
         else:
             risks, replicates = np.empty(choices.shape), sample.drawn.replicates
-            at_once = self.against.largest_batch() or 1 + _TEST_ROWS_AT_ONCE // self.against.n
+            inputs = math.prod(sample.drawn.X.shape[2:]) if sample.is_stack else 1
+            at_once = self.against.largest_batch() or 1 + _TEST_VALUES_AT_ONCE // (self.against.n * inputs)
             for start in range(0, len(replicates), at_once):
                 for tests in self.against.draw(sample.key, replicates[start : start + at_once]):
                     own = positions(tests.replicates, replicates)
@@ -110,7 +112,7 @@ class Refits:
     def _alone(self, predict: Callable[[Any], Any], drawn: Drawn, tests: Drawn | None, task: str) -> Any:
         if tests is None:
             assert isinstance(self.against, Risk)
-            own_rows = is_frame(drawn.X[0]) and len(self.against.nodes) == len(drawn.y[0])  # of a fixed design
-            return self.against.distance(predict(drawn.X[0] if own_rows else self.against.nodes))
+            named_design = is_frame(drawn.X[0])
+            return self.against.distance(predict(drawn.X[0] if named_design else self.against.nodes))
         predicted, truth = predict(tests.X[0]), np.ravel(tests.y[0])
         return np.mean(np.square(predicted - truth) if task == REGRESSION else predicted != truth) - self.lowest_risk

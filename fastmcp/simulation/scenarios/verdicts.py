@@ -15,12 +15,11 @@ from fastmcp.simulation.scenarios.regression import FixedDesign
 
 def judge(family: Family, source: Any, true_choice: Any) -> tuple[Hashable, Floats]:
     """The true choice, and `correct`, `under` and `over` for each model and then for no choice: (3, models + 1)."""
-    given = true_choice
-    if isinstance(family, Subsets) and given is not None and not isinstance(given, Derived):
+    given = None if isinstance(true_choice, Derived) and isinstance(source, FixedDesign) else true_choice
+    if isinstance(family, Subsets) and given is not None:
         given = family._label_of("true_choice", given)
     if isinstance(source, FixedDesign) and source.coefficients is not None and isinstance(family, Subsets | Linear):
         needed = _needed_columns(family, source)
-        given = None if isinstance(given, Derived) else given
         right = _smallest_true_model(family, needed)
         if given not in (None, right):
             raise ValueError(f"true_choice is {true_choice!r}, but the coefficients make it {right!r}; leave it out")
