@@ -48,7 +48,10 @@ def guessing(tables):
 
 
 def in_parts():
-    """Run in turn into tests/data/store-v3, with rng=1, keep=True and on_error="count": 16, 24 and 24 replicates."""
+    """Run in turn into tests/data/store-v3, for 16, 24 and 24 replicates.
+
+    The options were rng=1, keep=True, on_error="count" and chunk_size=16.
+    """
     planned = {"method": "bonferroni", "contrasts": {"last": [-1, -1, 2]}}
     methods = [[guessing, "tukey"], ["tukey"], [guessing, "tukey", planned]]
     return [fm.PowerScenario([0, 0, 1], 6, methods=each, measures=["fwer", "per_pair", "width"]) for each in methods]

@@ -187,7 +187,7 @@ def test_version_1_takes_further_methods_and_arguments_that_it_never_knew(tmp_pa
 
 
 def test_version_3_opens_whole(tmp_path, saved):
-    scenario, options = stored_scenarios.in_parts()[-1], {"keep": True, "on_error": "count"}
+    scenario, options = stored_scenarios.in_parts()[-1], {"keep": True, "on_error": "count", "chunk_size": 16}
     fresh = run(scenario, None, 24, **options)
     for study in (
         fm.Study.load(DATA / "store-v3"),

@@ -1,7 +1,7 @@
 """A scenario's replicates, cut into the chunks that workers run and the store keeps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -40,6 +40,7 @@ class Job:
     key: int
     block_size: int
     least_chunk: int
+    in_batches: bool  # whether its blocks grow up to their size, as batches do
     keep: bool = False
     counts_failures: bool = False
 
@@ -55,9 +56,15 @@ class Job:
             return self
         return Job(self.position, scenario, self.key, *_sizes_of(scenario), self.keep, self.counts_failures)
 
-    @cached_property
-    def in_batches(self) -> bool:
-        return self.scenario._largest_batch() is not None
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """What a store must remember to find its chunks again."""
+        return {"block_size": self.block_size, "least_chunk": self.least_chunk, "in_batches": self.in_batches}
+
+    def with_sizes_of(self, record: dict[str, Any]) -> "Job":
+        block_size = record["block_size"]
+        least_chunk, batches = record.get("least_chunk", block_size), record.get("in_batches", False)
+        return replace(self, block_size=block_size, least_chunk=least_chunk, in_batches=batches)
 
     @cached_property
     def has_outside_code(self) -> bool:
@@ -154,9 +161,9 @@ class Job:
             )
 
 
-def _sizes_of(scenario: Scenario) -> tuple[int, int]:
-    """Of a block, and of the least chunk. A user's function may be far slower than a block allows for."""
+def _sizes_of(scenario: Scenario) -> tuple[int, int, bool]:
+    """Of a block and of the least chunk, and whether blocks grow. A user's function may be far slower than a block allows for."""
     if largest := scenario._largest_batch():
-        return largest, 1
+        return largest, 1, True
     block_size = scenario._block_size()
-    return block_size, 1 if scenario._may_be_slow else block_size
+    return block_size, 1 if scenario._may_be_slow else block_size, False

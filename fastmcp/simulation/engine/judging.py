@@ -66,7 +66,7 @@ class Judge:
         # A network takes another path to its loss on another processor, so its results prove nothing there.
         moved = MLP in self._references.kinds and record.get("processor") != binding.get_host_cpu_name()
         data_only = moved and ("traces" in record or not job.has_outside_code)
-        as_stored = replace(job, block_size=record["block_size"], keep=False, counts_failures=True)
+        as_stored = replace(job.with_sizes_of(record), keep=False, counts_failures=True)
         load = partial(folder.load, if_damaged="")
         finding = recheck(as_stored, record.get("traces"), folder.chunks(), load, data_only)
         state = self.state()

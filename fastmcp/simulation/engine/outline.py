@@ -113,6 +113,9 @@ class StoredScenario(Scenario):
     def conditions(self) -> dict[str, Any]:
         return dict(self._outline.columns)
 
+    def _given(self) -> dict[str, Any]:
+        return {}
+
     def _details(self) -> dict[str, Any]:
         return self._outline.details
 

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 from fastmcp._core import checks
@@ -72,15 +71,9 @@ class Admission:
             self._settle(request, position if is_whole_store else min(own, default=first_free + position))
 
     def parts(self) -> list[list[Progress]]:
-        """For each scenario. They have the sizes that their folders were begun with, by which chunks are found."""
-
-        def as_stored(job: Job, record: dict[str, Any]) -> Job:
-            return replace(
-                job, block_size=record["block_size"], least_chunk=record.get("least_chunk", record["block_size"])
-            )
-
+        """For each scenario."""
         return [
-            [Progress(as_stored(judge.job, folder.record), folder) for judge, folder in request.found]
+            [Progress(judge.job.with_sizes_of(folder.record), folder) for judge, folder in request.found]
             for request in self._requests
         ]
 
@@ -163,8 +156,7 @@ class Admission:
     def _create(self, judge: Judge, shown: dict[str, Any], replaces: str | None) -> Folder:
         """The name is the same in every process, so that shards meet. Jobs that look alike count up."""
         job = judge.job
-        record: dict[str, Any] = {"block_size": job.block_size, "least_chunk": job.least_chunk, "replaces": replaces}
-        record |= judge.evidence() | shown | {"cells": job.scenario._cells}
+        record = job.sizes | judge.evidence() | shown | {"cells": job.scenario._cells, "replaces": replaces}
         stem = digest([job.description, replaces])
         for name in itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(1))):
             if name in self._taken:

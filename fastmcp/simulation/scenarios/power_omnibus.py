@@ -98,14 +98,14 @@ class WelchAnova(OmnibusMethod):
         return welch_test(summarise(layout))
 
     def _ratios(self, block: Block) -> tuple[Floats, Floats, Bits]:
-        estimates, (variances, unsure), k = block.standardised_means, block.relative_variances, block.source.k
-        weights = self._sizes / variances
+        estimates, k = block.standardised_means, block.source.k
+        weights = self._sizes / block.relative_variances
         spread = (np.square(1 - weights / weights.sum(axis=1, keepdims=True)) / (self._sizes - 1)).sum(axis=1)
         spread /= k * k - 1
         f = _between(estimates.means, weights) / ((k - 1) * (1 + 2 * (k - 2) * spread))
         interval = (3 * spread / self._inverse_df[1]).astype(np.int64)
         most, least = self._most.take(interval, mode="clip"), self._least.take(interval, mode="clip")
-        return f / most, f / least, estimates.unsure | unsure
+        return f / most, f / least, estimates.unsure
 
 
 class Kruskal(OmnibusMethod):
