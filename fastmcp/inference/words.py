@@ -24,6 +24,8 @@ def words_for(tables: int) -> int:
 
 def pack(flags: Flags) -> Bits:
     """From (tables, columns)."""
+    if flags.flags.f_contiguous and len(flags) % WORD == 0:  # as NumPy leaves the columns that an index picks
+        return np.packbits(flags.T, axis=1, bitorder="little").view(np.uint64).T.copy()
     packed = np.empty((words_for(len(flags)), flags.shape[1]), np.uint64)
     packing.pack(np.ascontiguousarray(flags), packed)
     return packed
@@ -51,6 +53,11 @@ def empty_lanes(words: int, columns: int) -> Floats:
     room = np.empty(words * columns * WORD + _LINE)
     start = -room.ctypes.data // room.itemsize % _LINE
     return room[start : start - _LINE].reshape(words, columns, WORD)
+
+
+def to_columns(lanes: Floats, tables: int) -> Floats:
+    """(tables, columns) in Fortran's order, in which NumPy is far quicker across a few columns."""
+    return lanes.transpose(1, 0, 2).copy().reshape(lanes.shape[1], -1)[:, :tables].T
 
 
 def to_rows(lanes: Floats, tables: int) -> Floats:

@@ -1,4 +1,8 @@
-"""Sums over replicates as a balanced tree, so that a block's bits are those of its halves added."""
+"""Sums over replicates as a balanced tree, so that a block's bits are those of its halves added.
+
+A replicate's values are taken as one flat row. The products of rows that lie `gap` apart are then those of that row
+with itself shifted, which LLVM vectorises. Those that reach into the next measure are never read.
+"""
 
 import numpy as np
 
@@ -9,24 +13,17 @@ _LEAF = 8  # replicates that are summed in registers
 
 
 @inline
-def _tree_of_leaf(x: Array, y: Array) -> float:
-    low = (x[0] * y[0] + x[1] * y[1]) + (x[2] * y[2] + x[3] * y[3])
-    return low + ((x[4] * y[4] + x[5] * y[5]) + (x[6] * y[6] + x[7] * y[7]))  # type: ignore[no-any-return]
-
-
-@inline
-def _sum_leaf(values: Array, leaf: Array, out: Array) -> None:
-    """The lower triangles of the products, end to end. The last row of `leaf` holds ones, and gives the sums."""
-    count, measures, rows = values.shape
-    term = 0
-    for measure in range(measures):
-        for row in range(rows):
-            for replicate in range(_LEAF):
-                leaf[row, replicate] = values[replicate, measure, row] if replicate < count else 0.0
-        for a in range(rows + 1):
-            for b in range(min(a + 1, rows)):
-                out[term] = _tree_of_leaf(leaf[a], leaf[b])
-                term += 1
+def _sum_leaf(x: Array, out: Array) -> None:
+    """`out` has a row of products for each gap, and then one of sums."""
+    gaps, width = np.uint64(len(out) - 1), np.uint64(x.shape[1])
+    for gap in range(gaps):
+        for a in range(width - gap):
+            b = a + gap
+            low = (x[0, a] * x[0, b] + x[1, a] * x[1, b]) + (x[2, a] * x[2, b] + x[3, a] * x[3, b])
+            high = (x[4, a] * x[4, b] + x[5, a] * x[5, b]) + (x[6, a] * x[6, b] + x[7, a] * x[7, b])
+            out[gap, a] = low + high
+    for a in range(width):
+        out[gaps, a] = ((x[0, a] + x[1, a]) + (x[2, a] + x[3, a])) + ((x[4, a] + x[5, a]) + (x[6, a] + x[7, a]))
 
 
 @inline
@@ -39,23 +36,25 @@ def _add(total: Array, later: Array) -> None:
 def sums_and_products(values: Floats3, sums: OutFloats2, products: OutFloats3) -> None:
     """From (replicates, measures, rows): the sums (measures, rows), and those of every two rows' products."""
     count, measures, rows = values.shape
-    leaves = max(-(-count // _LEAF), 1)
-    leaf, subtrees = np.ones((rows + 1, _LEAF)), np.empty((int(np.log2(leaves)) + 2, measures * rows * (rows + 3) // 2))
-    top = -1
-    for number in range(leaves):
+    flat, whole_leaves = values.reshape(count, measures * rows), count // _LEAF
+    last_leaf = np.zeros((_LEAF, measures * rows))
+    for replicate in range(count % _LEAF):
+        _add(last_leaf[replicate], flat[whole_leaves * _LEAF + replicate])
+    subtrees = np.zeros((int(np.log2(whole_leaves + 1)) + 2, rows + 1, measures * rows))
+    flat_subtrees, top = subtrees.reshape(len(subtrees), -1), -1
+    for leaf in range(whole_leaves):
         top += 1
-        _sum_leaf(values[number * _LEAF : (number + 1) * _LEAF], leaf, subtrees[top])
-        done = number + 1
-        while top > 0 and (done % 2 == 0 or number == leaves - 1):
-            _add(subtrees[top - 1], subtrees[top])
+        _sum_leaf(flat[leaf * _LEAF : (leaf + 1) * _LEAF], subtrees[top])
+        done = leaf + 1
+        while done % 2 == 0:
+            _add(flat_subtrees[top - 1], flat_subtrees[top])
             top -= 1
             done //= 2
-    term = 0
+    _sum_leaf(last_leaf, subtrees[top + 1])
+    for level in range(top, -1, -1):
+        _add(flat_subtrees[level], flat_subtrees[level + 1])
     for measure in range(measures):
-        for a in range(rows + 1):
-            for b in range(min(a + 1, rows)):
-                if a < rows:
-                    products[measure, a, b] = products[measure, b, a] = subtrees[0, term]
-                else:
-                    sums[measure, b] = subtrees[0, term]
-                term += 1
+        for a in range(rows):
+            sums[measure, a] = subtrees[0, rows, measure * rows + a]
+            for b in range(a, rows):
+                products[measure, a, b] = products[measure, b, a] = subtrees[0, b - a, measure * rows + a]

@@ -11,6 +11,7 @@ from numba import njit
 from scipy import stats
 
 import fastmcp as fm
+from fastmcp.simulation.engine import chunks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 MEANS, SIZES = [0, 0, 0.6, 1.2], np.array([6, 8, 8, 11])
@@ -156,12 +157,40 @@ def test_a_batched_methods_chance_is_seeded_however_the_work_is_shared(tmp_path)
     assert alone.per_pair[0] == pytest.approx(expected.per_pair[1], rel=1e-12)
 
 
-@pytest.mark.parametrize(("size", "largest"), [(None, 2048), (100, 64), (1, 1)])
-def test_batches_start_small_and_keep_to_their_size(size, largest):
+@pytest.mark.parametrize(("size", "draws", "largest"), [(None, True, 256), (100, False, 64), (1, False, 1)])
+def test_batches_start_small_and_keep_to_their_size(size, draws, largest):
     counts = []
-    method = fm.batched(lambda tables: counts.append(len(tables)) or np.ones((len(tables), 1)), size=size)
-    fm.simulate(fm.PowerScenario([0, 1], 5, methods=[method]), replicates := 9 * largest + 3, rng=0, n_jobs=1)
+
+    @fm.batched(size=size)
+    def counting(tables):
+        counts.append(len(tables))
+        return tables.rng.random((len(tables), 1)) if draws else np.ones((len(tables), 1))
+
+    fm.simulate(fm.PowerScenario([0, 1], 5, methods=[counting]), replicates := 19 * largest + 3, rng=0, n_jobs=1)
     assert (counts[0], max(counts), sum(counts)) == (min(8, largest), largest, replicates)
+
+
+def test_blocks_follow_a_functions_pace_and_change_no_bit(monkeypatch):
+    counts = []
+
+    @fm.batched
+    def rarely_drawing(tables):
+        counts.append(len(tables))
+        p = pvalues(tables)
+        for row in np.flatnonzero(tables.means[:, 0] > 1.55):
+            p[row] = tables.rng.random(6)
+        return p
+
+    found = []
+    for seconds in 0, 1000:
+        counts.clear()
+        monkeypatch.setattr(chunks, "_BLOCK_SECONDS", seconds)
+        scenario = fm.PowerScenario(
+            MEANS, SIZES, methods=["holm", rarely_drawing, intervals], measures=["fdr", "width"]
+        )
+        found.append((fm.simulate(scenario, 30_001, rng=2, n_jobs=1).to_frame(), max(counts)))
+    assert found[0][0].equals(found[1][0])
+    assert found[0][1] == 256 < found[1][1]
 
 
 @pytest.mark.parametrize("on_error", ["raise", "count"])

@@ -17,6 +17,7 @@ from fastmcp._core.marks import is_batched as is_batched
 # These three are part of every seeded result of a batched function.
 _FIRST_BATCH, _LARGEST_BATCH = 8, 4096
 _VALUES_IN_A_BATCH = 2**18
+_ANY_SIZE = 0
 
 
 def batched(function: Callable[..., Any] | None = None, /, *, size: int | None = None) -> Any:
@@ -25,10 +26,10 @@ def batched(function: Callable[..., Any] | None = None, /, *, size: int | None =
     Parameters
     ----------
     function
-        Written in NumPy, or compiled by Numba. docs/studies.md says what each kind receives and returns.
+        Written in NumPy, or compiled by Numba. docs/study-methods.md says what each kind receives and returns.
     size
-        The most replicates in a batch, for a function that is slow or needs much memory. By default batches grow
-        from 8 replicates to as many as 4,096. What a function draws from its generator depends on the size.
+        The most replicates in a batch, for a function that needs much memory. By default batches grow from 8
+        replicates to some thousands. What a function draws from its generator depends on the size.
 
     >>> import fastmcp as fm
     >>> @fm.batched
@@ -37,7 +38,7 @@ def batched(function: Callable[..., Any] | None = None, /, *, size: int | None =
     >>> print(f"{fm.simulate(fm.PowerScenario([0, 0, 0], 20, errors=laplace), 10**5, rng=0).to_frame().fwer[0]:.2f}")
     0.05
     """
-    most = _LARGEST_BATCH if size is None else checks.count("size", size)
+    most = _ANY_SIZE if size is None else checks.count("size", size)
     if function is None:
         return functools.partial(batched, size=size)
     if not callable(function):
@@ -57,16 +58,16 @@ def batched(function: Callable[..., Any] | None = None, /, *, size: int | None =
 def largest_batch(function: Any, values_each: int) -> int:
     """A power of 2, for replicates that hold so many values each."""
     most = min(own_batch_size(function) or _LARGEST_BATCH, _LARGEST_BATCH, _VALUES_IN_A_BATCH // values_each)
-    return _power_of_2_up_to(max(most, 1))
+    return power_of_2_up_to(max(most, 1))
 
 
-def _power_of_2_up_to(number: int) -> int:
+def power_of_2_up_to(number: int) -> int:
     return 1 << number.bit_length() - 1
 
 
 def batch_of(replicate: int, largest: int) -> range:
     """Batches grow with the work already done, so that a slow function shows progress and loses little to a kill."""
-    size = min(_power_of_2_up_to(max(replicate // 2, _FIRST_BATCH)), largest)
+    size = min(power_of_2_up_to(max(replicate // 2, _FIRST_BATCH)), largest)
     start = replicate - replicate % size
     return range(start, start + size)
 

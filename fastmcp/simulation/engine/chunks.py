@@ -1,7 +1,9 @@
 """A scenario's replicates, cut into the chunks that workers run and the store keeps."""
 
+import math
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from fastmcp._core import seeds
 from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.simulation.engine.attempts import Attempts, ReplicateError, can_be_counted, error_of
-from fastmcp.simulation.engine.batches import batch_of, in_batches
+from fastmcp.simulation.engine.batches import batch_of, power_of_2_up_to
 from fastmcp.simulation.engine.description import Fields, describe, digest, is_plain
 from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
@@ -18,6 +20,7 @@ from fastmcp.simulation.engine.totals import Cells
 
 _MOST_BLOCKS = 64  # in a chunk: long beside a hand-over, and little to lose. Stores depend on it.
 _CHUNKS_PER_DOUBLING = 16
+_BLOCK_SECONDS = 0.1  # where blocks follow the pace of a user's function
 
 
 def stream_key(seed: int, scenario: Scenario) -> int:
@@ -29,6 +32,11 @@ def stream_key(seed: int, scenario: Scenario) -> int:
 def _keep_freed_memory() -> None:
     """glibc keeps twice the largest piece ever freed. With less, each block's arrays are paged in anew."""
     np.empty(2**24, np.uint8)
+
+
+@dataclass
+class _Pace:
+    seconds_each: float = math.inf  # in the latest block
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Job:
     in_batches: bool  # whether its blocks grow up to their size, as batches do
     keep: bool = False
     counts_failures: bool = False
+    _pace: _Pace = field(default_factory=_Pace, compare=False)
 
     @classmethod
     def of(
@@ -78,19 +87,31 @@ class Job:
     def chunks(self, replicates: int, chunk_size: int | None, start: int = 0) -> Iterator[range]:
         """Each but the last has 2^j replicates, and starts at a multiple of that. By default they start small."""
         while start < replicates:
-            size = self.chunk_length(start, chunk_size)
+            size = self._chunk_length(start, chunk_size)
             yield range(start, min(start + size, replicates))
             start += size
 
-    def chunk_length(self, start: int, chunk_size: int | None) -> int:
+    def _chunk_length(self, start: int, chunk_size: int | None) -> int:
         growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
         wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
         return max(1 << wanted.bit_length() - 1, len(batch_of(start, self.block_size)) if self.in_batches else 1)
 
     def blocks(self, chunk: range) -> Iterator[range]:
-        if self.in_batches:
-            return in_batches(chunk, self.block_size)
-        return (chunk[start : start + self.block_size] for start in range(0, len(chunk), self.block_size))
+        """Each is cut only when it is asked for, by which time those before it have shown their pace."""
+        start = chunk.start
+        while start < chunk.stop:
+            stop = min(self._end_of_block(start), chunk.stop)
+            yield range(start, stop)
+            start = stop
+
+    def _end_of_block(self, start: int) -> int:
+        if not self.in_batches:
+            return start + self.block_size
+        end = batch_of(start, self.block_size).stop
+        if longest := self.scenario._longest_block:
+            in_time = power_of_2_up_to(int(_BLOCK_SECONDS / self._pace.seconds_each) or 1)
+            return max(end, start + min(longest, in_time, start & -start))  # which makes it a subtree of the sums
+        return end
 
     @property
     def bytes_kept(self) -> float:
@@ -111,10 +132,12 @@ class Job:
 
     def _run_block(self, block: range) -> Tally:
         check_stop()
+        began = time.perf_counter()
         try:
             tally = (self.scenario._run_keeping if self.keep else self.scenario.run)(self.key, block)
         except Exception as error:
             tally = self._search(block, error)
+        self._pace.seconds_each = (time.perf_counter() - began + 1e-6) / len(block)
         self._require_whole(tally, len(block))
         if tally.failures:
             if not self.counts_failures:
@@ -162,7 +185,7 @@ class Job:
 
 
 def _sizes_of(scenario: Scenario) -> tuple[int, int, bool]:
-    """Of a block and of the least chunk, and whether blocks grow. A user's function may be far slower than a block allows for."""
+    """Of a block and of the least chunk, and whether blocks grow. A user's function may be far too slow for a block."""
     if largest := scenario._largest_batch():
         return largest, 1, True
     block_size = scenario._block_size()

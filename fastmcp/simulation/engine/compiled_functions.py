@@ -6,6 +6,7 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.extending import is_jitted
 
 from fastmcp.simulation.engine.sources import attributes_read
@@ -27,7 +28,9 @@ class BatchReader:
     def __call__(self, batch: Any) -> Any:
         if self._fields is None:
             return self._function(batch)
-        return self._function(_tuple_of(self._fields)(*(getattr(batch, name) for name in self._fields)))
+        values = (getattr(batch, name) for name in self._fields)
+        in_one_layout = (np.ascontiguousarray(each) if isinstance(each, np.ndarray) else each for each in values)
+        return self._function(_tuple_of(self._fields)(*in_one_layout))
 
 
 @functools.cache

@@ -42,7 +42,8 @@ class Quantiles:
 
     def estimates(self) -> Floats:
         """(LEVELS, 2). The error is a quarter of the span of the order statistics two deviations to each side."""
-        self._sort_in()
+        if self._waiting:
+            self._sort_in()
         if not len(self._ranks):
             return np.full((len(LEVELS), 2), np.nan)
         total, levels = self._ranks[-1], np.array(list(LEVELS.values()))

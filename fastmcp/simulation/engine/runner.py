@@ -15,13 +15,12 @@ from fastmcp.simulation.engine.conditions import require_distinct_columns
 from fastmcp.simulation.engine.executors import runner
 from fastmcp.simulation.engine.outline import WITHOUT_CODE
 from fastmcp.simulation.engine.resuming import Admission
-from fastmcp.simulation.engine.running import Progress, Run
+from fastmcp.simulation.engine.running import MOST_REPLICATES, Progress, Run
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario
 from fastmcp.simulation.engine.store import Store
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.engine.totals import Results
 
-MOST_REPLICATES = 10**12 - 1
 _PILOT = 100  # replicates before a standard error is believed
 
 
@@ -87,7 +86,7 @@ def simulate(
     jobs = [Job.of(position, scenario, seed, bool(keep), counts_failures) for position, scenario in enumerate(listed)]
     admission = Admission(opened, jobs) if opened else None
     parts = admission.parts() if admission else [[Progress(job)] for job in jobs]
-    run = Run(run_all, shard, chunk_size, progress)
+    run = Run(run_all, shard, chunk_size, progress, is_local=executor is None)
     try:
         if targets is None:
             _extend(run, parts, dict.fromkeys(range(len(jobs)), most))

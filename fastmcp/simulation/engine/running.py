@@ -1,7 +1,9 @@
 """Hands out the chunks that a store lacks, and adds up all of them in their order."""
 
+import itertools
 import math
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +13,8 @@ from fastmcp.simulation.engine.executors import Runner
 from fastmcp.simulation.engine.folder import Folder
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.engine.totals import Part, Total
+
+MOST_REPLICATES = 10**12 - 1
 
 
 class Progress:
@@ -34,13 +38,11 @@ class Run:
     shard: tuple[int, int] = (0, 1)
     chunk_size: int | None = None
     shows_progress: bool | None = None
+    is_local: bool = True  # whether the jobs run in this process, where their pace is known
 
     def extend(self, jobs: Sequence[Progress], counts: Sequence[int]) -> None:
         """Bring each job to its count of replicates."""
-        queues = [
-            _InOrder(each, self._chunks(each, count), self.chunk_size) for each, count in zip(jobs, counts, strict=True)
-        ]
-        to_do = [self._chunks(each, count) for each, count in zip(jobs, counts, strict=True)]
+        queues = [_InOrder(each) for each in jobs]
         recording = threading.Lock()
 
         def record(number: int, chunk: range, tally: Tally) -> None:
@@ -55,8 +57,10 @@ class Run:
             record(number, chunk, tally)
 
         def missing() -> Iterator[tuple[int, Job, range]]:
-            for number, each in enumerate(jobs):
-                for chunk in to_do[number]:
+            for number, (each, count) in enumerate(zip(jobs, counts, strict=True)):
+                for whole in self._chunks(each, count):
+                    chunk = whole[: count - whole.start]
+                    queues[number].expect(chunk, is_whole=chunk == whole)
                     if each.folder and (tally := each.folder.load(chunk, each.job.keep, each.job.can_use)):
                         record(number, chunk, tally)
                     else:
@@ -67,9 +71,15 @@ class Run:
             self.run_all(_run_chunk, missing(), finish)
 
     def _chunks(self, progress: Progress, replicates: int) -> Iterator[range]:
-        index, shards = self.shard
-        chunks = enumerate(progress.job.chunks(replicates, self.chunk_size, progress.total.end), progress.job.position)
-        return (chunk for number, chunk in chunks if number % shards == index)
+        """The last may reach past the replicates."""
+        job, rest = progress.job, range(progress.total.end, MOST_REPLICATES + 1)
+        (index, shards), is_bound = self.shard, progress.folder or self.chunk_size or not self.is_local
+        if job.scenario._longest_block and shards == 1 and not is_bound:  # nothing else need know these chunks
+            chunks = job.blocks(rest)
+        else:
+            chunks = job.chunks(rest.stop, self.chunk_size, rest.start)
+        wanted = itertools.takewhile(lambda chunk: chunk.start < replicates, chunks)
+        return (chunk for number, chunk in enumerate(wanted, job.position) if number % shards == index)
 
 
 def _run_chunk(assigned: tuple[int, Job, range]) -> Tally:
@@ -78,19 +88,22 @@ def _run_chunk(assigned: tuple[int, Job, range]) -> Tally:
 
 
 class _InOrder:
-    """Sums chunks in their own order, whichever finishes first."""
+    """Sums chunks in the order in which they were handed out, whichever finishes first."""
 
-    def __init__(self, progress: Progress, chunks: Iterator[range], chunk_size: int | None) -> None:
-        self._progress, self._chunks, self._chunk_size = progress, chunks, chunk_size
-        self._due = next(chunks, None)
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._due: deque[tuple[range, bool]] = deque()
         self._early: dict[range, Tally] = {}
         progress.cut_short = None
 
+    def expect(self, chunk: range, is_whole: bool) -> None:
+        self._due.append((chunk, is_whole))
+
     def add(self, chunk: range, tally: Tally) -> None:
         self._early[chunk] = tally
-        while (due := self._due) is not None and due in self._early:
-            if len(due) < self._progress.job.chunk_length(due.start, self._chunk_size):
-                self._progress.cut_short = due, self._early.pop(due)
-            else:
+        while self._due and self._due[0][0] in self._early:
+            due, is_whole = self._due.popleft()
+            if is_whole:
                 self._progress.total.add(due, self._early.pop(due))
-            self._due = next(self._chunks, None)
+            else:
+                self._progress.cut_short = due, self._early.pop(due)

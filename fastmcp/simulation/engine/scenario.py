@@ -131,6 +131,11 @@ class Scenario(ABC):
         """Of its batched functions, if it has any. Its blocks are then the batches of `batches.batch_of`."""
         return None
 
+    @property
+    def _longest_block(self) -> int | None:
+        """If a block may hold several batches while they are quick. Its tallies must then come from `Tally.of`."""
+        return None
+
     def _run_keeping(self, key: int, replicates: range) -> Tally:
         """`run`, with each replicate's values, which `Tally.of` keeps anyway."""
         return self.run(key, replicates)

@@ -12,6 +12,7 @@ from fastmcp._core import checks
 from fastmcp._core.options import with_options
 from fastmcp._core.registry import overrides
 from fastmcp._core.threads import cached_property
+from fastmcp.simulation.engine.batches import power_of_2_up_to
 from fastmcp.simulation.engine.scenario import SCENARIOS, Named, Scenario, by_name, plain, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.errors import ErrorsLike
@@ -31,6 +32,8 @@ from fastmcp.simulation.scenarios.power_outcome import Method, Setting
 from fastmcp.simulation.scenarios.power_pooled import PooledStudy
 from fastmcp.simulation.scenarios.power_tables import TABLE_ARGUMENTS, Tables
 from fastmcp.simulation.scenarios.power_tally import Measured
+
+_VALUES_IN_A_BLOCK = 2**18  # of p-values, so that a quick function's arrays stay near the cache
 
 
 @SCENARIOS.add
@@ -197,6 +200,13 @@ class PowerScenario(Scenario):
         return max(filter(None, (each.largest_batch for each in users)), default=None)
 
     @cached_property
+    def _longest_block(self) -> int | None:
+        if not any(each.largest_batch for each in (*self._methods.values(), *self._further.values())):
+            return None
+        values_each = max(self._source.observations // 16, self._most_items, 32)
+        return power_of_2_up_to(max(_VALUES_IN_A_BLOCK // values_each, 1))
+
+    @cached_property
     def _may_be_slow(self) -> bool:
         own_measure = any(isinstance(measure, UsersMeasure) for measure in self._further.values())
         slow_method = any(method.may_be_slow for method in self._methods.values())
@@ -229,7 +239,7 @@ class PowerScenario(Scenario):
             tally = self._pooled_study.tally(block)
             order = [MEASURES.index(name) for name in self.measures]
             return tally._replace(sums=tally.sums[order], products=tally.products[order])
-        return self._measured(block).tally(keep=False)
+        return self._measured(block).tally(keep=overrides(self, "run"))
 
     def _run_keeping(self, key: int, replicates: range) -> Tally:
         if overrides(self, "run"):
@@ -244,8 +254,8 @@ class PowerScenario(Scenario):
         return PooledStudy.of([getattr(method, "compiled", None) for method in self._methods.values()])
 
     def _measured(self, block: Block) -> Measured:
-        # A subclass's own `run` may want each replicate's values, and a slow function's chunks may split a block.
-        by_replicate = self._may_be_slow or overrides(self, "run")
+        # Users' functions get blocks that suit their pace, and a subclass's own `run` may want each replicate's values.
+        by_replicate = self._may_be_slow or bool(self._longest_block) or overrides(self, "run")
         return Measured(block, self._methods, self.measures, self._further, by_replicate)
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:

@@ -22,6 +22,10 @@ _ROUNDING = 1e-9  # by which a p-value may pass 0 or 1
 _ENOUGH_TO_TELL = 8  # tables, whose p-values would hardly all be 0 or 1
 
 
+def row_count(rows: Rows, among: int) -> int:
+    return len(range(among)[rows]) if isinstance(rows, slice) else np.size(rows)
+
+
 class Answer(NamedTuple):
     """A function's result as arrays, whose shapes are not yet checked. Those that it lacks are None."""
 
@@ -37,7 +41,7 @@ class Answer(NamedTuple):
 def answer_of(result: Any, in_detail: bool) -> Answer:
     """A result that computes when it is read does so here, where a failure is still the function's."""
     if type(result) is np.ndarray:
-        return Answer(result.copy())  # the function may fill the same array again
+        return Answer(result.copy("K"))  # the function may fill the same array again
     if isinstance(result, Comparison):
         return _of_comparison(result, in_detail)
     if isinstance(result, Contrasts):
@@ -105,13 +109,12 @@ def outcome_of(
     weights: Floats | None = None,
 ) -> Outcome:
     """Rows without an answer have failed. `weights` are those of declared contrasts."""
-    numbers = np.arange(len(block))
     pieces = []
     for rows, answer in answers:
         try:
-            pieces.append((rows, _findings(answer, len(numbers[rows]), setting, declared, weights is None)))
+            pieces.append((rows, _findings(answer, row_count(rows, len(block)), setting, declared, weights is None)))
         except MalformedResult as error:
-            raise error_of(block.replicates[numbers[rows][error.position]], error) from error
+            raise error_of(block.replicates[np.arange(len(block))[rows][error.position]], error) from error
     if len(pieces) == 1 and len(pieces[0][1].rejected) == len(block):
         found = pieces[0][1]
     else:
@@ -143,7 +146,7 @@ def _sample_estimates(block: Block, weights: Floats | None) -> Floats:
     if weights is not None:
         return (block.means - block.means[:, :1]) @ weights.T
     first, second = all_pairs(block.source.k)
-    return block.means.take(first, 1) - block.means.take(second, 1)
+    return block.means[:, first] - block.means[:, second]
 
 
 def _joined(

@@ -12,7 +12,7 @@ from fastmcp._core.threads import cached_property
 from fastmcp.data.layout import Layout
 from fastmcp.inference.means import MeanRanks, untied_sd
 from fastmcp.inference.summary import Summary, summarise, summarise_ranks
-from fastmcp.inference.words import WORD, Bits, Standardised, empty_lanes, positions, to_rows, words_for
+from fastmcp.inference.words import WORD, Bits, Standardised, empty_lanes, positions, to_columns, words_for
 from fastmcp.kernels.groups import mean_ranks, moments, observations, sufficient, summaries
 from fastmcp.simulation.scenarios.errors import NORMAL
 from fastmcp.simulation.scenarios.power_tables import Tables
@@ -118,8 +118,8 @@ class Block:
         """(replicates, groups)."""
         source, tables = self.source, self.source.tables
         if not source.in_kernel:
-            return self._mended(to_rows(self._observed.means, len(self)), Summary.means)
-        means = to_rows(source.unit * self.moments.means + tables.means[:, None], len(self))
+            return self._mended(to_columns(self._observed.means, len(self)), Summary.means)
+        means = to_columns(source.unit * self.moments.means + tables.means[:, None], len(self))
         if source.blocks:
             effects = NORMAL.draw(self.key, self.replicates, _BLOCK_EFFECTS, source.blocks)
             means += tables.block_sd * effects.mean(axis=1, keepdims=True)
@@ -129,8 +129,8 @@ class Block:
     def variances(self) -> Floats:
         """(replicates, groups), and NaN for a group of one. In blocks they include the block effects."""
         if self.source.in_kernel and not self.source.blocks:
-            return to_rows(self.relative_variances * np.square(self.source.unit * self.moments.sd), len(self))
-        return self._mended(to_rows(self._observed.variances, len(self)), _variances)
+            return to_columns(self.relative_variances * np.square(self.source.unit * self.moments.sd), len(self))
+        return self._mended(to_columns(self._observed.variances, len(self)), _variances)
 
     @cached_property
     def mse(self) -> Floats:

@@ -1,7 +1,6 @@
 """Users' functions as methods of a power scenario: of one table, or of a batch."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import BatchPurpose
 from fastmcp._core.threads import cached_property
 from fastmcp.simulation.engine.attempts import Attempts
-from fastmcp.simulation.engine.batches import batch_rng, in_batches, largest_batch, positions
+from fastmcp.simulation.engine.batches import positions
 from fastmcp.simulation.engine.compiled_functions import BatchReader
-from fastmcp.simulation.scenarios.power_answers import Answer, Rows, answer_of, outcome_of, stacked
+from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
+from fastmcp.simulation.scenarios.power_answers import Answer, Rows, answer_of, outcome_of, row_count, stacked
 from fastmcp.simulation.scenarios.power_block import Block
 from fastmcp.simulation.scenarios.power_outcome import Family, Method, Outcome, Setting
 
@@ -23,12 +23,12 @@ class Tables:
 
     FIELDS = "means", "variances", "mse", "df", "sizes", "alpha", "groups", "rng"
 
-    def __init__(self, block: Block, rows: Rows, alpha: float, make_rng: Callable[[], np.random.Generator]) -> None:
+    def __init__(self, block: Block, rows: Rows, alpha: float, make_rng: RngMaker) -> None:
         self._block, self._rows, self._make_rng = block, rows, make_rng
         self.alpha, self.df = alpha, block.source.df
 
     def __len__(self) -> int:
-        return len(np.arange(len(self._block))[self._rows])
+        return row_count(self._rows, len(self._block))
 
     @cached_property
     def sizes(self) -> Ints:
@@ -36,11 +36,11 @@ class Tables:
 
     @cached_property
     def means(self) -> Floats:
-        return self._block.means[self._rows].copy()
+        return self._block.means[self._rows].copy("K")
 
     @cached_property
     def variances(self) -> Floats:
-        return self._block.variances[self._rows].copy()
+        return self._block.variances[self._rows].copy("K")
 
     @cached_property
     def mse(self) -> Floats:
@@ -53,11 +53,6 @@ class Tables:
     @cached_property
     def rng(self) -> np.random.Generator:
         return self._make_rng()
-
-
-def largest_batch_of_tables(function: Any, setting: Setting) -> int:
-    """Up to 2,048 tables, and about 16 MB of observations. It is part of every seeded result."""
-    return largest_batch(function, max(128, setting.source.observations // 8, len(setting.signs)))
 
 
 class _FunctionMethod(Method):
@@ -73,27 +68,28 @@ class _FunctionMethod(Method):
 class BatchedMethod(_FunctionMethod):
     def __init__(self, function: Callable[..., Any], setting: Setting, family: Family, weights: Floats | None) -> None:
         super().__init__(function, setting, family, weights)
-        self.largest_batch: int = largest_batch_of_tables(function, setting)
-        self._call = BatchReader(function, Tables.FIELDS)
+        self._function = BatchReader(function, Tables.FIELDS)
+        self._caller = MergingCaller(function, BatchPurpose.METHOD)
+        self.largest_batch = self._caller.largest_batch
 
     @property
     def seconds_each(self) -> float:
         return 1e-7 * len(self.family.labels)
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
-        def answer(batch: range) -> Answer:
-            return answer_of(self._result(block, batch), in_detail)
+        def answer(some: range, make_rng: RngMaker) -> Answer:
+            tables = Tables(block, positions(some, block.replicates), self.setting.alpha, make_rng)
+            return answer_of(self._function(tables), in_detail)
 
-        return self._outcome(
-            list(attempts.batches(row, answer, in_batches(block.replicates, self.largest_batch))), block
-        )
-
-    def _result(self, block: Block, batch: range) -> Any:
-        make_rng = partial(batch_rng, block.key, batch, BatchPurpose.METHOD)
-        return self._call(Tables(block, positions(batch, block.replicates), self.setting.alpha, make_rng))
+        if whole := self._caller.merged(answer, block.replicates):
+            return self._outcome([(slice(None), whole)], block)
+        batches = self._caller.batches(block.replicates)
+        answers = attempts.batches(row, lambda batch: answer(batch, self._caller.rng_maker(block.key, batch)), batches)
+        return self._outcome(list(answers), block)
 
     def outputs(self, block: Block) -> list[Any]:
-        return [each for each in answer_of(self._result(block, block.replicates), True) if isinstance(each, np.ndarray)]
+        tables = Tables(block, slice(None), self.setting.alpha, self._caller.rng_maker(block.key, block.replicates))
+        return [each for each in answer_of(self._function(tables), True) if isinstance(each, np.ndarray)]
 
 
 class PlainMethod(_FunctionMethod):

@@ -16,11 +16,12 @@ from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.inference.words import unpack
 from fastmcp.kernels.groups import intervals as kernel
 from fastmcp.simulation.engine.attempts import MalformedResult, described, error_of
-from fastmcp.simulation.engine.batches import batch_rng, in_batches, is_batched, positions
+from fastmcp.simulation.engine.batches import in_batches, is_batched, positions
 from fastmcp.simulation.engine.compiled_functions import BatchReader
+from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
 from fastmcp.simulation.engine.scenario import Named, by_name
 from fastmcp.simulation.scenarios.power_block import Block
-from fastmcp.simulation.scenarios.power_functions import Tables, largest_batch_of_tables
+from fastmcp.simulation.scenarios.power_functions import Tables
 from fastmcp.simulation.scenarios.power_measures import MEASURES
 from fastmcp.simulation.scenarios.power_outcome import Family, Intervals, Outcome, Setting
 
@@ -130,9 +131,8 @@ class Verdicts:
 
     FIELDS = "reject", "tested", "null", "true_values", "pvalue", "ci_low", "ci_high", "rng"
 
-    def __init__(self, judged: Judged, rows: Any, alpha: float, batch: range) -> None:
-        self._judged, self._rows = judged, rows
-        self._make_rng = partial(batch_rng, judged.block.key, batch, BatchPurpose.MEASURE)
+    def __init__(self, judged: Judged, rows: Any, alpha: float, make_rng: RngMaker) -> None:
+        self._judged, self._rows, self._make_rng = judged, rows, make_rng
         self.method, self.alpha = judged.method, alpha
         self.hypotheses: tuple[Hashable, ...] = judged.outcome.family.labels
 
@@ -185,26 +185,34 @@ class UsersMeasure(Measure):
     is_proportion, is_power, needs_detail = False, True, True
 
     def __init__(self, name: str, function: Callable[[Any], Any], setting: Setting) -> None:
-        self.name, self.alpha, self._call = name, setting.alpha, BatchReader(function, Verdicts.FIELDS)
-        self.largest_batch = largest_batch_of_tables(function, setting) if is_batched(function) else None
+        self.name, self.alpha = name, setting.alpha
+        self._function = BatchReader(function, Verdicts.FIELDS)
+        self._caller = MergingCaller(function, BatchPurpose.MEASURE)
+        self.largest_batch = self._caller.largest_batch if is_batched(function) else None
 
     def of(self, judged: Judged) -> Floats:
+        key, replicates = judged.block.key, judged.block.replicates
+        if (
+            self.largest_batch
+            and (whole := self._caller.merged(partial(self._of_some, judged), replicates)) is not None
+        ):
+            return whole
+        batches = in_batches(replicates, self.largest_batch or 1)
+        return np.concatenate([self._of_some(judged, batch, self._caller.rng_maker(key, batch)) for batch in batches])
+
+    def _of_some(self, judged: Judged, some: range, make_rng: RngMaker) -> Floats:
         """It never sees a replicate on which the method failed."""
-        replicates = judged.block.replicates
-        values = np.zeros(len(replicates))
-        for batch in in_batches(replicates, self.largest_batch or 1):
-            check_stop()
-            within = positions(batch, replicates)
-            rows = within.start + np.flatnonzero(~judged.failed[within])
-            if len(rows):
-                verdicts = Verdicts(judged, rows if self.largest_batch else int(rows[0]), self.alpha, batch)
-                values[rows] = self._checked(verdicts, rows.shape if self.largest_batch else (), batch.start)
+        check_stop()
+        within, values = positions(some, judged.block.replicates), np.zeros(len(some))
+        if len(rows := np.flatnonzero(~judged.failed[within])):
+            places = within.start + rows if self.largest_batch else within.start
+            values[rows] = self._checked(Verdicts(judged, places, self.alpha, make_rng), np.shape(places), some.start)
         return values
 
     def _checked(self, verdicts: Verdicts, shape: tuple[int, ...], replicate: int) -> Floats:
         """A measure that raises is not counted as a failure: the method's other measures would then depend on it."""
         try:
-            values = checks.floats("its result", self._call(verdicts))
+            values = checks.floats("its result", self._function(verdicts))
             if values.shape != shape:
                 raise ValueError(f"it must return one number for each replicate, not the shape {values.shape}")
         except Exception as error:

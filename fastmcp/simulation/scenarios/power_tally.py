@@ -37,8 +37,9 @@ class Measured:
         scores, order, further = self._scores, self._order, self._further_values()
         whole = None
         if keep or self._by_replicate or self._attempts.failures:
-            values = np.concatenate([scores.values(), further], axis=1)[:, order]
-            whole = Tally.of(values, scores.picks(), None, self._attempts)
+            values = np.concatenate([scores.values(), further], axis=1) if self._further else scores.values()
+            values = values if order == list(range(values.shape[1])) else values[:, order]
+            whole = Tally.of(values, scores.picks() if keep else None, None, self._attempts)
         if whole and (self._by_replicate or whole.failures):
             return whole._replace(counts=self._counts())
         tally = scores.tally()
