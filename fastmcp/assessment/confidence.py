@@ -17,7 +17,7 @@ from fastmcp.data.frames import is_frame, relabelled, shape_of
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.tables import read_wide
 
-MOST_MODELS, MOST_ROWS, MOST_RESAMPLES = 5000, 10**8, 10**7
+MOST_MODELS, MOST_ROWS, MOST_RESAMPLES = 5000, 10**7, 10**7
 _STATISTICS = {"range": Resampled.by_range, "max": Resampled.by_max}
 _LEAST_RESAMPLES, _FEW_ROWS, _MOST_NAMED = 20, 30, 12
 _WIDEST_RATIO = 1e130  # between two models' losses, whose squares must both fit in a float64
@@ -32,7 +32,7 @@ class ConfidenceSet(Result):
     pvalue: Floats
     alpha: float
     statistic: str
-    _order: Ints  # from the last model left to the first eliminated
+    _order: Ints  # of the report: by p-value, and then from the best mean down
     _notes: tuple[str, ...]
 
     @property
@@ -116,10 +116,10 @@ def confidence_set(
     unit = _unit(values)
     scaled = values / (sign * unit)
     distinct, twin = _distinct(scaled)
-    pvalues, steps = np.ones(len(distinct)), np.zeros(len(distinct))
+    pvalues = np.ones(len(distinct))
     if rows > 1 and len(distinct) > 1:
         order, tests = eliminate(Resampled.of(scaled[distinct], resamples, block_size, stationary, key, threads))
-        pvalues[order[:-1]], steps[order] = np.maximum.accumulate(tests), np.arange(len(order))
+        pvalues[order[:-1]] = np.maximum.accumulate(tests)
 
     blocks = "" if block_size == 1 else f", in {bootstrap} blocks of {block_size}"
     notes = [f"Hansen, Lunde and Nason's {statistic} statistic, from {resamples:,} resamples of {rows:,} rows{blocks}."]
@@ -129,9 +129,9 @@ def confidence_set(
         notes.append("With so few rows the bootstrap excludes models too readily.")
     elif block_size == 1 and _in_runs(scaled[distinct]):
         notes.append("Neighbouring rows are alike. If they are a time series, give a block_size.")
-    means = scaled.mean(axis=1) * (sign * unit)
-    order = np.argsort(-steps[twin], kind="stable")
-    return ConfidenceSet(names, means, pvalues[twin], alpha, statistic, order, tuple(notes))
+    means, pvalues = scaled.mean(axis=1), pvalues[twin]
+    order = np.lexsort((means, -pvalues))
+    return ConfidenceSet(names, means * (sign * unit), pvalues, alpha, statistic, order, tuple(notes))
 
 
 def _read(losses: Any, labels: Sequence[Hashable] | None) -> tuple[tuple[Hashable, ...], Floats]:

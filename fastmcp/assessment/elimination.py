@@ -50,9 +50,7 @@ class Resampled:
             arguments = centred, key, size, stationary, piece.start, piece.stop, deviations
             stoppable((piece.stop - piece.start) * seconds, kernels.resample, *arguments)
 
-        run_pieces(
-            work, batches, seconds, memory.threads_that_fit("a bootstrap of these rows", 4 * WIDTH * rows, n_jobs)
-        )
+        run_pieces(work, batches, seconds, memory.threads_that_fit("a bootstrap of these rows", WIDTH * rows, n_jobs))
         deviations.reshape(padded, -1)[:, resamples:] = 0.0
         return cls(means[:models], _ROUNDING * np.abs(losses).mean(axis=1), deviations[:models], resamples, n_jobs)
 

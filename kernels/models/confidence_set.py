@@ -44,7 +44,7 @@ def _count_rows(key: int, first: int, places: Array, counts: Array) -> None:
             for at, part in enumerate((bits >> half, bits & np.uint64(0xFFFFFFFF))):
                 lane_places[draw + at] = ((part * rows) >> half) * np.uint64(WIDTH) + lane_numbers()
         for i in range(WIDTH * min(_DRAWS, len(counts) - start)):
-            flat_counts[flat_places[i]] += np.float32(1)
+            flat_counts[flat_places[i]] += np.uint8(1)
 
 
 @helper
@@ -66,10 +66,10 @@ def _count_blocks(key: int, first: int, size: int, stationary: bool, counts: Arr
             total -= length
             end = start + length
             if end >= rows:
-                counts[0, slot] += np.float32(1)
+                counts[0, slot] += np.uint8(1)
                 end -= rows
-            counts[start, slot] += np.float32(1)  # only the steps are marked, and then summed
-            counts[end, slot] -= np.float32(1)
+            counts[start, slot] += np.uint8(1)  # only the steps are marked, modulo 256, and then summed
+            counts[end, slot] -= np.uint8(1)
     steps = view(counts, WIDTH)
     for row in range(1, rows):
         steps[row] += steps[row - 1]
@@ -93,7 +93,8 @@ def resample(
     centred: Floats2, key: Key, size: int, stationary: bool, start: int, end: int, out: OutFloats3, stop: Flags1
 ) -> None:
     """Fill batches `start` to `end` - 1 of the deviations, from (models, rows) losses less their means."""
-    counts = np.empty((centred.shape[1], WIDTH), np.float32)
+    # Bytes stay in the cache. A count is about Poisson with mean 1, so it never nears 256.
+    counts = np.empty((centred.shape[1], WIDTH), np.uint8)
     places = np.empty((_DRAWS, WIDTH), np.uint64)
     for batch in range(start, end):
         counts[:] = 0
