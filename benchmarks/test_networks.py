@@ -11,6 +11,7 @@ from sklearn.neural_network import MLPRegressor
 
 import fastmcp as fm
 from benchmarks.baselines import workloads
+from scripts import tuned_networks
 
 SIZES = range(1, 11)
 
@@ -97,4 +98,21 @@ def test_wide_networks(race, restarts, size):
     job = f"{restarts} of 50 inputs x {size} units, 5000 points"
     race_to_loss(
         race, X, y, "scikit-learn lbfgs", peer, losses, [size], restarts, job, units=(1, 1 / restarts), rounds=2
+    )
+
+
+@pytest.mark.parametrize("name", ["diabetes", "breast cancer", "digits"])
+def test_tuning_against_a_grid_search(race, name):
+    task, data = tuned_networks.DATA[name]
+    errors = {}
+
+    def run(search):
+        errors[search], _ = tuned_networks.held_out(search, task, data, 0)
+
+    ours, peer = (partial(run, search) for search in (tuned_networks.tuned, tuned_networks.grid_search))
+    record = race(
+        f"Tune a network's size and decay, {name}", ours, "scikit-learn GridSearchCV", peer, target=5, rounds=2
+    )
+    record["note"] = (
+        f"held-out error {errors[tuned_networks.tuned]:.3g}, against {errors[tuned_networks.grid_search]:.3g}"
     )

@@ -185,6 +185,8 @@ class Coding(tuple[Hashable, ...]):
         if isinstance(X, MixedInputs):
             return self.apply(X)
         columns = _columns(X)
+        if not columns:
+            raise ValueError(f"X must be a frame, or be shaped (rows, inputs), but is a {type(X).__name__}")
         if len(columns) != len(self.levels):
             raise ValueError(f"X has {len(columns)} inputs in each row, but the model was fitted on {len(self.levels)}")
         if not all(map(len, columns.values())):

@@ -29,7 +29,7 @@ def takes_levels(kind: _Kind) -> _Kind:
     @functools.wraps(numbers_only)
     def read(self: Family, X: Any, y: Any, task: str) -> Dataset:
         # A subclass's own methods are promised a matrix.
-        inputs = None if overrides(self, *_ON_MIXED, "read", "train", "score_folds") else read_mixed(X)
+        inputs = None if overrides(self, *_ON_MIXED, "read", "labels", "train", "score_folds") else read_mixed(X)
         if inputs is None or len(inputs.levels) < self._least_inputs_for_levels:
             return numbers_only(self, X, y, task)
         return Dataset(inputs, *read_targets(y, len(inputs), task), inputs.names)

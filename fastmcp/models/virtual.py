@@ -16,10 +16,10 @@ from fastmcp.models.virtual_svc import svc_left_out
 def virtual_loo(model: Any, X: Any, y: Any) -> NDArray[Any]:
     """What `model` would predict for each of its training rows X and y, had it been fitted without that row.
 
-    Exact for `polyfit`, the models of Linear and RBF (whose centres stay in place), and scikit-learn's
-    LinearRegression and Ridge. Approximate for the networks of `train_mlp` and MLP, by the leverages of their
-    Jacobian, and for scikit-learn's SVC, by the span of the support vectors. Any other model may have a method
-    `leave_one_out(X, y)` that gives the result.
+    Exact for polynomials, the models of Linear, Spline and RBF (whose knots and centres stay in place), and
+    scikit-learn's LinearRegression and Ridge. Approximate for the networks of `train_mlp` and MLP, by the leverages
+    of their Jacobian, and for scikit-learn's SVC, by the span of the support vectors. Any other model may have a
+    method `leave_one_out(X, y)` that gives the result.
 
     The result is shaped like `model.predict(X)`. Where the other rows do not determine an exact prediction it
     is NaN, or None for a class.
@@ -42,8 +42,8 @@ def virtual_loo(model: Any, X: Any, y: Any) -> NDArray[Any]:
         labels: NDArray[Any] = model.classes_[svc_left_out(model, inputs, classes)]
         return labels
     raise ValueError(
-        f"there is no virtual leave-one-out for a {type(model).__name__}; it takes a fitted polynomial, linear "
-        "model, RBF network, network, LinearRegression, Ridge or SVC. For others, use cv=LeaveOneOut()"
+        f"there is no virtual leave-one-out for a {type(model).__name__}; it takes a fitted polynomial, spline, "
+        "linear model, RBF network, network, LinearRegression, Ridge or SVC. For others, use cv=LeaveOneOut()"
     )
 
 

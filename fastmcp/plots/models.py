@@ -17,6 +17,7 @@ from fastmcp.models.family import Model
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.networks import Networks
 from fastmcp.models.polynomial import PolynomialFit
+from fastmcp.models.spline import SplineFit
 from fastmcp.plots._canvas import BLUE, RED, axes, draw, legend, literal, name_positions, require_one, styles
 
 _GRID = 300
@@ -111,6 +112,16 @@ def _confusion(ax: Axes, observed: NDArray[Any], predicted: NDArray[Any], classe
 @draw.register
 def _polynomial(result: PolynomialFit, ax: Axes | None = None) -> Axes:
     return fit(result, result.x, result.y, ax)
+
+
+@draw.register
+def _spline(result: SplineFit, ax: Axes | None = None) -> Axes:
+    """The curve, with its knots."""
+    ax, x = axes(ax), np.linspace(result.knots[0], result.knots[-1], _GRID)
+    ax.plot(x, result.predict(x), color=RED, linewidth=2)
+    ax.plot(result.knots, result.predict(result.knots), "o", color=RED, markersize=4)
+    ax.set(xlabel="x", ylabel="y")
+    return ax
 
 
 @draw.register

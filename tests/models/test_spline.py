@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import CubicSpline
 
@@ -73,6 +74,12 @@ def test_a_study_does_what_select_model_does():
     study = fm.simulate(scenario, 30, rng=5)
     choices = [fm.select_model(family, X, y, "occam", rng=key).choice for X, y, key in map(study.replay, range(30))]
     assert study.to_frame().correct[0] == pytest.approx(choices.count(3) / 30)
+
+
+def test_its_plot_is_its_curve(cubic):
+    model = fitted(4, *cubic)
+    x, y = model.plot(Figure().subplots()).lines[0].get_data()
+    assert_allclose([x[0], x[-1], *y], [cubic[0].min(), cubic[0].max(), *model.predict(x)])
 
 
 def test_bad_input_is_refused(cubic):
