@@ -34,8 +34,9 @@ from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
+from fastmcp.simulation.engine.batches import batched
+from fastmcp.simulation.engine.grid import grid
 from fastmcp.simulation.engine.runner import simulate
-from fastmcp.simulation.engine.scenario import grid
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
 from fastmcp.simulation.scenarios.power import PowerScenario
@@ -88,6 +89,7 @@ __all__ = [
     "TopFeatures",
     "adjust",
     "anova",
+    "batched",
     "brown_forsythe",
     "compare",
     "compare_rules",

@@ -39,6 +39,8 @@ class TablePurpose(IntEnum):
     ERRORS = 16
     SUFFICIENT = 17
     BLOCK_EFFECTS = 18
+    MOMENTS = 24
+    GROUPS = 25  # under replicate 0: a key for each group that has its own distribution
 
 
 class RegressionPurpose(IntEnum):
@@ -46,6 +48,14 @@ class RegressionPurpose(IntEnum):
 
     INPUTS = 16
     ERRORS = 17
+
+
+class BatchPurpose(IntEnum):
+    """Under the first replicate of a batch that a user's function takes, beside the replicate's own purposes."""
+
+    DATA = 32
+    METHOD = 33
+    MEASURE = 34
 
 
 def key_of(rng: Seed) -> int:
