@@ -138,9 +138,15 @@ class MLP(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
+        return MLP.score_some(self, np.arange(len(self.labels)), data, splits, loss, keys, n_jobs)
+
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
         if not self._scores_in_batches(data, loss):
-            return super().score(data, splits, loss, keys, n_jobs)
-        models, batches = np.arange(len(self.labels)), slices(len(keys), splits.at_once)
+            return super().score_some(models, data, splits, loss, keys, n_jobs)
+        batches = slices(len(keys), splits.at_once)
         scored = [self._score_batch(models, data, splits.take(batch), loss, keys[batch], n_jobs) for batch in batches]
         values, status = zip(*scored, strict=True)
         return np.concatenate(values), np.concatenate(status)
