@@ -17,7 +17,7 @@ from fastmcp._core.seeds import Keys
 from fastmcp.data.dataset import Dataset, Splits, read_targets
 from fastmcp.data.levels import Coding, Levels, MixedInputs, read_mixed
 from fastmcp.data.losses import Loss
-from fastmcp.models.family import Family, Model, Statuses
+from fastmcp.models.family import Family, Model, Statuses, some_scores
 
 _Kind = TypeVar("_Kind", bound=type[Family])
 
@@ -29,7 +29,7 @@ def takes_levels(kind: _Kind) -> _Kind:
     @functools.wraps(numbers_only)
     def read(self: Family, X: Any, y: Any, task: str) -> Dataset:
         # A subclass's own methods are promised a matrix.
-        inputs = None if overrides(self, *_ON_MIXED, "read", "train", "score_folds") else read_mixed(X)
+        inputs = None if overrides(self, *_ON_MIXED, "read", "labels", "train", "score_folds") else read_mixed(X)
         if inputs is None or len(inputs.levels) < self._least_inputs_for_levels:
             return numbers_only(self, X, y, task)
         return Dataset(inputs, *read_targets(y, len(inputs), task), inputs.names)
@@ -78,24 +78,18 @@ def _check(family: Family, data: Dataset, fewest_rows: int) -> None:
 def _score(
     family: Family, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
 ) -> tuple[Floats, Statuses]:
-    if not family._scores_in_batches(data, loss):  # a fitted model codes the test rows itself
-        return Family.score(family, data, splits, loss, keys, n_jobs)
-    values = np.empty((len(keys), len(family.labels)))
-    status = np.empty(values.shape, np.uint8)
-    for own, numbers, some in _by_coding(family, data, splits):
-        values[some], status[some] = own.score(numbers, splits.take(some), loss, keys[some], n_jobs)
-    return values, status
+    return _score_some(family, np.arange(len(family.labels)), data, splits, loss, keys, n_jobs)
 
 
 def _score_some(
     family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
 ) -> tuple[Floats, Statuses]:
-    if loss.needs_model:
+    if not family._scores_in_batches(data, loss):  # a fitted model codes the test rows itself
         return Family.score_some(family, models, data, splits, loss, keys, n_jobs)
     values = np.empty((len(keys), len(models)))
     status = np.empty(values.shape, np.uint8)
     for own, numbers, some in _by_coding(family, data, splits):
-        values[some], status[some] = own.score_some(models, numbers, splits.take(some), loss, keys[some], n_jobs)
+        values[some], status[some] = some_scores(own, models, numbers, splits.take(some), loss, keys[some], n_jobs)
     return values, status
 
 
