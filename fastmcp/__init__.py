@@ -32,6 +32,7 @@ from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
 from fastmcp.selection.result import Selection
+from fastmcp.selection.robust import Robust
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
@@ -77,6 +78,7 @@ __all__ = [
     "Linear",
     "NonInferior",
     "Occam",
+    "Robust",
     "OneStandardError",
     "Polynomial",
     "PowerScenario",

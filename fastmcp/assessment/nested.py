@@ -58,7 +58,7 @@ def nested_cv(
     family: Family,
     X: Any,
     y: Any,
-    rule: RuleLike = "occam",
+    rule: RuleLike = "robust",
     *,
     outer: DesignLike = 5,
     cv: DesignLike = None,

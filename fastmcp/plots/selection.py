@@ -3,18 +3,20 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from fastmcp.assessment.confidence import ConfidenceSet
+from fastmcp._core.checks import Floats
 from fastmcp.assessment.error_bars import ErrorRate
 from fastmcp.assessment.nested import NestedScores
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
 from fastmcp.selection.applying import RuleChoices
+from fastmcp.selection.naming import in_brief, parts_of
 from fastmcp.selection.result import Selection
 from fastmcp.selection.scores import Scores
 
-_WIDEST_LINEAR_RATIO = 20  # past it, one wild model would flatten all the others
-_MOST_COUNTS = 40  # of splits run, that can be written side by side
+_WIDEST_LINEAR_RATIO = 20  # past it, one poor model would flatten all the others
+_MOST_COUNTS = 40  # of splits run or of means, that can be written side by side
 
 
 @draw.register(Scores)
@@ -28,10 +30,11 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     at = np.arange(len(means))
     spread = at[:, None] + np.linspace(-0.18, 0.18, repeats.shape[1])
     (cloud,) = ax.plot(spread.ravel(), repeats.ravel(), ".", color=GREY, alpha=0.35, markersize=4, linestyle="")
-    (line,) = ax.plot(at, means, "o-", color="0.25", markerfacecolor="white", linewidth=1)
+    (line,) = ax.plot(*_curves(scores), "o-", color="0.25", markerfacecolor="white", linewidth=1)
     entries = {"resamples": cloud, "mean": line}
-    if isinstance(result, Selection) and result.comparison:
-        tied = [scores.labels.index(label) for label in next(iter(result.groups.values()))]
+    if isinstance(result, Selection) and result.letters:
+        of_best = set(next(iter(result.letters.values())))
+        tied = [scores.labels.index(label) for label, letters in result.letters.items() if of_best & set(letters)]
         (entries["not different from the best"],) = ax.plot(tied, means[tied], "o", color=BLUE)
     if isinstance(result, Selection):
         chosen = [scores.labels.index(result.choice)]
@@ -40,16 +43,62 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     entries |= _mark_stopped(scores, ax)
     for failed in at[np.isnan(scores.estimated_means)]:
         ax.text(failed, 0.02, "failed", rotation=90, ha="center", color=RED, transform=ax.get_xaxis_transform())
-    finite = repeats[np.isfinite(repeats)]
-    if finite.size and 0 < _WIDEST_LINEAR_RATIO * finite.min() < finite.max():
-        ax.set_yscale("log")
-        ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
-    name_positions(ax, "x", scores.labels)
+    if np.isfinite(means).any():
+        entries |= _frame(scores, scores.labels.index(result.choice) if isinstance(result, Selection) else None, ax)
+    name_positions(ax, "x", map(in_brief, scores.labels))
     direction = " (higher is better)" if scores.higher_is_better else ""
     ax.set(xlabel=literal(scores.complexity), ylabel=literal(scores.loss) + direction)
     legend(ax, entries)
     return ax
+
+
+def _curves(scores: Scores) -> tuple[Floats, Floats]:
+    """The positions and the means, with a gap where a grid's next row or the next family begins."""
+    rows = [parts_of(label)[:-1] for label in scores.labels]
+    starts = [] if scores.complexity == "columns" else [at for at in range(1, len(rows)) if rows[at] != rows[at - 1]]
+    return np.insert(np.arange(float(len(rows))), starts, np.nan), np.insert(scores.means, starts, np.nan)
+
+
+def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
+    """Limits that hold each model's usual scores, and not the wild ones, which would flatten all the curve.
+
+    A mean beyond them is marked at the edge.
+    """
+    means = scores.estimated_means
+    finished = ~np.isnan(scores.means)
+    sign = -1.0 if scores.higher_is_better else 1.0
+    losses = sign * scores.by_repeat[finished]
+    usual = np.append(np.quantile(losses, 0.5, axis=1, method="lower"), sign * means[~finished])
+    if chosen is not None:
+        usual = np.append(usual, sign * means[chosen])
+    best, worst = min(losses.min(), np.nanmin(usual)), np.nanmax(usual)
+    if 0 < _WIDEST_LINEAR_RATIO * best < worst:
+        worst = min(max(losses.max(), worst), 2 * worst)
+        _logarithmic(ax, np.log10(worst / best))
+        limits = best / (worst / best) ** 0.05, worst * (worst / best) ** 0.1
+    else:
+        worst = min(max(losses.max(), worst), worst + (worst - best))
+        if worst == best:
+            return {}
+        limits = best - 0.05 * (worst - best), worst + 0.1 * (worst - best)
+        ax.ticklabel_format(axis="y", useOffset=False)
+    ax.set_ylim(*sorted(sign * limit for limit in limits))
+    beyond = np.flatnonzero(sign * means > limits[1])
+    if not len(beyond):
+        return {}
+    edge, marker = np.full(len(beyond), sign * limits[1]), "v" if scores.higher_is_better else "^"
+    (arrows,) = ax.plot(beyond, edge, marker, color="0.25", clip_on=False)
+    for model in beyond if len(means) <= _MOST_COUNTS else []:
+        place, shift = (int(model), edge[0]), (0, -14 * sign - 3)
+        ax.annotate(f"{means[model]:.3g}", place, shift, textcoords="offset points", ha="center", fontsize="x-small")
+    return {"mean off the scale": arrows}
+
+
+def _logarithmic(ax: Axes, decades: float) -> None:
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3.5 else (1,)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def _mark_stopped(scores: Scores, ax: Axes) -> dict[str, Line2D]:

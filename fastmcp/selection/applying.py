@@ -112,7 +112,7 @@ def _in_random_order(candidates: Iterable[Mapping[str, Any]]) -> bool:
 
 
 def refit_rule(
-    rule: RuleLike = "occam",
+    rule: RuleLike = "robust",
     *,
     complexity: Callable[[dict[str, Any]], Any] | None = None,
     value: str | None = None,

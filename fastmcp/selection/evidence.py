@@ -16,6 +16,7 @@ from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout, Resamples
 from fastmcp.inference.means import corrected_error
 from fastmcp.models.family import Statuses
+from fastmcp.selection.naming import in_words
 
 _ONE_SPLIT = "On a single split, choose with rule='min' and test with mcnemar."
 ROUNDING = 1e-13  # of the size of the scores: several hundred units in the last place, since they too were computed
@@ -38,6 +39,10 @@ class Evidence:
     n_test: float | None
     complexity: str
     _comparisons: list[tuple[Procedure, Comparison]] = field(default_factory=list, init=False)
+
+    def _name(self, model: int) -> str:
+        """The model at this position, in words such as "degree 3"."""
+        return in_words(self.complexity, self.labels[model])
 
     @property
     def test_to_train(self) -> float | None:

@@ -18,6 +18,7 @@ from fastmcp.distributions.classical import t_quantile
 from fastmcp.inference.means import corrected_error
 from fastmcp.models.family import Status, Statuses
 from fastmcp.selection.evidence import ROUNDING, Evidence
+from fastmcp.selection.robust import Robust
 from fastmcp.selection.rules import Galindo, Rule, choices_of, name_of
 from fastmcp.selection.scores import Scores
 
@@ -152,6 +153,6 @@ def evidence_for(rule: Rule, scores: Scores, finishers: Evidence) -> Evidence:
             f"The {name_of(rule)} rule might have chosen {scores.labels[stopped]!r}, which the race stopped. "
             "Give the rule to select_model, whose race keeps what it needs."
         )
-    elif isinstance(rule, Galindo) and scores._stopped.any() and len(finishers.labels) > 1:
-        return projected(scores)  # whether the groups are disjoint is a question about all the models
+    elif isinstance(rule, Galindo | Robust) and scores._stopped.any() and len(finishers.labels) > 1:
+        return projected(scores)  # the groups, and what complexity costs, are questions about all the models
     return finishers

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from fastmcp._core.checks import Floats
 from fastmcp._core.results import Labelled, Report, Result, Table, label_array
 from fastmcp._core.threads import cached_property
 from fastmcp.comparison.assumptions import LEAST_FOR_BROWN_FORSYTHE, LEAST_FOR_LILLIEFORS, brown_forsythe, lilliefors
 from fastmcp.comparison.result import Comparison
 from fastmcp.inference.omnibus import TestResult
+from fastmcp.selection import advice, report
 from fastmcp.selection.evidence import Evidence
-from fastmcp.selection.rules import Rule, name_of
+from fastmcp.selection.robust import Robust, damped
+from fastmcp.selection.rules import Galindo, Rule, name_of
 from fastmcp.selection.scores import Scores, each_table
 
 
@@ -26,6 +29,8 @@ class Selection(Result):
     _rule: Rule
     _evidence: Evidence  # of the models that did not fail
     model: Any = None  # from select_model: the choice, refitted on all the data
+    _constant: Floats | None = None  # from select_model: what a constant prediction scores on each split
+    _has_every_input: bool = False  # so that no model is larger
 
     @property
     def rule(self) -> str:
@@ -67,43 +72,51 @@ class Selection(Result):
             "chosen": [label == self.choice for label in self.groups],
         }
 
-    def _report(self) -> Report:
-        table, scores = self._table(), self.scores
-        shown = {scores.complexity: table["model"], f"mean {scores.loss}": table["mean"]}
+    @cached_property
+    def letters(self) -> Mapping[Hashable, str]:
+        """The report's letters, from the best model down. Models that `comparison` does not tell apart share one.
+
+        If wild splits blur that comparison under the rule "robust", the same test is made on the damped scores.
+        """
         if self.comparison is None:
-            return [scores._heading(), shown, *scores._race_notes(), *scores._troubles(), self.reason]
-        shown["not significantly different"] = table["not_different"]
-        test = f"{self.comparison.title} at alpha = {self.comparison.alpha:g}{_critical_difference(self.comparison)}"
-        notes = [
-            self.comparison.omnibus._sentence(),
-            test,
-            *self._assumptions(),
-            *filter(None, [self.comparison._caveat]),
+            return Labelled()
+        return Labelled(self._damped_letters or report.letters_of(self._evidence, self.comparison.reject))
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """The report's reasons to doubt the choice. Only `select_model` can compare it with a constant."""
+        found = [] if self._constant is None else advice.no_gain(self._constant, self._evidence)
+        if not (found or self._has_every_input):
+            found += advice.at_the_edge(self.scores, self.choice)
+        if isinstance(self._rule, Galindo) and self._rule._procedure._pooled:
+            found += advice.broken_assumptions(self.normality, self.equal_variances, self._rule.alpha)
+        return (*found, *advice.troubles(self.scores, self.choice))
+
+    @cached_property
+    def _damped_letters(self) -> dict[Hashable, str]:
+        """Only where wild splits so swell the pooled variance that a simpler, much worse model seems like the choice."""
+        pooled = isinstance(self._rule, Robust) and self._rule._procedure._pooled
+        if not (pooled and self.comparison and report.has_wild_splits(self.scores)):
+            return {}
+        regrets, chosen = damped(self._evidence), self._evidence.labels.index(self.choice)
+        far_behind = regrets.means[0, :chosen] > regrets.means[0, chosen] + 1
+        if self.comparison.reject[chosen, :chosen][far_behind].all():
+            return {}
+        return report.letters_of(regrets, self._rule.comparison(regrets).reject[0])
+
+    def _report(self) -> Report:
+        letters, reason = self.letters, self.reason
+        if reason.endswith(itself := f" the best, {self.choice}."):
+            reason = f"{reason.removesuffix(itself)} the best, and is itself the best."
+        return [
+            reason,
+            report.table(self.scores, self.choice, letters),
+            *report.legend(self.scores),
+            *(self._on_letters(self.comparison) if letters and self.comparison else []),
+            *(f"Warning: {warning}" for warning in self.warnings),
         ]
-        return [scores._heading(), shown, *notes, *scores._race_notes(), *scores._troubles(), self.reason]
 
-    def _assumptions(self) -> list[str]:
-        alpha = self._rule.alpha
-        lines, doubted = [], False
-        if self.normality:
-            pvalues = self.normality.pvalue
-            odd = label_array(self._evidence.labels)[pvalues <= alpha / len(pvalues)]
-            verdict = f"doubtful for {', '.join(map(str, odd))}" if len(odd) else "not rejected"
-            lines.append(f"Normality (Lilliefors, Bonferroni-adjusted): {verdict}; smallest p = {pvalues.min():.2g}")
-            doubted = bool(len(odd))
-        if self.equal_variances:
-            unequal = self.equal_variances.pvalue <= alpha
-            verdict = "rejected" if unequal else "not rejected"
-            lines.append(f"Equal variances (Brown-Forsythe): {verdict}; p = {self.equal_variances.pvalue:.2g}")
-            doubted |= unequal
-        if doubted and self._rule._procedure._pooled:
-            lines.append("The Kruskal-Wallis test with method='dunn' does without these assumptions.")
-        return lines
-
-
-def _critical_difference(comparison: Comparison) -> str:
-    values = comparison.critical_difference[~np.isnan(comparison.critical_difference)]
-    if not len(values):
-        return ", which has no single critical difference"
-    low, high = f"{values.min():.5g}", f"{values.max():.5g}"
-    return f": critical difference {low}" if low == high else f": critical differences {low} to {high}"
+    def _on_letters(self, comparison: Comparison) -> list[str]:
+        scale = " on the damped scores" if self._damped_letters else ""
+        test = f"{comparison.title}{scale}, alpha = {comparison.alpha:g}"
+        return [f"Models that share a letter are not told apart ({test}).", *filter(None, [comparison._caveat])]

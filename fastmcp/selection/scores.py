@@ -248,9 +248,11 @@ class Scores(Result, HoldsGroups):
 
     def _heading(self) -> str:
         _, repeats, folds = self.values.shape
-        sizes = f", training on {self.n_train:g} and testing on {self.n_test:g} rows" if self.n_train else ""
+        splits = "one split" if repeats * folds == 1 else f"{repeats} x {folds} splits"
+        if self.n_train and self.n_test:
+            splits += f", training on {_rows(self.n_train)} and testing on {_rows(self.n_test)} rows"
         direction = "higher" if self.higher_is_better else "lower"
-        return f"{self.loss} ({direction} is better) on {repeats} x {folds} splits{sizes}"
+        return f"{self.loss} ({direction} is better) on {splits}"
 
     def _report(self) -> Report:
         if self._stopped.any():
@@ -271,6 +273,11 @@ class Scores(Result, HoldsGroups):
             "splits run": self.splits_run,
             "race": outcomes,
         }
+
+
+def _rows(mean: float) -> str:
+    """A table's sizes may be mere proportions."""
+    return f"{mean:.0%} of the" if mean < 1 else f"about {mean:.0f}" if mean % 1 else f"{mean:.0f}"
 
 
 def each_table(evidence: Evidence) -> list[Scores]:

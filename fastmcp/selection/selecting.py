@@ -11,11 +11,13 @@ from fastmcp._core import checks, seeds
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
 from fastmcp.comparison.procedure import Method
-from fastmcp.data.frames import is_frame
+from fastmcp.data.frames import is_frame, shape_of
 from fastmcp.data.losses import LOSSES
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
 from fastmcp.models.family import Family, Status
+from fastmcp.selection.advice import has_every_input
+from fastmcp.selection.baseline import constant_scores, repeatable
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.racing import evidence_for
 from fastmcp.selection.result import Selection
@@ -45,7 +47,7 @@ def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool 
 
 def select(
     scores: Scores | Mapping[Hashable, Any],
-    rule: RuleLike = "occam",
+    rule: RuleLike = "robust",
     *,
     method: Method | None = None,
     alpha: float | None = None,
@@ -56,7 +58,7 @@ def select(
     Parameters
     ----------
     rule
-        "occam", "galindo", "min", "one-se", "noninferior", "a-priori", a rule object, or a function
+        "robust", "occam", "galindo", "min", "one-se", "noninferior", "a-priori", a rule object, or a function
         from the Scores to a label.
     method, alpha
         Any procedure of `compare` that tests all pairs, and its level: by default "bonferroni" at 0.1.
@@ -82,9 +84,7 @@ def select(
     applied = chooser if scored.sum() > 1 else Minimum()
     judged = evidence_for(chooser, scores, evidence)
     position = int(choices_of(applied, judged)[0])
-    choice = judged.labels[position]
-    noun = scores.complexity  # such as "degree", or the plural "hidden units"
-    named = f"{choice} {noun[:-1] if choice == 1 else noun}" if noun.endswith("s") else f"{noun} {choice}"
+    choice, named = judged.labels[position], judged._name(position)
     reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(judged, position)}."
     return Selection(choice, reason, scores, chooser, evidence)
 
@@ -93,7 +93,7 @@ def select_model(
     family: Family,
     X: Any,
     y: Any,
-    rule: RuleLike = "occam",
+    rule: RuleLike = "robust",
     *,
     method: Method | None = None,
     alpha: float | None = None,
@@ -118,6 +118,7 @@ def select_model(
     """
     chooser = read_rule(rule, method, alpha)
     experiment = Experiment.plan(family, y, cv, loss, task)
+    experiment = replace(experiment, cv=repeatable(experiment.cv))
     score = partial(experiment.race, rules=[chooser]) if checks.flag("race", race) else experiment.score
     X, y, groups = paired(X=X, y=y, groups=groups)
     data = family.read(X, y, experiment.task).grouped(groups)
@@ -125,4 +126,6 @@ def select_model(
     threads = thread_count(n_jobs)
     pick = select(score(data, key, threads), chooser)
     model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
-    return replace(pick, model=model)
+    constant = constant_scores(data, experiment.cv, seeds.child(key, Purpose.SPLITS), experiment.loss)
+    full = has_every_input(family, pick.choice, shape_of(data.X))
+    return replace(pick, model=model, _constant=constant, _has_every_input=full)

@@ -48,7 +48,7 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
         self,
         family: Family | None = None,
         *,
-        rule: RuleLike = "occam",
+        rule: RuleLike = "robust",
         cv: DesignLike = None,
         loss: LossLike = None,
         race: bool = False,
