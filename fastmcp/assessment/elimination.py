@@ -11,7 +11,7 @@ from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.threads import abandonable, check_stop, run_pieces, stoppable
 from fastmcp.kernels.models import confidence_set as kernels
-from fastmcp.kernels.simd.lanes import WIDTH
+from fastmcp.kernels.simd import lanes
 
 _ROUNDING = 1e-14  # of the size of a model's losses
 _TIE = 1e-9  # of a statistic
@@ -35,7 +35,7 @@ class Resampled:
     @classmethod
     def of(cls, losses: Floats, resamples: int, size: int, stationary: bool, key: int, n_jobs: int) -> "Resampled":
         """From (models, rows) losses of a moderate size, in blocks of `size` rows."""
-        (models, rows), batches = losses.shape, math.ceil(resamples / WIDTH)
+        (models, rows), batches = losses.shape, math.ceil(resamples / lanes.WIDTH)
         padded = models + -models % kernels.MODELS_AT_ONCE
         memory.require("a bootstrap of this size", 8 * padded * (rows + 3 * resamples + 8 * models))
         # Only differences count, and those from the best model lose no digits to a wild one.
@@ -43,14 +43,16 @@ class Resampled:
         np.subtract(losses, losses[losses.mean(axis=1).argmin()], out=centred[:models])
         means = centred.mean(axis=1)
         centred -= means[:, None]
-        deviations = np.empty((padded, batches, WIDTH))
+        deviations = np.empty((padded, batches, lanes.WIDTH))
         seconds = rows * (2e-8 + 1e-9 * padded)
 
         def work(piece: slice) -> None:
             arguments = centred, key, size, stationary, piece.start, piece.stop, deviations
             stoppable((piece.stop - piece.start) * seconds, kernels.resample, *arguments)
 
-        run_pieces(work, batches, seconds, memory.threads_that_fit("a bootstrap of these rows", WIDTH * rows, n_jobs))
+        run_pieces(
+            work, batches, seconds, memory.threads_that_fit("a bootstrap of these rows", lanes.WIDTH * rows, n_jobs)
+        )
         deviations.reshape(padded, -1)[:, resamples:] = 0.0
         return cls(means[:models], _ROUNDING * np.abs(losses).mean(axis=1), deviations[:models], resamples, n_jobs)
 

@@ -24,6 +24,7 @@ from fastmcp.models.joined import Families, as_read_by
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.racing import Race
+from fastmcp.selection.robust import Robust
 from fastmcp.selection.rules import Minimum, Rule
 from fastmcp.selection.scores import Scores
 
@@ -103,7 +104,7 @@ class Experiment:
         return self.scores(values[0], status[0], splits)
 
     def race(self, data: Dataset, key: int, n_jobs: int | None, rules: Sequence[Rule] = ()) -> Scores:
-        """What `score` gives, less the scores that are not needed to find the best model or the choices of `rules`."""
+        """What `score` gives, less the scores that neither "min", the default rule nor one of `rules` needs."""
         members = _leaves(self.family, data)
         for family, _ in members:
             if overrides(family, "score") and not can_score_some(family):
@@ -134,7 +135,7 @@ class Experiment:
         order = np.arange(shape[1])
         if self.cv.repeats == 1:  # its splits may follow the order of the rows, and the first be unlike the rest
             order = np.random.default_rng(seeds.child(key, Purpose.RACE)).permutation(order)
-        return Race(self.scores(values, status, splits), score, order).run([Minimum(), *rules])
+        return Race(self.scores(values, status, splits), score, order).run([Minimum(), Robust(), *rules])
 
     def _head_start(self, data: Dataset, splits: Splits, key: int, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """All the scores of a family that finds them together, and otherwise none."""

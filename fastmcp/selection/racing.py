@@ -23,8 +23,8 @@ from fastmcp.selection.rules import Galindo, Rule, choices_of, name_of
 from fastmcp.selection.scores import Scores
 
 # In corrected standard errors of the best model's mean, so that neither a score's units nor its origin matter.
-_FAR_BEHIND, _NEGLIGIBLE_GAIN = 1.0, 0.1
-_LEVEL, _MODELS_AT_THAT_LEVEL = 0.15, 10  # of each test. More models share the same sum of levels.
+_FAR_BEHIND, _NEGLIGIBLE_GAIN = 1.0, 0.03
+_LEVEL, _MODELS_AT_THAT_LEVEL = 0.25, 12  # of each test. More models share the same sum of levels.
 _WILD = 3  # a loss that lies this many ranges above the earlier ones
 _FEW_SPLITS = 15
 _LEAST_TEST_ROWS = 100  # before the first look, since two classifiers often agree on every one of a few rows

@@ -112,7 +112,8 @@ class Scores(Result, HoldsGroups):
     @property
     def splits_run(self) -> Ints:
         """How many splits each model was scored on: all of them, unless a race stopped it."""
-        return frozen(np.count_nonzero(self.status != Status.NOT_RUN, axis=(1, 2)))
+        counts: Ints = np.count_nonzero(self.status != Status.NOT_RUN, axis=(1, 2))
+        return frozen(counts)
 
     @property
     def estimated_means(self) -> Floats:
@@ -163,8 +164,9 @@ class Scores(Result, HoldsGroups):
     @property
     def _stopped(self) -> Flags:
         """The models that a race ruled out. One that failed was not ruled out, though it ran no further."""
-        stopped: Flags = (self.status == Status.NOT_RUN).any(axis=(1, 2))
-        return stopped & ~(self.status == Status.FAILED).any(axis=(1, 2))
+        has_failed = (self.status == Status.FAILED).any(axis=(1, 2))
+        stopped: Flags = (self.status == Status.NOT_RUN).any(axis=(1, 2)) & ~has_failed
+        return stopped
 
     @property
     def _best(self) -> int:

@@ -15,7 +15,7 @@ from fastmcp import extend
 from fastmcp.selection import racing
 
 NOT_RUN = fm.Status.NOT_RUN
-RULES = ["min", "galindo", "occam", "one-se", "a-priori", "noninferior"]
+RULES = ["robust", "min", "galindo", "occam", "one-se", "a-priori", "noninferior"]
 _rng = np.random.default_rng(0)
 X = _rng.normal(size=(90, 6))
 Y = 2 * X[:, 0] - X[:, 1] + np.sin(2 * X[:, 2]) + 0.3 * _rng.normal(size=90)
@@ -174,13 +174,13 @@ def naive_ruled_out(losses, counts, ratio):
     def bound(model, rival):
         n = counts[model]
         gaps, seen = losses[model, :n] - losses[rival, :n], losses[rival, :n]
-        half_width = stats.t.isf(1.5 / max(models, 10), n - 1) * stats.sem(gaps) * np.sqrt(1 - n / splits)
+        half_width = stats.t.isf(3 / max(models, 12), n - 1) * stats.sem(gaps) * np.sqrt(1 - n / splits)
         wild = sum(max(loss - seen.max() - 3 * np.ptp(seen), 0) for loss in losses[rival, n:front]) / front
         return gaps.mean() - half_width - wild
 
     def is_out(model):
         simpler = sorted((each for each in current if each < model), key=lambda each: losses[each, :front].mean())
-        return bound(model, best) > error or bool(simpler and bound(model, simpler[0]) >= -0.1 * error)
+        return bound(model, best) > error or bool(simpler and bound(model, simpler[0]) >= -0.03 * error)
 
     return [model != best and is_out(model) for model in range(models)]
 
