@@ -3,14 +3,13 @@
 import argparse
 import io
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from fastmcp.cli import compare, demo, screen, select, simulate, warmup
-from fastmcp.cli.output import note
+from fastmcp.cli.output import note, with_flags
 
 _COMMANDS = {
     "demo": demo,
@@ -48,18 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _with_flags(message: str) -> str:
-    """The library's advice, as one would type it here."""
-    return re.sub(r"\b(task|loss)='([\w-]+)'", r"--\1 \2", message)
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no failure
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"warning: {_with_flags(str(message))}")
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {with_flags(str(message))}")
             options = _parser().parse_args(argv)
             options.run(options)
         sys.stdout.flush()
@@ -73,6 +67,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         return _BAD_INPUT
     except (ValueError, ArithmeticError, ImportError, MemoryError, RuntimeError) as error:
-        note(f"error: {_with_flags(str(error)) or 'out of memory'}")
+        note(f"error: {with_flags(str(error)) or 'out of memory'}")
         return _BAD_INPUT
     return 0

@@ -8,7 +8,7 @@ import numpy as np
 import fastmcp as fm
 from fastmcp._core.checks import Floats
 from fastmcp.cli import options as shared
-from fastmcp.cli.output import panels, progress, show
+from fastmcp.cli.output import panels, progress, show, with_flags
 from fastmcp.cli.select import draw, selection_fields
 
 EXAMPLE = "fastmcp demo --seed 1 --plot demo.png"
@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
         runs[f"{question}, {points} points"] = pick, X, y
     report = "\n\n\n".join(f"{title}\n{'=' * len(title)}\n{pick}" for title, (pick, _, _) in runs.items())
     fields = [{"title": title, "rows": len(y), **selection_fields(pick)} for title, (pick, _, y) in runs.items()]
-    show(options, report, {"experiments": fields})
+    show(options, with_flags(report), {"experiments": fields})
     if options.plot:
         with panels(options.plot, 2, len(runs), height=3.4) as axes:
             for (title, outcome), left, right in zip(runs.items(), axes[::2], axes[1::2], strict=True):

@@ -42,15 +42,19 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def read_grid(options: Namespace, wanted: Sequence[str]) -> Grid:
-    """`wanted` are names that the user gave. They tell the header from whatever lies above it."""
+def read_grid(options: Namespace, wanted: Sequence[str], lone_separator: str | None = None) -> Grid:
+    """`wanted` are names that the user gave. They tell the header from whatever lies above it.
+
+    With `lone_separator`, the file may hold just the one wanted column. That is then taken for its separator.
+    """
     text = _read_text(options.file, options.encoding)
-    separator = options.sep or _find_separator(text)
+    is_lone = lone_separator is not None and _has_lone_name(text, wanted)
+    separator = options.sep or (is_lone and lone_separator) or _find_separator(text)
     skipped = set(options.skip)
     rows = [row for row in _split(text, separator) if row.line not in skipped]
     if not rows:
         raise ValueError("the file is empty")
-    if all(len(row.cells) == 1 for row in rows):
+    if not is_lone and all(len(row.cells) == 1 for row in rows):
         raise ValueError("the file has one column; if no comma, semicolon or tab separates its cells, give --sep")
     at = _find_header(rows[:_TOP_ROWS], wanted) if options.header is None else _row_at(rows, options.header)
     if at:
@@ -115,6 +119,14 @@ def _find_separator(text: str) -> str:
         return sum(len(cell) for row in rows for cell in row.cells if is_number(cell)), len(rows)
 
     return max("\t;,", key=numeric_content)
+
+
+def _has_lone_name(text: str, wanted: Sequence[str]) -> bool:
+    """Whether the one wanted name has a line to itself, and shares none with other names."""
+    lines = text[:_TOP_CHARACTERS].splitlines()[:_TOP_ROWS]
+    cells = ([folded(cell.strip('" ')) for cell in re.split("[\t;,]", line)] for line in lines)
+    naming = [row for row in cells if folded(wanted[0]) in row]
+    return len(wanted) == 1 and bool(naming) and all(len(row) == 1 for row in naming)
 
 
 def _holds_numbers(row: Row) -> bool:

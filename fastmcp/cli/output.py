@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,6 +26,11 @@ T = TypeVar("T")
 
 def note(message: str) -> None:
     print(f"fastmcp: {printable(message)}", file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    """The library's advice, as one would type it here."""
+    return re.sub(r"\b(task|loss|method|rule)='([\w-]+)'", r"--\1 \2", message)
 
 
 def progress(steps: Sequence[T], what: str) -> Iterable[T]:

@@ -1,15 +1,20 @@
 """Choose how complex a model of one column should be."""
 
-from argparse import ArgumentParser, Namespace
+import math
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 import fastmcp as fm
-from fastmcp._core.registry import is_built_in
 from fastmcp.cli import options as shared
-from fastmcp.cli.output import omnibus_fields, panels, show
-from fastmcp.cli.sheet import heading, listed, read_inputs_and_target
+from fastmcp.cli.families import AUTO, USUAL_SIZES, every_family, named_family
+from fastmcp.cli.output import as_csv, omnibus_fields, panels, show, with_flags
+from fastmcp.cli.predicting import NewRows, beside, predict, read_new_rows
+from fastmcp.cli.sheet import Column, Sheet, heading, is_classes, of_numbers, offered_inputs, read_columns
 from fastmcp.comparison.procedure import PROCEDURES
+from fastmcp.data.levels import MOST_LEVELS
 from fastmcp.data.losses import LOSSES
+from fastmcp.data.tasks import task_of
 from fastmcp.models.family import FAMILIES, Family
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.polynomial import PolynomialFit
@@ -25,56 +30,105 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     methods = [name for name, kind in PROCEDURES.items() if kind()._tests_all_pairs]
     shared.add_target(parser)
-    add("--family", choices=FAMILIES, default="polynomial", help="(default: polynomial)")
-    add("--sizes", type=shared.whole_numbers, metavar="LIST", help="degrees, units, centres or inputs (default: 1-10)")
+    add("--family", choices=[AUTO, *FAMILIES], help="(default: polynomial for one input, otherwise auto)")
+    add("--sizes", type=shared.whole_numbers, metavar="LIST", help="degrees, df, units or inputs (default: 1-10)")
     add("--restarts", type=int, metavar="N", help="for mlp: trainings on each split (default: 10)")
-    add("--decay", type=float, metavar="D", help="for mlp: weight decay (default: 0)")
+    add("--decay", type=_decays, metavar="D", help="for mlp: weight decay, a list, or auto to tune it (default: 0)")
     add("--loss", choices=LOSSES, metavar="NAME", help="%(choices)s (default: rmse, or error for classes)")
     add("--folds", type=int, metavar="N", help="test sets in each shuffle (default: 2)")
     add("--repeats", type=int, metavar="N", help="shuffles (default: 30)")
-    add("--rule", choices=RULES, metavar="NAME", help="%(choices)s (default: occam)")
+    add("--race", action="store_true", help="stop scoring the models that are ruled out")
+    add("--rule", choices=RULES, metavar="NAME", help="%(choices)s (default: robust)")
     add("--method", choices=methods, metavar="NAME", help="%(choices)s (default: bonferroni)")
     add("--alpha", type=float, metavar="A", help="the level of the tests (default: 0.1)")
+    add("--predict", metavar="FILE", help="a table of new rows, to print as CSV with the chosen model's predictions")
+    add("--predict-skip", type=shared.whole_numbers, default=[], metavar="LINES", help="--skip for that table")
+    add("--out", type=shared.new_file, metavar="FILE", help="write the predictions there, and print the report")
     shared.add_table(parser)
     shared.add_seed_and_threads(parser)
     shared.add_plot(parser, "the errors and the fit")
 
 
-def _family(options: Namespace, inputs: int) -> Family:
-    training = shared.given(options, "restarts", "decay")
-    if training and options.family != "mlp":
-        raise ValueError(f"--{next(iter(training))} applies to --family mlp, not to {options.family}")
-    kind: Any = FAMILIES[options.family]
-    if not is_built_in(kind):
-        return _users_family(kind, options.sizes)
-    sizes = options.sizes or range(1, 1 + (min(10, inputs) if kind.complexity == "features" else 10))
-    family: Family = kind(sizes, **training)
-    return family
-
-
-def _users_family(kind: Any, sizes: Any) -> Family:
-    """It keeps its own defaults, and its first argument need not be its sizes."""
+def _decays(text: str) -> float | list[float] | str:
     try:
-        family: Family = kind(labels=tuple(sizes)) if sizes else kind()
-    except TypeError as error:
-        raise ValueError(f"--family {kind.name} can set only the labels, from --sizes: {error}") from None
-    return family
+        return AUTO if text == AUTO else list(map(float, text.split(","))) if "," in text else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number, a list such as 1,0.1, or the word auto") from None
 
 
 def run(options: Namespace) -> None:
+    if options.file == options.predict == "-":
+        raise ValueError("only one of the two files can be standard input")
+    if (options.out or options.predict_skip) and not options.predict:
+        raise ValueError("--out and --predict-skip apply to the rows of --predict FILE")
+    for file in (options.file, options.predict):
+        if options.out and options.out.exists() and file != "-" and options.out.samefile(file):
+            raise ValueError(f"--out would overwrite {file}; give another name")
     cv = fm.KFold(**shared.given(options, "folds", "repeats"))
     options.task = options.task or (options.loss and LOSSES[options.loss].task)
-    X, y = read_inputs_and_target(options)
-    if options.family == "polynomial" and y.dtype.kind != "f":
-        raise ValueError(f"column {y.name!r} holds classes, which a polynomial cannot predict; give --family mlp")
-    if options.family == "polynomial" and X.shape[1] > 1:
-        raise ValueError(f"a polynomial takes one input; pick one of {listed(list(X))} with --x, or give --family mlp")
-    family, choices = _family(options, X.shape[1]), shared.given(options, "rule", "method", "alpha", "loss", "task")
+    sheet = Sheet(options, options.y)
+    X, y, family = _data_and_family(options, sheet, cv.folds)
+    new = read_new_rows(options, X, sheet.separator) if options.predict else None  # before the long work
+    choices = shared.given(options, "rule", "method", "alpha", "loss", "task", "race")
     pick = fm.select_model(family, X, y, cv=cv, rng=options.seed, n_jobs=options.threads, **choices)
-    show(options, f"{heading(X, y)}\n{pick}", {"y": y.name, "x": list(X), "rows": len(y), **selection_fields(pick)})
+    reason, _, evidence = str(pick).partition("\n")
+    tried = X.iloc[:, : family.features[-1] or None] if type(family) is fm.Linear else X
+    report = f"{reason}\n\n{heading(tried, y)}\n{with_flags(evidence)}"
+    fields = {"y": y.name, "x": list(X), "rows": len(y), "family": options.family, **selection_fields(pick)}
+    if new:
+        _show_predictions(options, report, fields, new, pick.model)
+    else:
+        show(options, report, fields)
     if options.plot:
         with panels(options.plot, 2) as axes:
             draw(pick, X, y, *axes)
+
+
+def _data_and_family(options: Namespace, sheet: Sheet, folds: int) -> tuple[Any, Any, Family]:
+    """It settles `options.family`: by default polynomials if they can do the job, and otherwise every family."""
+    inputs, is_default = offered_inputs(options, sheet), options.family is None
+    if is_default:
+        candidates = inputs if options.x else [column for column in inputs if not column.is_text]
+        is_one_number = len(candidates) == 1 and not candidates[0].is_text
+        is_curve = is_one_number and not is_classes(options, sheet.column(options.y))
+        options.family = "polynomial" if is_curve else AUTO
+    if not options.x:
+        inputs = _of_numbers_or_levels(inputs) if options.family == AUTO else of_numbers(inputs)
+    X, y = read_columns(options, sheet, inputs, levels=True)
+    rows = len(y) - math.ceil(len(y) / folds)
+    if is_default and not options.sizes and rows <= USUAL_SIZES[-1]:
+        options.family = AUTO
+    if (training := shared.given(options, "restarts", "decay")) and options.family not in ("mlp", AUTO):
+        raise ValueError(f"--{next(iter(training))} applies to --family mlp, not to {options.family}")
+    if options.family != AUTO:
+        return X, y, named_family(options, X, y, rows)
+    options.task = options.task or task_of(y, most_coded=2)
+    return X, y, every_family(options, X, rows)
+
+
+def _of_numbers_or_levels(columns: list[Column]) -> list[Column]:
+    """Text is an input if it is mostly there and its labels recur, unlike names, dates and remarks."""
+
+    def holds_levels(column: Column) -> bool:
+        labels = list(filter(None, column.cells))
+        return 2 * len(labels) > len(column.cells) and 1 < len(set(labels)) <= min(len(labels) / 2, MOST_LEVELS)
+
+    levels = {column.name for column in columns if column.is_text and holds_levels(column)}
+    numbers = {column.name for column in of_numbers([column for column in columns if column.name not in levels])}
+    return [column for column in columns if column.name in levels or column.name in numbers]
+
+
+def _show_predictions(options: Namespace, report: str, fields: dict[str, Any], new: NewRows, model: Any) -> None:
+    """Without --out or --json, the predictions are the result, and the report joins the notes."""
+    predictions = predict(model, new)
+    table = as_csv(beside(new, predictions, fields["y"]))
+    if options.out:
+        options.out.write_text(table, "utf-8")
+    if options.out or options.json:
+        show(options, report, fields | predictions._asdict())
+    else:
+        print(report, file=sys.stderr)
+        print(table, end="")
 
 
 def selection_fields(pick: fm.Selection) -> dict[str, Any]:
@@ -83,7 +137,11 @@ def selection_fields(pick: fm.Selection) -> dict[str, Any]:
         "choice": pick.choice,
         "reason": pick.reason,
         "loss": pick.scores.loss,
-        "models": [{"model": m, "mean": mean, "not_different": pick.groups.get(m, ())} for m, mean in models],
+        "models": [
+            {"model": m, "mean": mean, "not_different": pick.groups.get(m, ()), "letters": pick.letters.get(m)}
+            for m, mean in models
+        ],
+        "warnings": list(map(with_flags, pick.warnings)),
         "omnibus": pick.comparison and omnibus_fields(pick.comparison.omnibus),
         "coefficients": pick.model.coefficients if type(pick.model) in (PolynomialFit, LinearFit) else None,
     }

@@ -55,8 +55,8 @@ def _normalised(label: str) -> str:
 
 
 class Sheet:
-    def __init__(self, options: Namespace, *wanted: str | None) -> None:
-        names, rows, self._separator = read_grid(options, [name for name in wanted if name is not None])
+    def __init__(self, options: Namespace, *wanted: str | None, lone_separator: str | None = None) -> None:
+        names, rows, self.separator = read_grid(options, [name for name in wanted if name is not None], lone_separator)
         self._decimal: str | None = options.decimal
         self._omit_missing: bool = options.omit_missing
         self._spellings: str | None = options.spellings
@@ -105,7 +105,7 @@ class Sheet:
             return next(iter(valid.values()))
         if len(self._marks_in_use) == 1:
             return valid[self._marks_in_use[0]]
-        if self._separator == "," and "," not in "".join(column.cells):
+        if self.separator == "," and "," not in "".join(column.cells):
             return valid["."]
         row = int(np.nanargmax(np.abs(valid["."] - valid[","])))
         either = f"{valid['.'][row]:.15g} or {valid[','][row]:.15g}"
@@ -171,22 +171,47 @@ class Sheet:
         return f"{column.cells[row][:40]!r} in line {self._lines[row]}, column {column.name!r},"
 
 
-def read_inputs_and_target(options: Namespace) -> tuple[Any, Any]:
-    """The frame and the series that --x and --y name."""
-    import pandas as pd
+def is_classes(options: Namespace, target: Column) -> bool:
+    return bool(options.task == "classification" or (options.task is None and target.is_text))
 
-    sheet = Sheet(options, options.y)
+
+def offered_inputs(options: Namespace, sheet: Sheet) -> list[Column]:
+    """Those that --x names, or else all but --y."""
     target = sheet.column(options.y)
     inputs = [sheet.column(name) for name in dict.fromkeys(options.x)] if options.x else sheet.others(target)
     if target in inputs:
         raise ValueError(f"column {target.name!r} cannot be both --x and --y")
-    inputs = inputs if options.x else of_numbers(inputs)
+    return inputs
+
+
+def read_inputs_and_target(options: Namespace) -> tuple[Any, Any]:
+    """The frame of numbers and the series that --x and --y name."""
+    sheet = Sheet(options, options.y)
+    inputs = offered_inputs(options, sheet)
+    return read_columns(options, sheet, inputs if options.x else of_numbers(inputs))
+
+
+def read_columns(options: Namespace, sheet: Sheet, inputs: list[Column], levels: bool = False) -> tuple[Any, Any]:
+    """A frame of `inputs`, and the series of --y. With `levels`, an input that holds no numbers is read as labels."""
+    import pandas as pd
+
+    target = sheet.column(options.y)
     if not inputs:
         raise ValueError(f"there is no column of numbers besides {target.name!r}")
-    as_labels = options.task == "classification" or (options.task is None and target.is_text)
+    as_labels = is_classes(options, target)
     read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, ", give --task classification"))]
-    y, *X = sheet.complete_rows(read + [(c, sheet.numbers(c, ", --ignore the column")) for c in inputs])
-    return pd.DataFrame(np.column_stack(X), columns=[c.name for c in inputs]), pd.Series(y, name=target.name)
+    read += [
+        (c, sheet.labels(c) if levels and c.is_text else sheet.numbers(c, ", --ignore the column")) for c in inputs
+    ]
+    y, *X = sheet.complete_rows(read)
+    return as_frame({c.name: values for c, values in zip(inputs, X, strict=True)}), pd.Series(y, name=target.name)
+
+
+def as_frame(columns: dict[str, NDArray[Any]]) -> Any:
+    """Labels are declared as levels, so that the library need not judge what they are."""
+    import pandas as pd
+
+    return pd.DataFrame({name: v if v.dtype.kind == "f" else pd.Categorical(v) for name, v in columns.items()})
 
 
 def heading(X: Any, y: Any) -> str:

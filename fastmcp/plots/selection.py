@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from fastmcp.assessment.confidence import ConfidenceSet
 from fastmcp._core.checks import Floats
+from fastmcp.assessment.confidence import ConfidenceSet
 from fastmcp.assessment.error_bars import ErrorRate
 from fastmcp.assessment.nested import NestedScores
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
@@ -89,8 +89,8 @@ def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
     edge, marker = np.full(len(beyond), sign * limits[1]), "v" if scores.higher_is_better else "^"
     (arrows,) = ax.plot(beyond, edge, marker, color="0.25", clip_on=False)
     for model in beyond if len(means) <= _MOST_COUNTS else []:
-        place, shift = (int(model), edge[0]), (0, -14 * sign - 3)
-        ax.annotate(f"{means[model]:.3g}", place, shift, textcoords="offset points", ha="center", fontsize="x-small")
+        place = int(model), edge[0]
+        ax.annotate(f"{means[model]:.3g}", place, (0, 6), textcoords="offset points", ha="center", fontsize="x-small")
     return {"mean off the scale": arrows}
 
 

@@ -18,18 +18,27 @@ def damped(evidence: Evidence) -> Evidence:
     """Each score's regret: how far it lies behind the best score on its split. Lower is better.
 
     The unit is the standard deviation of those best scores, or the smallest regret if that is larger, as when error
-    rates are mostly 0. A regret r counts in full up to one unit, and as 1 + log r beyond. So ordinary splits are
-    averaged as they are, a wild one cannot outweigh them, and neither the unit nor the origin of the scores matters.
+    rates are mostly 0. A regret r counts in full up to one unit, and as 1 + log r beyond; a model's largest then counts
+    at most one more than its next. So ordinary splits are averaged as they are, a wild one cannot outweigh them, and
+    neither the unit nor the origin of the scores matters.
     """
     losses = evidence.by_split * (-0.5 if evidence.higher_is_better else 0.5)  # halves cannot overflow a difference
     lowest = losses.min(axis=1)
     regrets = losses - lowest[:, None]
     regrets[regrets <= evidence.of_best(evidence.rounding)[:, :, None]] = 0.0
-    spread = norm(lowest - lowest.mean(axis=1, keepdims=True))[:, 0] / np.sqrt(lowest.shape[1])
+    usual = np.minimum(lowest, _next_largest(lowest))
+    spread = norm(usual - usual.mean(axis=1, keepdims=True))[:, 0] / np.sqrt(lowest.shape[1])
     smallest = regrets.min(axis=(1, 2), where=regrets > 0, initial=_LARGEST)
     regrets = np.minimum(ratio(regrets, np.maximum(spread, smallest)[:, None, None]), _LARGEST)
     values = np.minimum(regrets, 1) + np.log(np.maximum(regrets, 1))
+    values = np.minimum(values, _next_largest(values) + 1)
     return replace(evidence, values=values.reshape(evidence.values.shape), higher_is_better=False)
+
+
+def _next_largest(by_split: Floats) -> Floats:
+    """With its axis kept. Of one or two splits, none can be told for wild, and it is the largest."""
+    place = -2 if by_split.shape[-1] > 2 else -1
+    return np.partition(by_split, place)[..., [place]]
 
 
 def _best(regrets: Evidence) -> Ints:
@@ -62,7 +71,7 @@ class Robust(Rule):
 
     A simpler model must pass a paired t test against the best, at `alpha`, and lose no more than one step of needless
     complexity is seen to cost. If the best is the largest, nothing shows that cost, and only a model at the foot of a
-    clear drop may lose one standard error.
+    clear drop may lose one standard error. The model with the best plain mean need only pass the test.
 
     Parameters
     ----------
@@ -72,7 +81,7 @@ class Robust(Rule):
         The level of the test. A smaller one favours simpler models.
 
     >>> import fastmcp as fm
-    >>> errors = {"line": [5.1, 5.3, 5.2, 5.0, 5.4, 5.2], "curve": [1.1, 1.3, 1.2, 1.0, 1.2, 40.0]}
+    >>> errors = {"line": [5.1, 5.3, 5.2, 5.0] * 3, "curve": [1.1, 1.3, 1.2, 1.0, 1.2] * 2 + [1.1, 1e9]}
     >>> fm.select(errors, fm.Robust()).choice, fm.select(errors, "min").choice
     ('curve', 'line')
     """
@@ -90,8 +99,10 @@ class Robust(Rule):
         steps = np.arange(models) - best[:, None]
         cost = _cost_of_a_step(gaps, steps)
         affordable = np.where(np.isfinite(cost), cost, errors * _ends_a_drop(gaps))
-        margins = np.minimum(affordable, t_quantile(self.alpha, count - 1, sides=2) * errors)
-        first: Ints = ((gaps <= margins + _TIE) & _in_the_bests_valley(gaps, steps)).argmax(axis=1)
+        eligible = (gaps <= affordable + _TIE) & _in_the_bests_valley(gaps, steps)
+        eligible[np.arange(tables), evidence.best] = True  # chance alone must not put a larger model before it
+        alike = gaps <= t_quantile(self.alpha, count - 1, sides=2) * errors + _TIE
+        first: Ints = (eligible & alike).argmax(axis=1)
         return first
 
     def explain(self, evidence: Evidence, choice: int) -> str:

@@ -7,6 +7,10 @@ import pytest
 from tests.released.calls import CALLS, recorded, result_of
 
 RECORDED = recorded()
+# The one default that was changed on purpose. The recorded calls name the rule "occam", which keeps its results.
+for name in ("select", "select_model", "nested_cv", "refit_rule", "SelectingRegressor", "SelectingClassifier"):
+    assert RECORDED["signatures"][name]["rule"][1] == "'occam'"
+    RECORDED["signatures"][name]["rule"][1] = "'robust'"
 
 
 def mismatches(released, found, tolerance, path="result"):

@@ -1,0 +1,108 @@
+"""The new rows of `select --predict`, and the chosen model's answers for them."""
+
+import io
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmcp._core.checks import Flags
+from fastmcp._core.results import Table, printable
+from fastmcp.cli.output import note
+from fastmcp.cli.sheet import Sheet, as_frame
+
+
+class NewRows(NamedTuple):
+    columns: dict[str, Any]  # all the file's, to stand beside the predictions
+    inputs: Any  # a frame of the rows that have every input
+    complete: Flags
+
+
+class Predictions(NamedTuple):
+    """With None for a row that lacks an input."""
+
+    predictions: list[Any]
+    classes: list[Any] | None
+    probabilities: list[list[float] | None] | None
+
+
+def read_new_rows(options: Namespace, X: Any, separator: str) -> NewRows:
+    """The columns of X, found by name. `separator` is that of X's file, for a file of one column, which shows none."""
+    own = {"file": options.predict, "skip": options.predict_skip, "header": None, "ignore": []}
+    with _naming(options.predict):
+        sheet = Sheet(Namespace(**vars(options) | own), *X, lone_separator=separator)
+        found = {name: sheet.column(name) for name in X}
+        read = {name: (sheet.numbers if X[name].dtype.kind == "f" else sheet.labels)(c) for name, c in found.items()}
+        complete = np.logical_and.reduce([sheet.present(found[name], values) for name, values in read.items()])
+        if not complete.any():
+            raise ValueError("every row lacks an input")
+        if not complete.all():
+            note(f"{np.count_nonzero(~complete):,} of {len(complete):,} rows lack an input, and get no prediction")
+        inputs = as_frame({name: values[complete] for name, values in read.items()})
+        _note_extrapolation(inputs, X)
+        columns = {column.name: list(map(_as_written, column.cells)) for column in sheet.others()}
+    return NewRows(columns | {found[name].name: values.tolist() for name, values in read.items()}, inputs, complete)
+
+
+def _as_written(cell: str) -> str | float:
+    """As text, a negative number would be taken for a formula."""
+    return float(cell) if re.fullmatch(r"-\d+(\.\d+)?([eE][-+]?\d+)?", cell) else cell
+
+
+@contextmanager
+def _naming(file: str) -> Iterator[None]:
+    """Notes and errors say that they are about this file, and advise the options that reach it."""
+
+    def placed(message: str) -> str:
+        advice = message.replace("--skip", "--predict-skip").replace("give --header or --sep", "give --sep")
+        return f"in {printable(file)}, {advice}"
+
+    notes = io.StringIO()
+    try:
+        with redirect_stderr(notes):
+            yield
+    except ValueError as error:
+        raise ValueError(placed(str(error))) from None
+    finally:
+        for line in notes.getvalue().splitlines():
+            note(placed(line.removeprefix("fastmcp: ")))
+
+
+def _note_extrapolation(inputs: Any, X: Any) -> None:
+    numbers = X.select_dtypes("float")
+    outside = inputs[numbers.columns].lt(numbers.min()) | inputs[numbers.columns].gt(numbers.max())
+    if rows := int(outside.any(axis=1).sum()):
+        name = outside.sum().idxmax()
+        note(
+            f"{rows:,} of {len(inputs):,} rows lie outside the data that the model was fitted on, where it may be far "
+            f"off; {name!r} ran from {X[name].min():g} to {X[name].max():g}"
+        )
+
+
+def predict(model: Any, rows: NewRows) -> Predictions:
+    def spread(answers: list[Any]) -> list[Any]:
+        given = iter(answers)
+        return [next(given) if complete else None for complete in rows.complete]
+
+    values, classes = np.ravel(model.predict(rows.inputs)).tolist(), getattr(model, "classes_", None)
+    if classes is None:
+        return Predictions(spread(values), None, None)
+    probabilities = spread(model.predict_proba(rows.inputs).tolist()) if hasattr(model, "predict_proba") else None
+    return Predictions(spread(list(map(_as_class, values))), list(map(_as_class, classes.tolist())), probabilities)
+
+
+def _as_class(label: Any) -> Any:
+    """Classes that were read as 0.0 and 1.0 are 0 and 1."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def beside(rows: NewRows, answers: Predictions, target: str) -> Table:
+    """The file's columns, then the prediction, and each class's probability."""
+    added = {f"predicted {target}": answers.predictions}
+    if answers.classes and answers.probabilities:
+        for at, label in enumerate(answers.classes):
+            added[f"probability {label}"] = [row and row[at] for row in answers.probabilities]
+    return rows.columns | added
