@@ -102,7 +102,7 @@ def _logarithmic(ax: Axes, decades: float) -> None:
 
 
 def _mark_stopped(scores: Scores, ax: Axes) -> dict[str, Line2D]:
-    """A cross at the estimated mean of each model that a race stopped, over the number of splits that it ran."""
+    """A cross at the estimated mean of each model that a race stopped, under the number of splits that it ran."""
     estimates, run = scores.estimated_means, scores.splits_run
     stopped = np.flatnonzero(np.isnan(scores.means) & ~np.isnan(estimates))
     if not len(stopped):
@@ -112,7 +112,7 @@ def _mark_stopped(scores: Scores, ax: Axes) -> dict[str, Line2D]:
         return {"stopped by the race: estimate": crosses}
     for model in stopped:
         place = int(model), float(estimates[model])
-        ax.annotate(str(run[model]), place, xytext=(6, 0), textcoords="offset points", va="center", fontsize="x-small")
+        ax.annotate(str(run[model]), place, xytext=(0, 6), textcoords="offset points", ha="center", fontsize="x-small")
     return {f"stopped by the race: estimate, and splits run of {scores.values[0].size}": crosses}
 
 

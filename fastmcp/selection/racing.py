@@ -57,6 +57,7 @@ class Race:
         assert design.n_train
         assert design.n_test
         counts = np.array([0, *looks(len(self.order), design.n_test)])
+        folds, test_to_train = design.values.shape[2], design.n_test / design.n_train
         sign = -1.0 if design.higher_is_better else 1.0
         reached = np.zeros(len(self.values), np.int64)  # each model's place in `counts`
         wanted = np.ones(len(self.values), bool)
@@ -68,7 +69,7 @@ class Race:
             wanted = ~(self.status == Status.FAILED).any(axis=1)
             if wanted.any():
                 losses = sign * self.values[wanted][:, self.order]
-                wanted[wanted] = ~ruled_out(losses, counts[reached[wanted]], design.n_test / design.n_train)
+                wanted[wanted] = ~ruled_out(losses, counts[reached[wanted]], folds, test_to_train)
                 wanted &= reached < len(counts) - 1
                 if not wanted.any():
                     scores = self._scores()
@@ -86,7 +87,7 @@ class Race:
             self.values[cells], self.status[cells] = self.score(models, splits)
 
 
-def ruled_out(losses: Floats, counts: Ints, test_to_train: float) -> Flags:
+def ruled_out(losses: Floats, counts: Ints, folds: int, test_to_train: float) -> Flags:
     """`losses` is (models, splits), simplest model first, and each model has run its count of the first splits."""
     (models, splits), front = losses.shape, counts.max()
     if counts.min() == splits:
@@ -102,6 +103,9 @@ def ruled_out(losses: Floats, counts: Ints, test_to_train: float) -> Flags:
     error = corrected_error(losses[best], test_to_train)
     rounding = ROUNDING * np.abs(losses[best]).mean()
     no_gain = (best_simpler >= 0) & (behind_simpler >= -_NEGLIGIBLE_GAIN * error - rounding)
+    # Two classifiers that agree on the rows so far may yet differ on those that no fold has tested.
+    has_differed = ((losses != rivals[1]) & (np.arange(front) < counts[:, None])).any(axis=1)
+    no_gain &= has_differed | (counts >= folds)
     out: Flags = (behind_best > _FAR_BEHIND * error + rounding) | no_gain
     out[best] = False
     return out

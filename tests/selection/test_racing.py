@@ -190,7 +190,7 @@ def test_the_test_against_a_naive_twin():
     for models in rng.integers(2, 25, 30):
         losses = rng.normal(size=(models, 1)) + 0.5 * rng.standard_t(2, (models, 40))
         counts = rng.choice([4, 8, 20], models)
-        assert racing.ruled_out(losses, counts, 0.25).tolist() == naive_ruled_out(losses, counts, 0.25)
+        assert racing.ruled_out(losses, counts, 2, 0.25).tolist() == naive_ruled_out(losses, counts, 0.25)
 
 
 def test_a_simpler_model_near_the_best_finishes_and_a_needless_one_does_not():
@@ -201,6 +201,13 @@ def test_a_simpler_model_near_the_best_finishes_and_a_needless_one_does_not():
 def test_units_and_origin_do_not_matter(scale, shift):
     table = table_of([2, 1.1, 1.02, 1, 1, 1.01], noise=0.05)
     assert np.array_equal(race(scale * table + shift).status, race(table).status)
+
+
+def test_models_that_agree_run_on_until_every_row_has_been_tested():
+    table = np.zeros((2, 60))
+    table[0, 17] = 1
+    one_repeat = SixtySplits().split(X, Y, None)
+    assert all(race(table, "min", cv=one_repeat, rng=seed).choice == 1 for seed in range(5))
 
 
 def test_of_identical_models_the_simplest_finishes():
