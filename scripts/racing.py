@@ -46,12 +46,11 @@ def machines(kind, load):
 
 
 JOBS = {
-    "The paper's networks, 1 to 10 units, ring": (ring, 40),
+    "The paper's networks, 1 to 10 units, ring": (ring, 30),
     '18 networks with `decay="auto"`, Friedman 1': (tuned_networks, 10),
-    "30 trees, Friedman 1": (trees, 10),
-    "30 SVCs, breast cancer": (machines(SVC, datasets.load_breast_cancer), 10),
-    "30 SVCs, digits": (machines(SVC, datasets.load_digits), 10),
-    "30 SVRs, diabetes": (machines(SVR, datasets.load_diabetes), 10),
+    "30 trees, Friedman 1": (trees, 8),
+    "30 SVCs, breast cancer": (machines(SVC, datasets.load_breast_cancer), 8),
+    "30 SVRs, diabetes": (machines(SVR, datasets.load_diabetes), 8),
 }
 
 
@@ -66,7 +65,7 @@ def measure(job, seed, race):
 
 
 def summary(name, job, count):
-    measure(job, 0, True)  # loads the kernels
+    measure(job, 0, True)  # loads the code
     runs = [[measure(job, FIRST_SEED + seed, race) for race in (False, True)] for seed in range(count)]
     fits, seconds, choices, errors = np.transpose(runs)  # each (full or raced, seeds)
     changes = 100 * (errors[1] - errors[0]) / errors[0].mean()
