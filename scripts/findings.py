@@ -15,7 +15,7 @@ import fastmcp as fm
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "findings.md"
 POOLED = ["t", "lsd", "duncan", "snk", "regwq", "holm", "tukey", "sidak", "bonferroni", "scheffe", "dunnett"]
 OTHERS = ["games-howell", "dunn", "nemenyi", "mcb"]
-RULES = ["occam", "galindo", "min", "one-se", "a-priori", "noninferior"]
+RULES = ["robust", "occam", "galindo", "min", "one-se", "a-priori", "noninferior"]
 GROUPS = 3, 6, 10, 20
 
 

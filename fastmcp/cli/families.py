@@ -2,7 +2,7 @@
 
 import math
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import fastmcp as fm
@@ -56,9 +56,9 @@ def _users_family(kind: Any, sizes: Any) -> Family:
 
 def every_family(options: Namespace, X: Any, rows: int) -> Family:
     """Those that suit the task and the inputs, simplest first, in the sizes that the rows can determine."""
-    families = {family.name: family for family in _candidates(options, X, rows)}
+    families: dict[Hashable, Family] = {family.name: family for family in _candidates(options, X, rows)}
     if not families:
-        raise ValueError(f"too few rows for these models: a training set has only {rows}")
+        raise ValueError(f"too few rows to fit any family: a training set has only {rows}")
     joined = fm.Families(families)
     vars(joined)["complexity"] = FAMILY_AND_SIZE
     return joined
@@ -84,7 +84,8 @@ def _candidates(options: Namespace, X: Any, rows: int) -> Iterator[Family]:
     if not is_curve and (centres := sizes(_CENTRES, min(distinct, terms))):
         yield fm.RBF(centres)
     if rows > 1 and (hidden := sizes(_HIDDEN, math.inf)):
-        yield fm.MLP(hidden, **{"decay": AUTO} | shared.given(options, "restarts", "decay"))
+        training: dict[str, Any] = {"decay": AUTO} | shared.given(options, "restarts", "decay")
+        yield fm.MLP(hidden, **training)
 
 
 def _has_levels(X: Any) -> bool:

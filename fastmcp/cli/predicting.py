@@ -44,7 +44,8 @@ def read_new_rows(options: Namespace, X: Any, separator: str) -> NewRows:
         inputs = as_frame({name: values[complete] for name, values in read.items()})
         _note_extrapolation(inputs, X)
         columns = {column.name: list(map(_as_written, column.cells)) for column in sheet.others()}
-    return NewRows(columns | {found[name].name: values.tolist() for name, values in read.items()}, inputs, complete)
+    columns |= {found[name].name: list(map(_plain, values.tolist())) for name, values in read.items()}
+    return NewRows(columns, inputs, complete)
 
 
 def _as_written(cell: str) -> str | float:
@@ -91,12 +92,12 @@ def predict(model: Any, rows: NewRows) -> Predictions:
     if classes is None:
         return Predictions(spread(values), None, None)
     probabilities = spread(model.predict_proba(rows.inputs).tolist()) if hasattr(model, "predict_proba") else None
-    return Predictions(spread(list(map(_as_class, values))), list(map(_as_class, classes.tolist())), probabilities)
+    return Predictions(spread(list(map(_plain, values))), list(map(_plain, classes.tolist())), probabilities)
 
 
-def _as_class(label: Any) -> Any:
-    """Classes that were read as 0.0 and 1.0 are 0 and 1."""
-    return int(label) if isinstance(label, float) and label.is_integer() else label
+def _plain(value: Any) -> Any:
+    """Classes and inputs that were read as 0.0 and 1.0 are 0 and 1."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def beside(rows: NewRows, answers: Predictions, target: str) -> Table:

@@ -200,9 +200,9 @@ def read_columns(options: Namespace, sheet: Sheet, inputs: list[Column], levels:
         raise ValueError(f"there is no column of numbers besides {target.name!r}")
     as_labels = is_classes(options, target)
     read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, ", give --task classification"))]
-    read += [
-        (c, sheet.labels(c) if levels and c.is_text else sheet.numbers(c, ", --ignore the column")) for c in inputs
-    ]
+    for column in inputs:
+        as_levels = levels and column.is_text
+        read.append((column, sheet.labels(column) if as_levels else sheet.numbers(column, ", --ignore the column")))
     y, *X = sheet.complete_rows(read)
     return as_frame({c.name: values for c, values in zip(inputs, X, strict=True)}), pd.Series(y, name=target.name)
 

@@ -68,10 +68,12 @@ def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
     finished = ~np.isnan(scores.means)
     sign = -1.0 if scores.higher_is_better else 1.0
     losses = sign * scores.by_repeat[finished]
-    usual = np.append(np.quantile(losses, 0.5, axis=1, method="lower"), sign * means[~finished])
+    usual = np.append(np.median(losses, axis=1), sign * means[~finished])
     if chosen is not None:
         usual = np.append(usual, sign * means[chosen])
     best, worst = min(losses.min(), np.nanmin(usual)), np.nanmax(usual)
+    if best > 0:  # a model that is wild on most splits
+        worst = min(worst, _WIDEST_LINEAR_RATIO * max(usual[0], usual[-1] if chosen is not None else 0))
     if 0 < _WIDEST_LINEAR_RATIO * best < worst:
         worst = min(max(losses.max(), worst), 2 * worst)
         _logarithmic(ax, np.log10(worst / best))

@@ -87,7 +87,7 @@ def _score(data: Dataset, splits: Splits, loss: Loss) -> Floats:
 
 
 def is_beaten(constant: Floats, evidence: Evidence) -> bool:
-    """Whether a one-sided corrected t test finds a model better. The scores are damped, or wild splits would hide it."""
+    """Whether a one-sided corrected t test finds a model better. Undamped, wild splits would hide it."""
     values = np.concatenate([constant.reshape(evidence.values[:, :1].shape), evidence.values], axis=1)
     regrets = damped(replace(evidence, values=values)).by_split[0]
     gains, margins = regrets[0] - regrets[1:], np.zeros(1)

@@ -47,7 +47,7 @@ def table(scores: Scores, choice: Hashable, letters: Mapping[Hashable, str]) -> 
     rows = np.sort(np.argsort(errors, kind="stable")[:MOST_ROWS])
     labels, by_split = [scores.labels[row] for row in rows], scores.values.reshape(len(means), -1)[rows]
     size = abs(means[chosen]) or np.nanmax(np.abs(means))
-    columns = {
+    columns: dict[str, list[str]] = {
         scores.complexity: list(map(in_brief, labels)),
         scores.loss if scores.loss != scores.complexity else "mean": [
             Figure("failed" if np.isnan(means[row]) else f"({text})" if scores._stopped[row] else text)

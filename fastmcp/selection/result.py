@@ -88,13 +88,15 @@ class Selection(Result):
         found = [] if self._constant is None else advice.no_gain(self._constant, self._evidence)
         if not (found or self._has_every_input):
             found += advice.at_the_edge(self.scores, self.choice)
+        if isinstance(self._rule, Robust) and self.scores.values[0].size == 1 < len(self.scores.labels):
+            found.append("A single split cannot show how much of a difference is chance.")
         if isinstance(self._rule, Galindo) and self._rule._procedure._pooled:
             found += advice.broken_assumptions(self.normality, self.equal_variances, self._rule.alpha)
         return (*found, *advice.troubles(self.scores, self.choice))
 
     @cached_property
     def _damped_letters(self) -> dict[Hashable, str]:
-        """Only where wild splits so swell the pooled variance that a simpler, much worse model seems like the choice."""
+        """Only where wild splits so swell the variance that a simpler, much worse model seems like the choice."""
         pooled = isinstance(self._rule, Robust) and self._rule._procedure._pooled
         if not (pooled and self.comparison and report.has_wild_splits(self.scores)):
             return {}

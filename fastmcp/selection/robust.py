@@ -7,7 +7,7 @@ import numpy as np
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.numerics import norm, ratio
 from fastmcp.distributions.classical import t_quantile
-from fastmcp.selection.evidence import Evidence
+from fastmcp.selection.evidence import ROUNDING, Evidence
 from fastmcp.selection.rules import RULES, Rule
 
 _TIE = 1e-9  # on the damped scale, whose unit is far above rounding but was found by subtraction
@@ -25,8 +25,9 @@ def damped(evidence: Evidence) -> Evidence:
     losses = evidence.by_split * (-0.5 if evidence.higher_is_better else 0.5)  # halves cannot overflow a difference
     lowest = losses.min(axis=1)
     regrets = losses - lowest[:, None]
-    regrets[regrets <= evidence.of_best(evidence.rounding)[:, :, None]] = 0.0
     usual = np.minimum(lowest, _next_largest(lowest))
+    sizes = np.maximum(np.abs(lowest), np.abs(usual).mean(axis=1, keepdims=True))
+    regrets[regrets <= ROUNDING * sizes[:, None]] = 0.0
     spread = norm(usual - usual.mean(axis=1, keepdims=True))[:, 0] / np.sqrt(lowest.shape[1])
     smallest = regrets.min(axis=(1, 2), where=regrets > 0, initial=_LARGEST)
     regrets = np.minimum(ratio(regrets, np.maximum(spread, smallest)[:, None, None]), _LARGEST)

@@ -59,7 +59,7 @@ def test_results_print_and_pickle(family, blobs):
     assert result.scores.values.shape == (1, 2, 3)
     assert result.to_frame().error.mean() == pytest.approx(result.error)
     assert result.error < 0.3
-    assert "Nested cross-validation of the occam rule" in repr(result)
+    assert "Nested cross-validation of the robust rule" in repr(result)
 
 
 def test_designs_that_cannot_nest_are_refused(cubic):

@@ -13,13 +13,23 @@ def test_errors_mark_the_bests_group_and_the_choice(written):
     _, means, tied, chosen = ax.lines
     np.testing.assert_allclose(means.get_ydata(), pick.scores.means)
     assert (sorted(tied.get_xdata()), list(chosen.get_xdata())) == ([1, 2], [1])
-    assert {"$a$", "_b", "chosen by occam"} <= set(written(ax))
+    assert {"$a$", "_b", "chosen by robust"} <= set(written(ax))
     assert len(pick.scores.plot().lines) == 2
 
 
 def test_a_wild_model_makes_the_scale_logarithmic():
     assert fm.select({"a": [1, 2], "b": [3, 4]}).plot().get_yscale() == "linear"
     assert fm.select({"a": [1, 2], "b": [3, 400]}).plot().get_yscale() == "log"
+
+
+def test_wild_splits_do_not_flatten_the_curve(rng, written):
+    table = np.array([[2.0], [1], [1.2]]) + rng.normal(0, 0.05, (3, 30))
+    table[2, :2] = 3000
+    for sign in (1, -1):
+        ax = fm.select(fm.Scores.from_table(sign * table, higher_is_better=sign < 0)).plot()
+        low, high = sorted(sign * np.array(ax.get_ylim()))
+        assert (0.5 < low < table.min(), 2 < high < 4, ax.get_yscale()) == (True, True, "linear")
+        assert {"mean off the scale", f"{sign * table[2].mean():.3g}"} <= set(written(ax))
 
 
 def test_a_polynomial_is_drawn_over_its_points():

@@ -8,7 +8,7 @@ from tests.released.calls import CALLS, recorded, result_of
 
 RECORDED = recorded()
 # The one default that was changed on purpose. The recorded calls name the rule "occam", which keeps its results.
-for name in ("select", "select_model", "nested_cv", "refit_rule", "SelectingRegressor", "SelectingClassifier"):
+for name in ("select", "select_model", "nested_cv", "refit_rule"):
     assert RECORDED["signatures"][name]["rule"][1] == "'occam'"
     RECORDED["signatures"][name]["rule"][1] = "'robust'"
 

@@ -41,7 +41,7 @@ def test_the_papers_tables(rule, table, choice):
 
 def test_the_guard_sees_through_a_wild_model():
     errors = errors_with([1.0, 0.5, 0.3, 0.301, 40], [0.02, 0.02, 0.02, 0.02, 30])
-    guarded = fm.select(errors)
+    guarded = fm.select(errors, "occam")
     assert (fm.select(errors, "galindo").choice, guarded.choice) == (1, 3)
     assert "changed the choice from 1" in guarded.reason
 
@@ -49,7 +49,7 @@ def test_the_guard_sees_through_a_wild_model():
 @pytest.mark.parametrize(("factor", "choice"), [(0.999, 1), (1.001, 2)])
 def test_the_guards_threshold(factor, choice):
     gap = factor * stats.t.isf(0.1 / 6, 29) * np.sqrt((0.1**2 + 0.2**2) / 30)
-    assert fm.select(errors_with([1 + gap, 1, 50], [0.1, 0.2, 9])).choice == choice
+    assert fm.select(errors_with([1 + gap, 1, 50], [0.1, 0.2, 9]), "occam").choice == choice
 
 
 def naive_choices(table, ratio):
@@ -157,7 +157,7 @@ def test_a_rule_that_lacks_its_design_gives_the_remedy():
         (lambda _: fm.APriori(ranking=[1, 1]), "each model once"),
         (lambda _: fm.NonInferior(margin=-1), "margin must be"),
         (lambda _: fm.OneStandardError(standard_error="pooled"), "naive, corrected"),
-        (lambda _: fm.select({"a": [1], "b": [2]}), "rule='min'"),
+        (lambda _: fm.select({"a": [1], "b": [2]}, "occam"), "rule='min'"),
         (lambda _: fm.select({"a": [1], "b": [2]}, "one-se"), "rule='min'"),
         (lambda _: fm.select({"a": [1, np.nan], "b": [2, 3]}), r"scores\['a'\]\[1\] is NaN"),
     ],

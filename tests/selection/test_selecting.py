@@ -30,10 +30,9 @@ def test_select_model_refits_the_choice_on_all_the_data(cubic, cubic_scores):
     np.testing.assert_allclose(pick.model.coefficients, np.polyfit(*cubic, 3)[::-1], rtol=1e-9)
 
 
-def test_the_report_holds_the_table_the_checks_and_the_reason(cubic):
+def test_the_report_holds_the_reason_and_the_table(cubic):
     pick = pickle.loads(pickle.dumps(fm.select_model(fm.Polynomial(range(1, 7)), *cubic, rng=0)))
-    parts = "not significantly different", "critical difference", "Lilliefors", "Equal variances", "corrected-t"
-    for part in (*parts, "The occam rule chooses degree 3 because"):
+    for part in ("The robust rule chooses degree 3 because", "letters", "Bonferroni", "corrected-t"):
         assert part in repr(pick)
         assert part in pick._repr_html_()
     frame = pick.to_frame()
@@ -66,9 +65,9 @@ def test_mcycle(reference):
     pick = fm.select_model(fm.Polynomial(range(1, 11)), frame.times, frame.accel, rng=0)
     peer = np.polynomial.Polynomial.fit(frame.times, frame.accel, pick.choice)
     np.testing.assert_allclose(pick.model.predict(frame.times), peer(frame.times), atol=1e-8)
-    # Degrees 1 and 2 are far off here, but a few wild splits can hide that from any one run.
-    choices = [fm.select_model(fm.Polynomial(), frame.times, frame.accel, rng=seed).choice for seed in range(100)]
-    assert np.mean(np.array(choices) >= 3) > 0.9
+    # A few wild splits of the high degrees must not hide how far off the low ones are.
+    choices = [fm.select_model(fm.Polynomial(), frame.times, frame.accel, rng=seed).choice for seed in range(300)]
+    assert np.mean(np.array(choices) >= 5) >= 0.99
 
 
 def test_ripleys_synthetic_problem(reference):
