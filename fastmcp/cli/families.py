@@ -2,7 +2,7 @@
 
 import math
 from argparse import Namespace
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import fastmcp as fm
@@ -13,6 +13,7 @@ from fastmcp.cli.sheet import listed
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.family import FAMILIES, Family
 from fastmcp.selection.naming import FAMILY_AND_SIZE
+from fastmcp.selection.rules import CRITERIA
 
 AUTO = "auto"
 USUAL_SIZES = range(1, 11)
@@ -34,6 +35,8 @@ def named_family(options: Namespace, X: Any, y: Any, rows: int) -> Family:
         raise ValueError(
             f"a spline takes one input, of numbers; pick one of {listed(list(X))} with --x, or give --family auto"
         )
+    if kind is fm.Subsets:
+        return _subsets(options.sizes or range(inputs + 1))
     sizes = options.sizes or USUAL_SIZES
     if not options.sizes and kind is fm.Polynomial and inputs > 1:
         sizes = _degrees(USUAL_SIZES, X, rows) or [1]
@@ -43,6 +46,12 @@ def named_family(options: Namespace, X: Any, y: Any, rows: int) -> Family:
             note(f"tries at most {len(sizes)} of the {inputs} inputs; to try them all, give --sizes 1-{inputs}")
     family: Family = kind(sizes, **shared.given(options, "restarts", "decay"))
     return family
+
+
+def _subsets(sizes: Sequence[int]) -> Family:
+    if list(sizes) != list(range(min(sizes), max(sizes) + 1)):
+        raise ValueError("--family subsets takes --sizes as one range, such as 1-4")
+    return fm.Subsets(min_size=min(sizes), max_size=max(sizes))
 
 
 def _users_family(kind: Any, sizes: Any) -> Family:
@@ -57,6 +66,10 @@ def _users_family(kind: Any, sizes: Any) -> Family:
 def every_family(options: Namespace, X: Any, rows: int) -> Family:
     """Those that suit the task and the inputs, simplest first, in the sizes that the rows can determine."""
     families: dict[Hashable, Family] = {family.name: family for family in _candidates(options, X, rows)}
+    if options.rule in CRITERIA:  # they need a likelihood
+        families = {
+            name: each for name, each in families.items() if type(each) in (fm.Linear, fm.Polynomial, fm.Spline)
+        }
     if not families:
         raise ValueError(f"too few rows to fit any family: a training set has only {rows}")
     joined = fm.Families(families)

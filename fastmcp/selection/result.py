@@ -18,6 +18,8 @@ from fastmcp.selection.robust import Robust, damped
 from fastmcp.selection.rules import Galindo, Rule, name_of
 from fastmcp.selection.scores import Scores, each_table
 
+_MOST_LETTERED = 1000  # models in a report, since every pair is compared
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection(Result):
@@ -107,7 +109,8 @@ class Selection(Result):
         return report.letters_of(regrets, self._rule.comparison(regrets).reject[0])
 
     def _report(self) -> Report:
-        letters, reason = self.letters, self.reason
+        letters = self.letters if len(self.scores.labels) <= _MOST_LETTERED else {}
+        reason = self.reason
         if reason.endswith(itself := f" the best, {self.choice}."):
             reason = f"{reason.removesuffix(itself)} the best, and is itself the best."
         return [

@@ -15,9 +15,10 @@ from fastmcp.data.frames import is_frame, shape_of
 from fastmcp.data.losses import LOSSES
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
-from fastmcp.models.family import Family, Status
+from fastmcp.models.family import Family, Status, for_inputs
 from fastmcp.selection.advice import has_every_input
 from fastmcp.selection.baseline import constant_scores, repeatable
+from fastmcp.selection.criteria import Criterion, criterion_scores
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.racing import evidence_for
 from fastmcp.selection.result import Selection
@@ -74,6 +75,8 @@ def select(
     """
     chooser = read_rule(rule, method, alpha)
     scores = read_scores(scores, higher_is_better)
+    if isinstance(chooser, Criterion):
+        chooser.require_own(scores)
     scored = ~np.isnan(scores.means)
     failures = " ".join(scores._troubles(Status.FAILED))
     if not scored.any():
@@ -109,6 +112,9 @@ def select_model(
 
     With `race`, models that are ruled out are scored no further, as in `evaluate`, unless the rule would choose them.
 
+    For least squares the rule may also be "aic", "aicc" or "bic". Each model is then fitted once, to all the rows, and
+    its one score is the criterion; `cv`, `loss` and `race` play no part.
+
     >>> import numpy as np
     >>> import fastmcp as fm
     >>> x = np.linspace(-1, 3, 80)
@@ -117,6 +123,7 @@ def select_model(
     3 6.0
     """
     chooser = read_rule(rule, method, alpha)
+    family = for_inputs(family, X)
     experiment = Experiment.plan(family, y, cv, loss, task)
     experiment = replace(experiment, cv=repeatable(experiment.cv))
     score = partial(experiment.race, rules=[chooser]) if checks.flag("race", race) else experiment.score
@@ -124,8 +131,12 @@ def select_model(
     data = family.read(X, y, experiment.task).grouped(groups)
     key = seeds.key_of(rng)
     threads = thread_count(n_jobs)
+    if isinstance(chooser, Criterion):
+        score = partial(criterion_scores, chooser, experiment)
     pick = select(score(data, key, threads), chooser)
     model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
-    constant = constant_scores(data, experiment.cv, seeds.child(key, Purpose.SPLITS), experiment.loss)
+    constant = None
+    if not isinstance(chooser, Criterion):
+        constant = constant_scores(data, experiment.cv, seeds.child(key, Purpose.SPLITS), experiment.loss)
     full = has_every_input(family, pick.choice, shape_of(data.X))
     return replace(pick, model=model, _constant=constant, _has_every_input=full)

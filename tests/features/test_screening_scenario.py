@@ -69,3 +69,39 @@ def test_a_generator_supplies_the_data():
 def test_an_impossible_study_is_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         study(1, **changes)
+
+
+@pytest.mark.parametrize(
+    ("target", "methods"),
+    [
+        (lambda rng, signal: np.arange(signal.shape[1]) % 2, ["t", "wilcoxon"]),
+        (lambda rng, signal: np.where(signal > 0, "a", "b"), ["t", "z", {"index": "anova", "fwer": 0.3}]),
+        (lambda rng, signal: signal, ["pearson", {"index": "pearson", "probes": 200}]),
+    ],
+)
+def test_a_batched_generator_gives_what_screen_finds_on_the_replayed_data(target, methods):
+    @fm.batched(size=8)
+    def generate(rng, count, n):
+        X = rng.normal(size=(count, n, 6))
+        return X, target(rng, X[:, :, 0] + rng.normal(size=(count, n)))
+
+    scenario = fm.ScreeningScenario(generator=generate, n=24, features=6, relevant=1, methods=methods, fdr=0.4)
+    study = fm.simulate(scenario, 21, rng=0)
+    arguments = [{"index": each} if isinstance(each, str) else each for each in methods]
+    found = [
+        [fm.screen(X, y, rng=rng, **each | ({} if "fwer" in each else {"fdr": 0.4})).selected for each in arguments]
+        for X, y, rng in map(study.replay, range(21))
+    ]
+    assert np.allclose(study.breakdown().rate, np.mean(found, axis=0).ravel())
+    assert study.to_frame().equals(fm.simulate(scenario, 21, rng=0, n_jobs=2, chunk_size=1).to_frame())
+
+
+def test_an_index_that_raises_fails_for_its_own_method_alone():
+    def fussy(X, y):
+        if X[0, 0] > 0:
+            raise ArithmeticError
+        return X.var(axis=0)
+
+    methods = {"t": "t", "fussy": {"index": fussy, "probes": 20, "fdr": 0.5}}
+    failed = fm.ScreeningScenario(n=8, features=1, relevant=1, methods=methods).run(0, range(6)).kept.failed
+    assert failed.any(axis=0).tolist() == [False, True]
