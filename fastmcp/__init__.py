@@ -28,6 +28,7 @@ from fastmcp.models.mlp import MLP, train_mlp
 from fastmcp.models.polynomial import Polynomial, polyfit
 from fastmcp.models.rbf import RBF
 from fastmcp.models.spline import Spline
+from fastmcp.models.subsets import Subsets
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
@@ -41,6 +42,7 @@ from fastmcp.simulation.engine.grid import grid
 from fastmcp.simulation.engine.runner import simulate
 from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
+from fastmcp.simulation.scenarios.model_comparison import ModelComparisonScenario
 from fastmcp.simulation.scenarios.power import PowerScenario
 from fastmcp.simulation.scenarios.screening import ScreeningScenario
 from fastmcp.simulation.scenarios.selection import SelectionScenario
@@ -76,6 +78,7 @@ __all__ = [
     "KFold",
     "LeaveOneOut",
     "Linear",
+    "ModelComparisonScenario",
     "NonInferior",
     "Occam",
     "OneStandardError",
@@ -89,6 +92,7 @@ __all__ = [
     "Spline",
     "Status",
     "Study",
+    "Subsets",
     "TopFeatures",
     "adjust",
     "anova",

@@ -18,7 +18,8 @@ from fastmcp.data.tasks import task_of
 from fastmcp.models.family import FAMILIES, Family
 from fastmcp.models.linear import LinearFit
 from fastmcp.models.polynomial import PolynomialFit
-from fastmcp.selection.rules import RULES
+from fastmcp.models.subsets import SubsetFit
+from fastmcp.selection.rules import named_rules
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--folds", type=int, metavar="N", help="test sets in each shuffle (default: 2)")
     add("--repeats", type=int, metavar="N", help="shuffles (default: 30)")
     add("--race", action="store_true", help="stop scoring the models that are ruled out")
-    add("--rule", choices=RULES, metavar="NAME", help="%(choices)s (default: robust)")
+    add("--rule", choices=named_rules(), metavar="NAME", help="%(choices)s (default: robust)")
     add("--method", choices=methods, metavar="NAME", help="%(choices)s (default: bonferroni)")
     add("--alpha", type=float, metavar="A", help="the level of the tests (default: 0.1)")
     add("--predict", metavar="FILE", help="a table of new rows, to print as CSV with the chosen model's predictions")
@@ -143,7 +144,7 @@ def selection_fields(pick: fm.Selection) -> dict[str, Any]:
         ],
         "warnings": list(map(with_flags, pick.warnings)),
         "omnibus": pick.comparison and omnibus_fields(pick.comparison.omnibus),
-        "coefficients": pick.model.coefficients if type(pick.model) in (PolynomialFit, LinearFit) else None,
+        "coefficients": pick.model.coefficients if type(pick.model) in (PolynomialFit, LinearFit, SubsetFit) else None,
     }
 
 

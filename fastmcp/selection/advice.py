@@ -37,8 +37,12 @@ def at_the_edge(scores: Scores, choice: Hashable) -> list[str]:
     position = scores.labels.index(choice)
     if len(scores.labels) == 1 or not scores.values[position].any():  # nothing improves on no error
         return []
+    largest = ["The choice is the largest model tried, so a larger one may be better."]
+    if scores.complexity == "columns":  # subsets, of which many are as large as the last
+        sizes = [len(parts_of(label)) for label in scores.labels]
+        return largest if min(sizes) < sizes[position] == max(sizes) else []
     if position == len(scores.labels) - 1:
-        return ["The choice is the largest model tried, so a larger one may be better."]
+        return largest
     if _ends_a_range(parts_of(choice), list(map(parts_of, scores.labels))):
         return ["The choice is the largest model tried along one of its settings, so one past it may be better."]
     return []

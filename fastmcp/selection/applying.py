@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.results import Labelled, Report, Result, Table, label_array
+from fastmcp.selection.criteria import Criterion
 from fastmcp.selection.evidence import TooLittleEvidence
 from fastmcp.selection.rules import RULES, Rule, RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
@@ -135,6 +136,8 @@ def refit_rule(
     """
     chooser = read_rule(rule)
     # All is checked now, and not after the whole search.
+    if isinstance(chooser, Criterion):
+        raise chooser.refusal()
     if None in read_sizes(n_train, n_test) and chooser._needs_sizes:
         raise TooLittleEvidence(
             f"the {name_of(chooser)} rule corrects for the overlap of the training sets, so it needs n_train and "

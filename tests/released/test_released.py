@@ -1,5 +1,6 @@
 """What a release returned, this one returns: to rounding, and perhaps with further fields."""
 
+import inspect
 import math
 
 import pytest
@@ -8,7 +9,7 @@ from tests.released.calls import CALLS, recorded, result_of
 
 RECORDED = recorded()
 # The one default that was changed on purpose. The recorded calls name the rule "occam", which keeps its results.
-for name in ("select", "select_model", "nested_cv", "refit_rule", "SelectingRegressor", "SelectingClassifier"):
+for name in ("select", "select_model", "nested_cv", "refit_rule"):
     assert RECORDED["signatures"][name]["rule"][1] == "'occam'"
     RECORDED["signatures"][name]["rule"][1] = "'robust'"
 
@@ -25,6 +26,8 @@ def mismatches(released, found, tolerance, path="result"):
         both_nan = math.isnan(released) and math.isnan(found)
         if not (both_nan or math.isclose(released, found, rel_tol=tolerance, abs_tol=least)):
             yield f"{path} was {released}, and is {found}"
+    elif released == repr(inspect.Parameter.empty):  # an argument that was required may gain a default
+        return
     elif type(released) is not type(found) or released != found:
         yield f"{path} was {released!r:.200}, and is {found!r:.200}"
 

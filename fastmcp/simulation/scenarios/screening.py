@@ -1,32 +1,28 @@
 """A scenario that measures the error rates and the power of screening."""
 
+import contextlib
+import copy
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags
-from fastmcp._core.threads import cached_property
-from fastmcp.data.tasks import CLASSIFICATION
-from fastmcp.features.indices import IndexSpec, read_problem
-from fastmcp.features.screening import read_level, screen
-from fastmcp.inference.pvalues import adjust
-from fastmcp.simulation.engine.attempts import blaming
+from fastmcp._core.threads import cached_property, check_stop
+from fastmcp.features.screening import screen
+from fastmcp.features.side_by_side import screen_side_by_side, tests_each_column
+from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
+from fastmcp.simulation.engine.generators import replicate_rngs
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, label_of, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, first_drawn, parts_of
 
 MOST_VALUES = 10**8  # rows x features
 _SET_BY_THE_STUDY = "X", "y", "rng", "n_jobs"
-
-
-class Replicate(NamedTuple):
-    """`screen(X, y, rng=rng, ...)` repeats what the study did."""
-
-    X: Any
-    y: Any
-    rng: int
 
 
 @SCENARIOS.add
@@ -40,7 +36,7 @@ class ScreeningScenario(Scenario):
         The rows alternate between two classes. Within a class the features are standard normal, with this
         correlation between any two, and the relevant ones' means differ by `effect`.
     generator
-        In place of those, a function of (rng, n) that returns X and y.
+        In place of those, a function of (rng, n) that returns X and y, or a batched one of (rng, count, n).
     methods
         A sequence, or a mapping from names. A method is an index, or a dict of arguments of `screen`.
     fdr
@@ -58,6 +54,7 @@ class ScreeningScenario(Scenario):
     kind = "screening"
     row_heading, item_heading = "method", "feature"
     measures = "fdr", "fwer", "fpr", "power"
+    _picks_heading = "selected"
     _error_measures = measures[:3]
 
     n: int
@@ -65,7 +62,7 @@ class ScreeningScenario(Scenario):
     relevant: int
     effect: float = 1.0
     correlation: float = 0.0
-    generator: Callable[[np.random.Generator, int], tuple[Any, Any]] | None = None
+    generator: Callable[..., tuple[Any, Any]] | None = None
     methods: Any = ("t",)
     fdr: float = 0.05
     _methods: dict[str, dict[str, Any]] = field(init=False, repr=False, compare=False)
@@ -90,7 +87,7 @@ class ScreeningScenario(Scenario):
             warn_of_unused(self, ["effect", "correlation"], "on the data of a generator")
         if all(isinstance(method, Mapping) and {"fdr", "fwer"} & method.keys() for method in methods.values()):
             warn_of_unused(self, ["fdr"], "where every method sets its own level")
-        self._select(self.replay(0, 0))  # so that an impossible study is refused before any work
+        self._rehearse()
 
     def _arguments(self, method: Any) -> dict[str, Any]:
         given = dict(method) if isinstance(method, Mapping) else {"index": method}
@@ -117,8 +114,13 @@ class ScreeningScenario(Scenario):
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         X, y, rng = self.replay(key, replicate)
-        found = {name: screen(X, y, rng=rng, n_jobs=1, **method) for name, method in self._methods.items()}
-        return {"data": [X, y]} | {f"outputs of {name}": [each.score, each.pvalue] for name, each in found.items()}
+        trace = {"data": [X, y]}
+        for name, method in self._methods.items():
+            trace[f"outputs of {name}"] = []
+            with contextlib.suppress(Exception):  # the study raises it or counts it
+                found = screen(X, y, rng=rng, n_jobs=1, **method)
+                trace[f"outputs of {name}"] = [found.score, found.pvalue]
+        return trace
 
     def _given(self) -> dict[str, Any]:
         return super()._given() | {"methods": list(self._methods.items())}
@@ -135,53 +137,74 @@ class ScreeningScenario(Scenario):
 
     @cached_property
     def _stacks(self) -> bool:
-        """Whether replicates can stand side by side: they share y, and each method tests a column on its own."""
-        return not self.generator and all(
-            method.keys() <= {"index", "fdr", "fwer"}
-            and IndexSpec.of(method.get("index"), {}, CLASSIFICATION).kind.has_test
-            for method in self._methods.values()
-        )
+        return all(map(tests_each_column, self._methods.values()))
+
+    @cached_property
+    def _generated(self) -> Generated | None:
+        return Generated(self.generator, self.n, self.features, side_by_side=True) if self.generator else None
+
+    def _largest_batch(self) -> int | None:
+        drawn = self._generated and self._generated.largest_batch()
+        return max(drawn, self._block_size()) if drawn else None
+
+    def _draw(self, key: int, replicates: range) -> list[Drawn]:
+        if self._generated:
+            return self._generated.draw(key, replicates)
+        X = np.empty((len(replicates), self.n, self.features))
+        for table, rng in zip(X, replicate_rngs(key, replicates), strict=True):
+            rng.standard_normal(out=table)
+            if self.correlation:
+                table *= np.sqrt(1 - self.correlation)
+                table += rng.normal(0, np.sqrt(self.correlation), (self.n, 1))
+        X[:, 1::2, : self.relevant] += self.effect
+        return [Drawn(replicates, X, np.tile(np.arange(self.n) % 2, (len(X), 1)))]
 
     def replay(self, key: int, replicate: int) -> Replicate:
-        rng, own_key = Scenario.rng(key, replicate), seeds.child(key, replicate)
-        if self.generator:
-            return Replicate(*self.generator(rng, self.n), own_key)
-        X, y = rng.normal(0, np.sqrt(1 - self.correlation), (self.n, self.features)), np.arange(self.n) % 2
-        X += rng.normal(0, np.sqrt(self.correlation), (self.n, 1))
-        X[1::2, : self.relevant] += self.effect
-        return Replicate(X, y, own_key)
+        (drawn,) = self._draw(key, range(replicate, replicate + 1))
+        return Replicate(drawn.X[0], drawn.y[0].copy() if drawn.in_arrays else drawn.y[0], seeds.child(key, replicate))
 
-    def _select(self, drawn: Replicate) -> Flags:
-        """(methods, features)."""
-        masks = [screen(drawn.X, drawn.y, rng=drawn.rng, n_jobs=1, **each).selected for each in self._methods.values()]
-        if len(masks[0]) != self.features:
-            raise ValueError(f"the generator gave {len(masks[0])} features, not {self.features}")
-        return np.array(masks)
-
-    def _select_stacked(self, drawn: list[Replicate]) -> Flags:
-        """(replicates, methods, features)."""
-        X, masks = np.hstack([each.X for each in drawn]), []
+    def _rehearse(self) -> None:
+        """So that an impossible study is refused before any work. A user's index may fail on some data sets."""
+        drawn = first_drawn(self.replay)
         for method in self._methods.values():
-            control, level = read_level(method.get("fdr"), method.get("fwer"))
-            spec, data = read_problem(X, drawn[0].y, method.get("index"), None, {})
-            pvalues = spec.on(data, 1).test()[1].reshape(len(drawn), -1)
-            masks.append(adjust(pvalues, "bh" if control == "fdr" else "bonferroni") <= level)
-        return np.stack(masks, axis=1)
+            try:
+                self._of_all_features(screen(drawn.X, drawn.y, rng=drawn.rng, n_jobs=1, **method).selected)
+            except Exception as error:
+                frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+                if not callable(method.get("index")) or all(name.startswith("fastmcp.") for name in frames):
+                    raise
+
+    def _of_all_features(self, selected: Flags) -> Flags:
+        if selected.shape[-1] != self.features:
+            raise MalformedResult(f"the generator gave {selected.shape[-1]} features, not {self.features}")
+        return selected
+
+    def _select(self, method: dict[str, Any], key: int, drawn: list[Drawn], replicates: range) -> Flags:
+        """(replicates, features)."""
+        masks = []
+        for part in parts_of(drawn, replicates):
+            if tests_each_column(method) and part.in_arrays and part.X.ndim == 3 and part.X.dtype.kind in "biuf":
+                masks.append(self._of_all_features(screen_side_by_side(part.X, part.y, method)))
+                continue
+            for replicate, X, y in zip(*part, strict=True):
+                check_stop()
+                own = copy.deepcopy((X, y)) if callable(method.get("index")) else (X, y)  # it may change them
+                found = screen(*own, rng=seeds.child(key, replicate), n_jobs=1, **method)
+                masks.append(self._of_all_features(found.selected[None]))
+        return np.concatenate(masks)
 
     def run(self, key: int, replicates: range) -> Tally:
-        if self._stacks and len(replicates) > 1:
-            selected = self._select_stacked([self.replay(key, replicate) for replicate in replicates])
-        else:
-            selected = np.empty((len(replicates), len(self._methods), self.features), bool)
-            for at, replicate in enumerate(replicates):
-                with blaming(replicate):
-                    selected[at] = self._select(self.replay(key, replicate))
+        drawn, attempts = self._draw(key, replicates), Attempts(replicates, len(self._methods))
+        selected = np.zeros((len(replicates), len(self._methods), self.features), bool)
+        for row, method in enumerate(self._methods.values()):
+            parts = [replicates] if tests_each_column(method) else [range(at, at + 1) for at in replicates]
+            for at, masks in attempts.batches(row, partial(self._select, method, key, drawn), parts):
+                selected[at, row] = masks
         true, false = selected[:, :, : self.relevant].sum(2), selected[:, :, self.relevant :].sum(2)
         with np.errstate(invalid="ignore"):  # a proportion of no features is undefined
             proportions = false / (self.features - self.relevant), true / self.relevant
-        return Tally.of(
-            np.stack([false / np.maximum(true + false, 1), false > 0, *proportions], axis=1), selected.sum(0)
-        )
+        values = np.stack([false / np.maximum(true + false, 1), false > 0, *proportions], axis=1)
+        return Tally.of(values, selected, attempts=attempts)
 
 
 def _name_of(method: Any) -> str:
