@@ -5,7 +5,7 @@ import time
 import numpy as np
 from sklearn import datasets
 from sklearn.preprocessing import scale
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 from tabulate import tabulate
 
@@ -39,18 +39,17 @@ def trees(rng):
     return friedman(fm.Estimators(grid), rng)
 
 
-def machines(kind, load):
-    X, y = load(return_X_y=True)
-    family = fm.Estimators({(gamma, C): kind(C=C, gamma=gamma) for gamma in GAMMAS for C in PENALTIES})
-    return lambda rng: (family, *cut(scale(X), y if kind is SVC else y / 77, 200, rng))
+def machines(rng):
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    family = fm.Estimators({(gamma, C): SVC(C=C, gamma=gamma) for gamma in GAMMAS for C in PENALTIES})
+    return family, *cut(scale(X), y, 200, rng)
 
 
 JOBS = {
     "The paper's networks, 1 to 10 units, ring": (ring, 30),
     '18 networks with `decay="auto"`, Friedman 1': (tuned_networks, 10),
     "30 trees, Friedman 1": (trees, 8),
-    "30 SVCs, breast cancer": (machines(SVC, datasets.load_breast_cancer), 8),
-    "30 SVRs, diabetes": (machines(SVR, datasets.load_diabetes), 8),
+    "30 SVCs, breast cancer": (machines, 8),
 }
 
 

@@ -98,7 +98,8 @@ def nested_cv(
     splits = design.splits(data, seeds.child(key, Purpose.SPLITS))
     outer_loss = inner.loss.for_splits(data, splits)
     is_criterion = isinstance(chooser, Criterion)
-    score = partial(criterion_scores, chooser, inner) if isinstance(chooser, Criterion) else inner.score
+    if isinstance(chooser, Criterion):
+        score = partial(criterion_scores, chooser, inner)
     choices = []
     errors, inner_errors = np.empty((2, len(splits.train)))
     for split, (train, test) in enumerate(splits.pairs()):
