@@ -33,6 +33,7 @@ from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
 from fastmcp.selection.result import Selection
+from fastmcp.selection.robust import Robust
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
@@ -83,6 +84,7 @@ __all__ = [
     "OneStandardError",
     "Polynomial",
     "PowerScenario",
+    "Robust",
     "Scores",
     "ScreeningScenario",
     "Selection",
