@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import seeds
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
@@ -65,19 +65,30 @@ class Calibration:
         """`key` is that of the networks, whose starts are under its child `hidden`. X may be the user's own array."""
         return cls(replace(data, X=data.X.copy()), hidden, training, seeds.child(key, 0))
 
+    def _deal(self) -> Ints:
+        """Each row's fold: as many as one pass of the kernel trains, stratified, and with groups kept whole.
+
+        KFold would refuse a class with fewer rows than there are folds.
+        """
+        y, groups = self.data.y, self.data.groups
+        units = np.arange(len(y)) if groups is None or not np.ptp(groups) else groups
+        _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
+        order = np.lexsort((np.random.default_rng(self.key).random(len(first_rows)), y[first_rows]))
+        return np.argsort(order)[unit_of_row] % lanes.WIDTH
+
     @cached_property
     def weights(self) -> Floats:
-        """From the test rows of stratified folds, as many as one pass of the kernel trains."""
-        y, folds = self.data.y, np.arange(min(lanes.WIDTH, len(self.data.y)))
-        dealt = np.lexsort((np.random.default_rng(self.key).random(len(y)), y))
-        tests = [dealt[fold :: len(folds)] for fold in folds]
-        trainer = Trainer(self.data, Splits.of_pairs([(np.setdiff1d(dealt, own), own) for own in tests]), self.training)
+        """From the test rows of every fold."""
+        fold_of_row = self._deal()
+        folds = np.unique(fold_of_row)
+        pairs = [(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)) for fold in folds]
+        trainer, tests = Trainer(self.data, Splits.of_pairs(pairs), self.training), [test for _, test in pairs]
         keys = seeds.child(self.key, folds.astype(np.uint64))
         weights, outcomes = trainer.train(self.hidden, folds, keys, np.full(len(folds), self.training.decay))
         outputs = _by_class(trainer.test(self.hidden, folds, weights), self.training.output)
         outputs[np.isnan(outcomes[:, network_training.LOSS])] = np.nan
         held_out = np.vstack([each[: len(own)] for each, own in zip(outputs, tests, strict=True)])
-        return calibrate(held_out, y[np.concatenate(tests)], self.training.output)
+        return calibrate(held_out, self.data.y[np.concatenate(tests)], self.training.output)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -56,6 +56,13 @@ def test_a_model_that_has_learnt_noise_is_not_sure(rng, family):
     assert np.abs(model.predict_proba(rng.normal(size=(500, 30))) - 0.5).mean() < 0.1
 
 
+def test_calibration_keeps_groups_whole(rng):
+    groups = np.arange(80).repeat(4)
+    X = rng.normal(size=(80, 20))[groups]  # copies of a row would vouch for each other
+    model = fm.select_model(fm.MLP([8], restarts=1), X, groups % 2, cv=2, groups=groups, rng=0).model
+    assert np.abs(model.predict_proba(rng.normal(size=(500, 20))) - 0.5).mean() < 0.2
+
+
 @pytest.mark.parametrize("family", [fm.Linear([0]), fm.Linear([1]), fm.RBF([3]), fm.MLP([1])])
 def test_few_rows_and_ties(family):
     X, y = np.arange(6.0), list("aabbcc")
