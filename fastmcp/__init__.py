@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from fastmcp import extend as extend
+from fastmcp.assessment.confidence import confidence_set
 from fastmcp.assessment.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.assessment.five_by_two import five_by_two
 from fastmcp.assessment.mcnemar import mcnemar, pairwise_mcnemar
@@ -31,6 +32,7 @@ from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.applying import compare_rules, refit_rule
 from fastmcp.selection.evaluation import evaluate
 from fastmcp.selection.result import Selection
+from fastmcp.selection.robust import Robust
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
@@ -76,6 +78,7 @@ __all__ = [
     "Linear",
     "NonInferior",
     "Occam",
+    "Robust",
     "OneStandardError",
     "Polynomial",
     "PowerScenario",
@@ -94,6 +97,7 @@ __all__ = [
     "compare",
     "compare_rules",
     "compare_summary",
+    "confidence_set",
     "error_rate",
     "evaluate",
     "five_by_two",
