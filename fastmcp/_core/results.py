@@ -120,7 +120,9 @@ def _render(table: Table, style: str) -> str:
 
     shown = [column[:MOST_PRINTED_ROWS] for column in table.values()]
     rows = [[_cell(value) for value in row] for row in zip(*shown, strict=True)]
-    sides = ["right" if all(isinstance(x, float | np.floating | Figure) for x in column) else "left" for column in shown]
+    sides = [
+        "right" if all(isinstance(x, float | np.floating | Figure) for x in column) else "left" for column in shown
+    ]
     headings = [printable(heading) for heading in table]
     text = tabulate(rows, headings, tablefmt=style, disable_numparse=True, colalign=sides if rows else None)
     hidden = (table.rows if isinstance(table, FirstRows) else len(next(iter(table.values())))) - len(rows)

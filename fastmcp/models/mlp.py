@@ -24,7 +24,7 @@ from fastmcp.kernels.simd import lanes
 from fastmcp.models.coded import coded, takes_levels
 from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes, bypasses_fit
 from fastmcp.models.network_trainer import AUTO, MOST_UNITS, Trainer, Training, answers
-from fastmcp.models.networks import Calibration, Networks, TestedNetwork
+from fastmcp.models.networks import Calibration, Networks, KnownOutputs
 
 _REFIT_RESTARTS = 8  # with decay="auto"; the kernel trains so many in the time of one
 
@@ -257,7 +257,7 @@ def _test_losses(data: Dataset, splits: Splits, loss: Loss, outputs: Floats, out
         return loss.on_splits(data, splits, answers(outputs, data.classes is not None, output)[:, None])[:, 0]
     tests = (data.take(rows) for _, rows in splits.pairs())
     return np.array(
-        [loss.of_model(TestedNetwork(own[: len(test.y)]), test) for own, test in zip(outputs, tests, strict=True)]
+        [loss.of_model(KnownOutputs(own[: len(test.y)]), test) for own, test in zip(outputs, tests, strict=True)]
     )
 
 

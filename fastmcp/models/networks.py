@@ -39,7 +39,7 @@ def _softmax(outputs: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class TestedNetwork:
+class KnownOutputs:
     """Stands in for a softmax network, before a loss, on the rows for which its outputs are known."""
 
     outputs: Floats
