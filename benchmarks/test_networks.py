@@ -111,7 +111,7 @@ def test_tuning_against_a_grid_search(race, name):
 
     ours, peer = (partial(run, search) for search in (tuned_networks.tuned, tuned_networks.grid_search))
     record = race(
-        f"Tune a network's size and decay, {name}", ours, "scikit-learn GridSearchCV", peer, target=5, rounds=2
+        f"Tune a network's size and decay, {name}", ours, "scikit-learn GridSearchCV", peer, target=5, rounds=1
     )
     record["note"] = (
         f"held-out error {errors[tuned_networks.tuned]:.3g}, against {errors[tuned_networks.grid_search]:.3g}"

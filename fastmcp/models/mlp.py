@@ -24,7 +24,7 @@ from fastmcp.kernels.simd import lanes
 from fastmcp.models.coded import coded, takes_levels
 from fastmcp.models.family import FAMILIES, Family, Status, Statuses, ascending_sizes, bypasses_fit
 from fastmcp.models.network_trainer import AUTO, MOST_UNITS, Trainer, Training, answers
-from fastmcp.models.networks import Calibration, Networks, KnownOutputs
+from fastmcp.models.networks import Calibration, KnownOutputs, Networks
 
 _REFIT_RESTARTS = 8  # with decay="auto"; the kernel trains so many in the time of one
 
