@@ -18,7 +18,7 @@ from fastmcp.features.screening import read_level
 from fastmcp.inference.pvalues import adjust
 
 
-def tests_each_column(arguments: Mapping[str, Any]) -> bool:
+def is_columnwise(arguments: Mapping[str, Any]) -> bool:
     """Whether with these arguments of `screen` a column's p-value depends on no other column."""
     plain = arguments.keys() <= {"index", "fdr", "fwer"}
     return plain and IndexSpec.of(arguments.get("index"), {}, CLASSIFICATION).kind.has_test

@@ -14,7 +14,7 @@ from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags
 from fastmcp._core.threads import cached_property, check_stop
 from fastmcp.features.screening import screen
-from fastmcp.features.side_by_side import screen_side_by_side, tests_each_column
+from fastmcp.features.side_by_side import is_columnwise, screen_side_by_side
 from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
 from fastmcp.simulation.engine.generators import replicate_rngs
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, label_of, warn_of_unused
@@ -137,7 +137,7 @@ class ScreeningScenario(Scenario):
 
     @cached_property
     def _stacks(self) -> bool:
-        return all(map(tests_each_column, self._methods.values()))
+        return all(map(is_columnwise, self._methods.values()))
 
     @cached_property
     def _generated(self) -> Generated | None:
@@ -183,7 +183,7 @@ class ScreeningScenario(Scenario):
         """(replicates, features)."""
         masks = []
         for part in parts_of(drawn, replicates):
-            if tests_each_column(method) and part.in_arrays and part.X.ndim == 3 and part.X.dtype.kind in "biuf":
+            if is_columnwise(method) and part.in_arrays and part.X.ndim == 3 and part.X.dtype.kind in "biuf":
                 masks.append(self._of_all_features(screen_side_by_side(part.X, part.y, method)))
                 continue
             for replicate, X, y in zip(*part, strict=True):
@@ -197,7 +197,7 @@ class ScreeningScenario(Scenario):
         drawn, attempts = self._draw(key, replicates), Attempts(replicates, len(self._methods))
         selected = np.zeros((len(replicates), len(self._methods), self.features), bool)
         for row, method in enumerate(self._methods.values()):
-            parts = [replicates] if tests_each_column(method) else [range(at, at + 1) for at in replicates]
+            parts = [replicates] if is_columnwise(method) else [range(at, at + 1) for at in replicates]
             for at, masks in attempts.batches(row, partial(self._select, method, key, drawn), parts):
                 selected[at, row] = masks
         true, false = selected[:, :, : self.relevant].sum(2), selected[:, :, self.relevant :].sum(2)
