@@ -111,11 +111,11 @@ def sum_products(counts: Counts3, replicates: int, varies: Flags1, out: OutFloat
     amount_sums = view(room.reshape(2, rows, rows, WIDTH), WIDTH)
     for word in range(words):
         counted = _first_bits(replicates - word * WORD)
-        for method in range(methods):
-            _measure(by_word[method, :, word], counted, varies[method], events[method], amounts[method])
         events[methods] = counted
         amounts[methods, 0] = amounts[methods, 1] = where(to_mask(counted), 1.0, 0.0)
         for a in range(rows):
+            if a < methods:  # here its divisions overlap the products of the method before
+                _measure(by_word[a, :, word], counted, varies[a], events[a], amounts[a])
             for b in range(a + 1):
                 keep_rolled()
                 for at in range(4):

@@ -198,9 +198,12 @@ class Block:
 
     @cached_property
     def _moments_of_errors(self) -> Moments:
+        return self.draw_moments_of_errors(with_variances=not self.source.blocks)
+
+    def draw_moments_of_errors(self, with_variances: bool) -> Moments:
         """Without keeping the errors."""
         source, errors = self.source, self.source.tables.distribution
-        drawn = Moments.empty(len(self), source.k, with_variances=not source.blocks)
+        drawn = Moments.empty(len(self), source.k, with_variances)
         design = source.tables.sizes, source.sds, source.blocks, source.df
         stream = self.key, self.replicates.start, len(self), _ERRORS
         observations.draw_moments(*design, errors.code, errors.parameters, *stream, *drawn)

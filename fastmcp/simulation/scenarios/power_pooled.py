@@ -37,7 +37,10 @@ class PooledStudy:
 
     def tally(self, block: Block) -> Tally:
         source, (methods, _, pairs) = block.source, self._truths.shape
-        given = NO_MOMENTS if source.sufficient and not source.draws_moments else block.moments
+        if source.draws_moments:
+            given = block.moments
+        else:  # the kernel draws the pooled moments of normal errors itself
+            given = NO_MOMENTS if source.sufficient else block.draw_moments_of_errors(with_variances=False)
         stream = block.key, block.replicates.start, len(block), SUFFICIENT
         draws = source.centres, source.tables.sizes, source.df, *stream, given.means, given.sd
         products, rejections = new_products(methods), np.zeros((methods, pairs))
