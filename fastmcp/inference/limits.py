@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 class Limits(ABC):
     """`design` holds one table with those sizes and df."""
 
-    seconds_for_a_pair: ClassVar[float] = 1.5e-10  # roughly, with its scoring
+    seconds_for_a_pair: ClassVar[float] = 1.1e-10  # roughly, with its scoring
 
     def __init__(self, design: Tests, critical: Any) -> None:
         assert isinstance(design.estimates, PooledMeans)
@@ -109,7 +109,7 @@ class StepLimits(Limits):
 class RangeLimits(Limits):
     """A critical t for the ends of a range of 2 ordered means, of 3, and so on."""
 
-    seconds_for_a_pair = 3e-10
+    seconds_for_a_pair = 2.5e-10
 
     def __init__(self, design: Tests, critical: Any) -> None:
         super().__init__(design, critical)

@@ -11,7 +11,6 @@ import numpy as np
 from ..jit import helper, kernel
 from ..signatures import Array, Floats1, Floats3, Ints2, Key, OutFloats2, OutFloats3, Rows3, Words3
 from ..simd.bits import WORD
-from ..simd.lanes import view
 from ..simd.tiles import aligned
 from . import decisions, measures, packing, sufficient
 
@@ -66,13 +65,6 @@ def _decide(
         _against_the_best(means, float(option), limits[0, : k * k].reshape(k, k), limits[1, 0], rejected)
 
 
-@helper
-def _copy(source: Array, target: Array) -> None:
-    for word in range(len(source)):
-        for row in range(source.shape[1]):
-            view(target, WORD)[word, row] = view(source, WORD)[word, row]
-
-
 def _new_tally(name: str, single_steps: bool) -> Callable[..., None]:
     def tally(
         centres: Floats1,
@@ -106,11 +98,10 @@ def _new_tally(name: str, single_steps: bool) -> Callable[..., None]:
             means, sd, rises, rejected = all_means[:words], all_sd[:words], bits[0, :words], bits[1, :words]
             counts, tied = all_counts[: methods * 4 * words * WORD].reshape(methods, 4, -1), flags[0, :words]
             if len(given_means):
-                _copy(given_means[word : word + words], means)
-                _copy(given_sd[word : word + words], sd)
+                _standardise(centres, given_means[word:], given_sd[word:], np.inf, means, rises, flags[1])
             else:
                 _draw(sizes, df, key, first + start, purpose, means, sd)
-            _standardise(centres, means, sd, np.inf, means, rises, flags[1])
+                _standardise(centres, means, sd, np.inf, means, rises, flags[1])
             for method in range(methods):
                 rejected.ravel()[:] = 0
                 if single_steps:  # a constant, so Numba never compiles the other branch

@@ -74,7 +74,7 @@ class OnPooledMeans(Compiled):
 
     @property
     def seconds_each(self) -> float:
-        return 5e-9 + self.limits.seconds_for_a_pair * self._pairs
+        return 3e-9 + self.limits.seconds_for_a_pair * self._pairs
 
     def _estimates(self, block: Block) -> Standardised:
         return block.standardised_means
@@ -114,7 +114,7 @@ class OnSeparateMeans(Compiled):
     @property
     def seconds_each(self) -> float:
         draws_more = self.source.sufficient and not self.source.draws_moments
-        return 5e-9 + 2e-9 * self._pairs + draws_more * 2e-9 * self.source.observations
+        return 5e-9 + 2e-9 * self._pairs + draws_more * 1e-9 * self.source.observations
 
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
         estimates = block.standardised_means
