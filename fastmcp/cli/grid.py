@@ -63,6 +63,8 @@ def read_grid(options: Namespace, wanted: Sequence[str], lone_separator: str | N
     body = _without_footer([row for row in rows[at + 1 :] if row.cells != header.cells or _holds_numbers(row)])
     if not body:
         raise ValueError(f"there are no rows under the column names in line {header.line}")
+    if is_lone and (blank := set(range(body[0].line, body[-1].line)) - {row.line for row in body} - skipped):
+        note(f"left out the empty lines, from line {min(blank)}")  # in one column, they may be missing values
     unnamed = [""] if _lacks_index_name(header, body, separator, text) else []
     return _rectangle(unnamed + header.cells, body, separator)
 

@@ -215,6 +215,7 @@ def as_frame(columns: dict[str, NDArray[Any]]) -> Any:
 
 
 def heading(X: Any, y: Any) -> str:
-    """What was read. A stray class shows here."""
+    """What was read. A stray class or level shows here."""
     classes = "" if y.dtype.kind == "f" else f", with the classes {listed(list(y.unique()))}"
-    return f"{y.name!r} from {listed(list(X))}: {len(y):,} rows{classes}"
+    levels = "".join(f"; {name!r} has {X[name].nunique()} levels" for name in X.select_dtypes("category"))
+    return f"{y.name!r} from {listed(list(X))}: {len(y):,} rows{classes}{levels}"
