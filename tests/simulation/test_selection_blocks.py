@@ -122,6 +122,16 @@ def test_holdout_and_bootstrap_draw_what_numpy_does(cv, key):
     assert all(set(test) == set(range(70)) - set(train) for train, test in splits.pairs())
 
 
+def test_a_replicates_scores_have_the_same_bits_in_any_block():
+    seen = []
+    scenario = fm.SelectionScenario(
+        generator=plane, n=60, family=fm.Subsets(), cv=fm.Bootstrap(2), rules=lambda scores: seen.append(scores) or ()
+    )
+    for block in range(16), *(range(at, at + 1) for at in range(16)):
+        scenario.run(0, block)
+    assert np.array_equal([each.values for each in seen[:16]], [each.values for each in seen[16:]])
+
+
 def test_leave_one_out_keeps_a_needless_column_as_often_as_theory_says():
     """In large samples it acts as AIC does: when chi-squared on 1 df exceeds 2."""
     design = np.random.default_rng(0).normal(size=(500, 2))
@@ -145,6 +155,7 @@ def test_what_followed_from_the_design_follows_again_in_a_grid():
     base = pickle.loads(pickle.dumps(fm.SelectionScenario(**FIXED)))
     scenarios = fm.grid(base, design=[DESIGN[:16]], coefficients=[[0, 1, 0]], family=[fm.Subsets(), fm.Linear([1, 3])])
     assert [(each.n, each.true_choice) for each in scenarios] == [(16, (1,)), (16, 3)]
+    assert dataclasses.replace(scenarios[1], family=fm.RBF([2, 3])).true_choice is None
 
 
 def test_criteria_need_no_splits():
@@ -171,6 +182,24 @@ def test_batched_rules_give_the_same_bits_however_the_work_is_divided(source):
     assert whole.excess_risk[0] == whole.excess_risk[1] != whole.excess_risk[2]
     alone = fm.simulate(dataclasses.replace(scenario, rules=[by_chance]), 70, rng=1).to_frame()
     assert alone.excess_risk[0] == whole.excess_risk[2]
+
+
+def test_select_takes_a_batched_rule_unless_it_draws():
+    scores = {2: [3, 4], 5: [1, 2], 7: [2, 2]}
+    assert fm.select(scores, lowest).choice == 5
+    with pytest.raises(ValueError, match="only in a study"):
+        fm.select(scores, by_chance)
+
+
+def test_a_generator_that_fails_now_and_then_is_counted():
+    def unsteady(rng, n):
+        if rng.random() < 0.7:
+            raise OverflowError
+        return plane(rng, n)
+
+    scenario = fm.SelectionScenario(generator=unsteady, n=20, test_size=0, family=fm.Subsets(), rules="bic")
+    failed = fm.simulate(scenario, 24, rng=0, on_error="count").failures().replicate.tolist()
+    assert failed == [each for each in range(24) if scenario.rng(stream_key(0, scenario), each).random() < 0.7]
 
 
 def test_a_batched_generator_has_fresh_test_sets_or_none():
