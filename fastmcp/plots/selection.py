@@ -55,7 +55,7 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
 def _curves(scores: Scores) -> tuple[Floats, Floats]:
     """The positions and the means, with a gap where a grid's next row or the next family begins."""
     rows = [parts_of(label)[:-1] for label in scores.labels]
-    starts = [] if scores.complexity == "columns" else [at for at in range(1, len(rows)) if rows[at] != rows[at - 1]]
+    starts = [] if scores.complexity == "subset" else [at for at in range(1, len(rows)) if rows[at] != rows[at - 1]]
     return np.insert(np.arange(float(len(rows))), starts, np.nan), np.insert(scores.means, starts, np.nan)
 
 

@@ -29,8 +29,8 @@ def has_every_input(family: Family, label: Hashable, shape: tuple[int, ...]) -> 
     """Whether a model counts inputs and has all those of an X of this shape, so that none is larger."""
     if isinstance(family, Families) and isinstance(label, tuple):
         return label[0] in family.families and has_every_input(family.families[label[0]], label[1], shape)
-    size = len(label) if family.complexity == "columns" and isinstance(label, tuple) else label
-    return family.complexity in ("features", "columns") and shape[1:] == (size,)
+    size = len(label) if family.complexity == "subset" and isinstance(label, tuple) else label
+    return family.complexity in ("features", "subset") and shape[1:] == (size,)
 
 
 def at_the_edge(scores: Scores, choice: Hashable) -> list[str]:
@@ -38,7 +38,7 @@ def at_the_edge(scores: Scores, choice: Hashable) -> list[str]:
     if len(scores.labels) == 1 or not scores.values[position].any():  # nothing improves on no error
         return []
     largest = ["The choice is the largest model tried, so a larger one may be better."]
-    if scores.complexity == "columns":  # subsets, of which many are as large as the last
+    if scores.complexity == "subset":  # many are as large as the last
         sizes = [len(parts_of(label)) for label in scores.labels]
         return largest if min(sizes) < sizes[position] == max(sizes) else []
     if position == len(scores.labels) - 1:

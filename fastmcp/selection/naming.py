@@ -18,8 +18,6 @@ def in_words(complexity: str, label: Hashable) -> str:
         return f"{name} ({in_words(f'{own} and decay' if isinstance(size, tuple) else own, size)})"
     if isinstance(label, tuple) and len(nouns := complexity.split(" and ")) == len(label) > 1:
         return " and ".join(map(in_words, nouns, label))
-    if isinstance(label, tuple) and complexity == "columns":
-        return f"the column{'s' * (len(label) > 1)} {in_brief(label)}" if label else "no columns"
     if complexity.endswith("s"):
         return f"{label} {complexity[:-1] if label == 1 else complexity}"
     return f"{complexity} {label}"

@@ -251,11 +251,13 @@ class Scores(Result, HoldsGroups):
 
     def _heading(self) -> str:
         _, repeats, folds = self.values.shape
-        splits = "one split" if repeats * folds == 1 else f"{repeats} x {folds} splits"
+        splits = f" on {repeats} x {folds} splits" if repeats * folds > 1 else " on one split" if self.n_train else ""
         if self.n_train and self.n_test:
-            splits += f", training on {_rows(self.n_train)} and testing on {_rows(self.n_test)} rows"
+            splits += (
+                f", training on {_rows(self.n_train)} and testing on {_rows(self.n_test)} row{'s' * (self.n_test != 1)}"
+            )
         direction = "higher" if self.higher_is_better else "lower"
-        return f"{self.loss} ({direction} is better) on {splits}"
+        return f"{self.loss} ({direction} is better){splits}"
 
     def _report(self) -> Report:
         if self._stopped.any():

@@ -46,6 +46,8 @@ def test_the_largest_model_is_warned_of_unless_none_could_be_larger(cubic, rng):
     y = X.sum(axis=1) + rng.normal(0, 0.1, 80)
     assert warned(fm.select_model(fm.Linear([1, 2]), X, y, rng=0), "largest model tried")
     assert not fm.select_model(fm.Linear([1, 2, 3]), X, y, rng=0).warnings
+    assert warned(fm.select_model(fm.Subsets(max_size=2), X, y, rng=0), "largest model tried")
+    assert not fm.select_model(fm.Subsets(), X, y - X[:, 0], rng=0).warnings
     assert not fm.select_model(fm.Polynomial([3]), *cubic, rng=0).warnings
     assert not fm.select({"a": [1, 2, 3], "b": [0, 0, 0]}).warnings
 
