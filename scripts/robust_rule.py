@@ -105,7 +105,7 @@ STUDIES = {
     "classes": (NETWORKS, CLASSES, 60, CLASSIFICATION),
     "Tuned networks: regression": (TUNED, SURFACES, 60, REGRESSION),
     "regression, five folds": (TUNED, SURFACES, 100, REGRESSION | {"cv": 5}),
-    "classes ": (TUNED, CLASSES, 60, CLASSIFICATION),
+    "classes, tuned": (TUNED, CLASSES, 60, CLASSIFICATION),
     "classes, five folds": (TUNED, CLASSES, 100, CLASSIFICATION | {"cv": 5}),
 }
 

@@ -95,7 +95,7 @@ def test_ties_up_to_rounding_go_to_the_simpler():
 def test_a_curve_that_still_falls_is_followed_and_one_that_has_levelled_is_not(rng):
     noise = rng.normal(0, 0.05, (4, 30))
     noise -= noise.mean(axis=1, keepdims=True)
-    falling, levelled = [[1.03], [1.02], [1.005], [1]] + noise, [[3], [2], [1.005], [1]] + noise
+    falling, levelled = np.array([[1.03, 1.02, 1.005, 1], [3, 2, 1.005, 1]])[:, :, None] + noise
     assert [fm.select(fm.Scores.from_table(table)).choice for table in (falling, levelled)] == [3, 2]
 
 
