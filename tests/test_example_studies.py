@@ -23,3 +23,10 @@ def test_leaving_many_out_finds_a_small_model_more_often(tmp_path):
 def test_the_four_experiments(tmp_path):
     _, table = run("four_experiments", tmp_path, curves=50, networks=1, units=[1])
     assert table.count("galindo") == 4
+
+
+def test_the_new_procedure(tmp_path):
+    study, table = run("new_procedure", tmp_path, replicates=64)
+    frame = study.to_frame().query("errors == 'normal' and effect == 2").groupby("method").per_pair.mean()
+    assert abs(frame["hall"] - frame["games-howell"]) < 0.1  # there is no skewness to correct
+    assert table.count("large in small groups") == 3
