@@ -39,13 +39,13 @@ from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
 from fastmcp.simulation.engine.batches import batched
 from fastmcp.simulation.engine.grid import grid
+from fastmcp.simulation.engine.results.study import Study
 from fastmcp.simulation.engine.runner import simulate
-from fastmcp.simulation.engine.study import Study
 from fastmcp.simulation.sample_size import sample_size
-from fastmcp.simulation.scenarios.model_comparison import ModelComparisonScenario
-from fastmcp.simulation.scenarios.power import PowerScenario
+from fastmcp.simulation.scenarios.power.scenario import PowerScenario
 from fastmcp.simulation.scenarios.screening import ScreeningScenario
-from fastmcp.simulation.scenarios.selection import SelectionScenario
+from fastmcp.simulation.scenarios.selection.model_comparison import ModelComparisonScenario
+from fastmcp.simulation.scenarios.selection.scenario import SelectionScenario
 
 # These inherit from scikit-learn's classes, which are optional and slow to import. So `import *` leaves them out.
 if TYPE_CHECKING:

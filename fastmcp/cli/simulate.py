@@ -8,7 +8,7 @@ import fastmcp as fm
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import as_csv, panels, records, show
 from fastmcp.simulation.engine.attempts import ReplicateError
-from fastmcp.simulation.engine.study import Study
+from fastmcp.simulation.engine.results.study import Study
 from fastmcp.simulation.study_file import read_study
 
 EXAMPLE = "fastmcp simulate study.toml --store chunks --out estimates.csv"

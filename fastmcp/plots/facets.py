@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fastmcp._core.results import printable
 from fastmcp.plots._canvas import DASHES, GREY, Z_95, legend, literal, styles
-from fastmcp.simulation.engine.factors import BRADLEY, Cell, Factors, Key, alpha_of, is_error_rate, text_of
+from fastmcp.simulation.engine.results.factors import BRADLEY, Cell, Factors, Key, alpha_of, is_error_rate, text_of
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 2.2, 1.7  # inches
 _LEAST_WIDTH, _LEAST_HEIGHT = 6.0, 3.2  # of all the panels

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from fastmcp._core import checks
 from fastmcp.plots._canvas import DASHES, GREY, Z_95, axes, draw, legend, literal, name_positions, require_kind, styles
 from fastmcp.plots.facets import facets
-from fastmcp.simulation.engine.factors import Factors, alpha_of
-from fastmcp.simulation.engine.study import Study
+from fastmcp.simulation.engine.results.factors import Factors, alpha_of
+from fastmcp.simulation.engine.results.study import Study
 from fastmcp.simulation.sample_size import SampleSize
 
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}

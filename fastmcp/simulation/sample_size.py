@@ -8,9 +8,9 @@ import numpy as np
 from fastmcp._core import checks, seeds
 from fastmcp._core.options import with_options
 from fastmcp._core.results import Report, Result, Table
+from fastmcp.simulation.engine.results.study import Study
 from fastmcp.simulation.engine.runner import simulate
 from fastmcp.simulation.engine.scenario import Scenario
-from fastmcp.simulation.engine.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)

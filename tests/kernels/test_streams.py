@@ -7,7 +7,7 @@ import fastmcp as fm
 from fastmcp._core import seeds
 from fastmcp.kernels.groups import sufficient
 from fastmcp.kernels.random import streams
-from fastmcp.simulation.scenarios.errors import ErrorDistribution
+from fastmcp.simulation.scenarios.draws.errors import ErrorDistribution
 
 # The published outputs of the authors' reference code.
 SPLITMIX64_FROM_1234567 = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]

@@ -15,10 +15,10 @@ from fastmcp.inference.hypotheses import Pairs, all_pairs
 from fastmcp.inference.welch_limits import WelchLimits
 from fastmcp.inference.words import pack, unpack
 from fastmcp.simulation.engine.tally import Tally
-from fastmcp.simulation.scenarios.power_block import Block
-from fastmcp.simulation.scenarios.power_compiled import compile_procedure
-from fastmcp.simulation.scenarios.power_measures import Decisions, Scores, Truth, true_signs
-from fastmcp.simulation.scenarios.power_pooled import PooledStudy
+from fastmcp.simulation.scenarios.power.block import Block
+from fastmcp.simulation.scenarios.power.compiled import compile_procedure
+from fastmcp.simulation.scenarios.power.measures import Decisions, Scores, Truth, true_signs
+from fastmcp.simulation.scenarios.power.pooled import PooledStudy
 
 MEANS, UNEQUAL = [0, 0, 0.6, 1.5, 1.5], [3, 6, 4, 12, 2]
 REPLICATES = range(5, 205)  # neither end is that of a word

@@ -13,7 +13,7 @@ from scipy import stats
 import fastmcp as fm
 from fastmcp.simulation.engine.attempts import ReplicateError
 from fastmcp.simulation.engine.generators import default_rngs, replicate_rngs
-from fastmcp.simulation.scenarios.errors import ErrorDistribution
+from fastmcp.simulation.scenarios.draws.errors import ErrorDistribution
 
 PILOT = [3.0, 1.0, 4.0, 1.0, 5.0, 9.0, 2.0, 6.0]
 Z, WEIGHTS = np.polynomial.hermite_e.hermegauss(150)
@@ -139,7 +139,7 @@ def distinct_errors():
 def test_different_errors_have_different_labels_and_every_process_agrees():
     labels = [fm.PowerScenario([0, 1], 3, errors=each).conditions()["errors"] for each in distinct_errors()]
     assert len(set(labels)) == len(labels)
-    code = "import pickle, sys; from fastmcp.simulation.scenarios.errors import ErrorDistribution as E\n"
+    code = "import pickle, sys; from fastmcp.simulation.scenarios.draws.errors import ErrorDistribution as E\n"
     code += "print([E.read(each).label for each in pickle.load(sys.stdin.buffer)])"
     done = subprocess.run([sys.executable, "-c", code], input=pickle.dumps(distinct_errors()), capture_output=True)
     assert done.stdout.decode().strip() == str(labels)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fastmcp as fm
-from fastmcp.simulation.scenarios.power_block import Block
+from fastmcp.simulation.scenarios.power.block import Block
 
 POOLED = ["t", "lsd", "tukey", "bonferroni", "sidak", "scheffe", "holm", "snk", "duncan", "regwq", "dunnett"]
 MEASURES = list(fm.PowerScenario.measures)

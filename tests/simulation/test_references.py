@@ -17,8 +17,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import fastmcp as fm
 from fastmcp._core import memory
-from fastmcp.simulation.engine import recheck, version_1
 from fastmcp.simulation.engine.references import References
+from fastmcp.simulation.engine.storage import recheck, version_1
 from tests.simulation import stored_scenarios
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -18,8 +18,8 @@ from sklearn.linear_model import Ridge
 
 import fastmcp as fm
 from fastmcp import extend
-from fastmcp.simulation.engine import recheck
-from fastmcp.simulation.engine.folder import Folder
+from fastmcp.simulation.engine.storage import recheck
+from fastmcp.simulation.engine.storage.folder import Folder
 from tests.simulation import stored_scenarios
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

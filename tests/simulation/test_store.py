@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import fastmcp as fm
 from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.folder import Folder
+from fastmcp.simulation.engine.storage.folder import Folder
 from fastmcp.simulation.study_file import read_study
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import fastmcp as fm
-from fastmcp.simulation.engine.folder import Folder
+from fastmcp.simulation.engine.storage.folder import Folder
 from fastmcp.simulation.study_file import read_study
 from tests.simulation import stored_scenarios
 

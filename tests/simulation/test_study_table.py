@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fastmcp as fm
-from fastmcp.simulation.engine.table import table_of
+from fastmcp.simulation.engine.results.table import table_of
 
 BASE = fm.PowerScenario([0, 0, 0, 1], 8, methods=["tukey", "t"])
 

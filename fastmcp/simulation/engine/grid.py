@@ -15,7 +15,7 @@ from fastmcp._core import checks
 from fastmcp._core.options import Label, labelled, labels_of, with_options
 from fastmcp._core.registry import is_built_in
 from fastmcp.data.frames import index_of
-from fastmcp.simulation.engine.conditions import PATTERN
+from fastmcp.simulation.engine.results.conditions import PATTERN
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario, as_condition
 
 S = TypeVar("S", bound=Scenario)

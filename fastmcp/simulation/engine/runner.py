@@ -11,14 +11,14 @@ import numpy as np
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.options import require_own_defaults
 from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.conditions import require_distinct_columns
 from fastmcp.simulation.engine.executors import runner
-from fastmcp.simulation.engine.outline import WITHOUT_CODE
-from fastmcp.simulation.engine.resuming import Admission
+from fastmcp.simulation.engine.results.conditions import require_distinct_columns
+from fastmcp.simulation.engine.results.study import Study
 from fastmcp.simulation.engine.running import MOST_REPLICATES, Progress, Run
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario
-from fastmcp.simulation.engine.store import Store
-from fastmcp.simulation.engine.study import Study
+from fastmcp.simulation.engine.storage.outline import WITHOUT_CODE
+from fastmcp.simulation.engine.storage.resuming import Admission
+from fastmcp.simulation.engine.storage.store import Store
 from fastmcp.simulation.engine.totals import Results
 
 _PILOT = 100  # replicates before a standard error is believed
@@ -85,7 +85,11 @@ def simulate(
     seed = opened.seed if opened else seeds.key_of(rng)
     jobs = [Job.of(position, scenario, seed, bool(keep), counts_failures) for position, scenario in enumerate(listed)]
     admission = Admission(opened, jobs) if opened else None
-    parts = admission.parts() if admission else [[Progress(job)] for job in jobs]
+    parts = (
+        [[Progress(*part) for part in own] for own in admission.parts()]
+        if admission
+        else [[Progress(job)] for job in jobs]
+    )
     run = Run(run_all, shard, chunk_size, progress, is_local=executor is None)
     try:
         if targets is None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fastmcp._core.progress import progress_bar
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.executors import Runner
-from fastmcp.simulation.engine.folder import Folder
+from fastmcp.simulation.engine.storage.folder import Folder
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.engine.totals import Part, Total
 

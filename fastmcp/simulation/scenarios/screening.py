@@ -19,7 +19,7 @@ from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
 from fastmcp.simulation.engine.generators import replicate_rngs
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario, by_name, label_of, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
-from fastmcp.simulation.scenarios.samples import Drawn, Generated, Replicate, first_drawn, parts_of
+from fastmcp.simulation.scenarios.selection.samples import Drawn, Generated, Replicate, first_drawn, parts_of
 
 MOST_VALUES = 10**8  # rows x features
 _SET_BY_THE_STUDY = "X", "y", "rng", "n_jobs"

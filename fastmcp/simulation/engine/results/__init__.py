@@ -1,0 +1,1 @@
+"""A finished study, and its frames and tables."""

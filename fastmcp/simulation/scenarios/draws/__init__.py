@@ -1,0 +1,1 @@
+"""The distributions and generators that scenarios draw from."""

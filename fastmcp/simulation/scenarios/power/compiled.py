@@ -1,0 +1,170 @@
+"""Procedures that kernels decide on a block. The estimates and the adjustment say which, and never a name."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.registry import is_built_in
+from fastmcp.comparison.procedure import Procedure, apply, conclude
+from fastmcp.comparison.result import Comparison
+from fastmcp.inference.adjustments.ranges import range_rejections
+from fastmcp.inference.adjustments.single_step import SingleStep
+from fastmcp.inference.hypotheses import AgainstTheBest, Pairs, all_pairs
+from fastmcp.inference.limits import Limits, RangeLimits
+from fastmcp.inference.means import MeanRanks, PooledMeans, SeparateMeans
+from fastmcp.inference.summary import given_summary
+from fastmcp.inference.tests import Tests
+from fastmcp.inference.welch_limits import WelchLimits
+from fastmcp.inference.words import Bits, Standardised, overwrite, positions, to_rows
+from fastmcp.simulation.scenarios.power.block import Block, Source
+from fastmcp.simulation.scenarios.power.measures import Decisions, Truth
+
+_FURTHEST = 1e6  # of the smallest standard errors between true means, past which Welch's t would lose its digits
+
+
+@dataclass(frozen=True)
+class Compiled(ABC):
+    """One procedure on the blocks of one source."""
+
+    procedure: Procedure
+    source: Source
+    alpha: float
+    truth: Truth
+
+    @property
+    def reads_observations(self) -> bool:
+        """Whether a block's tables must be in memory, even where kernels draw them."""
+        return False
+
+    @property
+    @abstractmethod
+    def seconds_each(self) -> float:
+        """Roughly, for a replicate, beyond `Source.seconds_each`."""
+
+    @abstractmethod
+    def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
+        """The rejections, the rises, and the tables that the kernels are unsure of."""
+
+    def decide(self, block: Block) -> Decisions:
+        rejected, rises, unsure = self._decide(block)
+        if np.count_nonzero(unsure) and len(rows := positions(unsure, len(block))):
+            comparison = apply(self.procedure, block.tables_at(rows), self.alpha, 1)
+            first, second = all_pairs(self.source.k)
+            rises = rises.copy()  # other methods share them
+            overwrite(rejected, rows, self._settle(comparison))
+            overwrite(rises, rows, comparison._estimates.differences(first, second) > 0)
+        return Decisions(rejected, rises, self.truth)
+
+    def _settle(self, comparison: Comparison) -> Flags:
+        """(tables, pairs), for those that the kernels were unsure of."""
+        first, second = all_pairs(self.source.k)
+        return comparison.reject[:, first, second]
+
+    @property
+    def _pairs(self) -> int:
+        return math.comb(self.source.k, 2)
+
+
+@dataclass(frozen=True)
+class OnPooledMeans(Compiled):
+    limits: Limits
+
+    @property
+    def seconds_each(self) -> float:
+        return 3e-9 + self.limits.seconds_for_a_pair * self._pairs
+
+    def _estimates(self, block: Block) -> Standardised:
+        return block.standardised_means
+
+    def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
+        estimates = self._estimates(block)
+        rejected, unsure = self.limits.decide(estimates)
+        is_continuous = self.source.in_kernel and not self.reads_observations  # then close means are no ties
+        return rejected, estimates.rises, estimates.unsure if is_continuous else unsure
+
+    def _settle(self, comparison: Comparison) -> Flags:
+        if isinstance(self.limits, RangeLimits):  # whole numbers tie so often that p-values would be too slow
+            return range_rejections(Tests(comparison._estimates, comparison.hypotheses), self.limits.critical)
+        return super()._settle(comparison)
+
+
+@dataclass(frozen=True)
+class OnMeanRanks(OnPooledMeans):
+    corrects_for_ties: bool
+
+    @property
+    def reads_observations(self) -> bool:
+        return True
+
+    @property
+    def seconds_each(self) -> float:
+        return super().seconds_each + 6e-9 * self.source.observations
+
+    def _estimates(self, block: Block) -> Standardised:
+        return block.standardised_ranks(self.corrects_for_ties)
+
+
+@dataclass(frozen=True)
+class OnSeparateMeans(Compiled):
+    limits: WelchLimits
+
+    @property
+    def seconds_each(self) -> float:
+        draws_more = self.source.sufficient and not self.source.draws_moments
+        return 5e-9 + 2e-9 * self._pairs + draws_more * 1e-9 * self.source.observations
+
+    def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
+        estimates = block.standardised_means
+        return self.limits.decide(estimates, block.relative_variances), estimates.rises, estimates.unsure
+
+    def half_widths(self, block: Block) -> Floats:
+        """Of the intervals, (replicates, hypotheses), in the order of the procedure's `Pairs`."""
+        widths = to_rows(self.limits.half_widths(block.relative_variances), len(block))
+        with np.errstate(all="ignore"):
+            widths *= block.sd[:, None]
+        if len(rows := positions(block.standardised_means.unsure, len(block))):
+            tests = Tests(SeparateMeans(block.summary.take(rows)), self.limits.pairs)
+            widths[rows] = self.limits.critical(tests.df) * tests.se
+        return widths
+
+
+def compile_procedure(procedure: Procedure, source: Source, alpha: float, truth: Truth) -> Compiled | None:
+    """None where it must be run as `compare` runs it."""
+    if not is_built_in(type(procedure).estimate):
+        return None
+    example = example_of(procedure, source, alpha)
+    estimates, pairs, adjustment = example._estimates, example.hypotheses, example._adjustment
+    if not is_built_in(type(adjustment)) or type(pairs) not in (Pairs, AgainstTheBest):
+        return None
+    common = procedure, source, alpha, truth
+    if type(estimates) is SeparateMeans and type(pairs) is Pairs and isinstance(adjustment, SingleStep):
+        fitted = WelchLimits.fit(adjustment, pairs, source.tables.sizes, alpha)
+        return OnSeparateMeans(*common, fitted) if fitted and _keeps_digits(source) else None
+    if type(estimates) not in (PooledMeans, MeanRanks):
+        return None
+    limits = adjustment._limits(Tests(estimates, pairs), alpha)
+    if limits is None or not limits.spares_ties:
+        return None
+    if isinstance(estimates, MeanRanks):
+        return OnMeanRanks(*common, limits, estimates.corrects_for_ties)
+    return OnPooledMeans(*common, limits)
+
+
+def example_of(procedure: Procedure, source: Source, alpha: float) -> Comparison:
+    """Of one table of the design, to show what kind of estimates the procedure makes."""
+    tables = source.tables
+    if not procedure._pooled:
+        return apply(procedure, tables.layout(np.arange(float(source.observations))[None] ** 2), alpha, 1)
+    summary = given_summary(np.zeros((1, source.k)), tables.sizes[None], np.ones((1, 1)), np.full((1, 1), source.df))
+    return conclude(
+        procedure, replace(source.design, batch_shape=()), procedure._pool(summary, tables.blocked), alpha, 1
+    )
+
+
+def _keeps_digits(source: Source) -> bool:
+    """Kernels that draw the tables measure all means from the first."""
+    least_error = (source.sds / np.sqrt(source.tables.sizes)).min()
+    return not source.in_kernel or bool(max(np.abs(source.centres).max(), 1e-100) < _FURTHEST * least_error)

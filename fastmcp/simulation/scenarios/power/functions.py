@@ -1,0 +1,126 @@
+"""Users' functions as methods of a power scenario: of one table, or of a batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core import checks
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.seeds import BatchPurpose
+from fastmcp._core.threads import cached_property
+from fastmcp.simulation.engine.attempts import Attempts
+from fastmcp.simulation.engine.batches import positions
+from fastmcp.simulation.engine.compiled_functions import BatchReader
+from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
+from fastmcp.simulation.scenarios.power.answers import Answer, Rows, answer_of, outcome_of, row_count, stacked
+from fastmcp.simulation.scenarios.power.block import Block
+from fastmcp.simulation.scenarios.power.outcome import Family, Method, Outcome, Setting
+
+
+class Tables:
+    """What a batched method gets. Its arrays lead with the replicates, are drawn when first read, and are its own."""
+
+    FIELDS = "means", "variances", "mse", "df", "sizes", "alpha", "groups", "rng"
+
+    def __init__(self, block: Block, rows: Rows, alpha: float, make_rng: RngMaker) -> None:
+        self._block, self._rows, self._make_rng = block, rows, make_rng
+        self.alpha, self.df = alpha, block.source.df
+
+    def __len__(self) -> int:
+        return row_count(self._rows, len(self._block))
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return self._block.source.tables.sizes.astype(np.int64)
+
+    @cached_property
+    def means(self) -> Floats:
+        return self._block.means[self._rows].copy("K")
+
+    @cached_property
+    def variances(self) -> Floats:
+        return self._block.variances[self._rows].copy("K")
+
+    @cached_property
+    def mse(self) -> Floats:
+        return self._block.mse[self._rows].copy()
+
+    @cached_property
+    def groups(self) -> tuple[Floats, ...]:
+        return tuple(group[self._rows].copy() for group in self._block.layout.groups())
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self._make_rng()
+
+
+class _FunctionMethod(Method):
+    calls_the_user = True
+
+    def __init__(self, function: Callable[..., Any], setting: Setting, family: Family, weights: Floats | None) -> None:
+        self.code, self.setting, self.family, self._weights = function, setting, family, weights
+
+    def _outcome(self, answers: list[tuple[Rows, Answer]], block: Block) -> Outcome:
+        return outcome_of(answers, block, self.setting, self.family, self._weights)
+
+
+class BatchedMethod(_FunctionMethod):
+    def __init__(self, function: Callable[..., Any], setting: Setting, family: Family, weights: Floats | None) -> None:
+        super().__init__(function, setting, family, weights)
+        self._function = BatchReader(function, Tables.FIELDS)
+        self._caller = MergingCaller(function, BatchPurpose.METHOD)
+        self.largest_batch = self._caller.largest_batch
+
+    @property
+    def seconds_each(self) -> float:
+        return 1e-7 * len(self.family.labels)
+
+    def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
+        def answer(some: range, make_rng: RngMaker) -> Answer:
+            tables = Tables(block, positions(some, block.replicates), self.setting.alpha, make_rng)
+            return answer_of(self._function(tables), in_detail)
+
+        if whole := self._caller.merged(answer, block.replicates):
+            return self._outcome([(slice(None), whole)], block)
+        batches = self._caller.batches(block.replicates)
+        answers = attempts.batches(row, lambda batch: answer(batch, self._caller.rng_maker(block.key, batch)), batches)
+        return self._outcome(list(answers), block)
+
+    def outputs(self, block: Block) -> list[Any]:
+        tables = Tables(block, slice(None), self.setting.alpha, self._caller.rng_maker(block.key, block.replicates))
+        return [each for each in answer_of(self._function(tables), True) if isinstance(each, np.ndarray)]
+
+
+class PlainMethod(_FunctionMethod):
+    """It gets a table as `Study.replay` gives it."""
+
+    @property
+    def seconds_each(self) -> float:
+        return 2e-5 + 1e-8 * self.setting.source.observations + 1e-7 * len(self.family.labels)
+
+    def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
+        function, tables = self.code, self._tables(block)
+        answers = attempts.each(row, lambda position: answer_of(function(tables[position]), in_detail))
+        return self._outcome(stacked(list(answers)), block)
+
+    def _tables(self, block: Block) -> Any:
+        """Copies, which the function may change."""
+        layout = block.layout
+        if layout.sizes.min() == layout.sizes.max():
+            return layout.cube.copy()
+        return list(map(list, zip(*(group.copy() for group in layout.groups()), strict=True)))
+
+    def outputs(self, block: Block) -> list[Any]:
+        result = self.code(self._tables(block)[0])
+        return [getattr(result, "reject", result), getattr(result, "pvalue", []), getattr(result, "alpha", [])]
+
+    def warn_unless_at_alpha(self, block: Block) -> None:
+        """For a block of one replicate. Only p-values are held against the scenario's level."""
+        try:
+            result = self.code(self._tables(block)[0])
+        except Exception:  # the study raises or counts it
+            return
+        verdicts = getattr(result, "reject", result)
+        if getattr(verdicts, "dtype", None) == np.bool_ and getattr(result, "alpha", None) != self.setting.alpha:
+            checks.warn("alpha has no effect on the decisions of a function, which sets its own level")

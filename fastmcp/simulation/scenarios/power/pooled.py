@@ -1,0 +1,49 @@
+"""A study whose methods all test pooled means of tables that kernels draw. It takes one call for a block."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmcp.inference.limits import tested_pairs
+from fastmcp.kernels.groups import pooled_study
+from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.scenarios.power.block import NO_MOMENTS, SUFFICIENT, Block
+from fastmcp.simulation.scenarios.power.compiled import Compiled, OnPooledMeans
+from fastmcp.simulation.scenarios.power.measures import new_products, tally_of_products
+
+
+class PooledStudy:
+    """Gives what `Scores.tally` gives for its methods' decisions, about twice as fast."""
+
+    def __init__(self, methods: Sequence[OnPooledMeans]) -> None:
+        count, k = len(methods), methods[0].source.k
+        self._truths = np.array([np.concatenate(method.truth[:3]) for method in methods])
+        self._to_find = [method.truth.to_find or 0 for method in methods]
+        self._settings, self._limits = np.empty((count, 4), np.int64), np.zeros((count, 2, k * k))
+        self._tested = np.zeros((count, self._truths.shape[2], 3), np.uint32)
+        for at, method in enumerate(methods):
+            (kind, option, *rows), tested = method.limits.entry(), tested_pairs(method.limits.pairs)
+            self._settings[at] = kind, len(tested), method.limits.pairs.sides, option
+            self._tested[at, : len(tested)] = tested
+            for limits, row in zip(self._limits[at], rows, strict=True):
+                limits[: np.size(row)] = np.ravel(row)
+        self._single_steps = (self._settings[:, 0] == pooled_study.SINGLE_STEP).all()
+
+    @classmethod
+    def of(cls, methods: Sequence[Compiled | None]) -> "PooledStudy | None":
+        """Where it applies. The scenario's items must be its pairs."""
+        pooled = [method for method in methods if type(method) is OnPooledMeans and method.source.in_kernel]
+        return cls(pooled) if len(pooled) == len(methods) else None
+
+    def tally(self, block: Block) -> Tally:
+        source, (methods, _, pairs) = block.source, self._truths.shape
+        if source.draws_moments:
+            given = block.moments
+        else:  # the kernel draws the pooled moments of normal errors itself
+            given = NO_MOMENTS if source.sufficient else block.draw_moments_of_errors(with_variances=False)
+        stream = block.key, block.replicates.start, len(block), SUFFICIENT
+        draws = source.centres, source.tables.sizes, source.df, *stream, given.means, given.sd
+        products, rejections = new_products(methods), np.zeros((methods, pairs))
+        kernel = pooled_study.tally_single_steps if self._single_steps else pooled_study.tally
+        kernel(*draws, self._settings, self._tested, self._limits, self._truths, products, rejections)
+        return tally_of_products(len(block), products, self._to_find, rejections)

@@ -1,0 +1,269 @@
+"""Error rates and power of comparison procedures."""
+
+import itertools
+import reprlib
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core import checks
+from fastmcp._core.options import with_options
+from fastmcp._core.registry import overrides
+from fastmcp._core.threads import cached_property
+from fastmcp.simulation.engine.batches import power_of_2_up_to
+from fastmcp.simulation.engine.scenario import SCENARIOS, Named, Scenario, by_name, plain, warn_of_unused
+from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.scenarios.draws.errors import ErrorsLike
+from fastmcp.simulation.scenarios.power.block import DRAWS, Block, Source
+from fastmcp.simulation.scenarios.power.functions import PlainMethod
+from fastmcp.simulation.scenarios.power.further_measures import (
+    REJECTS,
+    Measure,
+    MeasureNames,
+    Rejects,
+    UsersMeasure,
+    read_measures,
+)
+from fastmcp.simulation.scenarios.power.measures import MEASURES
+from fastmcp.simulation.scenarios.power.methods import as_stored, name_of, read_method
+from fastmcp.simulation.scenarios.power.outcome import Method, Setting
+from fastmcp.simulation.scenarios.power.pooled import PooledStudy
+from fastmcp.simulation.scenarios.power.tables import TABLE_ARGUMENTS, Tables
+from fastmcp.simulation.scenarios.power.tally import Measured
+
+_VALUES_IN_A_BLOCK = 2**18  # of p-values, so that a quick function's arrays stay near the cache
+
+
+@SCENARIOS.add
+@dataclass(frozen=True)
+class PowerScenario(Scenario):
+    """Groups with the true `means`, and procedures that all test the same draws.
+
+    Parameters
+    ----------
+    n, sd
+        One number, or one for each group.
+    errors
+        A name, such as "normal" or "lognormal"; a mapping with parameters, such as {"distribution": "g-and-h",
+        "g": 0.5}; a SciPy distribution; or pilot data to resample. Each is brought to mean 0 and variance 1. Or a
+        function of (rng, size), or a `batched` one of (rng, shape), that draws such errors. Or a list with any of
+        these for each group. docs/study-data.md has them all.
+    methods
+        A sequence, or a mapping from names. Each is a method of `compare`; "anova", "welch-anova", "kruskal" or
+        "friedman"; a mapping with options, such as {"method": "dunnett", "alternative": "greater"} or
+        {"method": "bonferroni", "contrasts": weights}; or a function of one table, or a `batched` one of many, that
+        returns p-values, decisions or intervals. docs/study-methods.md says how.
+    measures
+        By default "fwer", "fdr", "any_pair", "per_pair", "all_pairs" and "type3". Others are "coverage", "width",
+        "per_comparison", a k-FWER such as "2-fwer", one hypothesis such as "rejects (0, 2)", and your own functions.
+    blocked, block_sd
+        Complete blocks, and the standard deviation of their normal effects.
+    correlation
+        Of repeated measures, in place of the blocks' effects: a (groups, groups) matrix, or one number.
+    thresholds
+        Increasing cut points. The response becomes an ordinal score: 1 plus the number of them that it exceeds.
+    generator
+        In place of `sd` and `errors`, a function of rng that returns a table, or a `batched` one of (rng, count).
+        `means` then states the truth.
+    draw
+        "moments" draws each group's mean and variance alone, which is far quicker for methods that need no more.
+        It is for independent groups with normal errors, and gives other draws than the default.
+
+    >>> import fastmcp as fm
+    >>> scenario = fm.PowerScenario(means=[-0.7, -0.7, 0.7, 0.7], n=16, methods=["tukey"])
+    >>> print(f"{fm.simulate(scenario, replicates=10**6, rng=0).to_frame().per_pair[0]:.2f}")
+    0.90
+    """
+
+    kind = "power"
+    row_heading, item_heading = "method", "pair"
+    _picks_heading = "rejected"
+
+    means: Any
+    n: Any
+    _: KW_ONLY
+    sd: Any = 1.0
+    errors: ErrorsLike = "normal"
+    methods: Any = ("tukey",)
+    alpha: float = 0.05
+    blocked: bool = False
+    block_sd: float = 1.0
+    correlation: Any = None
+    thresholds: Any = None
+    generator: Any = None
+    draw: str = "observations"
+    measures: Any = MEASURES  # type: ignore[misc]
+    _source: Source = field(init=False, repr=False, compare=False)
+    _tables: Tables = field(init=False, repr=False, compare=False)
+    _setting: Setting = field(init=False, repr=False, compare=False)
+    _methods: dict[str, Method] = field(init=False, repr=False, compare=False)
+    _further: dict[str, Measure] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        tables = Tables.read(**{name: getattr(self, name) for name in TABLE_ARGUMENTS})
+        source = Source(tables, checks.one_of("draw", self.draw, DRAWS))
+        setting = Setting(source, checks.level("alpha", self.alpha))
+        methods = by_name("methods", self.methods, name_of)
+        vars(self).update(
+            means=tuple(tables.means.tolist()),
+            n=plain(tables.sizes.astype(int)),
+            sd=plain(tables.sds),
+            **tables.arguments(self.errors),
+            alpha=setting.alpha,
+            methods=methods,
+            measures=MeasureNames.read(self.measures),
+            _source=source,
+            _tables=tables,
+            _setting=setting,
+            _methods={name: read_method(method, setting) for name, method in methods.items()},
+        )
+        vars(self)["_further"] = read_measures(self.measures.definitions, setting)
+        self._check_the_whole()
+
+    def _check_the_whole(self) -> None:
+        if not self._tables.blocked:
+            warn_of_unused(self, ["block_sd"], "without blocked=True")
+        plain_methods = [method for method in self._methods.values() if isinstance(method, PlainMethod)]
+        if self.alpha != PowerScenario.alpha and len(plain_methods) == len(self._methods):
+            plain_methods[0].warn_unless_at_alpha(Block(self._source, 0, range(1)))
+        if self._tables.rounding_shows and (self._reads_observations or self._in_detail):
+            raise ValueError("means lie over 1e12 sd from 0, where rounding would swamp the errors; centre them")
+        for name, measure in self._further.items():
+            if isinstance(measure, Rejects) and not any(
+                measure.is_among(each.family) for each in self._methods.values()
+            ):
+                checks.warn(
+                    f"the measure {name!r} names no hypothesis of any method; write a pair as in 'rejects (0, 2)'"
+                )
+
+    @property
+    def rows(self) -> tuple[str, ...]:
+        return tuple(self._methods)
+
+    @property
+    def items(self) -> tuple[tuple[int, int], ...]:
+        return self._setting.pair_labels
+
+    @property
+    def true_means(self) -> tuple[float, ...]:
+        """What the methods are judged by: `means`, or with `thresholds` the expected scores."""
+        return tuple(self._tables.true_means.tolist())
+
+    def _items_of(self, row: str) -> tuple[Any, ...]:
+        return self._methods[row].family.labels
+
+    @property
+    def _error_measures(self) -> tuple[str, ...]:  # type: ignore[override]
+        return "fwer", "fdr", "type3", *(name for name, measure in self._further.items() if not measure.is_power)
+
+    @property
+    def _proportions(self) -> tuple[str, ...]:
+        return tuple(name for name in self.measures if name not in self._further or self._further[name].is_proportion)
+
+    def _aimed_at(self, hypothesis: Any, rows: Sequence[str]) -> tuple[Scenario, str]:
+        label = tuple(sorted(hypothesis)) if isinstance(hypothesis, list | tuple | np.ndarray) else hypothesis
+        for row in rows:
+            family = self._methods[row].family
+            if label not in family.labels or not family.tested[family.labels.index(label)]:
+                tested = list(itertools.compress(family.labels, family.tested))
+                raise ValueError(f"{row} does not test the hypothesis {hypothesis!r}; it tests {reprlib.repr(tested)}")
+            if family.null[family.labels.index(label)]:
+                raise ValueError(f"the null hypothesis {hypothesis!r} is true, so no n gives {row} power against it")
+        name = f"{REJECTS}{family.labels[family.labels.index(label)]}"
+        return with_options(self, {"measures": Named(self.measures.definitions | {name: name})}), name
+
+    def _named(self) -> dict[str, dict[str, Any]]:
+        return {"methods": self.methods, "measures": self.measures.definitions} if type(self) is PowerScenario else {}
+
+    def _given(self) -> dict[str, Any]:
+        methods = [(name, as_stored(method, self._source.k)) for name, method in self.methods.items()]
+        lists = {"methods": methods, "measures": list(self.measures.definitions.items())}
+        return self._tables.given(super()._given()) | lists
+
+    def conditions(self) -> dict[str, Any]:
+        return self._tables.conditions() | ({"draw": self.draw} if self._source.draws_moments else {})
+
+    def _settings(self) -> dict[str, Any]:
+        return self._tables.settings() | {"alpha": self.alpha}
+
+    def _code(self) -> dict[str, Any]:
+        methods = {name: method.code for name, method in self._methods.items()}
+        return super()._code() | {"methods": methods, "measures": dict(self.measures.definitions)}
+
+    def _for_each_group(self, value: Any) -> tuple[Any, ...]:
+        return (value,) * len(self.means)
+
+    def _largest_batch(self) -> int | None:
+        users: list[Any] = [self._tables, *self._methods.values(), *self._further.values()]
+        return max(filter(None, (each.largest_batch for each in users)), default=None)
+
+    @cached_property
+    def _longest_block(self) -> int | None:
+        if not any(each.largest_batch for each in (*self._methods.values(), *self._further.values())):
+            return None
+        values_each = max(self._source.observations // 16, self._most_items, 32)
+        return power_of_2_up_to(max(_VALUES_IN_A_BLOCK // values_each, 1))
+
+    @cached_property
+    def _may_be_slow(self) -> bool:
+        own_measure = any(isinstance(measure, UsersMeasure) for measure in self._further.values())
+        slow_method = any(method.may_be_slow for method in self._methods.values())
+        return (self._tables.calls_the_user or slow_method or own_measure) and not self._largest_batch()
+
+    @cached_property
+    def _in_detail(self) -> bool:
+        return any(measure.needs_detail for measure in self._further.values())
+
+    @cached_property
+    def _reads_observations(self) -> bool:
+        return not self._source.in_kernel or any(method.reads_observations for method in self._methods.values())
+
+    def _bytes_each(self) -> float:
+        needs_tables = self._reads_observations or self._in_detail or not self._source.moments_come_first
+        return 80.0 * self._source.observations if needs_tables else 0
+
+    def seconds_each(self) -> float:
+        cells = sum(len(method.family.labels) for method in self._methods.values())
+        further = (3e-8 if self._in_detail else 2e-9 * bool(self._further)) * cells + 2e-8 * len(self._further)
+        seconds = self._source.seconds_each + sum(method.seconds_each for method in self._methods.values()) + further
+        return max(seconds, 2e-5) if self._may_be_slow else seconds
+
+    def replay(self, key: int, replicate: int) -> Any:
+        return self._tables.as_data(Block(self._source, key, range(replicate, replicate + 1)).layout.values[0])
+
+    def run(self, key: int, replicates: range) -> Tally:
+        block = Block(self._source, key, replicates)
+        if self._pooled_study:
+            tally = self._pooled_study.tally(block)
+            order = [MEASURES.index(name) for name in self.measures]
+            return tally._replace(sums=tally.sums[order], products=tally.products[order])
+        return self._measured(block).tally(keep=overrides(self, "run"))
+
+    def _run_keeping(self, key: int, replicates: range) -> Tally:
+        if overrides(self, "run"):
+            return self.run(key, replicates)
+        tally = self._measured(Block(self._source, key, replicates)).tally(keep=True)
+        return self.run(key, replicates)._replace(kept=tally.kept) if self._pooled_study else tally  # the same bits
+
+    @cached_property
+    def _pooled_study(self) -> PooledStudy | None:
+        if self._further or overrides(self, "run"):
+            return None
+        return PooledStudy.of([getattr(method, "compiled", None) for method in self._methods.values()])
+
+    def _measured(self, block: Block) -> Measured:
+        # Users' functions get blocks that suit their pace, and a subclass's own `run` may want each replicate's values.
+        by_replicate = self._may_be_slow or bool(self._longest_block) or overrides(self, "run")
+        return Measured(block, self._methods, self.measures, self._further, by_replicate)
+
+    def _trace(self, key: int, replicate: int) -> dict[str, Any]:
+        block = Block(self._source, key, range(replicate, replicate + 1))
+        trace: dict[str, Any] = {"data": block.layout.values}
+        trace |= {f"outputs of {name}": method.outputs(block) for name, method in self._methods.items()}
+        own = [name for name, measure in self._further.items() if isinstance(measure, UsersMeasure)]
+        sums = self.run(key, block.replicates).sums if own else ()
+        for (row, method), name in itertools.product(enumerate(self.rows), own):
+            trace[f"{name} of {method}"] = sums[self.measures.index(name)][row]
+        return trace

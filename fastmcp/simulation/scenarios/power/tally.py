@@ -1,0 +1,70 @@
+"""Runs every method of a power scenario on one block, and sums their measures."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fastmcp._core.checks import Floats
+from fastmcp.simulation.engine.attempts import Attempts
+from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.scenarios.power.block import Block
+from fastmcp.simulation.scenarios.power.further_measures import Judged, Measure
+from fastmcp.simulation.scenarios.power.measures import MEASURES, Scores
+from fastmcp.simulation.scenarios.power.outcome import Method
+
+
+class Measured:
+    def __init__(
+        self,
+        block: Block,
+        methods: Mapping[str, Method],
+        measures: Sequence[str],
+        further: Mapping[str, Measure],
+        by_replicate: bool,
+    ) -> None:
+        """Sums that are taken `by_replicate` have the same bits however the block is divided, but are slower."""
+        self._block, self._methods, self._further, self._by_replicate = block, methods, further, by_replicate
+        self._order = [[*MEASURES, *further].index(name) for name in measures]
+        if not block.source.in_kernel:
+            _ = block.layout  # now, so that a failure of the data is not taken for a method's
+        self._attempts = Attempts(block.replicates, len(methods))
+        in_detail = any(measure.needs_detail for measure in further.values())
+        self._outcomes = [each.run(block, self._attempts, row, in_detail) for row, each in enumerate(methods.values())]
+        items = max(len(method.family.labels) for method in methods.values())
+        self._scores = Scores([outcome.decisions for outcome in self._outcomes], len(block), items)
+
+    def tally(self, keep: bool) -> Tally:
+        scores, order, further = self._scores, self._order, self._further_values()
+        whole = None
+        if keep or self._by_replicate or self._attempts.failures:
+            values = np.concatenate([scores.values(), further], axis=1) if self._further else scores.values()
+            values = values if order == list(range(values.shape[1])) else values[:, order]
+            whole = Tally.of(values, scores.picks() if keep else None, None, self._attempts)
+        if whole and (self._by_replicate or whole.failures):
+            return whole._replace(counts=self._counts())
+        tally = scores.tally()
+        sums, products = tally.sums, tally.products
+        if self._further:
+            extra = Tally.of(further)
+            sums, products = np.concatenate([sums, extra.sums]), np.concatenate([products, extra.products])
+        return tally._replace(
+            sums=sums[order], products=products[order], counts=self._counts(), kept=whole and whole.kept
+        )
+
+    def _further_values(self) -> Floats:
+        """(replicates, further measures, methods)."""
+        values = np.empty((len(self._block), len(self._further), len(self._methods)))
+        for row, name in enumerate(self._methods if self._further else ()):
+            false, failed = self._scores.false[:, row], self._attempts.failed[:, row]
+            judged = Judged(name, self._outcomes[row], self._block, false, failed)
+            for column, measure in enumerate(self._further.values()):
+                values[:, column, row] = measure.of(judged)
+        return values
+
+    def _counts(self) -> Floats:
+        """A function may turn out to be an omnibus test, which rejects none of the pairs that it was taken to test."""
+        counts = self._scores.rejections
+        for row, (method, outcome) in enumerate(zip(self._methods.values(), self._outcomes, strict=True)):
+            if outcome.family.is_omnibus and not method.family.is_omnibus:
+                counts[row] = np.nan
+        return counts
