@@ -13,8 +13,9 @@ from fastmcp.simulation.engine.attempts import Attempts
 from fastmcp.simulation.engine.batches import positions
 from fastmcp.simulation.engine.compiled_functions import BatchReader
 from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
-from fastmcp.simulation.scenarios.power.answers import Answer, Rows, answer_of, outcome_of, row_count, stacked
+from fastmcp.simulation.scenarios.power.answers import Answer, Rows, answer_of, row_count, stacked
 from fastmcp.simulation.scenarios.power.block import Block
+from fastmcp.simulation.scenarios.power.findings import outcome_of
 from fastmcp.simulation.scenarios.power.outcome import Family, Method, Outcome, Setting
 
 

@@ -20,9 +20,10 @@ from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import to_rows
 from fastmcp.simulation.engine.attempts import Attempts
 from fastmcp.simulation.engine.batches import positions
-from fastmcp.simulation.scenarios.power.answers import Answer, answer_of, outcome_of
+from fastmcp.simulation.scenarios.power.answers import Answer, answer_of
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.compiled import Compiled, OnSeparateMeans, compile_procedure, example_of
+from fastmcp.simulation.scenarios.power.findings import outcome_of
 from fastmcp.simulation.scenarios.power.measures import Decisions
 from fastmcp.simulation.scenarios.power.outcome import Intervals, Method, Outcome, Setting
 

@@ -18,20 +18,15 @@ from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.draws.errors import ErrorsLike
 from fastmcp.simulation.scenarios.power.block import DRAWS, Block, Source
 from fastmcp.simulation.scenarios.power.functions import PlainMethod
-from fastmcp.simulation.scenarios.power.further_measures import (
-    REJECTS,
-    Measure,
-    MeasureNames,
-    Rejects,
-    UsersMeasure,
-    read_measures,
-)
+from fastmcp.simulation.scenarios.power.further_measures import REJECTS, MeasureNames, Rejects, read_measures
+from fastmcp.simulation.scenarios.power.judged import Measure
 from fastmcp.simulation.scenarios.power.measures import MEASURES
 from fastmcp.simulation.scenarios.power.methods import as_stored, name_of, read_method
 from fastmcp.simulation.scenarios.power.outcome import Method, Setting
 from fastmcp.simulation.scenarios.power.pooled import PooledStudy
 from fastmcp.simulation.scenarios.power.tables import TABLE_ARGUMENTS, Tables
 from fastmcp.simulation.scenarios.power.tally import Measured
+from fastmcp.simulation.scenarios.power.users_measures import UsersMeasure
 
 _VALUES_IN_A_BLOCK = 2**18  # of p-values, so that a quick function's arrays stay near the cache
 

@@ -8,7 +8,7 @@ from fastmcp._core.checks import Floats
 from fastmcp.simulation.engine.attempts import Attempts
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.power.block import Block
-from fastmcp.simulation.scenarios.power.further_measures import Judged, Measure
+from fastmcp.simulation.scenarios.power.judged import Judged, Measure
 from fastmcp.simulation.scenarios.power.measures import MEASURES, Scores
 from fastmcp.simulation.scenarios.power.outcome import Method
 
