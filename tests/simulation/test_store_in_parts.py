@@ -186,6 +186,14 @@ def test_version_1_takes_further_methods_and_arguments_that_it_never_knew(tmp_pa
         assert len(fm.Study.load(store).scenarios) == 4
 
 
+def test_a_function_of_version_1_is_loaded_with_its_further_measures(tmp_path):
+    store = shutil.copytree(DATA / "store-v1-functions", tmp_path / "store")
+    more = replace(stored_scenarios.scenarios()[2], measures=["fwer", "per_comparison"])
+    run(more, store, 70, chunk_size=64)
+    loaded = fm.Study.load(store).to_frame().query("method == 'wide_gaps'")
+    assert loaded.fwer.item() == loaded.per_comparison.item() > 0
+
+
 def test_version_3_opens_whole(tmp_path, saved):
     scenario, options = stored_scenarios.in_parts()[-1], {"keep": True, "on_error": "count", "chunk_size": 16}
     fresh = run(scenario, None, 24, **options)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from fastmcp._core import checks
+from fastmcp.simulation.engine.description import differences
 from fastmcp.simulation.engine.scenario import NAMED_ARGUMENTS
 from fastmcp.simulation.engine.storage.earlier_records import may_be_miscounted
 from fastmcp.simulation.engine.storage.folder import Folder
@@ -68,7 +69,8 @@ def _can_join(one: Folder, other: Folder) -> bool:
     """Not if a name has stood for two methods, or for two measures."""
     stored, given = one.record["scenario"], other.record["scenario"]
     for argument in stored.keys() & given.keys() & set(NAMED_ARGUMENTS):
-        if any(dict(given[argument]).get(name, entry) != entry for name, entry in stored[argument]):
+        entries = dict(given[argument])
+        if any(any(differences(entry, entries.get(name, entry))) for name, entry in stored[argument]):
             return False
     return not one.all_cells.each() & other.all_cells.each()
 
