@@ -213,10 +213,29 @@ def test_a_result_of_the_wrong_kind_is_refused(result, message, on_error):
         fm.simulate(scenario, 8, on_error=on_error)
 
 
-def test_decisions_as_numbers_beside_nan_give_a_warning():
-    method = fm.batched(lambda tables: np.where(FIRST == 0, pvalues(tables) < 0.05, np.nan))
+@pytest.mark.parametrize("tested", [FIRST == 0, True])
+def test_decisions_as_numbers_give_a_warning(tested):
+    method = fm.batched(lambda tables: np.where(tested, pvalues(tables) < 0.05, np.nan))
     with pytest.warns(UserWarning, match="read as p-values"):
         rows_of([method])
+
+
+def test_pvalues_that_are_always_0_or_always_1_give_no_warning():
+    method = fm.batched(lambda tables: np.tile([1, 0, 0, np.nan, np.nan, np.nan], (len(tables), 1)))
+    assert rows_of([method]).per_pair.item() == 1
+
+
+def test_a_comparison_left_at_the_default_level_gives_a_warning():
+    with pytest.warns(UserWarning, match="alpha has no effect"):
+        rows_of([fm.batched(lambda tables: fm.compare(dict(enumerate(tables.groups))))], 8, alpha=0.2)
+    with pytest.warns(UserWarning, match="alpha has no effect"):
+        rows_of(["tukey", fm.compare], 8, alpha=0.2)
+    assert_alike(rows_of(["tukey", partial(fm.compare, alpha=0.2)], 8, alpha=0.2))
+
+
+def test_a_comparison_of_shuffled_groups_is_refused():
+    with pytest.raises(RuntimeError, match="in the table's order"):
+        rows_of([lambda table: fm.compare({group: table[group] for group in (3, 0, 1, 2)})])
 
 
 def test_a_function_may_be_an_omnibus_test():

@@ -56,6 +56,9 @@ def _as_array(result: Any) -> NDArray[Any]:
 
 
 def _of_comparison(result: Comparison, in_detail: bool) -> Answer:
+    in_order = tuple(range(len(result.labels)))
+    if result.labels != in_order and set(result.labels) == set(in_order):
+        raise MalformedResult(f"a Comparison must hold the groups in the table's order, not {result.labels}")
     estimates = result._estimates.centred().reshape(result.reject.shape[:-1])
     answer = Answer(result.reject, estimates=estimates, pairs=result.hypotheses)
     if in_detail and result.has_intervals:

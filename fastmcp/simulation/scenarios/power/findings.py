@@ -18,7 +18,6 @@ from fastmcp.simulation.scenarios.power.measures import Decisions, Truth
 from fastmcp.simulation.scenarios.power.outcome import Family, Intervals, Outcome, Setting
 
 _ROUNDING = 1e-9  # by which a p-value may pass 0 or 1
-_ENOUGH_TO_TELL = 8  # tables, whose p-values would hardly all be 0 or 1
 
 
 class _Findings(NamedTuple):
@@ -199,11 +198,8 @@ class _Reader:
         if not (pvalues.min() >= -_ROUNDING and pvalues.max() <= 1 + _ROUNDING):  # which NaN fails too
             _refuse((pvalues < -_ROUNDING) | (pvalues > 1 + _ROUNDING), "p-values must lie between 0 and 1")
             tested = ~np.isnan(pvalues)
-            first = pvalues[:_ENOUGH_TO_TELL]
-            if len(first) == _ENOUGH_TO_TELL and set(first[~np.isnan(first)]) == {0, 1}:
-                checks.warn(
-                    "a method's 0 and 1 are read as p-values; to leave decisions untested, mask an array of booleans"
-                )
+        if _look_like_decisions(pvalues):
+            checks.warn("a method's 0 and 1 are read as p-values; give decisions as booleans, masked where untested")
         return _Findings(self.family, pvalues <= self.setting.alpha, tested, pvalues=pvalues)
 
     def _of_intervals(self, lows: NDArray[Any], highs: NDArray[Any]) -> _Findings:
@@ -221,6 +217,14 @@ class _Reader:
         above, below = low > 0, high < 0
         intervals = Intervals(low, high, family.true_values)
         return _Findings(family, above | below, tested, null, intervals=intervals, estimates=1.0 * above - below)
+
+
+def _look_like_decisions(pvalues: Floats) -> bool:
+    """Real p-values can all be 0 or 1, but those of one hypothesis do not jump between the two."""
+    for some in pvalues[:1], pvalues:  # one table nearly always settles it
+        if ((some > 0) & (some < 1)).any():
+            return False
+    return bool(((pvalues == 0).any(axis=0) & (pvalues == 1).any(axis=0)).any())
 
 
 def _refuse(faults: Flags, rule: str) -> None:

@@ -9,6 +9,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import BatchPurpose
 from fastmcp._core.threads import cached_property
+from fastmcp.comparison.result import Comparison
 from fastmcp.simulation.engine.attempts import Attempts
 from fastmcp.simulation.engine.batches import positions
 from fastmcp.simulation.engine.compiled_functions import BatchReader
@@ -17,6 +18,8 @@ from fastmcp.simulation.scenarios.power.answers import Answer, Rows, answer_of, 
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.findings import outcome_of
 from fastmcp.simulation.scenarios.power.outcome import Family, Method, Outcome, Setting
+
+_DEFAULT_ALPHA = 0.05  # of `compare`
 
 
 class Tables:
@@ -62,6 +65,15 @@ class _FunctionMethod(Method):
     def __init__(self, function: Callable[..., Any], setting: Setting, family: Family, weights: Floats | None) -> None:
         self.code, self.setting, self.family, self._weights = function, setting, family, weights
 
+    def _answer(self, result: Any, in_detail: bool) -> Answer:
+        """A level other than the default is taken to be the function's own choice."""
+        if self.setting.alpha != _DEFAULT_ALPHA and isinstance(result, Comparison) and result.alpha == _DEFAULT_ALPHA:
+            checks.warn(
+                f"alpha has no effect on a function that returns a Comparison at alpha={_DEFAULT_ALPHA}; give "
+                "compare the scenario's level, or return the p-values"
+            )
+        return answer_of(result, in_detail)
+
     def _outcome(self, answers: list[tuple[Rows, Answer]], block: Block) -> Outcome:
         return outcome_of(answers, block, self.setting, self.family, self._weights)
 
@@ -80,7 +92,7 @@ class BatchedMethod(_FunctionMethod):
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
         def answer(some: range, make_rng: RngMaker) -> Answer:
             tables = Tables(block, positions(some, block.replicates), self.setting.alpha, make_rng)
-            return answer_of(self._function(tables), in_detail)
+            return self._answer(self._function(tables), in_detail)
 
         if whole := self._caller.merged(answer, block.replicates):
             return self._outcome([(slice(None), whole)], block)
@@ -102,7 +114,7 @@ class PlainMethod(_FunctionMethod):
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
         function, tables = self.code, self._tables(block)
-        answers = attempts.each(row, lambda position: answer_of(function(tables[position]), in_detail))
+        answers = attempts.each(row, lambda position: self._answer(function(tables[position]), in_detail))
         return self._outcome(stacked(list(answers)), block)
 
     def _tables(self, block: Block) -> Any:
