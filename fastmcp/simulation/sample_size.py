@@ -68,7 +68,8 @@ def sample_size(
     column = scenario.measures.index(checks.one_of("measure", measure, scenario.measures))
     if measure in scenario._error_measures:
         rising = ", ".join(name for name in scenario.measures if name not in scenario._error_measures)
-        raise ValueError(f"{measure} measures errors, which a larger n is not meant to raise; take one of {rising}")
+        cure = f"take one of {rising}" if rising else "add a measure of power to the scenario's"
+        raise ValueError(f"{measure} measures errors, which a larger n is not meant to raise; {cure}")
     if "n" not in scenario._given():
         raise ValueError(f"a {type(scenario).__name__} has no argument n to search over")
     rows = [scenario.rows.index(name) for name in names]

@@ -132,6 +132,8 @@ def test_a_sample_size_for_one_hypothesis():
     for hypothesis, message in ((0, 1), "is true"), ("trend", "t does not test"), ((0, 9), "does not test"):
         with pytest.raises(ValueError, match=message):
             fm.sample_size(scenario, hypothesis=hypothesis)
+    with pytest.raises(ValueError, match="a group of the hypothesis"):
+        fm.sample_size(scenario, hypothesis=("a", 1))
 
 
 def test_one_target_applies_to_the_proportions_alone():
@@ -165,3 +167,26 @@ def test_a_measure_that_raises_is_never_counted():
     scenario = fm.PowerScenario(MEANS, 5, measures={"mine": lambda verdicts: verdicts.reject[99]})
     with pytest.raises(RuntimeError, match="the measure mine of tukey failed with IndexError"):
         fm.simulate(scenario, 5, on_error="count")
+
+
+def test_a_measure_that_returns_nothing_is_refused():
+    with pytest.raises(RuntimeError, match="not None"):
+        fm.simulate(fm.PowerScenario(MEANS, 5, measures={"mine": lambda verdicts: None}), 5)
+
+
+@pytest.mark.parametrize("name", ["replicate", "rejected", "failed", "failures"])
+def test_a_measure_cannot_hide_a_column_of_kept_values_or_failures(name):
+    scenario = fm.PowerScenario(MEANS, 5, measures={name: lambda verdicts: 7})
+    assert fm.simulate(scenario, 2).to_frame()[name].item() == 7
+    with pytest.raises(ValueError, match=f"two columns named '{name}'"):
+        fm.simulate(scenario, 2, keep=True, on_error="count")
+
+
+def test_a_measure_gets_one_truth_for_one_sided_intervals():
+    @fm.batched
+    def lower_bounds(tables):
+        return tables.means[:, FIRST] - tables.means[:, SECOND] - 1, np.full((len(tables), 6), np.inf)
+
+    nulls = fm.batched(lambda verdicts: np.full(len(verdicts.reject), verdicts.null.sum()))
+    scenario = fm.PowerScenario(MEANS, 5, methods=[lower_bounds], measures={"nulls": nulls})
+    assert fm.simulate(scenario, 20, rng=0).to_frame().nulls.item() == 6

@@ -72,6 +72,8 @@ def simulate(
     """
     counts_failures = checks.one_of("on_error", on_error, ("raise", "count")) == "count"
     listed = _read_scenarios(scenarios)
+    for scenario in listed:
+        _require_free_columns(scenario, keep, counts_failures)
     if replicates is None and target_mcse is None:
         raise ValueError("give replicates, target_mcse or both")
     most = MOST_REPLICATES if replicates is None else checks.count("replicates", replicates, most=MOST_REPLICATES)
@@ -143,6 +145,15 @@ def _read_scenarios(scenarios: Any) -> list[Scenario]:
         require_own_defaults(scenario)
         require_distinct_columns(scenario)
     return listed
+
+
+def _require_free_columns(scenario: Scenario, keep: bool, counts_failures: bool) -> None:
+    """A measure would hide the column of its name that these options add, or be hidden by it."""
+    added = ["replicate", scenario._picks_heading] if keep else []
+    if counts_failures:
+        added += ["failures", "failed"] if keep else ["failures"]
+    for name in filter(added.__contains__, scenario.measures):
+        raise ValueError(f"keep or on_error would give the study two columns named {name!r}; rename the measure")
 
 
 def _read_targets(target: float | Mapping[str, float], scenario: Scenario) -> checks.Floats:

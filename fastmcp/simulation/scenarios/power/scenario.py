@@ -158,7 +158,9 @@ class PowerScenario(Scenario):
         return tuple(name for name in self.measures if name not in self._further or self._further[name].is_proportion)
 
     def _aimed_at(self, hypothesis: Any, rows: Sequence[str]) -> tuple[Scenario, str]:
-        label = tuple(sorted(hypothesis)) if isinstance(hypothesis, list | tuple | np.ndarray) else hypothesis
+        label = hypothesis
+        if isinstance(hypothesis, list | tuple | np.ndarray):
+            label = tuple(sorted(checks.count("a group of the hypothesis", group, least=0) for group in hypothesis))
         for row in rows:
             family = self._methods[row].family
             if label not in family.labels or not family.tested[family.labels.index(label)]:

@@ -42,7 +42,9 @@ class Verdicts:
 
     @cached_property
     def null(self) -> Any:
-        return self._own(self._judged.null)
+        """One-sided intervals show their side in each replicate, which is nearly always the same in all."""
+        null = self._own(self._judged.null)
+        return null[0] if null.ndim == 2 and (null == null[0]).all() else null
 
     @cached_property
     def true_values(self) -> Any:
@@ -103,7 +105,9 @@ class UsersMeasure(Measure):
     def _checked(self, verdicts: Verdicts, shape: tuple[int, ...], replicate: int) -> Floats:
         """A measure that raises is not counted as a failure: the method's other measures would then depend on it."""
         try:
-            values = checks.floats("its result", self._function(verdicts))
+            if (result := self._function(verdicts)) is None:  # which NumPy would take for NaN
+                raise ValueError("it must return one number for each replicate, not None")
+            values = checks.floats("its result", result)
             if values.shape != shape:
                 raise ValueError(f"it must return one number for each replicate, not the shape {values.shape}")
         except Exception as error:
