@@ -13,5 +13,6 @@ def is_batched(function: Any) -> bool:
 def own_batch_size(function: Any) -> int | None:
     if isinstance(function, functools.partial):
         return own_batch_size(function.func)
-    size = getattr(function, BATCH_SIZE, None)
+    # An object may have the mark on its class's __call__.
+    size = getattr(function, BATCH_SIZE, getattr(type(function).__call__, BATCH_SIZE, None))
     return size if isinstance(size, int) else None

@@ -247,6 +247,15 @@ def test_a_function_may_be_an_omnibus_test():
     assert pd.isna(study.results().rejected).all()
 
 
+def test_an_object_may_have_a_batched_call():
+    class Test:
+        @fm.batched
+        def __call__(self, tables):
+            return pvalues(tables)
+
+    assert_alike(rows_of(["t", Test()], 20))
+
+
 def test_a_function_named_method_survives_a_grid():
     def method(table):
         return fm.compare(table)
