@@ -71,7 +71,7 @@ def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
     usual = np.append(np.median(losses, axis=1), sign * means[~finished])
     if chosen is not None:
         usual = np.append(usual, sign * means[chosen])
-    best, worst = min(losses.min(), np.nanmin(usual)), np.nanmax(usual)
+    best, worst = float(min(losses.min(), np.nanmin(usual))), float(np.nanmax(usual))
     if best > 0:  # a model that is wild on most splits
         worst = min(worst, _WIDEST_LINEAR_RATIO * max(usual[0], usual[-1] if chosen is not None else 0))
     if 0 < _WIDEST_LINEAR_RATIO * best < worst:
