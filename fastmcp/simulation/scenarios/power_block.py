@@ -84,8 +84,8 @@ class Source:
     def seconds_each(self) -> float:
         """Roughly, for a replicate's means and pooled variance, apart from any code of the user's."""
         if self.moments_come_first:
-            return 1e-8 + (8e-9 if self.draws_moments else 3e-9) * self.k
-        return 1e-8 + (2e-9 * self.observations if self.in_kernel else 2e-8 * self.k + 5e-9 * self.observations)
+            return 1e-8 + (8e-9 if self.draws_moments else 2e-9) * self.k
+        return 1e-8 + (1e-9 if self.in_kernel else 8e-9) * self.observations
 
 
 @dataclass(frozen=True)
@@ -198,9 +198,12 @@ class Block:
 
     @cached_property
     def _moments_of_errors(self) -> Moments:
+        return self.draw_moments_of_errors(with_variances=not self.source.blocks)
+
+    def draw_moments_of_errors(self, with_variances: bool) -> Moments:
         """Without keeping the errors."""
         source, errors = self.source, self.source.tables.distribution
-        drawn = Moments.empty(len(self), source.k, with_variances=not source.blocks)
+        drawn = Moments.empty(len(self), source.k, with_variances)
         design = source.tables.sizes, source.sds, source.blocks, source.df
         stream = self.key, self.replicates.start, len(self), _ERRORS
         observations.draw_moments(*design, errors.code, errors.parameters, *stream, *drawn)
