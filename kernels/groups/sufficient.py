@@ -64,13 +64,13 @@ def draw_separate(
     variances: OutFloats3,
 ) -> None:
     """Each group has a stream of its own, since `chi_square` spends one."""
-    k, parts = len(sizes), WORD // _TWICE
-    df, places = sizes.sum() - k, view(np.arange(_TWICE).astype(np.uint64).reshape(1, -1), _TWICE)[0]
-    out_means, out_sd = view(means.reshape(-1, k, parts, _TWICE), _TWICE), view(sd.reshape(-1, _TWICE), _TWICE)
-    out_variances = view(variances.reshape(-1, k, parts, _TWICE), _TWICE)
+    k, parts = len(sizes), WORD // _HALF
+    df, places = sizes.sum() - k, view(np.arange(_HALF).astype(np.uint64).reshape(1, -1), _HALF)[0]
+    out_means, out_sd = view(means.reshape(-1, k, parts, _HALF), _HALF), view(sd.reshape(-1, _HALF), _HALF)
+    out_variances = view(variances.reshape(-1, k, parts, _HALF), _HALF)
     for step in range(len(out_sd)):
         word, part = step // parts, step % parts
-        keys = child(child(full(places, key), places + (first + step * _TWICE)), full(places, purpose))
+        keys = child(child(full(places, key), places + (first + step * _HALF)), full(places, purpose))
         pooled = full(out_sd, 0.0)
         for group in range(k):
             for_mean, for_variance, stream = normal_pair(open_stream(child(keys, full(keys, group))))

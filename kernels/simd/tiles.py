@@ -22,13 +22,13 @@ def aligned(count: int) -> Array:
     """Room for floats that starts a line of the cache. A vector that straddles two lines costs two loads."""
     room = np.empty(count + _LINE)
     start = -np.int64(room.ctypes.data) // room.itemsize % _LINE
-    return room[start : start + count]  # type: ignore[no-any-return]
+    return room[start : start + count]
 
 
 @helper
 def new_lanes(rows: int) -> Array:
     """(rows,) of WIDTH lanes."""
-    return view(aligned(rows * WIDTH).reshape(rows, WIDTH), WIDTH)
+    return view(aligned(rows * WIDTH).reshape(rows, WIDTH), WIDTH)  # type: ignore[no-any-return]
 
 
 def _addresses(context: Any, builder: Any, array: Any, values: Any) -> list[Any]:

@@ -84,7 +84,7 @@ class Source:
     def seconds_each(self) -> float:
         """Roughly, for a replicate's means and pooled variance, apart from any code of the user's."""
         if self.moments_come_first:
-            return 1e-8 + (8e-9 if self.draws_moments else 2e-9) * self.k
+            return 1e-8 + (1.2e-8 if self.draws_moments else 2e-9) * self.k
         return 1e-8 + (1e-9 if self.in_kernel else 8e-9) * self.observations
 
 
