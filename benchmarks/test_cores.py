@@ -23,7 +23,7 @@ BATCHED = {
     "compare, p-values": partial(jobs.comparisons, "pvalue", tables=10_000),
     "compare, ranks": partial(jobs.comparisons, "reject", tables=25_000, method="dunn"),
     "simulate, power": partial(jobs.power, 4 * 10**6),
-    "simulate, power of Games-Howell": partial(jobs.power, 40_000, methods=["games-howell"]),
+    "simulate, power of Games-Howell": partial(jobs.power, 300_000, methods=["games-howell"]),
     "simulate, selection": partial(jobs.selection, 20_000),
     "simulate, screening 200 x 2000": partial(jobs.screening_study, 48, 200, 2000),
     "simulate, screening 40 x 100": partial(jobs.screening_study, 2048, 40, 100),

@@ -169,7 +169,9 @@ def test_a_store_tells_data_apart(stored, other, tmp_path):
 def test_a_selection_study_takes_them_too(errors):
     scenario = fm.SelectionScenario(truth=[0, 1], n=20, family=fm.Polynomial([0, 1, 2]), errors=errors, true_choice=1)
     study = fm.simulate(scenario, 30, rng=0)
-    choices = [fm.select_model(scenario.family, X, y, rng=key).choice for X, y, key in map(study.replay, range(30))]
+    choices = [
+        fm.select_model(scenario.family, X, y, "occam", rng=key).choice for X, y, key in map(study.replay, range(30))
+    ]
     assert study.to_frame().correct[0] == pytest.approx(np.mean(np.equal(choices, 1)))
 
 

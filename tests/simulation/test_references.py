@@ -133,7 +133,7 @@ def test_only_the_options_that_a_function_looks_at_count(tmp_path):
         return lambda table: gaps(table, options.threshold * paths["scale"])
 
     assert run(method(0), tmp_path).equals(run(method(1), tmp_path))
-    with pytest.raises(ValueError, match=r"nearest: methods\.mine\.options\.threshold is 1 there"):
+    with pytest.raises(ValueError, match=r"like it: methods\.mine\.options\.threshold is 1 there"):
         run(method(1, SLIGHT), tmp_path)
 
 

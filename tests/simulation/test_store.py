@@ -191,7 +191,7 @@ def test_the_order_of_models_counts(tmp_path, kind, make):
     )
     frame(2, one, store=tmp_path)
     frame(2, other, store=tmp_path)
-    assert [each.items for each in fm.Study.load(tmp_path).scenarios] == [(1, 2), (2, 1)]
+    assert [each.items for each in fm.Study.load(tmp_path).scenarios] == [one.items, other.items]
 
 
 def settings(exponent):
