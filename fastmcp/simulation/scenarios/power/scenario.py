@@ -201,7 +201,8 @@ class PowerScenario(Scenario):
 
     @cached_property
     def _longest_block(self) -> int | None:
-        if not any(each.largest_batch for each in (*self._methods.values(), *self._further.values())):
+        functions: list[Method | Measure] = [*self._methods.values(), *self._further.values()]
+        if not any(each.largest_batch for each in functions):
             return None
         values_each = max(self._source.observations // 16, self._most_items, 32)
         return power_of_2_up_to(max(_VALUES_IN_A_BLOCK // values_each, 1))
