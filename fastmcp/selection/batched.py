@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.jitted import as_named_tuple, jitted_in
 from fastmcp._core.results import frozen, label_array
 from fastmcp._core.threads import cached_property
 from fastmcp.models.family import Statuses
 from fastmcp.selection.evidence import Evidence
+
+_ARRAYS = "values", "status", "by_repeat", "means", "n_train", "n_test"
 
 
 class ScoreTables:
@@ -56,10 +59,21 @@ class ScoreTables:
             raise ValueError("a rule that draws from tables.rng works only in a study, which seeds it")
         return self._make_rng()
 
+    def _for(self, function: Any) -> Any:
+        """As the function takes them. Numba cannot hold labels that are objects, so their positions stand for them."""
+        if not jitted_in(function):
+            return self
+        labels = self._evidence.labels
+        members = {name: np.array(getattr(self, name), order="C") for name in _ARRAYS}  # one type, so one compilation
+        members |= {name: getattr(self, name) for name in ("loss", "higher_is_better", "alpha")}
+        members["labels"] = np.array(labels) if set(map(type, labels)) <= {int, float} else np.arange(len(labels))
+        return as_named_tuple(members | ({"rng": self.rng} if self._make_rng else {}))
+
 
 def batched_choices(function: Any, tables: ScoreTables, fault: type[ValueError] = ValueError) -> Ints:
     """The positions of the labels that a batched rule returns."""
-    returned, positions = function(tables), {label: at for at, label in enumerate(tables._evidence.labels)}
+    given = tables._for(function)
+    returned, positions = function(given), {label: at for at, label in enumerate(given.labels.tolist())}
     if isinstance(returned, np.ndarray):
         returned = returned.tolist()
     try:

@@ -4,6 +4,7 @@ import dataclasses
 import pickle
 import warnings
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -271,3 +272,31 @@ def test_a_study_file(tmp_path):
 def test_impossible_scenarios_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         fm.SelectionScenario(**options)
+
+
+def first_near_the_best(tables):
+    positions = np.empty(len(tables.means), np.int64)
+    for table, means in enumerate(tables.means):
+        positions[table] = np.argmax(means <= 1.05 * means.min())
+    return tables.labels[positions]
+
+
+@pytest.mark.parametrize("data", [FIXED, CURVE], ids=["subsets", "degrees"])
+def test_a_rule_compiled_by_numba_chooses_as_it_does_in_python(data):
+    rules = {"python": fm.batched(first_near_the_best), "numba": fm.batched(numba.njit(first_near_the_best))}
+    study = fm.simulate(fm.SelectionScenario(**data, rules=rules), 40, rng=0, keep=True)
+    choices = study.results().pivot(index="replicate", columns="rule", values="choice")
+    assert choices.numba.tolist() == choices.python.tolist()
+    assert choices.numba.nunique() > 1
+    X, y, key = study.replay(9)
+    assert fm.select_model(data["family"], X, y, rules["numba"], rng=key).choice == choices.python[9]
+
+
+def test_a_method_compiled_by_numba_draws_as_it_does_in_python():
+    def guess(tables):
+        return tables.rng.random(len(tables.means)) * 2 * tables.alpha
+
+    methods = {"python": fm.batched(guess), "numba": fm.batched(numba.njit(guess))}
+    scenario = fm.ModelComparisonScenario(**FIXED | {"family": fm.Subsets([[0], [1]])}, methods=methods)
+    in_python, compiled = fm.simulate(scenario, 40, rng=0).to_frame().reject
+    assert 0 < in_python == compiled < 1

@@ -1,14 +1,12 @@
 """Hands a batch to a user's function. One that Numba compiles cannot take an object whose arrays come on demand."""
 
-import functools
 import inspect
-from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 
+from fastmcp._core.jitted import as_named_tuple, jitted_in
 from fastmcp.simulation.engine.sources import attributes_read
 
 
@@ -18,10 +16,7 @@ class BatchReader:
     def __init__(self, function: Callable[[Any], Any], fields: tuple[str, ...]) -> None:
         self._function = function
         self._fields: tuple[str, ...] | None = None
-        inner: Any = function
-        while not is_jitted(inner) and (isinstance(inner, functools.partial) or hasattr(inner, "__wrapped__")):
-            inner = inner.func if isinstance(inner, functools.partial) else inner.__wrapped__
-        if is_jitted(inner):
+        if inner := jitted_in(function):
             read = attributes_read(inspect.unwrap(inner).__code__)
             self._fields = tuple(name for name in fields if read is None or name in read)
 
@@ -30,10 +25,4 @@ class BatchReader:
             return self._function(batch)
         values = (getattr(batch, name) for name in self._fields)
         in_one_layout = (np.ascontiguousarray(each) if isinstance(each, np.ndarray) else each for each in values)
-        return self._function(_tuple_of(self._fields)(*in_one_layout))
-
-
-@functools.cache
-def _tuple_of(fields: tuple[str, ...]) -> Any:
-    """Numba compiles anew for each class."""
-    return namedtuple("Batch", fields)
+        return self._function(as_named_tuple(dict(zip(self._fields, in_one_layout, strict=True))))

@@ -159,7 +159,8 @@ class ModelComparisonScenario(ModellingScenario):
 
     def _apply(self, method: Any, key: int, reading: Reading) -> Iterable[tuple[Any, Flags]]:
         def of_batch(tables: Tables, batch: range) -> Flags:
-            return _read_decisions(method(for_batched(_complete(tables), key, batch, self.alpha)), tables, self.alpha)
+            given = for_batched(_complete(tables), key, batch, self.alpha)._for(method)
+            return _read_decisions(method(given), tables, self.alpha)
 
         if isinstance(method, str | Procedure):
             return reading.together(lambda tables, _: self._of_tables(method, _complete(tables)))
