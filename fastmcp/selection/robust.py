@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp._core.numerics import norm, ratio
 from fastmcp.distributions.classical import t_quantile
+from fastmcp.kernels.models import regrets as kernel
 from fastmcp.selection.evidence import ROUNDING, Evidence
 from fastmcp.selection.rules import RULES, Rule
 
 _TIE = 1e-9  # on the damped scale, whose unit is far above rounding but was found by subtraction
-_LARGEST = np.finfo(float).max
 
 
 def damped(evidence: Evidence) -> Evidence:
@@ -22,24 +21,10 @@ def damped(evidence: Evidence) -> Evidence:
     at most one more than its next. So ordinary splits are averaged as they are, a wild one cannot outweigh them, and
     neither the unit nor the origin of the scores matters.
     """
-    losses = evidence.by_split * (-0.5 if evidence.higher_is_better else 0.5)  # halves cannot overflow a difference
-    lowest = losses.min(axis=1)
-    regrets = losses - lowest[:, None]
-    usual = np.minimum(lowest, _next_largest(lowest))
-    sizes = np.maximum(np.abs(lowest), np.abs(usual).mean(axis=1, keepdims=True))
-    regrets[regrets <= ROUNDING * sizes[:, None]] = 0.0
-    spread = norm(usual - usual.mean(axis=1, keepdims=True))[:, 0] / np.sqrt(lowest.shape[1])
-    smallest = regrets.min(axis=(1, 2), where=regrets > 0, initial=_LARGEST)
-    regrets = np.minimum(ratio(regrets, np.maximum(spread, smallest)[:, None, None]), _LARGEST)
-    values = np.minimum(regrets, 1) + np.log(np.maximum(regrets, 1))
-    values = np.minimum(values, _next_largest(values) + 1)
+    scores = np.ascontiguousarray(evidence.by_split)
+    values = np.empty(scores.shape)
+    kernel.damp(scores, evidence.higher_is_better, ROUNDING, values)
     return replace(evidence, values=values.reshape(evidence.values.shape), higher_is_better=False)
-
-
-def _next_largest(by_split: Floats) -> Floats:
-    """With its axis kept. Of one or two splits, none can be told for wild, and it is the largest."""
-    place = -2 if by_split.shape[-1] > 2 else -1
-    return np.partition(by_split, place)[..., [place]]
 
 
 def _best(regrets: Evidence) -> Ints:
@@ -95,8 +80,8 @@ class Robust(Rule):
             return evidence.best
         regrets = damped(evidence)
         best = _best(regrets)
-        behind = regrets.replicates - regrets.replicates[np.arange(tables), best][:, None]
-        gaps, errors = behind.mean(axis=2), behind.std(axis=2, ddof=1) / np.sqrt(count)
+        gaps, errors = np.empty((2, tables, models))
+        kernel.paired_gaps(np.ascontiguousarray(regrets.replicates), best, gaps, errors)
         steps = np.arange(models) - best[:, None]
         cost = _cost_of_a_step(gaps, steps)
         affordable = np.where(np.isfinite(cost), cost, errors * _ends_a_drop(gaps))
