@@ -59,7 +59,8 @@ def facets(factors: Factors, x: str, rows: list[str], columns: list[str]) -> Fig
     figure.supylabel(f"{literal(factors.measure)} (95% intervals)", fontsize="medium")
     entries: dict[str, Any] = {}
     if factors.method not in [x, *rows, *columns]:
-        entries |= {name: Line2D([], [], markersize=4, **look) for (name,), look in looks.items()}
+        drawn = {cell.levels[factors.method] for cell in factors.cells if not math.isnan(cell.value)}
+        entries |= {name: Line2D([], [], markersize=4, **look) for (name,), look in looks.items() if name in drawn}
     if dashed:
         entries |= {", ".join(_pairs(dashed, key)): Line2D([], [], color=GREY, ls=dash) for key, dash in dashes.items()}
     if has_band:
@@ -76,7 +77,8 @@ def _placed(factors: Factors, x: str, rows: list[str], columns: list[str]) -> tu
     rows, columns = list(rows), list(columns)
     dashed = factors.others([x, *rows, *columns])
     while factors.count(dashed) > len(DASHES):
-        name = max(dashed, key=lambda name: factors.count([name]))
+        # A panel shows its nominal level only if it has one alpha.
+        name = max(dashed, key=lambda name: (name == "alpha" and _has_level(factors.measure), factors.count([name])))
         dashed.remove(name)
         (rows if factors.count(rows) <= 1.5 * factors.count(columns) else columns).append(name)
     return rows, columns, dashed
@@ -155,10 +157,14 @@ def _draw_lines(
         ax.plot(at, value, linestyle=dashes[setting], linewidth=1.1, markersize=3, **look)
 
 
+def _has_level(measure: str) -> bool:
+    return is_error_rate(measure) or measure == "coverage"
+
+
 def _draw_level(ax: Axes, cells: list[Cell], measure: str) -> bool:
     """The nominal level within Bradley's limits, if the panel has just one."""
     alpha, *others = {alpha_of(cell.levels) for cell in cells}
-    if alpha is None or others or not (is_error_rate(measure) or measure == "coverage"):
+    if alpha is None or others or not _has_level(measure):
         return False
     level, low, high = (1 - f * alpha if measure == "coverage" else f * alpha for f in (1, *BRADLEY["liberal"]))
     ax.axhspan(low, high, color=_BAND, linewidth=0, zorder=0)

@@ -50,3 +50,11 @@ def test_one_panel_is_still_axes(study):
         small.plot(ax, col="n")
     with pytest.raises(ValueError, match="unknown row 'm'"):
         small.plot(row="m")
+
+
+def test_alphas_get_panels_first_and_the_legend_holds_what_is_drawn(written):
+    base = fm.PowerScenario([0, 0, 1], 5, methods=["tukey", "holm"], measures=["coverage"])
+    study = fm.simulate(fm.grid(base, alpha=[0.01, 0.1], effect=[0, 1, 2], n=[5, 10]), 50, rng=0)
+    texts = set(written(study.plot(measure="coverage", x="n")))
+    assert {"tukey", "Bradley's liberal limits"} <= texts
+    assert "holm" not in texts
