@@ -92,6 +92,11 @@ def read_named(errors: str | Mapping[str, Any]) -> tuple[str, int, Floats]:
     """The label, and the kernel's code and parameters."""
     given = dict(errors) if isinstance(errors, Mapping) else {"distribution": errors}
     name = given.pop("distribution" if "distribution" in given else "law", None)  # the two are synonyms
+    if name is None:
+        raise ValueError(
+            f"a mapping as errors needs the key 'distribution', with one of {', '.join(DISTRIBUTIONS)}; "
+            "for a distribution in each group, give a list"
+        )
     code, known, for_kernel = checks.lookup("error distribution", name, DISTRIBUTIONS)
     values = {parameter: given.pop(parameter, each.default) for parameter, each in known.items()}
     if given:
