@@ -90,3 +90,12 @@ def test_labels_stay_text():
 def test_a_bad_table_is_refused(study, measure, options, message):
     with pytest.raises(ValueError, match=message):
         study.table(measure, **options)
+
+
+def test_the_caption_cuts_a_long_list_short():
+    design = np.random.default_rng(0).normal(size=(20, 7))
+    scenario = fm.SelectionScenario(design=design, coefficients={0: 1}, family=fm.Subsets(), rules="bic")
+    caption = fm.simulate(scenario, 10, rng=0).table("correct").to_markdown().splitlines()[-1]
+    assert "coefficients=(1, 0, 0, 0, 0, 0, 0)" in caption
+    assert "...)" in caption
+    assert len(caption) < 400

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 LIBERAL, CONSERVATIVE = "*", "†"
 _POWER = "per_pair", "any_pair", "all_pairs", "power"  # undefined where no null hypothesis is false
+_LONGEST_LIST = 80  # letters
 _SLACK = 1e-12  # a rate that equals a limit is within it, however the limit is rounded
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -164,10 +166,16 @@ def table_of(
         may_be_low = _may_be_too_low(study, factors)
         marks = laid_out([_mark(measure, *each, bounds) for each in zip(factors.cells, may_be_low, strict=True)], "")
         sentences += _meaning(factors, str(limits), bounds)
-    fixed = [f"{name}={text_of(level)}" for name, level in factors.fixed().items() if name not in down + across]
+    fixed = [f"{name}={_in_brief(level)}" for name, level in factors.fixed().items() if name not in down + across]
     title = f"{measure}, with {', '.join(fixed)}." if fixed else f"{measure}."
     layout = down, row_keys, across, column_keys, factors.method
     return StudyTable(measure, values, mcse, marks, " ".join(sentences), title, *layout, digits, study)
+
+
+def _in_brief(level: Any) -> str:
+    """A caption has no room for hundreds of subsets, or for a large correlation matrix."""
+    text = text_of(level)
+    return textwrap.shorten(text, _LONGEST_LIST, placeholder=" ...)") if isinstance(level, tuple) else text
 
 
 def _may_be_too_low(study: Any, factors: Factors) -> list[bool]:
