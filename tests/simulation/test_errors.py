@@ -231,3 +231,8 @@ def test_bad_errors_are_refused(errors, message):
 def test_groups_that_differ_only_in_scale_give_a_warning():
     with pytest.warns(UserWarning, match="the same once standardised"):
         fm.PowerScenario([0, 1], 5, errors=[stats.norm(0, 1), stats.Normal(sigma=3)])
+
+
+def test_a_mapping_from_groups_is_told_what_to_be():
+    with pytest.raises(ValueError, match="for a distribution in each group, give a list"):
+        fm.PowerScenario([0, 0], 5, errors={0: "normal", 1: "t"})
