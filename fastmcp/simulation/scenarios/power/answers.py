@@ -75,8 +75,7 @@ def stacked(answers: Sequence[tuple[int, Answer]]) -> list[tuple[Rows, Answer]]:
     """From the answers for single tables, by their rows. Those of one form become one answer."""
     alike: dict[Any, list[int]] = {}
     for at, (_, answer) in enumerate(answers):
-        form = [(each.shape, each.dtype) if type(each) is np.ndarray else each for each in answer]
-        alike.setdefault(tuple(form), []).append(at)
+        alike.setdefault(_form(answer), []).append(at)
     joined: list[tuple[Rows, Answer]] = []
     for places in alike.values():
         rows, own = zip(*(answers[at] for at in places), strict=True)
@@ -84,3 +83,9 @@ def stacked(answers: Sequence[tuple[int, Answer]]) -> list[tuple[Rows, Answer]]:
         fields: list[Any] = [None if column[0] is None else np.array(column) for column in arrays]
         joined.append((np.array(rows), Answer._make([*fields, pairs[0]])))
     return joined
+
+
+def _form(answer: Answer) -> tuple[Any, ...]:
+    if answer.verdicts is None:
+        return tuple((ends.shape, ends.dtype) for ends in (answer.low, answer.high) if ends is not None)
+    return answer.verdicts.shape, answer.verdicts.dtype, answer.pairs, answer.untested is None, answer.low is None
