@@ -55,6 +55,7 @@ def test_aicc_leaves_out_a_model_for_which_it_is_undefined():
 def test_nested_cross_validation_takes_a_criterion():
     nested = fm.nested_cv(fm.Subsets(), X, Y, "bic", outer=[(np.arange(20), np.arange(20, 24))])
     assert nested.choices == (fm.select_model(fm.Subsets(), X[:20], Y[:20], "bic").choice,)
+    assert "nan" not in str(nested)
     assert np.isnan(nested.inner_errors).all()
 
 
