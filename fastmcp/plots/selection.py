@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, SymmetricalLogLocator
 
 from fastmcp._core.checks import Floats
 from fastmcp.assessment.confidence import ConfidenceSet
@@ -28,10 +28,10 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     means, repeats = scores.means, scores.by_repeat
     at = np.arange(len(means))
-    spread = at[:, None] + np.linspace(-0.18, 0.18, repeats.shape[1])
+    spread = at[:, None] + (np.linspace(-0.18, 0.18, repeats.shape[1]) if repeats.shape[1] > 1 else 0)
     (cloud,) = ax.plot(spread.ravel(), repeats.ravel(), ".", color=GREY, alpha=0.35, markersize=4, linestyle="")
     (line,) = ax.plot(*_curves(scores), "o-", color="0.25", markerfacecolor="white", linewidth=1)
-    entries = {"resamples": cloud, "mean": line}
+    entries = {"resamples": cloud, "mean": line} if repeats.shape[1] > 1 else {literal(scores.loss): line}
     if isinstance(result, Selection) and result.letters:
         of_best = set(next(iter(result.letters.values())))
         tied = [scores.labels.index(label) for label, letters in result.letters.items() if of_best & set(letters)]
@@ -76,8 +76,8 @@ def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
         worst = min(worst, _WIDEST_LINEAR_RATIO * max(usual[0], usual[-1] if chosen is not None else 0))
     if 0 < _WIDEST_LINEAR_RATIO * best < worst:
         worst = min(max(losses.max(), worst), 2 * worst)
-        _logarithmic(ax, np.log10(worst / best))
         limits = best / (worst / best) ** 0.05, worst * (worst / best) ** 0.1
+        _logarithmic(ax, np.log10(worst / best), limits[0], negative=scores.higher_is_better)
     else:
         worst = min(max(losses.max(), worst), worst + (worst - best))
         if worst == best:
@@ -96,9 +96,16 @@ def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
     return {"mean off the scale": arrows}
 
 
-def _logarithmic(ax: Axes, decades: float) -> None:
-    ax.set_yscale("log")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3.5 else (1,)))
+def _logarithmic(ax: Axes, decades: float, smallest: float, negative: bool) -> None:
+    """Scores such as scikit-learn's negated errors get the mirror image of the scale."""
+    subs = (1, 2, 5) if decades < 3.5 else (1,)
+    if negative:
+        threshold = 10 ** np.floor(np.log10(smallest))
+        ax.set_yscale("symlog", linthresh=threshold)
+        ax.yaxis.set_major_locator(SymmetricalLogLocator(subs=subs, linthresh=threshold, base=10))
+    else:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=subs))
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_formatter(NullFormatter())
 
@@ -133,7 +140,8 @@ def _nested(result: NestedScores, ax: Axes | None = None) -> Axes:
     (inner,) = ax.plot(result.inner_errors, "o", color=GREY, markerfacecolor="white")
     mean = ax.axhline(result.error, color=BLUE, linewidth=0.8)
     ax.set_xlabel("the choice in each outer split")
-    legend(ax, {"outer test rows": ax.lines[-3], "their mean": mean, "inner estimate": inner})
+    entries = {"outer test rows": ax.lines[-3], "their mean": mean}
+    legend(ax, entries if np.isnan(result.inner_errors).all() else entries | {"inner estimate": inner})
     return ax
 
 

@@ -22,6 +22,20 @@ def test_a_wild_model_makes_the_scale_logarithmic():
     assert fm.select({"a": [1, 2], "b": [3, 400]}).plot().get_yscale() == "log"
 
 
+def test_negated_errors_get_the_mirror_image_of_the_logarithmic_scale():
+    errors = {"line": [300, 310, 320], "square": [20, 21, 22], "cubic": [1.0, 1.2, 1.1]}
+    plain = fm.select(errors).plot()
+    negated = fm.select({name: -np.array(own) for name, own in errors.items()}, higher_is_better=True).plot()
+    np.testing.assert_allclose(negated.get_ylim(), -np.array(plain.get_ylim()[::-1]))
+    assert {-2, -10, -100} <= set(negated.get_yticks())
+
+
+def test_a_criterion_shows_no_resamples_and_no_inner_estimate(rng, written):
+    x, y = rng.normal(size=(2, 40))
+    assert "resamples" not in written(fm.select_model(fm.Polynomial([1, 2]), x, y, "bic").plot())
+    assert "inner estimate" not in written(fm.nested_cv(fm.Polynomial([1, 2]), x, y, "bic", rng=0).plot())
+
+
 def test_wild_splits_do_not_flatten_the_curve(rng, written):
     table = np.array([[2.0], [1], [1.2]]) + rng.normal(0, 0.05, (3, 30))
     table[2, :2] = 3000
