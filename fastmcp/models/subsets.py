@@ -11,13 +11,16 @@ from typing import Any, Self
 import numpy as np
 
 from fastmcp._core import checks
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_new_inputs
+from fastmcp.data.levels import Coding, read_mixed
 from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION
+from fastmcp.models.coded import takes_levels
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import FAMILIES, Family, Statuses, bypasses_fit, scores_predictions
 from fastmcp.models.linear import LinearFit, solve
@@ -33,27 +36,30 @@ class SubsetFit(LinearFit):
     """A weighted sum of some `columns`, which `predict` takes from all of X. Without an intercept the constant is 0."""
 
     columns: Columns
-    _positions: tuple[int, ...]
+    _positions: tuple[int, ...]  # among the inputs, once levels are coded
 
     def _basis(self, X: Any) -> Floats:
         return read_new_inputs(X, self._inputs, self._input_names)[:, self._positions]
 
     def _terms(self) -> list[Hashable]:
-        return list(self.columns) if self._input_names else [f"x{column}" for column in self.columns]
+        return [self._input_names[at] if self._input_names else f"x{at}" for at in self._positions]
 
     def _table(self) -> Table:
         return {name: column[not self._solution.constant :] for name, column in super()._table().items()}
 
     def _report(self) -> Report:
-        return [f"Least squares on {len(self.columns)} of {self._inputs} columns", self._table()]
+        columns = len(self._input_names.levels) if isinstance(self._input_names, Coding) else self._inputs
+        return [f"Least squares on {len(self.columns)} of {columns} columns", self._table()]
 
 
 @FAMILIES.add
+@takes_levels
 @dataclass(frozen=True, init=False)
 class Subsets(Family):
     """Least squares on every subset of the columns of X, from the smallest up, to a limit of 65,536 subsets.
 
-    A label is a tuple of columns, in X's order: a frame's names, or else positions from 0.
+    A label is a tuple of columns, in X's order: a frame's names, or else positions from 0. The levels of a
+    text or categorical column enter a model together.
 
     Parameters
     ----------
@@ -116,11 +122,29 @@ class Subsets(Family):
 
     def _for_inputs(self, X: Any) -> Self:
         bound = copy.copy(self)
-        for name in "labels", "_tree":
+        for name in "labels", "_models", "_tree":
             vars(bound).pop(name, None)
-        vars(bound)["_seen"] = input_names(X) or tuple(range(read_inputs(X).shape[1]))
+        vars(bound)["_seen"] = input_names(X) or tuple(range((read_mixed(X) or read_inputs(X)).shape[1]))
         checks.count("the number of columns in the subsets", len(bound._tree.columns), 0, MOST_COLUMNS)
         return bound
+
+    @property
+    def _needs_baseline(self) -> bool:
+        return True
+
+    def _on_indicators(self, coding: Coding) -> Self:
+        if not self.intercept:
+            raise ValueError("text and categorical columns need the intercept, which stands for their first levels")
+        self._require_columns(len(coding.levels))
+        bound = copy.copy(self)
+        vars(bound).pop("_tree", None)
+        vars(bound)["_indicators"] = [np.flatnonzero(coding.sources == at).tolist() for at in range(len(self._names))]
+        return bound
+
+    def _inputs_of(self, columns: tuple[int, ...]) -> tuple[int, ...]:
+        """Their positions, once levels are coded."""
+        indicators = vars(self).get("_indicators")
+        return columns if indicators is None else tuple(at for column in columns for at in indicators[column])
 
     def _positions(self, columns: Iterable[Hashable]) -> tuple[int, ...]:
         """Ascending. Where the names are numbers, a number is a name."""
@@ -142,7 +166,7 @@ class Subsets(Family):
         return tuple(self._names[at] for at in self._positions(_listed(name, columns, "[0, 2]", 2 * MOST_COLUMNS)))
 
     @cached_property
-    def _tree(self) -> ColumnTree:
+    def _models(self) -> tuple[tuple[int, ...], ...]:
         kept = self._positions(self.keep)
         most = len(self._names) if self.max_size is None else min(self.max_size, len(self._names))
         sizes = range(max(self.min_size, len(kept), int(not self.intercept)), most + 1)
@@ -166,18 +190,28 @@ class Subsets(Family):
             )
         if len(set(models)) < len(models):
             raise ValueError("subsets must hold no subset twice, counting the columns of keep")
-        return ColumnTree(tuple(models), self.intercept)
+        return tuple(models)
+
+    @cached_property
+    def _tree(self) -> ColumnTree:
+        return ColumnTree(tuple(map(self._inputs_of, self._models)), self.intercept)
 
     @cached_property
     def labels(self) -> tuple[Columns, ...]:
-        return tuple(tuple(self._names[column] for column in model) for model in self._tree.models)
+        return tuple(tuple(self._names[column] for column in model) for model in self._models)
+
+    def _require_columns(self, columns: int) -> None:
+        if columns != len(self._names):
+            raise ValueError(f"the subsets are of {len(self._names)} columns, but X has {columns}")
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
-        if data.X.shape[1] != len(self._names):
-            raise ValueError(f"the subsets are of {len(self._names)} columns, but X has {data.X.shape[1]}")
+        if isinstance(data.input_names, Coding):
+            checks.count("the number of columns and levels in the subsets", len(self._tree.columns), 0, MOST_COLUMNS)
+        else:
+            self._require_columns(data.X.shape[1])
         require_usable_spread("y", data.y)
         require_usable_spread("a column of X", data.X)
-        size = len(self._tree.models[-1])
+        size = max(map(len, self._tree.models))
         if fewest_rows < size + self.intercept:
             raise ValueError(
                 f"too few points for {size} columns: they need {size + self.intercept}, but a training set has only "
@@ -193,10 +227,22 @@ class Subsets(Family):
     ) -> tuple[Floats, Statuses]:
         return self._tree.score(data, splits, loss, n_jobs)
 
+    @bypasses_fit
+    def score_some(
+        self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+    ) -> tuple[Floats, Statuses]:
+        values, status = self.score(data, splits, loss, keys, n_jobs)
+        return values[:, models], status[:, models]
+
+    def _is_worth_racing(self, data: Dataset) -> bool:
+        """One pass gives all the scores."""
+        return overrides(self, "fit")
+
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetFit:
-        positions = self._tree.models[model]
+        positions = self._inputs_of(self._models[model])
+        columns = tuple(self._names[column] for column in self._models[model])
         solution = solve(data.X[:, positions], data.y[:, None], 0.0, self.intercept)
-        return SubsetFit(None, 0.0, solution, data.X.shape[1], data.input_names, self.labels[model], positions)
+        return SubsetFit(None, 0.0, solution, data.X.shape[1], data.input_names, columns, positions)
 
     @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> Floats:

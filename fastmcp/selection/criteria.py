@@ -13,6 +13,7 @@ from fastmcp._core.seeds import Keys, Purpose
 from fastmcp._core.threads import check_stop
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import LOSSES
+from fastmcp.models.coded import coded
 from fastmcp.models.family import Family, Status, Statuses, least_squares_of, status_of
 from fastmcp.selection.evaluation import Experiment
 from fastmcp.selection.evidence import Evidence, TooLittleEvidence
@@ -42,6 +43,8 @@ def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> 
     """For data sets that lie end to end, one for each key."""
     if data.classes is not None:
         raise ValueError("an information criterion needs the likelihood of a regression, but y holds classes")
+    if not family._parts:  # each member of Families codes levels in its own way
+        family, data = coded(family, data)
     rows = np.arange(len(data.y)).reshape(len(keys), -1)
     count = rows.shape[1]
     family.check(data, count - 1)  # a model that interpolates has no variance to estimate

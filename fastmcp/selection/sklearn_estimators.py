@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp.data.dataset import sklearn_reads
-from fastmcp.data.frames import as_labels, factorise
+from fastmcp.data.frames import as_labels, factorise, is_frame
 from fastmcp.data.levels import holds_levels
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
 from fastmcp.models.family import Family, may_give
 from fastmcp.models.mlp import MLP
+from fastmcp.models.subsets import Subsets
 from fastmcp.selection.evaluation import LossLike
 from fastmcp.selection.rules import RuleLike
 from fastmcp.selection.selecting import select_model
@@ -41,8 +42,13 @@ def _rows(X: Any, y: Any, **others: Any) -> list[Any]:
     return paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y), **others)
 
 
+def _reads_names(family: Any) -> bool:
+    return isinstance(family, Subsets) or any(map(_reads_names, getattr(family, "_parts", ())))
+
+
 class _Selecting(BaseEstimator):  # type: ignore[misc]
     _task: ClassVar[str]
+    _keeps_table = False
 
     def __init__(
         self,
@@ -66,8 +72,8 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
         classify, seed = self._task == CLASSIFICATION, self.random_state
         X, y, groups = _rows(X, y, groups=groups)
         demands = {"y_numeric": not classify, "ensure_min_samples": 2}
-        self._with_levels = holds_levels(X)
-        if self._with_levels:  # the family reads X, since one array of numbers cannot hold it
+        self._keeps_table = holds_levels(X) or (is_frame(X) and _reads_names(self.family))
+        if self._keeps_table:  # one array of numbers would lose the levels or the names
             validate_data(self, X, y, skip_check_array=True)
             y = check_X_y(np.zeros((len(X), 1)), y, **demands)[1]
         else:
@@ -94,7 +100,7 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
 
     def _apply(self, method: str, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        X = validate_data(self, checks.masks_as_nan(X), reset=False, skip_check_array=self._with_levels)
+        X = validate_data(self, checks.masks_as_nan(X), reset=False, skip_check_array=self._keeps_table)
         return np.asarray(getattr(self.model_, method)(X))
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -123,3 +123,39 @@ def test_threads_change_no_bit():
 def test_refusals(options, inputs, message):
     with pytest.raises(ValueError, match=message):
         fm.evaluate(fm.Subsets(**options), inputs, Y[: len(inputs)])
+
+
+SOIL = np.array(["clay", "loam", "sand"])[np.arange(61) % 3]
+MIXED = FRAME[["a"]].assign(soil=SOIL, c=FRAME.c)
+CODED = np.c_[X[:, 0], SOIL == "loam", SOIL == "sand", X[:, 2]]
+INDICATORS = {"a": [0], "soil": [1, 2], "c": [3]}
+
+
+@pytest.mark.parametrize("race", [False, True])
+@pytest.mark.parametrize("soil", [SOIL, pd.Categorical(np.arange(61) % 3)])
+def test_the_levels_of_a_column_enter_together(soil, race):
+    scores = fm.evaluate(fm.Subsets(), MIXED.assign(soil=soil), Y, cv=PAIRS[1:], loss="mse", race=race)
+    assert len(scores.labels) == 8
+    for label, values in zip(scores.labels, scores.values[:, 0], strict=True):
+        columns = [at for name in label for at in INDICATORS[name]]
+        assert_allclose(values, [np.mean(naive_errors(columns, *pair, True, CODED) ** 2) for pair in PAIRS[1:]])
+
+
+def test_a_criterion_counts_every_level_and_the_model_names_them():
+    family, by_hand = fm.Subsets([["soil", "c"]]), fm.select_model(fm.Subsets([[1, 2, 3]]), CODED, Y, "bic")
+    for own, inputs in (family, MIXED), (fm.Families({0: family}), MIXED), (fm.Subsets([[1, 2]]), MIXED.to_numpy()):
+        pick = fm.select_model(own, inputs, Y, "bic")
+        assert_allclose(pick.scores.means, by_hand.scores.means)
+        assert_allclose(pick.model.predict(inputs), by_hand.model.predict(CODED))
+    model = fm.select_model(family, MIXED, Y, "bic").model
+    assert (model.columns, list(model.to_frame().term)) == (("soil", "c"), ["constant", "soil=loam", "soil=sand", "c"])
+    assert "2 of 3 columns" in str(model)
+    with pytest.raises(ValueError, match="need the intercept"):
+        fm.evaluate(fm.Subsets(intercept=False), MIXED, Y)
+
+
+def test_the_estimator_keeps_the_names_of_the_columns():
+    estimator = fm.SelectingRegressor(fm.Subsets(keep="d"), rule="bic").fit(FRAME, Y)
+    pick = fm.select_model(fm.Subsets(keep="d"), FRAME, Y, "bic")
+    assert estimator.choice_ == pick.choice
+    assert_allclose(estimator.predict(FRAME), pick.model.predict(FRAME))
