@@ -15,6 +15,7 @@ from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import LOSSES
 from fastmcp.models.coded import coded
 from fastmcp.models.family import Family, Status, Statuses, least_squares_of, status_of
+from fastmcp.models.joined import Families, as_read_by
 from fastmcp.selection.evaluation import Experiment
 from fastmcp.selection.evidence import Evidence, TooLittleEvidence
 from fastmcp.selection.rules import CRITERIA, Rule
@@ -43,7 +44,11 @@ def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> 
     """For data sets that lie end to end, one for each key."""
     if data.classes is not None:
         raise ValueError("an information criterion needs the likelihood of a regression, but y holds classes")
-    if not family._parts:  # each member of Families codes levels in its own way
+    if type(family) is Families:  # each member by its fastest algorithm
+        members = [fit_whole(each, as_read_by(each, data), keys, n_jobs) for each in family._parts]
+        counts, *tables = zip(*members, strict=True)
+        return WholeFits(counts[0], *map(np.hstack, tables))
+    if not family._parts:  # members code levels in their own ways
         family, data = coded(family, data)
     rows = np.arange(len(data.y)).reshape(len(keys), -1)
     count = rows.shape[1]
