@@ -92,7 +92,7 @@ class Selection(Result):
             found += advice.at_the_edge(self.scores, self.choice)
         if isinstance(self._rule, Robust) and self.scores.values[0].size == 1 < len(self.scores.labels):
             found.append("A single split cannot show how much of a difference is chance.")
-        if isinstance(self._rule, Galindo) and self._rule._procedure._pooled:
+        if isinstance(self._rule, Galindo) and self._rule._procedure._pooled and len(self._evidence.labels) > 1:
             found += advice.broken_assumptions(self.normality, self.equal_variances, self._rule.alpha)
         return (*found, *advice.troubles(self.scores, self.choice))
 

@@ -96,6 +96,7 @@ def test_assumptions_are_doubted_only_where_the_rule_rests_on_them(rng):
     assert not fm.select(errors).warnings + fm.select(errors, "occam", method="games-howell").warnings
     skewed = rng.exponential(size=200)
     assert warned(fm.select({"a": skewed, "b": 3 + skewed}, "occam"), "method='dunn'")
+    assert not fm.select({"a": skewed}, "occam").warnings  # as when a race leaves one model, there is no test
 
 
 def test_a_failed_model_and_a_single_split():
