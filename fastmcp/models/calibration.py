@@ -9,10 +9,20 @@ outputs for probabilities already; a wide one is nearly a line, and gives Platt'
 import numpy as np
 from scipy import special
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Floats, Ints
+from fastmcp.data.dataset import Dataset
 
+_FOLDS = 8  # as many networks as one pass of the kernel trains
 _WIDTHS = np.array([1.0, 0.1, 0.01])
 _LEAST_WEIGHT = 1e-3  # keeps g increasing where the outputs tell nothing
+
+
+def deal(data: Dataset, key: int) -> Ints:
+    """Each row's fold, stratified, and with groups kept whole. KFold would refuse a class with few rows."""
+    units = np.arange(len(data.y)) if data.groups is None or not np.ptp(data.groups) else data.groups
+    _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
+    order = np.lexsort((np.random.default_rng(key).random(len(first_rows)), data.y[first_rows]))
+    return np.argsort(order)[unit_of_row] % _FOLDS
 
 
 def _curves(outputs: Floats, output: str) -> Floats:

@@ -19,7 +19,7 @@ from fastmcp.data.levels import Coding
 from fastmcp.data.losses import Loss
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import least_squares
-from fastmcp.models.calibration import calibrate, calibrated
+from fastmcp.models.calibration import calibrate, calibrated, deal
 from fastmcp.models.coded import takes_levels
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import (
@@ -92,11 +92,19 @@ def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Float
     return left_out
 
 
-def held_out(solution: Solution, basis: Floats, data: Dataset) -> tuple[Floats, Floats] | None:
-    """What calibrates a classifier: the leave-one-out outputs, or NaN where the leverage is near 1, and the classes."""
+def held_out(solution: Solution, basis: Floats, data: Dataset, ridge: float) -> tuple[Floats, Floats] | None:
+    """What calibrates a classifier: the leave-one-out outputs, or NaN where the leverage is near 1, and the classes.
+
+    The rows of a group would vouch for each other, so with groups the outputs are those of folds.
+    """
     if data.classes is None:
         return None
     targets, free = targets_of(data.y, data.classes), 1 - solution.leverages
+    if data.groups is not None and np.ptp(data.groups):
+        folds, outputs = deal(data, 0), np.empty(targets.shape)
+        for test in folds == np.unique(folds)[:, None]:
+            outputs[test] = solve(basis[~test], targets[~test], ridge).at(basis[test])
+        return outputs, data.y
     return targets - (targets - solution.at(basis)) / np.where(free > 1 - _NEARLY_ONE, free, np.nan)[:, None], data.y
 
 
@@ -335,7 +343,7 @@ class Linear(LeastSquaresFamily):
         basis = data.X[:, : self.features[model]]
         solution = solve(basis, targets_of(data.y, data.classes), self.ridge)
         parts = data.classes, self.ridge, solution, data.X.shape[1], data.input_names
-        return LinearFit(*parts, _held_out=held_out(solution, basis, data))
+        return LinearFit(*parts, _held_out=held_out(solution, basis, data, self.ridge))
 
 
 class _ByTree(Linear):

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import seeds
-from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import network_training
-from fastmcp.kernels.simd import lanes
-from fastmcp.models.calibration import calibrate, calibrated, probabilities
+from fastmcp.models.calibration import calibrate, calibrated, deal, probabilities
 from fastmcp.models.family import WithClasses, available_if
 from fastmcp.models.linear import targets_of
 from fastmcp.models.network_trainer import Trainer, Training, answers, apply
@@ -65,21 +64,10 @@ class Calibration:
         """`key` is that of the networks, whose starts are under its child `hidden`. X may be the user's own array."""
         return cls(replace(data, X=data.X.copy()), hidden, training, seeds.child(key, 0))
 
-    def _deal(self) -> Ints:
-        """Each row's fold: as many as one pass of the kernel trains, stratified, and with groups kept whole.
-
-        KFold would refuse a class with fewer rows than there are folds.
-        """
-        y, groups = self.data.y, self.data.groups
-        units = np.arange(len(y)) if groups is None or not np.ptp(groups) else groups
-        _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
-        order = np.lexsort((np.random.default_rng(self.key).random(len(first_rows)), y[first_rows]))
-        return np.argsort(order)[unit_of_row] % lanes.WIDTH
-
     @cached_property
     def weights(self) -> Floats:
         """From the test rows of every fold."""
-        fold_of_row = self._deal()
+        fold_of_row = deal(self.data, self.key)
         folds = np.unique(fold_of_row)
         pairs = [(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)) for fold in folds]
         trainer, tests = Trainer(self.data, Splits.of_pairs(pairs), self.training), [test for _, test in pairs]

@@ -116,4 +116,4 @@ class RBF(LeastSquaresFamily):
         basis = _activations(inputs, units[0], centres, sigma)
         solution = solve(basis, targets, self.ridge)
         parts = data.classes, self.ridge, solution, inputs.shape[1], data.input_names, sigma, centres, units[0]
-        return RBFNetwork(*parts, _held_out=held_out(solution, basis, data))
+        return RBFNetwork(*parts, _held_out=held_out(solution, basis, data, self.ridge))

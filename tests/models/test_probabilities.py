@@ -56,10 +56,11 @@ def test_a_model_that_has_learnt_noise_is_not_sure(rng, family):
     assert np.abs(model.predict_proba(rng.normal(size=(500, 30))) - 0.5).mean() < 0.1
 
 
-def test_calibration_keeps_groups_whole(rng):
+@pytest.mark.parametrize("family", [fm.MLP([8], restarts=1), fm.RBF([70])])
+def test_calibration_keeps_groups_whole(family, rng):
     groups = np.arange(80).repeat(4)
     X = rng.normal(size=(80, 20))[groups]  # copies of a row would vouch for each other
-    model = fm.select_model(fm.MLP([8], restarts=1), X, groups % 2, cv=2, groups=groups, rng=0).model
+    model = fm.select_model(family, X, groups % 2, cv=2, groups=groups, rng=0).model
     assert np.abs(model.predict_proba(rng.normal(size=(500, 20))) - 0.5).mean() < 0.2
 
 
