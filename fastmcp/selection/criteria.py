@@ -48,15 +48,13 @@ def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> 
         members = [fit_whole(each, as_read_by(each, data), keys, n_jobs) for each in family._parts]
         counts, *tables = zip(*members, strict=True)
         return WholeFits(counts[0], *map(np.hstack, tables))
-    if not family._parts:  # members code levels in their own ways
-        family, data = coded(family, data)
     rows = np.arange(len(data.y)).reshape(len(keys), -1)
     count = rows.shape[1]
     family.check(data, count - 1)  # a model that interpolates has no variance to estimate
     shape = len(keys), len(family.labels)
     rms, coefficients, status = np.empty(shape), np.empty(shape), np.zeros(shape, np.uint8)
     to_fit = np.ones(shape, bool)
-    if known := least_squares_of(family, data):
+    if known := least_squares_of(*coded(family, data)):
         rms, status = family.score(data, Splits.of(rows, rows), LOSSES["rmse"], keys, n_jobs)
         coefficients[:], to_fit = known.coefficient_counts, status != Status.OK
     for data_set in np.flatnonzero(to_fit.any(axis=1)):

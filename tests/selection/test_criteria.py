@@ -13,6 +13,15 @@ def criterion(rule, family, inputs=X, y=Y):
     return fm.select_model(family, inputs, y, rule).scores.means
 
 
+@pytest.mark.parametrize(
+    "family", [fm.Linear([2]), fm.Linear([2], ridge=1e-9), fm.Polynomial([1]), fm.Subsets([[0, 1]])]
+)
+def test_levels_count_as_their_indicators(family):
+    inputs = np.column_stack([X[:, 0].astype(object), np.array(list("abc"))[STEPS % 3]])
+    by_hand = criterion("bic", fm.Linear([3]), np.c_[X[:, 0], STEPS % 3 == 1, STEPS % 3 == 2])
+    assert_allclose(criterion("bic", family, inputs), by_hand, rtol=1e-6)
+
+
 # R's AIC and BIC of the lm on each line.
 @pytest.mark.parametrize(
     ("family", "inputs", "parameters", "aic", "bic"),
