@@ -13,7 +13,9 @@ from fastmcp._core.seeds import Keys, Purpose
 from fastmcp._core.threads import check_stop
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import LOSSES
+from fastmcp.models.coded import coded
 from fastmcp.models.family import Family, Status, Statuses, least_squares_of, status_of
+from fastmcp.models.joined import Families, as_read_by
 from fastmcp.selection.evaluation import Experiment
 from fastmcp.selection.evidence import Evidence, TooLittleEvidence
 from fastmcp.selection.rules import CRITERIA, Rule
@@ -42,13 +44,17 @@ def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> 
     """For data sets that lie end to end, one for each key."""
     if data.classes is not None:
         raise ValueError("an information criterion needs the likelihood of a regression, but y holds classes")
+    if type(family) is Families:  # each member by its fastest algorithm
+        members = [fit_whole(each, as_read_by(each, data), keys, n_jobs) for each in family._parts]
+        counts, *tables = zip(*members, strict=True)
+        return WholeFits(counts[0], *map(np.hstack, tables))
     rows = np.arange(len(data.y)).reshape(len(keys), -1)
     count = rows.shape[1]
     family.check(data, count - 1)  # a model that interpolates has no variance to estimate
     shape = len(keys), len(family.labels)
     rms, coefficients, status = np.empty(shape), np.empty(shape), np.zeros(shape, np.uint8)
     to_fit = np.ones(shape, bool)
-    if known := least_squares_of(family, data):
+    if known := least_squares_of(*coded(family, data)):
         rms, status = family.score(data, Splits.of(rows, rows), LOSSES["rmse"], keys, n_jobs)
         coefficients[:], to_fit = known.coefficient_counts, status != Status.OK
     for data_set in np.flatnonzero(to_fit.any(axis=1)):
