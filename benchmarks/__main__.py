@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from tabulate import tabulate
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
+STUDIES = "test_power", "test_power_methods", "test_selection_studies", "test_study_data", "test_users_methods"
 
 
 def duration(seconds):
@@ -65,6 +66,10 @@ def peak_row(record):
     return {"Kernel": record["job"], **rates, "Proportion": f"{record['rate'] / record['peak']:.0%}"}
 
 
+def usual_table(benchmark):
+    return "studies" if Path(benchmark["fullname"].partition("::")[0]).stem in STUDIES else "peers"
+
+
 def sections(run, records):
     def table(name, row):
         rows = [row(record) for record in records if record["table"] == name]
@@ -81,6 +86,7 @@ def sections(run, records):
     return {
         "machine": f"Measured on {hardware}, {libraries}.",
         "peers": table("peers", race_row),
+        "studies": table("studies", race_row),
         "cores": table("cores", cores_row),
         "growth": "\n\n".join([table("growth", growth_row), *remarks]),
         "peak": table("peak", peak_row),
@@ -105,7 +111,7 @@ with tempfile.TemporaryDirectory() as folder:
     options = ["-q", "-rs", "-s", "--benchmark-quiet", f"--benchmark-json={results}", *sys.argv[1:]]
     subprocess.run([sys.executable, "-m", "pytest", "benchmarks", "--ignore", __file__, *options], check=True)
     run = json.loads(results.read_text())
-records = [{"table": "peers"} | benchmark["extra_info"] for benchmark in run["benchmarks"]]
+records = [{"table": usual_table(benchmark)} | benchmark["extra_info"] for benchmark in run["benchmarks"]]
 if sys.argv[1:]:
     print(*sections(run, records).values(), sep="\n\n")
 else:
