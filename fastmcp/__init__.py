@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from fastmcp import extend as extend
 from fastmcp.assessment.confidence import confidence_set
 from fastmcp.assessment.error_bars import error_rate, required_test_size, required_validation_size
 from fastmcp.assessment.five_by_two import five_by_two
@@ -37,32 +36,51 @@ from fastmcp.selection.robust import Robust
 from fastmcp.selection.rules import APriori, Galindo, NonInferior, Occam, OneStandardError
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select, select_model
-from fastmcp.simulation.engine.batches import batched
-from fastmcp.simulation.engine.grid import grid
-from fastmcp.simulation.engine.results.study import Study
-from fastmcp.simulation.engine.runner import simulate
-from fastmcp.simulation.sample_size import sample_size
-from fastmcp.simulation.scenarios.power.scenario import PowerScenario
-from fastmcp.simulation.scenarios.screening import ScreeningScenario
-from fastmcp.simulation.scenarios.selection.model_comparison import ModelComparisonScenario
-from fastmcp.simulation.scenarios.selection.scenario import SelectionScenario
 
-# These inherit from scikit-learn's classes, which are optional and slow to import. So `import *` leaves them out.
+# The study engine is a third of the package, so it is imported when it is first used. So are the estimators, which
+# inherit from scikit-learn's classes. That is optional, so `import *` leaves them out.
 if TYPE_CHECKING:
+    from fastmcp import extend as extend
     from fastmcp.features.selector import FeatureSelector as FeatureSelector
     from fastmcp.selection.sklearn_estimators import SelectingClassifier as SelectingClassifier
     from fastmcp.selection.sklearn_estimators import SelectingRegressor as SelectingRegressor
+    from fastmcp.simulation.engine.batches import batched
+    from fastmcp.simulation.engine.grid import grid
+    from fastmcp.simulation.engine.results.study import Study
+    from fastmcp.simulation.engine.runner import simulate
+    from fastmcp.simulation.sample_size import sample_size
+    from fastmcp.simulation.scenarios import (
+        ModelComparisonScenario,
+        PowerScenario,
+        ScreeningScenario,
+        SelectionScenario,
+    )
 else:
     _ON_DEMAND = {
-        "FeatureSelector": "fastmcp.features.selector",
-        "SelectingClassifier": "fastmcp.selection.sklearn_estimators",
-        "SelectingRegressor": "fastmcp.selection.sklearn_estimators",
+        "FeatureSelector": "features.selector",
+        "SelectingClassifier": "selection.sklearn_estimators",
+        "SelectingRegressor": "selection.sklearn_estimators",
+        "batched": "simulation.engine.batches",
+        "grid": "simulation.engine.grid",
+        "Study": "simulation.engine.results.study",
+        "simulate": "simulation.engine.runner",
+        "sample_size": "simulation.sample_size",
+        "ModelComparisonScenario": "simulation.scenarios",
+        "PowerScenario": "simulation.scenarios",
+        "ScreeningScenario": "simulation.scenarios",
+        "SelectionScenario": "simulation.scenarios",
     }
 
-    def __getattr__(name: str) -> type:
+    def __getattr__(name: str) -> object:
+        if name == "extend":
+            return importlib.import_module("fastmcp.extend")
         if name not in _ON_DEMAND:
             raise AttributeError(f"module 'fastmcp' has no attribute {name!r}")
-        return getattr(importlib.import_module(_ON_DEMAND[name]), name)
+        globals()[name] = getattr(importlib.import_module(f"fastmcp.{_ON_DEMAND[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__, "extend"})
 
 
 __all__ = [

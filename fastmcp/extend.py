@@ -16,6 +16,7 @@ from fastmcp.inference.tests import Tests
 from fastmcp.models.family import FAMILIES, Family
 from fastmcp.selection.evidence import Evidence
 from fastmcp.selection.rules import RULES, Rule
+from fastmcp.simulation import scenarios  # noqa: F401  (it registers the built-in ones)
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario
 from fastmcp.simulation.engine.tally import Tally
 

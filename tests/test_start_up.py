@@ -95,3 +95,12 @@ def test_several_processes_fill_a_cold_cache_at_once_and_it_serves_when_read_onl
     assert [lines(process)[0] for process in racing] == ["[2.5, 1.0, 2.5]"] * 3
     read_only = REFUSE_WRITES.format(folder=str(tmp_path), only="", code=errno.EROFS)
     assert lines(start(read_only + RANKS, NUMBA_CACHE_DIR=tmp_path)) == ["[2.5, 1.0, 2.5]", "True 1"]
+
+
+def test_the_study_engine_is_imported_on_demand_and_knows_its_scenarios():
+    script = """
+import sys, fastmcp as fm
+print("fastmcp.simulation" in sys.modules, "simulate" in dir(fm))
+print(*sorted(fm.extend.SCENARIOS))
+"""
+    assert lines(start(script)) == ["False True", "model-comparison power screening selection"]

@@ -10,6 +10,7 @@ from fastmcp._core import checks
 from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.models.family import FAMILIES
 from fastmcp.selection.rules import named_rules
+from fastmcp.simulation import scenarios  # noqa: F401  (it registers the built-in ones)
 from fastmcp.simulation.engine.grid import LabelledValues, grid
 from fastmcp.simulation.engine.scenario import SCENARIOS, Scenario
 
