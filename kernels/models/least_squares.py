@@ -105,6 +105,32 @@ def to_predictions(residuals: Array, start: int, targets: Array, train: Array, t
         out[i] = top if len(residuals) == 1 or math.isnan(top) else best
 
 
+@helper
+def predict_nested(
+    work: Array,
+    targets: Array,
+    rows: Array,
+    test: Array,
+    counts: Array,
+    ridge: float,
+    out: Array,
+    ranks: Array,
+    stop: Array,
+) -> None:
+    """One split, whose inputs are in the work space: the test rows from the first `counts[model]` of them."""
+    most, size, tested = counts[-1], len(rows), len(test)
+    gather(targets, rows, test, most, work[most + 1 :])
+    prepare(work, most, size, tested, ridge)
+    terms = rank = 0
+    for model, count in enumerate(counts):
+        rank += add_terms(work, most, terms, count + 1, size, tested, stop)
+        if stopped(stop):
+            return
+        ranks[model] = rank
+        terms = count + 1
+        to_predictions(work[most + 1 :], size + most, targets, rows, test, out[model])
+
+
 @kernel
 def predict_splits(
     inputs: Floats2,
@@ -123,20 +149,11 @@ def predict_splits(
     tested = test.shape[1]
     work = np.empty((1 + most + targets.shape[1], train.shape[1] + most + tested))
     for split in range(len(train)):
-        size = train_sizes[split]
-        rows = train[split][:size]
-        terms = 0
-        rank = 0
+        rows = train[split][: train_sizes[split]]
         gather(inputs, rows, test[split], most, work[1 : most + 1])
-        gather(targets, rows, test[split], most, work[most + 1 :])
-        prepare(work, most, size, tested, ridge)
-        for model, count in enumerate(counts):
-            rank += add_terms(work, most, terms, count + 1, size, tested, stop)
-            if stopped(stop):
-                return
-            ranks[split, model] = rank
-            terms = count + 1
-            to_predictions(work[most + 1 :], size + most, targets, rows, test[split], out[split, model])
+        predict_nested(work, targets, rows, test[split], counts, ridge, out[split], ranks[split], stop)
+        if stopped(stop):
+            return
 
 
 @kernel

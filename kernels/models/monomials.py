@@ -5,7 +5,7 @@ import numpy as np
 from ..jit import helper, kernel
 from ..signatures import Array, Flags1, Floats2, Floats3, Ints1, OutFloats3, OutInts2, Rows2
 from ..stopping import stopped
-from .least_squares import add_terms, gather, prepare, to_predictions
+from .least_squares import predict_nested
 
 
 @helper
@@ -45,13 +45,6 @@ def predict_splits(
         rows = train[split][:size]
         _multiply(inputs, rows, units[split], parents[:most], factors, work, 0)
         _multiply(inputs, test[split], units[split], parents[:most], factors, work, size + most)
-        gather(targets, rows, test[split], most, work[most + 1 :])
-        prepare(work, most, size, tested, 0.0)
-        terms = rank = 0
-        for model, count in enumerate(counts):
-            rank += add_terms(work, most, terms, count + 1, size, tested, stop)
-            if stopped(stop):
-                return
-            ranks[split, model] = rank
-            terms = count + 1
-            to_predictions(work[most + 1 :], size + most, targets, rows, test[split], out[split, model])
+        predict_nested(work, targets, rows, test[split], counts, 0.0, out[split], ranks[split], stop)
+        if stopped(stop):
+            return

@@ -77,7 +77,8 @@ def block_of(means=MEANS, replicates=REPLICATES, **design):
 
 def compiled(procedure, block, alpha):
     tables = block.source.tables
-    truth = Truth.of_pairs(procedure.hypotheses(tables.design), true_signs(tables.true_means, tables.sds))
+    signs = true_signs(tables.true_means, tables.sds)
+    truth = Truth.of(*procedure.hypotheses(tables.design).truth(signs), signs > 0)
     return compile_procedure(procedure, block.source, alpha, truth)
 
 
@@ -229,7 +230,8 @@ def test_scores_of_methods_with_other_hypotheses():
         truth, findable, signed = Truth.of(null, ~null, rising, slice(9, 9 + hypotheses)), ~null, hypotheses > 1
         if varies:
             tested = (rng.random(rejected.shape) < 0.7) | (np.arange(hypotheses) == 0)
-            truth, findable, rejected = truth.where_tested(tested), findable & tested, rejected & tested
+            findable, rejected = findable & tested, rejected & tested
+            truth = Truth.of(null, findable, rising, truth.items)
         decisions.append(Decisions.of(rejected, estimates if signed else None, truth))
         false, found = (rejected & null).sum(axis=1), (rejected & findable).sum(axis=1)
         wrong = signed & (rejected & findable & (estimates * (2 * rising - 1) < 0)).any(axis=1)

@@ -12,12 +12,11 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.marks import BATCH_SIZE, own_batch_size
-from fastmcp._core.marks import is_batched as is_batched
 
+_ANY_SIZE = 0
 # These three are part of every seeded result of a batched function.
 _FIRST_BATCH, _LARGEST_BATCH = 8, 4096
 _VALUES_IN_A_BATCH = 2**18
-_ANY_SIZE = 0
 
 
 def batched(function: Callable[..., Any] | None = None, /, *, size: int | None = None) -> Any:

@@ -94,7 +94,7 @@ class Job:
     def _chunk_length(self, start: int, chunk_size: int | None) -> int:
         growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
         wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
-        return max(1 << wanted.bit_length() - 1, len(batch_of(start, self.block_size)) if self.in_batches else 1)
+        return max(power_of_2_up_to(wanted), len(batch_of(start, self.block_size)) if self.in_batches else 1)
 
     def blocks(self, chunk: range) -> Iterator[range]:
         """Each is cut only when it is asked for, by which time those before it have shown their pace."""
@@ -154,7 +154,7 @@ class Job:
             raise error
         if len(block) == 1:
             return self._failed(block, cause)
-        half = 1 << (len(block) - 1).bit_length() - 1  # where a tally's tree divides
+        half = power_of_2_up_to(len(block) - 1)  # where a tally's tree divides
         tally = self._run_block(block[:half]).then(self._run_block(block[half:]))
         if not tally.failures:
             raise ReplicateError(f"a replicate from {block[0]} to {block[-1]} raised {cause!r}") from cause

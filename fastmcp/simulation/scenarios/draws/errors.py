@@ -12,6 +12,7 @@ from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp._core.marks import is_batched
 from fastmcp.data.frames import as_column, is_frame, shape_of
 from fastmcp.kernels.random import noise, responses
 from fastmcp.simulation.engine import batches
@@ -44,7 +45,7 @@ class ErrorDistribution(ABC):
         if is_from_scipy(getattr(errors, "__self__", None)):
             raise ValueError(f"errors takes a SciPy distribution itself, and not its method {errors.__name__}")
         if callable(errors):
-            return _BatchedSampler(errors) if batches.is_batched(errors) else _Sampler(errors)
+            return _BatchedSampler(errors) if is_batched(errors) else _Sampler(errors)
         if isinstance(errors, str | Mapping):
             return _InKernel(*named_errors.read_named(errors))
         if is_several(errors):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.marks import is_batched
 from fastmcp.data.frames import entries, is_labelled
 from fastmcp.simulation.engine import batches
 from fastmcp.simulation.engine.attempts import MalformedResult
@@ -24,7 +25,7 @@ class TableGenerator:
 
     @property
     def largest_batch(self) -> int | None:
-        return batches.largest_batch(self.function, sum(self.sizes)) if batches.is_batched(self.function) else None
+        return batches.largest_batch(self.function, sum(self.sizes)) if is_batched(self.function) else None
 
     def draw(self, key: int, replicates: range) -> Floats:
         """(replicates, observations), the groups end to end."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp.inference.hypotheses import Pairs, all_pairs
+from fastmcp.inference.hypotheses import all_pairs
 from fastmcp.inference.words import WORD, Bits, pack, unpack, words_for
 from fastmcp.kernels.groups import measures
 from fastmcp.simulation.engine.tally import Tally
@@ -59,15 +59,6 @@ class Truth(NamedTuple):
         to_find = int(findable.sum()) if findable.ndim == 1 else None
         return cls(_as_bits(null), _as_bits(findable), signs, to_find, slice(hypotheses) if items is None else items)
 
-    @classmethod
-    def of_pairs(cls, pairs: Pairs, signs: Ints) -> "Truth":
-        """With an entry for each of `all_pairs`, tested or not."""
-        return cls.of(*pairs.truth(signs), signs > 0)
-
-    def where_tested(self, tested: Flags) -> "Truth":
-        """For one block, in which only these (replicates, hypotheses) can be found."""
-        return self._replace(findable=self.findable & pack(tested), to_find=None)
-
 
 class Decisions(NamedTuple):
     """Of one method on one block, as (words, hypotheses)."""
@@ -100,10 +91,6 @@ class Scores:
     def false(self) -> NDArray[np.uint16]:
         """(replicates, methods): the true nulls that were rejected."""
         return self._counts[:, measures.FALSE, : self._replicates].T
-
-    @property
-    def found(self) -> NDArray[np.uint16]:
-        return self._counts[:, measures.FOUND, : self._replicates].T
 
     @property
     def findable(self) -> NDArray[np.uint16]:

@@ -4,11 +4,11 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from fastmcp._core import checks
+from fastmcp._core.marks import is_batched
 from fastmcp.comparison import omnibus
 from fastmcp.comparison.contrasts import contrast_matrix
 from fastmcp.comparison.procedure import PROCEDURES, Procedure, options_of, read_procedure
 from fastmcp.inference.hypotheses import ContrastMatrix, Pairs
-from fastmcp.simulation.engine.batches import is_batched
 from fastmcp.simulation.scenarios.power.functions import BatchedMethod, PlainMethod
 from fastmcp.simulation.scenarios.power.omnibus import OMNIBUS_TESTS
 from fastmcp.simulation.scenarios.power.outcome import Method, Setting

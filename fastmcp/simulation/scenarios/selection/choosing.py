@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Ints
+from fastmcp._core.marks import is_batched
 from fastmcp._core.registry import is_built_in
 from fastmcp.selection.batched import batched_choices
 from fastmcp.selection.criteria import Criterion
@@ -13,7 +14,6 @@ from fastmcp.selection.rules import Minimum, Rule, UsersRule, choices_of, name_o
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables
 from fastmcp.simulation.engine.attempts import MalformedResult
-from fastmcp.simulation.engine.batches import is_batched
 from fastmcp.simulation.scenarios.selection.score_readers import Reading, for_batched
 
 NO_CHOICE = -1

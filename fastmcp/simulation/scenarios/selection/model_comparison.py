@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags
+from fastmcp._core.marks import is_batched
 from fastmcp._core.registry import is_built_in
 from fastmcp.assessment.five_by_two import five_by_two_tests
 from fastmcp.comparison.procedure import PROCEDURES, Procedure, apply, read_procedure
@@ -19,7 +20,6 @@ from fastmcp.models.subsets import Subsets
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables
 from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
-from fastmcp.simulation.engine.batches import is_batched
 from fastmcp.simulation.engine.scenario import SCENARIOS, by_name
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.power.methods import name_of

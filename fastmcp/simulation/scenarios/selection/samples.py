@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastmcp._core import seeds
+from fastmcp._core.marks import is_batched
 from fastmcp._core.seeds import BatchPurpose, Purpose
 from fastmcp._core.threads import check_stop
 from fastmcp.data.pairing import paired
@@ -88,7 +89,7 @@ class Generated:
         return {"generator": getattr(self.function, "__name__", "generator"), "n": self.n}
 
     def largest_batch(self) -> int | None:
-        if not batches.is_batched(self.function):
+        if not is_batched(self.function):
             return None
         return batches.largest_batch(self.function, self.n * self.values_a_row)
 
