@@ -17,7 +17,7 @@ from fastmcp.inference.words import pack, unpack
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.compiled import compile_procedure
-from fastmcp.simulation.scenarios.power.measures import Decisions, Scores, Truth, true_signs
+from fastmcp.simulation.scenarios.power.measures import Decisions, RejectionCounts, Truth, true_signs
 from fastmcp.simulation.scenarios.power.pooled import PooledStudy
 
 MEANS, UNEQUAL = [0, 0, 0.6, 1.5, 1.5], [3, 6, 4, 12, 2]
@@ -213,7 +213,7 @@ def test_one_call_gives_what_the_stages_give(design):
     block = block_of(MEANS, range(3, 20_000), **design)
     methods = [compiled(each, block, 0.3) for each in BUILT_IN if each._pooled]
     for some in methods, methods[:3]:
-        staged = Scores([method.decide(block) for method in some], len(block), 10).tally()
+        staged = RejectionCounts([method.decide(block) for method in some], len(block), 10).tally()
         for found, expected in zip(PooledStudy.of(some).tally(block)[:4], staged[:4], strict=True):
             assert_allclose(found, expected, rtol=1e-13)
 
@@ -240,7 +240,7 @@ def test_scores_of_methods_with_other_hypotheses():
             [false > 0, false / np.maximum(false + found, 1), found > 0, proportion, proportion == 1, wrong]
         )
         picks[:, method, 9 : 9 + hypotheses] = rejected
-    scores = Scores(decisions, count, 700)
+    scores = RejectionCounts(decisions, count, 700)
     assert_array_equal(scores.values(), np.transpose(expected))
     assert_array_equal(scores.picks(), picks)
     for found, summed in zip(scores.tally()[:4], Tally.of(np.transpose(expected), picks)[:4], strict=True):

@@ -15,7 +15,7 @@ from fastmcp.simulation.engine.attempts import MalformedResult, error_of
 from fastmcp.simulation.scenarios.power.answers import Answer, Rows, row_count
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.measures import Decisions, Truth
-from fastmcp.simulation.scenarios.power.outcome import Family, Intervals, Outcome, Setting
+from fastmcp.simulation.scenarios.power.outcome import HypothesisFamily, Intervals, Outcome, Setting
 
 _ROUNDING = 1e-9  # by which a p-value may pass 0 or 1
 
@@ -23,7 +23,7 @@ _ROUNDING = 1e-9  # by which a p-value may pass 0 or 1
 class _Findings(NamedTuple):
     """An answer for some rows, as (rows, hypotheses) arrays."""
 
-    family: Family
+    family: HypothesisFamily
     rejected: Flags
     tested: Flags | None = None  # with `null`, None where it is the family's
     null: Flags | None = None
@@ -48,7 +48,7 @@ def outcome_of(
     answers: Sequence[tuple[Rows, Answer]],
     block: Block,
     setting: Setting,
-    declared: Family,
+    declared: HypothesisFamily,
     weights: Floats | None = None,
 ) -> Outcome:
     """Rows without an answer have failed. `weights` are those of declared contrasts."""
@@ -66,7 +66,9 @@ def outcome_of(
     return Outcome(found.family, decisions, lambda: found.pvalues, lambda: found.intervals, found.tested, found.null)
 
 
-def _family_of(answer: Answer, count: int, setting: Setting, declared: Family, of_pairs: bool) -> Family:
+def _family_of(
+    answer: Answer, count: int, setting: Setting, declared: HypothesisFamily, of_pairs: bool
+) -> HypothesisFamily:
     """A Comparison says what it tests, and one entry for each table is an omnibus test."""
     if answer.pairs:
         if not of_pairs:
@@ -95,7 +97,7 @@ def _estimates(means: Floats, weights: Floats | None = None) -> Floats:
 
 
 def _joined(
-    pieces: Sequence[tuple[Rows, _Findings]], block: Block, declared: Family, weights: Floats | None
+    pieces: Sequence[tuple[Rows, _Findings]], block: Block, declared: HypothesisFamily, weights: Floats | None
 ) -> _Findings:
     """A function may choose what it tests from the data. Rows that failed reject nothing."""
     family = pieces[0][1].family if pieces else declared
@@ -133,7 +135,7 @@ class _Reader:
     """Of an answer about one family, for `count` tables."""
 
     setting: Setting
-    family: Family
+    family: HypothesisFamily
     count: int
     takes_matrices: bool
 

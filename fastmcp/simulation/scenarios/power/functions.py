@@ -17,12 +17,12 @@ from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
 from fastmcp.simulation.scenarios.power.answers import Answer, Rows, answer_of, row_count, stacked
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.findings import outcome_of
-from fastmcp.simulation.scenarios.power.outcome import Family, Method, Outcome, Setting
+from fastmcp.simulation.scenarios.power.outcome import HypothesisFamily, Method, Outcome, Setting
 
 _DEFAULT_ALPHA = 0.05  # of `compare`
 
 
-class Tables:
+class TableBatch:
     """What a batched method gets. Its arrays lead with the replicates, are drawn when first read, and are its own."""
 
     FIELDS = "means", "variances", "mse", "df", "sizes", "alpha", "groups", "rng"
@@ -62,7 +62,9 @@ class Tables:
 class _FunctionMethod(Method):
     calls_the_user = True
 
-    def __init__(self, function: Callable[..., Any], setting: Setting, family: Family, weights: Floats | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], setting: Setting, family: HypothesisFamily, weights: Floats | None
+    ) -> None:
         self.code, self.setting, self.family, self._weights = function, setting, family, weights
 
     def _answer(self, result: Any, in_detail: bool) -> Answer:
@@ -79,9 +81,11 @@ class _FunctionMethod(Method):
 
 
 class BatchedMethod(_FunctionMethod):
-    def __init__(self, function: Callable[..., Any], setting: Setting, family: Family, weights: Floats | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], setting: Setting, family: HypothesisFamily, weights: Floats | None
+    ) -> None:
         super().__init__(function, setting, family, weights)
-        self._function = BatchReader(function, Tables.FIELDS)
+        self._function = BatchReader(function, TableBatch.FIELDS)
         self._caller = MergingCaller(function, BatchPurpose.METHOD)
         self.largest_batch = self._caller.largest_batch
 
@@ -91,7 +95,7 @@ class BatchedMethod(_FunctionMethod):
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
         def answer(some: range, make_rng: RngMaker) -> Answer:
-            tables = Tables(block, positions(some, block.replicates), self.setting.alpha, make_rng)
+            tables = TableBatch(block, positions(some, block.replicates), self.setting.alpha, make_rng)
             return self._answer(self._function(tables), in_detail)
 
         if whole := self._caller.merged(answer, block.replicates):
@@ -101,7 +105,7 @@ class BatchedMethod(_FunctionMethod):
         return self._outcome(list(answers), block)
 
     def outputs(self, block: Block) -> list[Any]:
-        tables = Tables(block, slice(None), self.setting.alpha, self._caller.rng_maker(block.key, block.replicates))
+        tables = TableBatch(block, slice(None), self.setting.alpha, self._caller.rng_maker(block.key, block.replicates))
         return [each for each in answer_of(self._function(tables), True) if isinstance(each, np.ndarray)]
 
 

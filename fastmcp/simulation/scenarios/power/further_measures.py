@@ -10,7 +10,7 @@ from fastmcp._core import checks
 from fastmcp.simulation.engine.scenario import Named, by_name
 from fastmcp.simulation.scenarios.power.judged import Judged, Measure
 from fastmcp.simulation.scenarios.power.measures import MEASURES
-from fastmcp.simulation.scenarios.power.outcome import Family, Setting
+from fastmcp.simulation.scenarios.power.outcome import HypothesisFamily, Setting
 from fastmcp.simulation.scenarios.power.users_measures import UsersMeasure
 
 _K_FWER = re.compile(r"([1-9]\d*)-fwer")
@@ -56,7 +56,7 @@ class Rejects(Measure):
     def __init__(self, label: str) -> None:
         self.label = label
 
-    def is_among(self, family: Family) -> bool:
+    def is_among(self, family: HypothesisFamily) -> bool:
         return self.label in family.names
 
     def of(self, judged: Judged) -> Any:

@@ -75,7 +75,7 @@ class Decisions(NamedTuple):
         return cls(pack(rejected), pack(estimates > 0) | (truth.rising & ~pack(estimates < 0)), truth)
 
 
-class Scores:
+class RejectionCounts:
     """Of several methods on one block."""
 
     def __init__(self, decisions: Sequence[Decisions], replicates: int, items: int) -> None:

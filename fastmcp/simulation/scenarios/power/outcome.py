@@ -16,7 +16,7 @@ from fastmcp.simulation.scenarios.power.measures import Decisions, Truth, is_rou
 
 
 @dataclass(frozen=True)
-class Family:
+class HypothesisFamily:
     """A method's hypotheses, with the truth about them. Each is about a quantity, such as a difference of means."""
 
     labels: tuple[Hashable, ...]
@@ -49,25 +49,29 @@ class Setting:
     def pair_labels(self) -> tuple[tuple[int, int], ...]:
         return tuple(zip(*(side.tolist() for side in all_pairs(self.source.k)), strict=True))
 
-    def of_pairs(self, pairs: Pairs) -> Family:
+    def of_pairs(self, pairs: Pairs) -> HypothesisFamily:
         """It has an entry for each of `all_pairs`, tested or not."""
         first, second = all_pairs(self.source.k)
         means = self.source.tables.true_means
         differences = np.where(self.signs == 0, 0.0, means[first] - means[second])
-        return Family(self.pair_labels, differences, pairs.truth(self.signs).null, pairs.orientation() != 0)
+        return HypothesisFamily(self.pair_labels, differences, pairs.truth(self.signs).null, pairs.orientation() != 0)
 
-    def of_contrasts(self, labels: tuple[Hashable, ...], contrasts: ContrastMatrix) -> Family:
+    def of_contrasts(self, labels: tuple[Hashable, ...], contrasts: ContrastMatrix) -> HypothesisFamily:
         tables, weights = self.source.tables, contrasts.weights
         scales = np.abs(weights).sum(axis=1) / 2
         values = weights @ (tables.true_means - tables.true_means[0])
         values[is_rounding(values / scales, tables.true_means, tables.sds)] = 0.0
-        return Family(labels, values, (values == 0) | (values * contrasts.direction < 0), np.ones(len(labels), bool))
+        return HypothesisFamily(
+            labels, values, (values == 0) | (values * contrasts.direction < 0), np.ones(len(labels), bool)
+        )
 
-    def of_omnibus(self) -> Family:
+    def of_omnibus(self) -> HypothesisFamily:
         """Its quantity is the range of the means."""
         differ = self.signs.any()
         spread = np.ptp(self.source.tables.true_means) if differ else 0.0
-        return Family(("omnibus",), np.array([spread]), np.array([not differ]), np.ones(1, bool), is_omnibus=True)
+        return HypothesisFamily(
+            ("omnibus",), np.array([spread]), np.array([not differ]), np.ones(1, bool), is_omnibus=True
+        )
 
     def distances_to_best(self, pairs: AgainstTheBest) -> Floats:
         """Each true mean less the best of the others."""
@@ -89,7 +93,7 @@ class Intervals(NamedTuple):
 class Outcome(NamedTuple):
     """Of one method on one block. P-values and intervals are worked out only if a measure asks for them."""
 
-    family: Family
+    family: HypothesisFamily
     decisions: Decisions
     pvalues: Callable[[], Floats | None]  # (replicates, hypotheses)
     intervals: Callable[[], Intervals | None]
@@ -99,7 +103,7 @@ class Outcome(NamedTuple):
 
 class Method(ABC):
     code: Any  # what a store looks into
-    family: Family
+    family: HypothesisFamily
     calls_the_user = False
     reads_observations = True  # whether a block's tables must be in memory
     largest_batch: int | None = None

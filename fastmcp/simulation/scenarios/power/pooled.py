@@ -13,7 +13,7 @@ from fastmcp.simulation.scenarios.power.measures import new_products, tally_of_p
 
 
 class PooledStudy:
-    """Gives what `Scores.tally` gives for its methods' decisions, about twice as fast."""
+    """Gives what `RejectionCounts.tally` gives for its methods' decisions, about twice as fast."""
 
     def __init__(self, methods: Sequence[OnPooledMeans]) -> None:
         count, k = len(methods), methods[0].source.k

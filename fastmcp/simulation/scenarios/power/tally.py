@@ -9,7 +9,7 @@ from fastmcp.simulation.engine.attempts import Attempts
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.judged import Judged, Measure
-from fastmcp.simulation.scenarios.power.measures import MEASURES, Scores
+from fastmcp.simulation.scenarios.power.measures import MEASURES, RejectionCounts
 from fastmcp.simulation.scenarios.power.outcome import Method
 
 
@@ -31,18 +31,18 @@ class Measured:
         in_detail = any(measure.needs_detail for measure in further.values())
         self._outcomes = [each.run(block, self._attempts, row, in_detail) for row, each in enumerate(methods.values())]
         items = max(len(method.family.labels) for method in methods.values())
-        self._scores = Scores([outcome.decisions for outcome in self._outcomes], len(block), items)
+        self._counted = RejectionCounts([outcome.decisions for outcome in self._outcomes], len(block), items)
 
     def tally(self, keep: bool) -> Tally:
-        scores, order, further = self._scores, self._order, self._further_values()
+        counted, order, further = self._counted, self._order, self._further_values()
         whole = None
         if keep or self._by_replicate or self._attempts.failures:
-            values = np.concatenate([scores.values(), further], axis=1) if self._further else scores.values()
+            values = np.concatenate([counted.values(), further], axis=1) if self._further else counted.values()
             values = values if order == list(range(values.shape[1])) else values[:, order]
-            whole = Tally.of(values, scores.picks() if keep else None, None, self._attempts)
+            whole = Tally.of(values, counted.picks() if keep else None, None, self._attempts)
         if whole and (self._by_replicate or whole.failures):
             return whole._replace(counts=self._counts())
-        tally = scores.tally()
+        tally = counted.tally()
         sums, products = tally.sums, tally.products
         if self._further:
             extra = Tally.of(further)
@@ -55,7 +55,7 @@ class Measured:
         """(replicates, further measures, methods)."""
         values = np.empty((len(self._block), len(self._further), len(self._methods)))
         for row, name in enumerate(self._methods if self._further else ()):
-            false, failed = self._scores.false[:, row], self._attempts.failed[:, row]
+            false, failed = self._counted.false[:, row], self._attempts.failed[:, row]
             judged = Judged(name, self._outcomes[row], self._block, false, failed)
             for column, measure in enumerate(self._further.values()):
                 values[:, column, row] = measure.of(judged)
@@ -63,7 +63,7 @@ class Measured:
 
     def _counts(self) -> Floats:
         """A function may turn out to be an omnibus test, which rejects none of the pairs that it was taken to test."""
-        counts = self._scores.rejections
+        counts = self._counted.rejections
         for row, (method, outcome) in enumerate(zip(self._methods.values(), self._outcomes, strict=True)):
             if outcome.family.is_omnibus and not method.family.is_omnibus:
                 counts[row] = np.nan

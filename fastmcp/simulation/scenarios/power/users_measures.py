@@ -15,7 +15,7 @@ from fastmcp.simulation.engine.attempts import MalformedResult, described, error
 from fastmcp.simulation.engine.batches import in_batches, positions
 from fastmcp.simulation.engine.compiled_functions import BatchReader
 from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
-from fastmcp.simulation.scenarios.power.functions import Tables
+from fastmcp.simulation.scenarios.power.functions import TableBatch
 from fastmcp.simulation.scenarios.power.judged import Judged, Measure
 from fastmcp.simulation.scenarios.power.outcome import Setting
 
@@ -69,8 +69,8 @@ class Verdicts:
         return self._own(np.full(judged.rejected.shape, np.nan) if judged.intervals.against_the_best else ends)
 
     @cached_property
-    def tables(self) -> Tables:
-        return Tables(self._judged.block, self._rows, self.alpha, lambda: self.rng)
+    def tables(self) -> TableBatch:
+        return TableBatch(self._judged.block, self._rows, self.alpha, lambda: self.rng)
 
     @cached_property
     def rng(self) -> np.random.Generator:
