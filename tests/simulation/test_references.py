@@ -2,6 +2,7 @@
 
 import argparse
 import enum
+import gc
 import os
 import shutil
 import time
@@ -198,3 +199,18 @@ def test_a_replicate_that_cannot_fit_is_refused(monkeypatch):
         fm.ScreeningScenario(n=10**4, features=10**4, relevant=1)
     with pytest.raises(ValueError, match=r"one replicate needs about 0\.8 GB"):
         fm.simulate(fm.PowerScenario([0, 1], 5 * 10**6, errors="t"), 1)
+
+
+def test_a_slow_garbage_collection_does_not_cut_the_reading_short(monkeypatch):
+    scenario, clock = fm.PowerScenario([0, 1], 5, methods=[stored_scenarios.gaps_over(1)]), [0]
+    monkeypatch.setattr(time, "thread_time", lambda: clock[-1])
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: clock.append(len(clock)))  # each collection takes seconds
+    gc.set_threshold(1)
+    try:
+        details = scenario._details()
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.pop()
+    assert details["methods.0.1.threshold"] == 1
+    assert gc.isenabled()

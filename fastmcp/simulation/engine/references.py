@@ -7,6 +7,7 @@ are too slight to show in the replicates that it has time for, and says what has
 import argparse
 import contextlib
 import functools
+import gc
 import itertools
 import numbers
 import os
@@ -14,7 +15,7 @@ import sys
 import sysconfig
 import time
 from collections import ChainMap, UserDict, deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
 from pathlib import Path
 from types import (
@@ -50,6 +51,10 @@ class References:
         self.fingerprints: dict[str, Any] = {}  # of files, compiled code and so on: no use as columns of a frame
         self.defaults: set[str] = set()  # estimators' parameters that are left to their library
         self.kinds: set[type] = set()  # of all that was met
+        with _without_garbage_collection():
+            self._read(arguments)
+
+    def _read(self, arguments: Mapping[str, Any]) -> None:
         seen: dict[int, Any] = {}  # it holds the objects, so that no id is used twice
         queue = [(name, value, 0) for name, value in arguments.items()]
         deadline = time.thread_time() + _SECONDS
@@ -114,6 +119,18 @@ class References:
             if text.isidentifier() and {"environ", "getenv"}.intersection(names):
                 self.fingerprints[f"{path}.${text}"] = digest(os.environ.get(text))  # it may be a secret
         return _used_by(function, names, mentions)
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """In a large process, one collection can take all the time that a reading has."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _is_start_time(value: float) -> bool:
