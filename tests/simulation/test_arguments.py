@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastmcp as fm
@@ -126,3 +127,28 @@ def test_what_is_refused(call, message):
 def test_a_study_file_takes_every_family_and_a_number_of_folds(tmp_path, lines):
     (tmp_path / "study.toml").write_text(f'scenario = "selection"\n[fixed]\nn = 30\ntruth = [0, 1]\n{lines}')
     assert fm.simulate(read_study(tmp_path / "study.toml")[0], 2, rng=0).to_frame().failed_fits[0] == 0
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(fm.SelectionScenario, family=fm.Subsets(), rules="bic"),
+        partial(fm.ScreeningScenario, features=2, relevant=1),
+    ],
+)
+def test_a_generator_must_be_a_function_that_gives_x_and_y_without_masks(make):
+    @fm.batched
+    def masked(rng, count, n):
+        X = rng.normal(size=(count, n, 2))
+        return np.ma.masked_greater(X, 1), np.arange(n) % 2
+
+    for generator, message in (0, "must be a function"), (lambda rng, n: None, "return X and y"), (masked, "NaN"):
+        with pytest.raises(ValueError, match=message):
+            make(generator=generator, n=30)
+
+
+def test_a_correlation_with_other_labels_gives_a_warning():
+    matrix = pd.DataFrame(np.eye(3), list("cba"), list("cba"))
+    for means, sd in (pd.Series(0, list("abx")), 1), ([0, 0, 0], pd.Series([1, 2, 3], list("abc"))):
+        with pytest.warns(UserWarning, match="and correlation have different labels"):
+            fm.PowerScenario(means, 5, sd=sd, blocked=True, correlation=matrix)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -130,3 +131,33 @@ def test_functions_see_the_replayed_data_and_their_failures_are_counted():
 def test_a_wrong_answer_ends_the_study(function, message):
     with pytest.raises(RuntimeError, match=message):
         fm.simulate(factorial(FORMULA, methods=function), 2, rng=0, on_error="count")
+
+
+def test_an_interval_for_a_term_tests_it_but_has_no_coverage():
+    x = np.linspace(-1, 1, 21)
+    half_width = 1.96 / np.linalg.norm(x)
+
+    @fm.batched
+    def both_ends(data):
+        slope = data.y @ x / (x @ x)
+        return slope - half_width, slope + half_width
+
+    @fm.batched
+    def upper_end(data):
+        return np.full(len(data), -np.inf), both_ends(data)[1]
+
+    options = {"methods": [both_ends, upper_end], "measures": ["fwer", "per_pair", "coverage", "width"]}
+    scenario = fm.LinearScenario("y ~ x", design={"x": x}, slopes={"x": -half_width}, **options)
+    frame = fm.simulate(scenario, 2000, rng=0).to_frame()
+    np.testing.assert_allclose(frame.per_pair, 0.5, atol=0.04)
+    np.testing.assert_allclose(frame.width, [2 * half_width, np.inf])
+    assert not frame.fwer.any()
+    assert frame.coverage.isna().all()
+
+
+def test_the_columns_of_a_design_keep_their_labels_and_masks():
+    arm, x = pd.Series(list("aabb"), list("pqrs")), pd.Series([0, 1, 2, 9], list("pqrs"))
+    scenario = partial(fm.LinearScenario, "y ~ arm + x", slopes={"x": 1})
+    assert scenario(design={"arm": arm, "x": x[::-1]}).design["x"] == (0, 1, 2, 9)
+    with pytest.raises(ValueError, match="'x' must be finite"):
+        scenario(design={"arm": arm, "x": np.ma.masked_equal(x, 9)})

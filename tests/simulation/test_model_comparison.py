@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -79,3 +80,30 @@ def test_paired_t_pairs_the_models_by_repeat():
     ours, theirs = study.breakdown().rate.to_numpy().reshape(2, -1)
     assert_allclose(ours, theirs)
     assert 0 < ours.min() < 1
+
+
+def test_a_result_is_read_by_its_labels_and_its_mask():
+    def forward(scores):
+        return fm.compare(dict(zip(scores.labels, scores.by_repeat, strict=True)), "t", 0.3)
+
+    def backward(scores):
+        return fm.compare(dict(zip(scores.labels[::-1], scores.by_repeat[::-1], strict=True)), "t", 0.3)
+
+    def as_frame(scores):
+        return pd.DataFrame(forward(scores).reject, scores.labels, scores.labels).iloc[::-1, [1, 0, 2]]
+
+    untested = {
+        "matrix": lambda scores: np.ma.array(np.ones((3, 3), bool), mask=True),
+        "p-values": fm.batched(lambda tables: np.ma.array(np.zeros((len(tables.means), 3)), mask=True)),
+    }
+    methods = {"forward": forward, "backward": backward, "frame": as_frame} | untested
+    scenario = fm.ModelComparisonScenario(truth=[0, 1, 3], n=40, family=fm.Polynomial([1, 2, 3]), cv=5, methods=methods)
+    rates = fm.simulate(scenario, 20, rng=0).breakdown().rate.to_numpy().reshape(5, 3)
+    assert rates[0, 0] > rates[0, 2]
+    assert_allclose(rates, [rates[0]] * 3 + [[0, 0, 0]] * 2)
+
+
+def test_decisions_as_numbers_give_a_warning():
+    as_numbers = fm.batched(lambda tables: 1.0 * (tables.means[:, PAIRS[0]] < tables.means[:, PAIRS[1]]))
+    with pytest.warns(UserWarning, match="0 and 1 are read as p-values"):
+        fm.simulate(fm.ModelComparisonScenario(**THREE, methods=as_numbers), 8, rng=0)

@@ -68,6 +68,7 @@ def test_every_form_of_result_gives_the_built_in_methods_measures(options):
         "comparisons": fm.batched(lambda tables: fm.compare(dict(enumerate(tables.groups)), "t", tables.alpha)),
         "plain comparison": plain_comparison,
         "plain matrix": lambda table: plain_comparison(table).pvalue,
+        "plain frame": lambda table: pd.DataFrame(plain_comparison(table).pvalue).iloc[::-1, ::-1],
         "plain list": lambda table: plain_comparison(table).pvalue[FIRST, SECOND].tolist(),
         "plain intervals": lambda table: ((result := plain_comparison(table)).ci_low, result.ci_high),
     }

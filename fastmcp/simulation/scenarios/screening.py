@@ -168,7 +168,9 @@ class ScreeningScenario(Scenario):
 
     @cached_property
     def _generated(self) -> Generated | None:
-        return Generated(self.generator, self.n, self.features, side_by_side=True) if self.generator else None
+        if self.generator is None:
+            return None
+        return Generated(self.generator, self.n, self.features, side_by_side=True)
 
     def _largest_batch(self) -> int | None:
         drawn = self._generated and self._generated.largest_batch()

@@ -57,13 +57,20 @@ class Correlation:
         return errors
 
 
-def in_order_of(means: Any, correlation: Any) -> Any:
-    """A frame such as `corr()` gives is paired with a series of means by its labels."""
-    labels, own = index_of(means), index_of(correlation)
-    if labels is None or own is None or not is_frame(correlation):
+def in_order_of_groups(correlation: Any, means: Any, n: Any, sd: Any) -> Any:
+    """A frame such as `corr()` gives is paired with a series of means by its labels, and otherwise by position."""
+    rows, groups = index_of(correlation), index_of(means)
+    if rows is None or not is_frame(correlation):
         return correlation
-    same_labels = labels.is_unique and set(labels) == set(own) == set(correlation.columns)
-    return correlation.loc[labels, labels] if same_labels else correlation
+    if groups is not None and groups.is_unique and set(groups) == set(rows) == set(correlation.columns):
+        return correlation.loc[groups, groups]
+    for name, labels in ("means", groups), ("n", index_of(n)), ("sd", index_of(sd)):
+        if labels is not None and not labels.equals(rows) and not set(labels).isdisjoint(rows):
+            checks.warn(
+                f"{name} and correlation have different labels, but their groups are paired by position. If that is "
+                "right, pass .to_numpy(); if not, give means and correlation the same labels"
+            )
+    return correlation
 
 
 def _read_matrix(correlation: Any, k: int) -> Floats:

@@ -1,6 +1,6 @@
 """Reads the `methods` of a linear scenario."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastmcp._core import checks
@@ -49,7 +49,8 @@ def _tested_by_function(options: dict[str, Any], space: Space, alpha: float) -> 
         return read_method(options | {"method": "none"}, space, alpha)
     _require_among(options, ["terms", "type", "contrasts"], "a function")
     terms = options.pop("terms", term_names(space))
-    return TermsMethod(space, alpha, [terms] if isinstance(terms, str) else list(terms), **options)
+    is_several = isinstance(terms, Iterable) and not isinstance(terms, str)
+    return TermsMethod(space, alpha, list(terms) if is_several else [terms], **options)
 
 
 def _require_among(options: dict[str, Any], valid: list[str], what: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp.data.frames import entries, is_frame, is_labelled, is_ordered, shape_of
+from fastmcp.data.pairing import paired
 from fastmcp.linear.formula import Formula, columns_of
 from fastmcp.linear.variables import Factor, missing_in, read_variable
 from fastmcp.simulation.scenarios.linear.levels import (
@@ -42,6 +43,8 @@ class Columns(dict[str, tuple[Any, ...]]):
         if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
             raise ValueError("design must have at least one row, and columns of one length")
         checks.count("the number of rows of design", shape[0], most=MOST_ROWS)
+        in_one_order = paired(**{f"column {name!r}": checks.masks_as_nan(values) for name, values in given.items()})
+        given = dict(zip(given, in_one_order, strict=True))
         columns = cls({name: tuple(np.asarray(values, object).tolist()) for name, values in given.items()})
         columns.categories = {}
         for name, values in given.items():

@@ -1,6 +1,6 @@
 """Takes what a user's method returns, whatever its type, as arrays: p-values, decisions or intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp.comparison.contrasts import Contrasts
 from fastmcp.comparison.result import Comparison
+from fastmcp.data.frames import index_of, is_frame
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs, all_pairs
 from fastmcp.inference.tests import Tests
 from fastmcp.inference.wilcoxon import RankSums, WilcoxonTests
@@ -47,7 +48,31 @@ def answer_of(result: Any, in_detail: bool) -> Answer:
     result = getattr(result, "reject", getattr(result, "pvalue", result))
     if isinstance(result, np.ma.MaskedArray) and result.dtype == bool:
         return Answer(result.filled(False), np.ma.getmaskarray(result).copy())
+    if is_pandas_frame(result):
+        result = in_order(_as_array(result), result.index, result.columns, range(len(result)))
     return Answer(_as_array(result))
+
+
+def is_pandas_frame(result: Any) -> bool:
+    return is_frame(result) and index_of(result) is not None
+
+
+def in_order(matrix: NDArray[Any], rows: Any, columns: Any, labels: Sequence[Hashable]) -> NDArray[Any]:
+    """A matrix whose rows and columns have these labels, in their order. One with other labels is read by position."""
+    rows, columns, positions = list(rows), list(columns), list(range(len(labels)))
+    has_labels = set(rows) == set(columns) == set(labels) and not rows == columns == positions
+    if not has_labels or matrix.shape != (len(labels), len(labels)):
+        return matrix
+    return matrix[np.ix_([rows.index(label) for label in labels], [columns.index(label) for label in labels])]
+
+
+def warn_if_decisions(pvalues: Floats) -> None:
+    """Warns of p-values that look like decisions. Real ones can all be 0 or 1, but do not jump between the two."""
+    for some in pvalues[:1], pvalues:  # one table nearly always settles it
+        if ((some > 0) & (some < 1)).any():
+            return
+    if ((pvalues == 0).any(axis=0) & (pvalues == 1).any(axis=0)).any():
+        checks.warn("a method's 0 and 1 are read as p-values; give decisions as booleans, masked where untested")
 
 
 def _as_array(result: Any) -> NDArray[Any]:
@@ -58,8 +83,8 @@ def _as_array(result: Any) -> NDArray[Any]:
 
 
 def _of_comparison(result: Comparison, in_detail: bool) -> Answer:
-    in_order = tuple(range(len(result.labels)))
-    if result.labels != in_order and set(result.labels) == set(in_order):
+    groups = tuple(range(len(result.labels)))
+    if result.labels != groups and set(result.labels) == set(groups):
         raise MalformedResult(f"a Comparison must hold the groups in the table's order, not {result.labels}")
     estimates = _signed_estimates(result).reshape(*result.reject.shape[:-2], -1)
     answer = Answer(result.reject, estimates=estimates, pairs=result.hypotheses)

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
 from fastmcp.inference.hypotheses import AgainstTheBest, all_pairs
 from fastmcp.inference.words import pack
 from fastmcp.simulation.engine.attempts import MalformedResult, error_of
-from fastmcp.simulation.scenarios.power.answers import Answer, Rows, row_count
+from fastmcp.simulation.scenarios.power.answers import Answer, Rows, row_count, warn_if_decisions
 from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.measures import Decisions, Truth
 from fastmcp.simulation.scenarios.power.outcome import HypothesisFamily, Intervals, Outcome, Setting
@@ -231,12 +230,11 @@ class _Reader:
         if not (pvalues.min() >= -_ROUNDING and pvalues.max() <= 1 + _ROUNDING):  # which NaN fails too
             _refuse((pvalues < -_ROUNDING) | (pvalues > 1 + _ROUNDING), "p-values must lie between 0 and 1")
             tested = ~np.isnan(pvalues)
-        if _look_like_decisions(pvalues):
-            checks.warn("a method's 0 and 1 are read as p-values; give decisions as booleans, masked where untested")
+        warn_if_decisions(pvalues)
         return _Findings(self.family, pvalues <= self.alpha, tested, pvalues=pvalues)
 
     def _of_intervals(self, lows: NDArray[Any], highs: NDArray[Any]) -> _Findings:
-        """One that leaves out 0 rejects. One with a single end is a one-sided test."""
+        """An interval that leaves out 0 rejects. One with a single end is a one-sided test, unless that is omnibus."""
         if lows.dtype == bool or highs.dtype == bool:
             raise MalformedResult("a method that returns two arrays must give the low and the high ends of intervals")
         family, low, high = self.family, self._entries(lows), self._entries(highs)
@@ -244,20 +242,12 @@ class _Reader:
         if not (low <= high).all():
             tested = ~np.isnan(low)
             _refuse((low > high) | (tested == np.isnan(high)), "an interval's low end must be at most its high end")
-        if not np.isfinite(high - low).all():
+        if not (family.is_omnibus or np.isfinite(high - low).all()):
             direction = np.isinf(high).astype(int) - np.isinf(low)
             null = family.null | (direction * family.true_values < 0) if direction.any() else None
         above, below = low > 0, high < 0
         intervals = Intervals(low, high, family.true_values)
         return _Findings(family, above | below, tested, null, intervals=intervals, estimates=1.0 * above - below)
-
-
-def _look_like_decisions(pvalues: Floats) -> bool:
-    """Real p-values can all be 0 or 1, but those of one hypothesis do not jump between the two."""
-    for some in pvalues[:1], pvalues:  # one table nearly always settles it
-        if ((some > 0) & (some < 1)).any():
-            return False
-    return bool(((pvalues == 0).any(axis=0) & (pvalues == 1).any(axis=0)).any())
 
 
 def _refuse(faults: Flags, rule: str) -> None:

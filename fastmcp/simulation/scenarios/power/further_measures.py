@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core import checks
 from fastmcp.simulation.engine.scenario import Named, by_name
 from fastmcp.simulation.scenarios.power.judged import Judged, Measure
 from fastmcp.simulation.scenarios.power.measures import MEASURES
@@ -97,13 +96,13 @@ def read_measures(definitions: Mapping[str, Any], alpha: float) -> dict[str, Mea
             raise ValueError(f"a measure is a name or a function, and only functions can be renamed, not {given!r}")
         elif measure := _built_in(name):
             further[name] = measure
-        else:
-            checks.one_of("measure", name, [*MEASURES, *_PLAIN, *_PATTERNS])
+        elif name not in MEASURES:
+            valid = ", ".join([*MEASURES, *_PLAIN, "2-fwer, 3-fwer and so on", f"{REJECTS}(0, 1) and so on"])
+            raise ValueError(f"unknown measure {name!r}; valid names are {valid}")
     return further
 
 
 _PLAIN: dict[str, Callable[[], Measure]] = {"coverage": Coverage, "width": Width, "per_comparison": PerComparison}
-_PATTERNS = "2-fwer", "3-fwer and so on", f"{REJECTS}(0, 1) and so on"  # for the message about an unknown name
 
 
 def _built_in(name: str) -> Measure | None:

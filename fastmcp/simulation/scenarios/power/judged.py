@@ -62,6 +62,8 @@ class Judged:
         low, high = (np.ascontiguousarray(ends, np.float64) for ends in self.intervals[:2])
         true_values, rounding = self.intervals.true_values, self.outcome.family.rounding
         kernel.measure(low, high, true_values - rounding, true_values + rounding, out)
+        if self.outcome.family.is_omnibus:  # it is not known what an interval for a term of a model estimates
+            out[0] = np.nan
         return out
 
 

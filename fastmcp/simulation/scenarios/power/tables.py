@@ -15,7 +15,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.kernels.groups import decisions
 from fastmcp.kernels.random import responses
 from fastmcp.simulation.engine.scenario import label_of, plain
-from fastmcp.simulation.scenarios.draws.correlation import Correlation, in_order_of
+from fastmcp.simulation.scenarios.draws.correlation import Correlation, in_order_of_groups
 from fastmcp.simulation.scenarios.draws.errors import NORMAL, ErrorDistribution, ErrorsLike, comparable, is_several
 from fastmcp.simulation.scenarios.draws.ordinal import Ordinal
 from fastmcp.simulation.scenarios.draws.table_generator import TableGenerator
@@ -73,7 +73,7 @@ class Tables:
         if generator is not None:
             return tables._with_generator(generator, correlation, thresholds)
         if correlation is not None:
-            tables = tables._with_correlation(in_order_of(means, correlation))
+            tables = tables._with_correlation(in_order_of_groups(correlation, means, n, sd))
         if thresholds is not None:
             tables = tables._with_thresholds(thresholds)
         for distribution, size in dict(zip(tables.distributions, tables._widths, strict=True)).items():

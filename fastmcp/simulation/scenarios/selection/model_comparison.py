@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags
@@ -14,6 +15,7 @@ from fastmcp._core.marks import is_batched
 from fastmcp._core.registry import is_built_in
 from fastmcp.assessment.five_by_two import five_by_two_tests
 from fastmcp.comparison.procedure import PROCEDURES, Procedure, read_procedure
+from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
 from fastmcp.inference.hypotheses import all_pairs
 from fastmcp.inference.pvalues import adjust
@@ -23,6 +25,7 @@ from fastmcp.selection.stacks import Tables
 from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
 from fastmcp.simulation.engine.scenario import SCENARIOS, by_name
 from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.scenarios.power.answers import in_order, is_pandas_frame, warn_if_decisions
 from fastmcp.simulation.scenarios.power.methods import name_of
 from fastmcp.simulation.scenarios.selection.modelling import ModellingScenario, Sample, traced_scores
 from fastmcp.simulation.scenarios.selection.score_readers import Reading, for_batched
@@ -211,25 +214,40 @@ def _complete(tables: Tables) -> Tables:
 
 
 def _read_matrix(result: Any, scores: Scores) -> Flags:
+    """The decision on each pair, from a plain function's result."""
     k = len(scores.labels)
-    matrix = np.asarray(getattr(result, "reject", result))
+    matrix = _unmasked(getattr(result, "reject", result))
     if matrix.shape != (k, k) or matrix.dtype != bool:
         raise MalformedResult(
             f"a method must return a Comparison or a boolean matrix shaped {(k, k)}, "
             f"not {matrix.dtype} shaped {matrix.shape}"
         )
+    if isinstance(result, Comparison):
+        matrix = in_order(matrix, result.labels, result.labels, scores.labels)
+    elif is_pandas_frame(result):
+        matrix = in_order(matrix, result.index, result.columns, scores.labels)
     either: Flags = (matrix | matrix.T)[all_pairs(k)]
     return either
 
 
 def _read_decisions(result: Any, tables: Tables, alpha: float) -> Flags:
-    """From p-values or booleans. A pair whose p-value is NaN is not tested."""
+    """The decision on each pair in each table, from a batched function's p-values or booleans."""
     shape = len(tables), math.comb(len(tables.evidence.labels), 2)
-    answers = np.asarray(result)
+    answers = _unmasked(result)
     answers = answers[:, None] if answers.ndim == 1 and shape[1] == 1 else answers
     if answers.shape != shape or answers.dtype.kind not in "bf" or (answers < 0).any() or (answers > 1).any():
         raise MalformedResult(
             f"a batched method must return p-values or booleans shaped {shape}, for the tables and the pairs, "
             f"not {answers!r:.80}"
         )
-    return answers if answers.dtype == bool else answers <= alpha
+    if answers.dtype == bool:
+        return answers
+    warn_if_decisions(answers)
+    return answers <= alpha
+
+
+def _unmasked(result: Any) -> NDArray[Any]:
+    """A pair that is masked is not tested, and so is not rejected."""
+    if isinstance(result, np.ma.MaskedArray) and result.dtype.kind in "bf":
+        return result.filled(False if result.dtype == bool else np.nan)
+    return np.asarray(result)

@@ -127,8 +127,6 @@ class ModellingScenario(Scenario):
         source: Regression | Generated
         if self.generator is not None:
             self._refuse_unused(("x_range", "design", "sd", "errors"), "a generator")
-            if not callable(self.generator):
-                raise ValueError(f"generator must be a function of (rng, n), not {self.generator!r}")
             source = Generated(self.generator, checks.count("n", self.n, 2, MOST_POINTS), VALUES_A_ROW)
         else:
             source = self._read_regression()

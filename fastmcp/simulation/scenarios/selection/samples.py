@@ -2,13 +2,14 @@
 
 import bisect
 import itertools
+import reprlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmcp._core import seeds
+from fastmcp._core import checks, seeds
 from fastmcp._core.marks import is_batched
 from fastmcp._core.seeds import BatchPurpose, Purpose
 from fastmcp._core.threads import check_stop
@@ -85,6 +86,10 @@ class Generated:
     for_tests: bool = False
     side_by_side: bool = False  # whether batches' X is stored row by row across the replicates, as screening reads it
 
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise ValueError(f"generator must be a function of (rng, n), not {self.function!r}")
+
     def conditions(self) -> dict[str, Any]:
         return {"generator": getattr(self.function, "__name__", "generator"), "n": self.n}
 
@@ -106,7 +111,7 @@ class Generated:
         for replicate, rng in zip(replicates, rngs, strict=True):
             check_stop()
             try:  # `blaming` would cost a microsecond
-                X, y = self.function(rng, self.n)
+                X, y = _as_pair(self.function(rng, self.n))
                 in_arrays = type(X) is np.ndarray and type(y) is np.ndarray
                 pairs.append((X.copy(), y.copy()) if in_arrays else paired(X=X, y=y))  # it may fill one array anew
             except Exception as error:
@@ -132,7 +137,7 @@ class Generated:
     def _batch(self, key: int, batch: range) -> Drawn:
         rng = batches.batch_rng(key, batch, BatchPurpose.MEASURE if self.for_tests else BatchPurpose.DATA)
         with blaming(batch.start):
-            X, y = map(np.asarray, self.function(rng, len(batch), self.n))
+            X, y = (np.asarray(checks.masks_as_nan(each)) for each in _as_pair(self.function(rng, len(batch), self.n)))
             shape = len(batch), self.n
             if X.shape[:2] != shape or X.ndim > 3 or y.shape not in (shape, shape[1:]):
                 raise MalformedResult(
@@ -140,6 +145,14 @@ class Generated:
                     f"y shaped (count, n) or (n,), here with {shape}, but gave {X.shape} and {y.shape}"
                 )
         return Drawn(batch, X, np.broadcast_to(y, shape))
+
+
+def _as_pair(result: Any) -> tuple[Any, Any]:
+    try:
+        X, y = result
+    except (TypeError, ValueError):
+        raise MalformedResult(f"the generator must return X and y, not {reprlib.repr(result)}") from None
+    return X, y
 
 
 def _form(pair: Any) -> Any:
