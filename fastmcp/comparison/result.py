@@ -1,7 +1,7 @@
 """The result of `compare`."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,18 +11,16 @@ from numpy.typing import NDArray
 from fastmcp._core import memory
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.numerics import ratio
-from fastmcp._core.registry import is_built_in
 from fastmcp._core.results import FirstRows, Labelled, Report, Result, Table, frozen, label_array
-from fastmcp._core.threads import cached_property, run_pieces
+from fastmcp._core.threads import cached_property
 from fastmcp.comparison import estimates as public
 from fastmcp.comparison.contrasts import ContrastFamily, Contrasts, contrast_matrix, tested_contrasts, with_alternative
 from fastmcp.comparison.families import Family
 from fastmcp.comparison.letters import TooManyLetters, compact_letters
 from fastmcp.comparison.naming import UNNAMED, Named, Naming
+from fastmcp.comparison.pairwise import Pairwise
 from fastmcp.distributions.classical import t_quantile
-from fastmcp.distributions.curve import relative_cost
-from fastmcp.inference.adjustments.base import Adjustment, checked_pvalues, half_widths
-from fastmcp.inference.deciding import decide
+from fastmcp.inference.adjustments.base import Adjustment, half_widths
 from fastmcp.inference.estimates import Estimates
 from fastmcp.inference.hypotheses import AgainstTheBest, ContrastMatrix, Pairs
 from fastmcp.inference.means import PooledMeans, SeparateMeans
@@ -60,8 +58,19 @@ class Comparison(Named, Result):
         A mapping from labels to letters. Two groups share a letter exactly when their pair is not rejected.
     omnibus
         The method's own test that all groups are equal.
+    distance_to_best
+        For "mcb", the limits of each mean less the best of the other means.
+    mse, mse_df
+        The mean square error and its degrees of freedom. They are NaN if the method pools no variance.
+    standardised_difference
+        `difference` in standard deviations.
     alpha, method, title, hypotheses
         The level, the procedure's name and heading, and the pairs that it tests.
+    quantity, on_ranks, has_intervals, higher_is_better
+        What `means` holds, whether those are ranks, whether there are intervals, and which end is the best.
+    response, by, levels
+        The name of what was measured. For marginal means, also the factors that split them into families, and the
+        levels of those, which run along the last axis of the batch.
     """
 
     alpha: float
@@ -172,41 +181,27 @@ class Comparison(Named, Result):
 
     @cached_property
     def difference(self) -> Floats:
-        groups = np.arange(len(self.labels))
-
-        def of(tests: Tests) -> Floats:
-            if tests.has_parts:
-                return tests.as_matrices(lambda part: part.estimate, diagonal=0.0, sign=-1.0, in_parts=True)
-            return tests.estimates.differences(groups[:, None], groups[None])
-
-        return self._by_piece("difference", of, 3e-9, Pairs(len(groups)))
+        return self._as_shown(self._pairwise.difference())
 
     @cached_property
     def statistic(self) -> Floats:
         """The difference over its standard error."""
-
-        def of(tests: Tests) -> Floats:
-            sign = -1.0 if tests.estimates.signed else 1.0
-            return tests.as_matrices(lambda part: part.statistic, diagonal=0.0, sign=sign, in_parts=True)
-
-        return self._by_piece("statistic", of, 5e-9)
+        return self._as_shown(self._pairwise.statistic())
 
     @cached_property
     def pvalue(self) -> Floats:
-        return self._by_piece("pvalue", self._pvalues, 2e-7)
+        return self._as_shown(self._pairwise.pvalue())
 
     @cached_property
     def reject(self) -> Flags:
         """Exactly `pvalue <= alpha`. A batch is decided from critical values, without the p-values."""
         cells = self._estimates.tables * len(self.labels) ** 2
         memory.require("reject", cells)
-        if is_built_in(type(self._adjustment)):
-            reject = decide(self._estimates, self.hypotheses, self._adjustment, self.alpha, self._n_jobs)
-            if reject is not None:
-                return self._shaped(reject)
+        if (reject := self._pairwise.reject_by_critical_values()) is not None:
+            return self._shaped(reject)
         if cells <= _MOST_KEPT_PVALUES or "pvalue" in vars(self):
             return frozen(self.pvalue <= self.alpha)
-        return self._by_piece("reject", lambda tests: self._pvalues(tests) <= self.alpha, 2e-7, dtype=np.bool_)
+        return self._as_shown(self._pairwise.reject_by_pvalues())
 
     @cached_property
     def ci_low(self) -> Floats:
@@ -215,11 +210,7 @@ class Comparison(Named, Result):
             shape = self._estimates.tables, len(self.labels), len(self.labels)
             memory.require("ci_low", 8 * math.prod(shape))
             return self._shaped(np.full(shape, np.nan))
-
-        def of(tests: Tests) -> Floats:
-            return tests.as_matrices(self._intervals, diagonal=0.0, sign=-1.0, in_parts=self._separable)
-
-        return self._by_piece("ci_low", of, self._seconds_for_critical_value)
+        return self._as_shown(self._pairwise.ci_low())
 
     @cached_property
     def ci_high(self) -> Floats:
@@ -229,14 +220,7 @@ class Comparison(Named, Result):
     @cached_property
     def critical_difference(self) -> Floats:
         """The difference from which each pair can be significant. NaN if no one value decides, as for Holm."""
-
-        def least(tests: Tests) -> Floats:
-            return half_widths(self._adjustment.critical(tests, self.alpha), tests.se)
-
-        def of(tests: Tests) -> Floats:
-            return tests.as_matrices(least, diagonal=np.nan, in_parts=self._separable)
-
-        return self._by_piece("critical_difference", of, self._seconds_for_critical_value)
+        return self._as_shown(self._pairwise.critical_difference())
 
     @cached_property
     def letters(self) -> Mapping[Hashable, Any]:
@@ -254,7 +238,7 @@ class Comparison(Named, Result):
         """For "mcb": the (..., groups) limits of each mean less the best of the other means."""
         if not isinstance(self.hypotheses, AgainstTheBest):
             raise AttributeError(f"distance_to_best belongs to method 'mcb', not to {self.method!r}")
-        low, high = self._intervals(Tests(self._estimates, self.hypotheses))
+        low, high = self._pairwise.intervals_of(Tests(self._estimates, self.hypotheses))
         return self._shaped(low), self._shaped(high)
 
     def contrasts(self, weights: Any) -> Contrasts:
@@ -287,11 +271,17 @@ class Comparison(Named, Result):
             )
         names, hypotheses = contrast_matrix(weights, self.labels)
         hypotheses = ContrastMatrix(hypotheses.weights, self.hypotheses.alternative)
-        families, title = self._planned(hypotheses), f"{self.title} on planned contrasts"
-        columns = tested_contrasts(families, len(names), self._batch_shape, self.alpha, n_jobs=1)
-        about: dict[str, Any] = {"title": title, "alpha": self.alpha, "labels": names, "null": np.zeros(len(names))}
-        notes = with_alternative(self._controls, hypotheses.alternative, about["null"]), self._caveat
-        return Contrasts(**about, **columns, _notes=notes, _naming=self._naming, _shows_errors=False)
+        null = np.zeros(len(names))
+        return Contrasts(
+            title=f"{self.title} on planned contrasts",
+            alpha=self.alpha,
+            labels=names,
+            null=null,
+            **tested_contrasts(self._planned(hypotheses), len(names), self._batch_shape, self.alpha, n_jobs=1),
+            _notes=(with_alternative(self._controls, hypotheses.alternative, null), self._caveat),
+            _naming=self._naming,
+            _shows_errors=False,
+        )
 
     def _planned(self, contrasts: ContrastMatrix) -> list[ContrastFamily | None]:
         return [ContrastFamily(np.arange(len(contrasts)), Tests(self._estimates, contrasts), self._adjustment)]
@@ -308,7 +298,7 @@ class Comparison(Named, Result):
 
     @property
     def _caveat_on_means(self) -> str:
-        """What still holds when other contrasts are taken of its means."""
+        """The part of its caveat that also applies to other contrasts of its means."""
         return self._caveat
 
     @property
@@ -319,7 +309,7 @@ class Comparison(Named, Result):
         return np.full((1, 1), np.nan), np.full((1, 1), np.nan)
 
     def _errors_of_means(self) -> tuple[Floats, Floats]:
-        """Their own standard errors, and the half-widths of their intervals."""
+        """Each mean's own standard error, and the half-width of its interval."""
         se = self._estimates.own_se()
         critical = t_quantile(self.alpha, self._estimates.df, 2) if self._estimates.has_intervals else np.nan
         return self._shaped(se), self._shaped(half_widths(critical, se))
@@ -333,24 +323,11 @@ class Comparison(Named, Result):
         return self.on_ranks and bool(self.higher_is_better)
 
     @property
-    def _separable(self) -> bool:
-        return self._adjustment._separable and is_built_in(type(self._adjustment))
-
-    @property
-    def _seconds_for_critical_value(self) -> float:
-        """For one cell. Where the degrees of freedom vary, each is solved by itself."""
-        return 1e-6 if self._estimates.df.size > 1 else 3e-8
-
-    def _intervals(self, tests: Tests) -> tuple[Floats, Floats]:
-        return self._adjustment._intervals(tests, self.alpha)
-
-    def _pvalues(self, tests: Tests) -> Floats:
-        return tests.as_matrices(self._adjusted, diagonal=1.0, in_parts=tests.has_parts and self._separable)
-
-    def _adjusted(self, tests: Tests) -> Floats:
-        return checked_pvalues(self._adjustment, tests, self.method)
+    def _pairwise(self) -> Pairwise:
+        return Pairwise(self._estimates, self.hypotheses, self._adjustment, self.alpha, self.method, self._n_jobs)
 
     def _strongest_pair(self) -> TestResult:
+        """The omnibus test of a method that has no other: its largest statistic and smallest adjusted p-value."""
         tables = self._estimates.tables
         largest = Tests(self._estimates, self.hypotheses).oriented.max(axis=1)
         smallest = np.nanmin(self.pvalue.reshape(tables, -1), axis=1)
@@ -360,30 +337,8 @@ class Comparison(Named, Result):
     def _shaped(self, array: NDArray[Any]) -> NDArray[Any]:
         return frozen(array.reshape(self._batch_shape + array.shape[1:]))
 
-    def _by_piece(
-        self,
-        name: str,
-        matrices_of: Callable[[Tests], NDArray[Any]],
-        seconds_each: float,
-        hypotheses: Pairs | None = None,
-        dtype: type = np.float64,
-    ) -> NDArray[Any]:
-        tests = Tests(self._estimates, self.hypotheses if hypotheses is None else hypotheses)
-        tables, k = self._estimates.tables, len(self.labels)
-        if tables == 1:
-            return self._as_shown(matrices_of(tests))
-        memory.require(name, tables * k * k * np.dtype(dtype).itemsize)
-        out: NDArray[Any] = np.empty((tables, k, k), dtype)
-
-        def work(piece: slice) -> None:
-            out[piece] = matrices_of(tests.take(piece))
-
-        n_jobs = self._n_jobs if is_built_in(type(self._adjustment)) else 1  # a user's need not be thread-safe
-        run_pieces(work, tables, seconds_each * k * k * relative_cost(self._estimates.df), n_jobs)
-        return self._as_shown(out)
-
     def _as_shown(self, matrices: NDArray[Any]) -> NDArray[Any]:
-        """With ranks from the top, i less j is what j less i was."""
+        """Shape the pairwise matrices like the batch. With ranks from the top, i less j is what j less i was."""
         return self._shaped(matrices.swapaxes(1, 2) if self._ranks_from_the_top else matrices)
 
     def _table(self) -> Table:
@@ -401,19 +356,19 @@ class Comparison(Named, Result):
         return self.hypotheses.cells(self._estimates)
 
     def _printed_pairs(self) -> Table:
-        """The start of `_table`, for a single table."""
+        """The first rows of `_table`, for a single table. Of many groups, only those pairs are worked out."""
         if not Tests(self._estimates, self.hypotheses).has_parts:
             return self._table()
         _, pairs = next(self.hypotheses.parts())
         tests = Tests(self._estimates, pairs)
         cells = pairs.first, pairs.second
         columns = {"difference": tests.estimate[0]}
-        if self.has_intervals and self._separable:
-            low, high = self._intervals(tests)
+        if self.has_intervals and self._pairwise.is_separable:
+            low, high = self._pairwise.intervals_of(tests)
             columns |= {"ci_low": low[0], "ci_high": high[0]}
         elif self.has_intervals:
             columns |= {"ci_low": self.ci_low[cells], "ci_high": self.ci_high[cells]}
-        p = self._adjusted(tests)[0] if self._separable else self.pvalue[cells]
+        p = self._pairwise.pvalues_of(tests)[0] if self._pairwise.is_separable else self.pvalue[cells]
         columns |= {"statistic": tests.statistic[0], "pvalue": p, "reject": p <= self.alpha}
         if self._ranks_from_the_top:
             columns |= {name: getattr(self, name)[cells] for name in columns.keys() - {"pvalue", "reject"}}
@@ -436,7 +391,7 @@ class Comparison(Named, Result):
         return [heading, *notes, *self._findings(groups, self.omnibus)]
 
     def _findings(self, groups: dict[str, Any], omnibus: TestResult) -> Report:
-        """Of a single table. `groups` has the first columns of the table of groups."""
+        """The body of a single table's report. `groups` has the first columns of its table of groups."""
         notes = []
         if self.hypotheses.tests_all_pairs:
             try:

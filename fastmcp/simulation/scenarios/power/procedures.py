@@ -94,7 +94,7 @@ class ProcedureMethod(Method):
             differences = block.means[:, self.pairs.first] - block.means[:, self.pairs.second]
             return Intervals(differences - half_widths, differences + half_widths, self.family.true_values)
         comparison = _comparison(self.code, block, self.setting.alpha)
-        low, high = comparison._intervals(Tests(comparison._estimates, self.pairs))
+        low, high = comparison._pairwise.intervals_of(Tests(comparison._estimates, self.pairs))
         if isinstance(self.pairs, AgainstTheBest):
             return Intervals(low, high, self.setting.distances_to_best(self.pairs), against_the_best=True)
         return Intervals(*_for_all_pairs(self.pairs, low, high), self.family.true_values)
@@ -168,12 +168,14 @@ class ContrastMethod(Method):
 
         def pvalues() -> Floats:
             comparison, tests = tested()
-            return comparison._adjusted(tests)
+            return comparison._pairwise.pvalues_of(tests)
 
         def intervals() -> Intervals | None:
             comparison, tests = tested()
             return (
-                Intervals(*comparison._intervals(tests), self.family.true_values) if comparison.has_intervals else None
+                Intervals(*comparison._pairwise.intervals_of(tests), self.family.true_values)
+                if comparison.has_intervals
+                else None
             )
 
         if self._rejections and not (estimates := block.standardised_means).unsure.any():
