@@ -12,6 +12,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp.data.levels import MOST_LEVELS
 from fastmcp.linear.formula import Expression
+from fastmcp.linear.operands import check_sums_of_booleans, text_at_fault
 from fastmcp.linear.variables import Factor, Variable, finite_column, holds_levels, read_factor
 from fastmcp.linear.vetting import ELEMENTWISE
 
@@ -43,7 +44,10 @@ class Predictor:
         return self.factor.codes if self.factor else self.numbers
 
     def at(self, points: Points) -> NDArray[Any]:
-        """As `values`. The points follow the data's rows, which shows whether a row's value depends on the others."""
+        """Its `values` at new points.
+
+        The points are evaluated together with the data, which shows whether a row's value depends on the other rows.
+        """
         if self.expression.is_column and not isinstance(self.variables[self.expression.name], Factor):
             return points[self.expression.name][:, None]
         if source := _factor_column(self.expression, self.variables):
@@ -63,6 +67,7 @@ class Predictor:
 
 
 def require_rowwise(name: str, again: NDArray[Any], fitted: NDArray[Any]) -> None:
+    """Refuse an expression whose values on the data changed when it was evaluated again, beside other rows."""
     if again.shape != fitted.shape or not (np.abs(again - fitted) <= 1e-9 * np.abs(fitted).max(0)).all():
         raise ValueError(
             f"{name} no longer gives the values that were fitted: it depends on the other rows, or the data have "
@@ -71,6 +76,8 @@ def require_rowwise(name: str, again: NDArray[Any], fitted: NDArray[Any]) -> Non
 
 
 def evaluate(expression: Expression, variables: Mapping[str, Variable], rows: Ints) -> Predictor:
+    """The expression on the data, as a factor or as columns of numbers. `rows` are their places in the frame."""
+    check_sums_of_booleans(expression, variables)
     name = expression.name
     predictor = Predictor(expression, variables)
     source = _factor_column(expression, variables)
@@ -83,6 +90,8 @@ def evaluate(expression: Expression, variables: Mapping[str, Variable], rows: In
         factor = read_factor(name, _one_for_each_row(name, np.asarray(declared.data), rows, dimensions=1))
         if len(factor.codes) and factor.codes.min() < 0:
             raise ValueError(f"{name} is missing in row {rows[factor.codes.argmin()]}")
+        if declared.levels is not None:
+            factor = _in_listed_order(factor, declared.levels, name)
     else:
         numbers, suffixes = _as_columns(result)
         numbers = finite_column(name, _one_for_each_row(name, numbers, rows, dimensions=2), rows)
@@ -95,6 +104,7 @@ def evaluate(expression: Expression, variables: Mapping[str, Variable], rows: In
 
 
 def evaluate_response(expression: Expression, variables: Mapping[str, Variable], rows: Ints) -> Floats:
+    check_sums_of_booleans(expression, variables)
     result = _run(expression, variables, {})
     if isinstance(result, _Declared):
         raise ValueError(f"the response {expression.name} must be numbers, not a factor")
@@ -109,9 +119,17 @@ def declared_levels(expression: Expression, variables: Mapping[str, Variable]) -
         return None
     factor = variables[source]
     assert isinstance(factor, Factor)
-    if lacking := [level for level in factor.levels if level not in list(wanted)]:
-        raise ValueError(f"{source!r} has the level {lacking[0]!r}, which {expression.name} does not list")
-    return factor.in_order(list(wanted))
+    return _in_listed_order(factor, wanted, expression.name)
+
+
+def _in_listed_order(factor: Factor, levels: Any, name: str) -> Factor:
+    try:
+        wanted = list(levels)
+    except TypeError:
+        raise ValueError(f"the levels of {name} must be a list") from None
+    if lacking := [level for level in factor.levels if level not in wanted]:
+        raise ValueError(f"the data have the level {lacking[0]!r}, which {name} does not list")
+    return factor.in_order(wanted)
 
 
 def _factor_column(expression: Expression, variables: Mapping[str, Variable]) -> str | None:
@@ -123,6 +141,7 @@ def _factor_column(expression: Expression, variables: Mapping[str, Variable]) ->
 
 
 def _run(expression: Expression, variables: Mapping[str, Variable], state: Any, points: Points | None = None) -> Any:
+    """Evaluate the expression's code on the data's rows, followed by any `points`."""
     transforms = checks.optional_module("formulaic.transforms", "formula").TRANSFORMS
     stateful_eval = checks.optional_module("formulaic.utils.stateful_transforms", "formula").stateful_eval
     names = transforms | {name: getattr(np, name) for name in ELEMENTWISE} | {"C": _Declared, "factor": _Declared}
@@ -133,16 +152,21 @@ def _run(expression: Expression, variables: Mapping[str, Variable], state: Any, 
         names[placeholder] = variable.decoded(values) if isinstance(variable, Factor) else values
     if expression.is_column:
         return names[expression.code]
-    try:
+
+    def evaluated(replaced: dict[str, Floats], state: Any) -> Any:
         with np.errstate(all="ignore"):  # what is not finite is refused, by its row
-            result = stateful_eval(expression.code, names | dict(expression.texts), None, state, None)
+            return stateful_eval(expression.code, names | dict(expression.texts) | replaced, None, state, None)
+
+    try:
+        result = evaluated({}, state)
     except NameError as error:
         raise ValueError(
             f"{expression.name} in the formula cannot be evaluated: {error}; a formula has C, I, center, scale, poly, "
             "bs, cr, log and the like, and NumPy as np; compute anything else in the frame"
         ) from None
     except Exception as error:  # the user's code may raise anything
-        raise ValueError(f"{expression.name} in the formula cannot be evaluated: {error}") from None
+        cause = text_at_fault(expression, variables, lambda replaced: evaluated(replaced, {})) or error
+        raise ValueError(f"{expression.name} in the formula cannot be evaluated: {cause}") from None
     return getattr(result, "__wrapped__", result)
 
 
@@ -163,6 +187,7 @@ def _one_for_each_row(name: str, values: NDArray[Any], rows: Ints, dimensions: i
 
 
 def _coding(name: str, factor: Factor, declared: _Declared) -> tuple[Floats | None, tuple[str, ...]]:
+    """A factor's `contrasts` and `suffixes`, as `Predictor` holds them."""
     if declared.contrasts is None:
         return None, tuple(f"[T.{level}]" for level in factor.levels[1:])
     module = checks.optional_module("formulaic.transforms.contrasts", "formula")

@@ -97,10 +97,46 @@ def test_a_column_may_be_both_a_covariate_and_a_factor(frame):
     assert_allclose(fm.marginal_means(model, "dose").values, frame.groupby("dose").y.mean())
 
 
-@pytest.mark.parametrize("right", ["I(b * 1000)", "I(b % x)", "log(b)"])
-def test_text_takes_no_arithmetic(frame, right):
-    with pytest.raises(ValueError, match="cannot be evaluated"):
-        fm.linear_model(f"y ~ {right}", frame)
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *(f"y ~ {right}" for right in ("I(b * 1000)", "I(b % x)", "log(b)", "I(b > 1)", "I((a == 'A') * sqrt(b))")),
+        *(f"y ~ {right}" for right in ("center(b)", "scale(b)", "poly(b, 2)", "bs(b, df=4)", "cr(b, df=3)")),
+        "log(b) ~ x",
+    ],
+)
+def test_arithmetic_on_text_names_the_column(frame, formula):
+    with pytest.raises(ValueError, match="needs numbers, but column 'b' holds text, such as 'n/a'"):
+        fm.linear_model(formula, frame.assign(b=frame.b.map({"u": "1", "v": "2", "w": "n/a"})))
+
+
+def test_text_is_not_blamed_for_another_fault(frame):
+    with pytest.raises(ValueError, match="unexpected keyword argument 'order'"):
+        fm.linear_model("y ~ C(b, order=1)", frame)
+
+
+@pytest.mark.parametrize("formula", ["y ~ I(p + q)", "y ~ I((x > 50) + (z > 2))", "y ~ I(p * q + ~p)", "I(p + q) ~ x"])
+def test_a_sum_of_booleans_is_not_silently_their_union(frame, formula):
+    with pytest.warns(UserWarning, match="adds booleans"):
+        fm.linear_model(formula, frame.assign(p=frame.x > 50, q=frame.z > 2))
+
+
+def test_booleans_times_one_are_counted(frame):
+    frame = frame.assign(p=frame.x > 50, q=frame.z > 2)
+    with warnings.catch_warnings(action="error"):
+        slope = fm.linear_model(vet_formula("y ~ I(1 * p + 1 * q)"), frame).coefficients.values[1]
+    assert slope == pytest.approx(np.polyfit(frame[["p", "q"]].sum(axis=1), frame.y, 1)[0])
+    for right in "I(p - q)", "I(-p)":
+        with pytest.raises(ValueError, match="multiply"):
+            fm.linear_model(f"y ~ {right}", frame)
+
+
+def test_levels_order_a_computed_factor_too(frame):
+    coefficients = fm.linear_model("y ~ C(x > 50, levels=[True, False])", frame).coefficients
+    assert coefficients.values[0] == pytest.approx(frame.y[frame.x > 50].mean())
+    for right, message in ("C(x > 50, levels=[True])", "does not list"), ("C(b, levels=3)", "must be a list"):
+        with pytest.raises(ValueError, match=message):
+            fm.linear_model(f"y ~ {right}", frame)
 
 
 @pytest.mark.parametrize("origin", [1e8, 1e10])
