@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
@@ -15,6 +16,7 @@ from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, lit
 
 _MOST_NAMED = 30
 _MOST_AS_SHAPES = 5000  # points. More are drawn as pixels, which keeps a PDF small.
+# Where a name may stand, in the order of preference: its offset in points, and its two alignments.
 _SIDES = ((4, 0), "left", "center"), ((-4, 0), "right", "center"), ((0, 3), "center", "bottom")
 
 
@@ -60,7 +62,7 @@ def volcano(result: Screening, ax: Axes | None = None, *, x: str = "difference",
     x
         "difference", in the features' own units, or "effect_size", for features whose units differ.
     names
-        The most selected features to name, from the smallest p-value. One that would cover another is left out.
+        The most selected features to name, from the smallest p-value. A name that finds no room is left out.
 
     Returns
     -------
@@ -79,37 +81,45 @@ def volcano(result: Screening, ax: Axes | None = None, *, x: str = "difference",
     require_kind(result, Screening)
     across = getattr(result, checks.one_of("x", x, ("difference", "effect_size")))
     names = checks.count("names", names, 0)
-    ax, entries = axes(ax), {}
     with np.errstate(divide="ignore"):
         height = -np.log10(result.pvalue)
     # A perfect feature is off every scale, and stands as a triangle at the edge.
     beyond = np.isinf(across) | np.isinf(height)
     widest, highest = (1.08 * np.abs(each[np.isfinite(each)]).max(initial=0) or 1 for each in (across, height))
-    across, height = np.clip(across, -widest, widest), np.minimum(height, highest)
+    points = np.column_stack([np.clip(across, -widest, widest), np.minimum(height, highest)])
+
+    ax = axes(ax)
+    entries = _by_direction(ax, result, points, beyond)
+    if result.selected.any():
+        threshold = ax.axhline(points[result.selected, 1].min(), color="black", linestyle="--", linewidth=0.8)
+        entries[f"{result.control.upper()} {result.level:g}"] = threshold
+    is_signed = x == "difference" or result.farthest is None
+    ax.set(xlim=(-1.15 * widest if is_signed else 0, 1.15 * widest), ylim=(0, 1.18 * highest))
+    ax.set(xlabel=literal(_difference(result) if x == "difference" else result.effect_measure))
+    ax.set_ylabel(r"$-\log_{10}\,p$")
+    legend(ax, entries, loc="upper center", ncols=len(entries), frameon=False, handletextpad=0.3, columnspacing=1)
+    if result.selected.any():
+        best = np.lexsort((-result.score, result.pvalue, ~result.selected))[: result.selected.sum()]
+        _name_points(ax, [result.features[i] for i in best[:names]], points[best], threshold)
+    return ax
+
+
+def _by_direction(ax: Axes, result: Screening, points: Floats, beyond: Flags) -> dict[str, Any]:
+    """Draw a volcano's points, with the selected ones in the colour of their direction. Returns a legend's entries."""
     up, down = ("higher", "lower") if result.classes else ("rises with y", "falls with y")
+    entries = {}
     for name, rows, colour, size in [
-        ("not selected", ~result.selected & ~np.isnan(height), GREY, 2.5 if len(height) > 100 else 4),
+        ("not selected", ~result.selected & ~np.isnan(result.pvalue), GREY, 2.5 if len(points) > 100 else 4),
         (down, result.selected & (result.direction < 0), BLUE, 4),
         (up, result.selected & (result.direction > 0), RED, 4),
         ("no direction", result.selected & (result.direction == 0), "black", 4),
     ]:
         if rows.any():
             style = {"color": colour, "markeredgewidth": 0, "rasterized": rows.sum() > _MOST_AS_SHAPES}
-            (dot,) = ax.plot(across[rows & ~beyond], height[rows & ~beyond], "o", markersize=size, **style)
-            entries[f"{name} ({rows.sum():,})"] = dot
+            (entries[f"{name} ({rows.sum():,})"],) = ax.plot(*points[rows & ~beyond].T, "o", markersize=size, **style)
             if (rows & beyond).any():
-                ax.plot(across[rows & beyond], height[rows & beyond], "^", markersize=7, **style)
-    if result.selected.any():
-        name = f"{result.control.upper()} {result.level:g}"
-        entries[name] = ax.axhline(height[result.selected].min(), color="black", linestyle="--", linewidth=0.8)
-    signed = x == "difference" or result.farthest is None
-    ax.set(xlim=(-1.15 * widest * signed, 1.15 * widest), ylim=(0, 1.18 * highest))
-    ax.set(xlabel=literal(_difference(result) if x == "difference" else result.effect_measure))
-    ax.set_ylabel(r"$-\log_{10}\,p$")
-    legend(ax, entries, loc="upper center", ncols=len(entries), frameon=False, handletextpad=0.3, columnspacing=1)
-    best = np.lexsort((-result.score, result.pvalue, ~result.selected))[: result.selected.sum()]
-    _name_points(ax, [result.features[i] for i in best[:names]], np.column_stack([across, height])[best])
-    return ax
+                ax.plot(*points[rows & beyond].T, "^", markersize=7, **style)
+    return entries
 
 
 def _difference(result: Screening) -> str:
@@ -119,9 +129,9 @@ def _difference(result: Screening) -> str:
     return f"mean of {other} less that of {result.reference}"
 
 
-def _name_points(ax: Axes, names: Sequence[Hashable], points: Floats) -> None:
+def _name_points(ax: Axes, names: Sequence[Hashable], points: Floats, threshold: Line2D) -> None:
     """Name the first of the points (points, 2), each on a side where its name stays inside and covers nothing."""
-    taken: list[Any] = []
+    taken = [threshold.get_window_extent().padded(1)]
     on_screen = ax.transData.transform(points)
     for name, (x, y) in zip(names, points, strict=False):
         for offset, across, up in _SIDES:
@@ -156,7 +166,7 @@ def _stability(result: Stability, ax: Axes | None = None) -> Axes:
 
 
 def _ranked(ax: Axes, names: Sequence[Hashable], scores: Floats, selected: Flags) -> tuple[Any, dict[str, Any]]:
-    """Returns the positions, and the entries for a legend. Many features lie on a logarithmic axis of ranks."""
+    """Draw scores in their order, on a logarithmic axis if they are many. Returns their x and a legend's entries."""
     at, entries = np.arange(len(names)), {}
     if len(names) > _MOST_NAMED:
         at += 1

@@ -60,3 +60,14 @@ def test_a_volcano_keeps_perfect_features_in_view_and_leaves_out_the_untested(rn
     assert ax.viewLim.padded(1e-9).count_contains(points) == 7
     with pytest.raises(ValueError, match="takes a Screening"):
         plots.volcano(fm.stability(X[:, 3:], y, resamples=5))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_threshold_of_a_volcano_crosses_no_name(seed):
+    X, y = np.random.default_rng(seed).normal(size=(40, 200)), np.repeat([0, 1], 20)
+    X[20:, :4] += [4, -3, 2, -2]
+    ax = plots.volcano(fm.screen(X, y, "t", fwer=0.01))
+    ax.figure.draw_without_rendering()
+    line = ax.lines[-1].get_window_extent().y0
+    assert len(ax.texts) == 4
+    assert all(text.get_window_extent().y0 > line for text in ax.texts)
