@@ -24,6 +24,7 @@ from fastmcp.comparison.contrasts import (
 )
 from fastmcp.comparison.estimates import Estimates
 from fastmcp.comparison.families import Family
+from fastmcp.comparison.named.adjustable import control_position
 from fastmcp.comparison.named.wording import Assumes, Wording, wording_of
 from fastmcp.comparison.of_estimates import APPROXIMATE, SEPARATE_ERRORS, require_errors
 from fastmcp.comparison.ordering import listed, warn_of_default_control, warn_of_order
@@ -262,9 +263,7 @@ def _named_weights(
     labels, k = source.labels, len(source.labels)
     if k < 2:
         raise ValueError(f"the contrasts {name!r} need at least two estimates")
-    if control is not None and control not in labels:
-        raise ValueError(f"unknown control {control!r}; the groups are {', '.join(map(repr, labels))}")
-    base = 0 if control is None else labels.index(control)
+    base = control_position(labels, control)
     require_few_weights({"pairs": math.comb(k, 2), "polynomial": 6}.get(name, k), k)
     if name in ("consecutive", "williams") or (name == "polynomial" and not is_labelled(scores)):
         warn_of_order(source._naming.sorted_text, f"the contrasts {name!r}")

@@ -124,7 +124,7 @@ def contrast_matrix(weights: Any, labels: tuple[Hashable, ...]) -> tuple[tuple[H
 
 def read_weights(weights: Any, labels: tuple[Hashable, ...], sum_to_zero: bool) -> tuple[tuple[Hashable, ...], Floats]:
     """The contrasts' names, and their (contrasts, groups) weights."""
-    if isinstance(weights, str) or not (is_labelled(weights) or hasattr(weights, "__iter__")):
+    if isinstance(weights, str) or not (is_labelled(weights) or np.iterable(weights)):
         raise ValueError(f"weights must be a row of numbers, several rows, or a mapping to rows, not {weights!r}")
     if len(shape_of(weights)) > 1:  # before an array is taken apart
         require_few_weights(*shape_of(weights)[:2])

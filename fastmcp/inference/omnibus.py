@@ -38,7 +38,7 @@ class TestResult(Result):
 
     def _sentence(self) -> str:
         df = f" on {' and '.join(f'{df:.5g}' for df in self.df)} df" if self.df else ""
-        return f"{self.name}: statistic {self.statistic:.5g}{df}, p = {self.pvalue:.4g}"
+        return f"{self.name}: statistic {self.statistic:.5g}{df}, {p_statement(self.pvalue)}"
 
     def _shaped(self, batch_shape: tuple[int, ...]) -> "TestResult":
         """From columns of one row a table, or of one row for all."""
@@ -48,6 +48,11 @@ class TestResult(Result):
 
         df = tuple(shaped(df, shared=True) for df in self.df)
         return replace(self, statistic=shaped(self.statistic), pvalue=shaped(self.pvalue), df=df)
+
+
+def p_statement(pvalue: float, digits: int = 4) -> str:
+    """Such as "p = 0.03". A p-value near the end of the floats, where it underflows to 0, is given as a bound."""
+    return "p < 1e-300" if pvalue < 1e-300 else f"p = {pvalue:.{digits}g}"
 
 
 def _squared_ratio(signal: Floats, noise: Floats) -> Floats:

@@ -12,7 +12,7 @@ from fastmcp.comparison.estimates import Estimates
 from fastmcp.comparison.naming import Named
 from fastmcp.comparison.result import Comparison
 from fastmcp.inference.hypotheses import AgainstTheBest
-from fastmcp.inference.omnibus import TestResult
+from fastmcp.inference.omnibus import TestResult, p_statement
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, literal, name_positions, require_kind, require_one
 from fastmcp.plots._captions import level_names, quantity_of, response_of, row_names, wrapped_title_of
 from fastmcp.plots.diagram import critical_difference
@@ -218,6 +218,6 @@ def _test(result: TestResult, ax: Axes | None = None) -> Axes:
         ax.set(xlabel="p-value", ylabel="tests")
         return ax
     names = result.to_frame().get("group", range(len(pvalues)))
-    dots(ax, list(names) if np.ndim(result.pvalue) else [f"p = {result.pvalue:.3g}"], pvalues, "p-value")
+    dots(ax, list(names) if np.ndim(result.pvalue) else [p_statement(result.pvalue, 3)], pvalues, "p-value")
     ax.set_ylim(0, 1)
     return ax

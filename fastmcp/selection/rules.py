@@ -151,8 +151,7 @@ class Galindo(Rule):
         comparison = self.comparison(evidence)
         simplest = int(with_best.argmax())
         if not rejects:
-            test = comparison.omnibus.name.replace("Largest", "largest")
-            return f"it has the best mean score, and the {test} test finds no difference"
+            return "it has the best mean score, and the omnibus test finds no difference"
         if not disjoint:
             trouble = "the groups overlap" if comparison.reject.any() else "no pair of models differs"
             return f"it has the best mean score, and {trouble}"

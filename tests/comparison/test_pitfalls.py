@@ -125,3 +125,29 @@ def test_range_tests_see_tied_means_in_any_unit(rng, method):
         result = fm.compare({group: origin + unit * values for group, values in whole.items()}, method)
         assert_array_equal(result.reject, expected <= 0.05)
         assert_allclose(result.pvalue, expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_report_bounds_a_pvalue_that_is_too_small_for_a_float(rng, spread):
+    groups = spread * rng.normal(size=(2, 1000)) + [[0], [100]]
+    for result in fm.compare(groups), fm.compare(groups, "paired-t", blocked=True):
+        assert result.omnibus.pvalue == 0
+        assert " df, p < 1e-300\n" in repr(result)
+
+
+@pytest.mark.parametrize("method", ["dunnett", "dunnett-stepdown", "steel", "welch"])
+def test_a_one_sided_report_says_so(rng, method):
+    groups = rng.normal(size=(3, 8))
+    assert "a group is less than the control." in repr(fm.compare(groups, method, control=0, alternative="less"))
+    assert "alternative" not in repr(fm.compare(groups, method, control=0))
+
+
+def test_arguments_of_the_wrong_kind_are_named(rng):
+    groups = rng.normal(size=(3, 8))
+    with pytest.raises(ValueError, match="equal_var must be True or False"):
+        fm.anova(groups, equal_var="False")
+    with pytest.raises(ValueError, match="weights must be a row of numbers"):
+        fm.contrasts(groups, np.array(1))
+    for call, name in (fm.compare, "dunnett"), (fm.contrasts, "control"):
+        with pytest.raises(ValueError, match="control must be the label of one group"):
+            call(groups, name, control=np.arange(2))

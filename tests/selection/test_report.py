@@ -120,3 +120,9 @@ def test_of_many_models_the_choice_is_always_shown(rng):
     report = str(fm.select(fm.Scores.from_table(table)))
     assert [line.split()[0] for line in report.splitlines() if line.endswith("chosen")] == ["280"]
     assert "260 worst of the 300 models are not shown" in report
+
+
+@pytest.mark.parametrize("method", ["tukey", "welch", "corrected-t"])
+def test_the_reason_for_no_difference_is_plain_english_under_any_method(method):
+    scores = fm.Scores.from_table({"a": [1, 2, 3, 4], "b": [2, 1, 4, 3.5]}, n_train=30, n_test=10)
+    assert fm.select(scores, "galindo", method=method).reason.endswith("and the omnibus test finds no difference.")

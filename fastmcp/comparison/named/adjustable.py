@@ -20,17 +20,33 @@ from fastmcp.inference.tests import Tests
 
 def against_control(layout: Layout, control: Hashable, alternative: str) -> Pairs:
     """Each other group against the one with this label, or against the first if it is None."""
-    labels = layout.labels
+    k, position = len(layout.labels), control_position(layout.labels, control)
+    return Pairs(k, [(group, position) for group in range(k) if group != position], alternative)
+
+
+def control_position(labels: tuple[Hashable, ...], control: Hashable) -> int:
+    """The place of the control among the labels, which is 0 if it is None."""
+    _require_one_label(control)
     if control is not None and control not in labels:
         raise ValueError(f"unknown control {control!r}; the groups are {', '.join(map(repr, labels))}")
-    position = 0 if control is None else labels.index(control)
-    others = [group for group in range(len(labels)) if group != position]
-    return Pairs(len(labels), [(group, position) for group in others], alternative)
+    return 0 if control is None else labels.index(control)
+
+
+def _require_one_label(control: Any) -> None:
+    if not isinstance(control, Hashable):
+        raise ValueError(f"control must be the label of one group, not a {type(control).__name__}")
+
+
+def _with_sides(controls: str, alternative: str, others: str) -> str:
+    """A report's sentence on the error rate, followed by the alternative if that is one-sided."""
+    if alternative == "two-sided":
+        return controls
+    return f"{controls} The alternative is that a group is {alternative} than {others}.".lstrip()
 
 
 @dataclass(frozen=True)
 class AgainstAControl(Procedure):
-    """The `control` is a label, or None for the first group."""
+    """A procedure that tests each group against a `control`, which is a label, or None for the first group."""
 
     control: Hashable = None
     alternative: str = "two-sided"
@@ -38,10 +54,15 @@ class AgainstAControl(Procedure):
     def hypotheses(self, layout: Layout) -> Pairs:
         return against_control(layout, self.control, self.alternative)
 
+    def _controls(self, layout: Layout) -> str:
+        return _with_sides(self.controls, self.alternative, "the control")
+
 
 @dataclass(frozen=True)
 class AdjustableTest(Procedure):
-    """It tests all pairs, or each group against a `control`. Its `title` names the test without the adjustment.
+    """A test of all pairs, or of each group against a `control`, under the adjustment that `adjust` names.
+
+    Its `title` names the test without the adjustment.
 
     A one-sided `alternative` is that a group is "greater" or "less" than the control, or else than each later group.
     """
@@ -59,8 +80,7 @@ class AdjustableTest(Procedure):
         read_adjustment(self.adjustment())
         read_resamples(self.adjust, self.resamples, self.rng)
         checks.one_of("alternative", self.alternative, ALTERNATIVES)
-        if not isinstance(self.control, Hashable):
-            raise ValueError(f"control must be the label of one group, not a {type(self.control).__name__}")
+        _require_one_label(self.control)
         if self.adjust in ("tukey", "scheffe") and self.alternative != "two-sided":
             raise ValueError(f"adjust={self.adjust!r} is two-sided; for alternative={self.alternative!r} use 'holm'")
         if self.adjust == "tukey" and self.control is not None:
@@ -104,10 +124,7 @@ class AdjustableTest(Procedure):
         sentence = self._wording.sentence(self._proviso_for(layout), self._has_common_error, one_sided)
         if resampling := self._resampling(layout):
             sentence = resampling.describe(layout)
-        if not one_sided:
-            return sentence
-        others = "each later group" if self.control is None else "the control"
-        return f"{sentence} The alternative is that a group is {self.alternative} than {others}.".lstrip()
+        return _with_sides(sentence, self.alternative, "each later group" if self.control is None else "the control")
 
     def _stated_options(self) -> dict[str, Any]:
         defaults = {field.name: field.default for field in fields(self)}
