@@ -1,5 +1,6 @@
 """How far predictions are from the truth."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -126,12 +127,14 @@ class Loss:
 
     def _one_number(self, truth: Any, predicted: Any, **options: Any) -> float:
         check_stop()
-        return self._number(self.function(truth, predicted, **options))
+        # The function gets copies, since it may work in place, and the next model is scored on the same truth.
+        return self._number(self.function(truth.copy(), predicted.copy(), **options))
 
     def _number(self, value: Any) -> float:
-        if np.ndim(value) or value is None:
-            raise ValueError(f"the loss {self.name} must return one number, not {value!r}")
-        return float(value)
+        if not np.ndim(value):
+            with contextlib.suppress(TypeError, ValueError):
+                return float(value)
+        raise ValueError(f"the loss {self.name} must return one number, not {value!r}")
 
 
 def without_rounding(predictions: Floats, train: Dataset, test: Dataset) -> Floats:

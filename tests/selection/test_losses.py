@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -234,3 +234,31 @@ def test_a_function_that_keeps_a_record_gets_no_trial():
     sizes = []
     evaluate(fm.Linear([1]), classes(2), lambda y, predicted: sizes.append(len(y)) or 0.0)
     assert sizes == [20] * 3
+
+
+def mse_in_place(truth, predicted):
+    truth -= predicted
+    predicted[:] = 0
+    return np.square(truth).mean()
+
+
+def negative_mse_in_place(model, X, y):
+    y -= model.predict(X)
+    X[:] = 0
+    return -np.square(y).mean()
+
+
+@pytest.mark.parametrize("loss", [mse_in_place, negative_mse_in_place])
+@pytest.mark.parametrize(
+    "family", [fm.Polynomial([1, 2]), fm.Linear([0, 1]), fm.MLP([1, 2]), fm.Estimators({1: Ridge(1), 9: Ridge(9)})]
+)
+def test_a_loss_that_works_in_place_changes_no_other_score(family, loss, rng):
+    data = rng.normal(size=(30, 1)), rng.normal(size=30)
+    found, expected = (evaluate(family, data, each, cv=2).values for each in (loss, "mse"))
+    np.testing.assert_allclose(np.abs(found), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("value", [None, "small", {}, 1j, [1.0]], ids=repr)
+def test_a_loss_must_return_one_number(value, rng):
+    with pytest.raises(ValueError, match="must return one number"):
+        evaluate(fm.Polynomial([1]), rng.normal(size=(2, 30)), lambda truth, predicted: value, cv=2)
