@@ -163,6 +163,7 @@ def test_omitted_values_never_reach_outside_code(table):
         ({"estimate": lambda *_: extend.Estimates.independent([[1, 2]], 1)}, r"shaped \(1, 3\)"),
         ({"estimate": lambda _, layout, __: layout.groups()[0].sort()}, "read-only"),
         ({"hypotheses": lambda *_: extend.Pairs(3, [(0, 1), (1, 0)])}, "no pair twice"),
+        ({"hypotheses": lambda *_: extend.Pairs(3, [0, 1])}, "pairs of positions"),
         ({"estimate": lambda *_: extend.Estimates([[1, 2, 3]], [[1, 1, 1]])}, "cov must be shaped"),
         ({"estimate": lambda *_: extend.Estimates([[1, 2, 3]], 1 - np.eye(3) / 2)}, "correlations between"),
         ({"estimate": lambda *_: extend.Estimates([[1, 2, 3]], np.tri(3))}, "symmetric"),

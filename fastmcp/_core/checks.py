@@ -37,7 +37,7 @@ def floats(name: str, values: Any) -> Floats:
         if array.dtype.kind == "O" and "pandas" in sys.modules:  # its NA is no float
             array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
         return np.asarray(array, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
 
 

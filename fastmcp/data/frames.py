@@ -121,16 +121,22 @@ def is_missing(label: Any) -> bool:
         return True
 
 
-def factorise(name: str, values: NDArray[Any]) -> tuple[list[Hashable], Ints]:
-    """The distinct labels in the order they first appear, and each row's index among them."""
+def factorise(name: str, values: NDArray[Any], if_missing: str = "") -> tuple[list[Hashable], Ints]:
+    """The distinct labels in the order they first appear, and each row's index among them.
+
+    A missing label is refused, and `if_missing` is appended to that message.
+    """
     if np.ma.is_masked(values):
-        raise ValueError(f"{name} is NaN or missing in row {np.argmax(np.ma.getmaskarray(values))}")
+        raise ValueError(f"{name} is NaN or missing in row {np.argmax(np.ma.getmaskarray(values))}{if_missing}")
     numbers: dict[Hashable, int] = {}
     labels = values if values.dtype.kind in "mM" else values.tolist()  # tolist makes integers of some dates
-    codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
+    try:
+        codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
+    except TypeError as error:
+        raise ValueError(f"{name} must hold numbers or levels: {error}") from None
     for label, code in numbers.items():
         if is_missing(label):
-            raise ValueError(f"{name} is NaN or missing in row {np.argmax(codes == code)}")
+            raise ValueError(f"{name} is NaN or missing in row {np.argmax(codes == code)}{if_missing}")
     return list(numbers), codes
 
 
@@ -166,10 +172,7 @@ def relabelled(own: Sequence[Hashable], labels: Any, noun: str) -> tuple[tuple[H
     positions = list(range(len(own)))
     if labels is None:
         return tuple(own), positions
-    too_many = shape_of(labels)[:1] > (len(own),)
-    names = () if too_many else tuple(labels.to_pylist() if hasattr(labels, "to_pylist") else labels)
-    if not len(names) == len(set(names)) == len(own):
-        raise ValueError(f"labels must be {len(own)} different names, one for each {noun}")
+    names = _read_labels(labels, len(own), noun)
     if list(own) == positions:  # mere positions name nothing
         return names, positions
     places = dict(zip(own, positions, strict=True))
@@ -178,3 +181,21 @@ def relabelled(own: Sequence[Hashable], labels: Any, noun: str) -> tuple[tuple[H
     if moved := [name for position, name in enumerate(names) if places.get(name, position) != position]:
         checks.warn(f"labels renames by position, and so gives the name {moved[0]!r} to another {noun}")
     return names, positions
+
+
+def _read_labels(labels: Any, count: int, noun: str) -> tuple[Hashable, ...]:
+    if isinstance(labels, set | frozenset):
+        raise ValueError(f"labels is a set, which has no order; give a list with a name for each {noun}")
+    if isinstance(labels, Mapping):
+        checks.warn("labels is a mapping, of which only the keys are used; to rename, give a list of the new names")
+    refusal = ValueError(f"labels must be {count} different names, one for each {noun}")
+    if shape_of(labels)[:1] > (count,):  # before they are listed, which could take all the memory
+        raise refusal
+    try:
+        names = tuple(labels.to_pylist() if hasattr(labels, "to_pylist") else labels)
+        distinct = set(names)
+    except TypeError:
+        raise refusal from None
+    if not len(names) == len(distinct) == count:
+        raise refusal
+    return names

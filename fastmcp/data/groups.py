@@ -55,8 +55,8 @@ def read_layout(
     least_groups: int = 2,
 ) -> Layout:
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    if blocked not in (True, False, None):
-        raise ValueError(f"blocked must be True or False, not {blocked!r}; block= names a column of blocks")
+    if not isinstance(blocked, Hashable) or blocked not in (True, False, None):
+        raise ValueError(f"blocked must be True or False, not {blocked!r:.40}; block= names a column of blocks")
     if type(data) is np.ndarray and data.ndim > 1 and value is group is block is None:
         layout = _from_array(data, least_groups)
     elif isinstance(data, HoldsGroups):
@@ -117,8 +117,7 @@ def _lists_groups(data: Any) -> bool:
 
 
 def _from_groupby(grouped: Any) -> dict[Hashable, Any]:
-    keys = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
-    key_columns = [key for key in keys if isinstance(key, Hashable)]
+    key_columns = list(grouped.exclusions)  # those that pandas itself leaves out of an aggregate
     groups = {}
     for label, part in grouped:
         if len(part):  # a category may be unused

@@ -111,12 +111,8 @@ def _read_column(name: str, column: Any, has_levels: bool) -> tuple[Floats, Leve
     """Levels are sorted, unless they have a declared order, so that the order of the rows does not matter."""
     if not has_levels:
         return checks.finite_floats(name, column), None
-    try:
-        levels, codes = factorise(name, as_labels(column))
-    except TypeError as error:
-        raise ValueError(f"{name} must hold numbers or levels: {error}") from None
-    except ValueError as error:
-        raise ValueError(f"{error}; drop such rows, or give them a level of their own, such as 'missing'") from None
+    remedy = "; drop such rows, or give them a level of their own, such as 'missing'"
+    levels, codes = factorise(name, as_labels(column), if_missing=remedy)
     if (ranks := declared_ranks(column)) is not None:
         order = np.argsort(ranks[np.unique(codes, return_index=True)[1]]).tolist()
     else:

@@ -108,11 +108,18 @@ class Pairs(Hypotheses):
         checks.one_of("alternative", self.alternative, _DIRECTIONS)
         if self.listed is None:
             return
-        listed = tuple((self._position(first), self._position(second)) for first, second in self.listed)
+        listed = tuple(map(self._read_pair, self.listed))
         distinct = {frozenset(pair) for pair in listed if pair[0] != pair[1]}
         if not 0 < len(listed) == len(distinct):
             raise ValueError("listed must hold at least one pair of two different groups, and no pair twice")
         vars(self)["listed"] = listed
+
+    def _read_pair(self, pair: tuple[int, int]) -> tuple[int, int]:
+        try:
+            first, second = pair
+        except (TypeError, ValueError):
+            raise ValueError(f"listed must hold pairs of positions, such as (1, 0), not {pair!r}") from None
+        return self._position(first), self._position(second)
 
     def _position(self, group: int) -> int:
         return checks.count("the position of a group", group, 0, self.groups - 1)

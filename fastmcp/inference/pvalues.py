@@ -155,6 +155,24 @@ def _holds_pairs(p: Floats) -> bool:
     return bool(((diagonal == 1) | np.isnan(diagonal)).all()) and np.array_equal(p, p.swapaxes(-1, -2), equal_nan=True)
 
 
+def _default_axis(p: Floats, from_frame: bool) -> int:
+    """The last axis, or the first for a frame of one column. Warns where the rows are unlikely to be the families."""
+    if p.ndim == 2 and len(p) > 1:
+        if from_frame and p.shape[1] == 1:
+            return 0
+        if from_frame or p.shape[1] == 1:
+            checks.warn(
+                f"each row of pvalues is adjusted as a family of {p.shape[1]}; give axis=1 if that is meant, "
+                "axis=0 for a family in each column, or axis=None for one in all"
+            )
+    if _holds_pairs(p):
+        checks.warn(
+            "pvalues looks like a matrix of pairs, but each row is adjusted as a family; give each pair once, as in "
+            "pvalues[np.triu_indices(k, 1)], or use compare's adjust=, or give axis=-1 if rows are meant"
+        )
+    return -1
+
+
 def adjust(pvalues: ArrayLike, method: str = "holm", *, axis: int | None = _LAST, nan_policy: str = "raise") -> Floats:
     """Adjust p-values for multiple testing.
 
@@ -196,21 +214,15 @@ def adjust(pvalues: ArrayLike, method: str = "holm", *, axis: int | None = _LAST
     adjustment = checks.lookup("method", method, ADJUSTMENTS)
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     p = checks.floats("pvalues", pvalues)
-    if axis is _LAST and p.ndim == 2 and len(p) > 1:
-        if is_frame(pvalues) and p.shape[1] == 1:
-            axis = 0
-        elif is_frame(pvalues) or p.shape[1] == 1:
-            checks.warn(
-                f"each row of pvalues is adjusted as a family of {p.shape[1]}; give axis=1 if that is meant, "
-                "axis=0 for a family in each column, or axis=None for one in all"
-            )
-    if axis is _LAST and _holds_pairs(p):
-        checks.warn(
-            "pvalues looks like a matrix of pairs, but each row is adjusted as a family; give each pair once, as in "
-            "pvalues[np.triu_indices(k, 1)], or use compare's adjust=, or give axis=-1 if rows are meant"
-        )
+    if axis is _LAST:
+        axis = _default_axis(p, is_frame(pvalues))
+    elif not (axis is None or isinstance(axis, int | np.integer)):
+        raise ValueError(f"axis must be a whole number or None, not {axis!r}")
     checks.require("pvalues", p, ((p >= 0) & (p <= 1)) | (omit & np.isnan(p)), "between 0 and 1")
-    flat = axis is None or p.ndim == 0
-    families = p.reshape(-1) if flat else np.moveaxis(p, axis or 0, -1)
-    adjusted = adjustment(families, np.count_nonzero(~np.isnan(families), axis=-1, keepdims=True))
-    return adjusted.reshape(p.shape) if flat else np.moveaxis(adjusted, -1, axis or 0)
+
+    def along_last_axis(families: Floats) -> Floats:
+        return adjustment(families, np.count_nonzero(~np.isnan(families), axis=-1, keepdims=True))
+
+    if axis is None or p.ndim == 0:
+        return along_last_axis(p.reshape(-1)).reshape(p.shape)
+    return np.moveaxis(along_last_axis(np.moveaxis(p, axis, -1)), -1, axis)

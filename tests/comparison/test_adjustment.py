@@ -37,6 +37,12 @@ def test_bad_input(p, message):
         fm.adjust(p)
 
 
+@pytest.mark.parametrize("axis", ["columns", 1.5, (), 2])
+def test_a_bad_axis_is_refused(axis):
+    with pytest.raises(ValueError, match="axis"):
+        fm.adjust([[0.1, 0.2], [0.3, 0.4]], axis=axis)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("batch", [(), (2,)])
 def test_a_matrix_of_pairs_is_not_adjusted_by_rows_in_silence(rng, batch):

@@ -106,6 +106,14 @@ def test_a_groupby_gives_its_groups(animals, test):
         assert fm.compare(grouped).labels == ("a", "b", "c")
 
 
+def test_the_key_of_a_groupby_is_no_column_of_values(rng):
+    table = pd.DataFrame({"dose": [1, 2, 3] * 4, "y": rng.normal(size=12)})
+    expected = stats.f_oneway(*table.y.to_numpy().reshape(4, 3).T).pvalue
+    for key in "dose", table.dose, [table.dose], pd.Grouper(key="dose"):
+        for as_index in True, False:
+            assert fm.anova(table.groupby(key, as_index=as_index)).pvalue.item() == pytest.approx(expected)
+
+
 def test_an_absent_row_is_as_a_nan(frame, rng):
     values = rng.normal(size=(3, 6))
     long = {"y": values.ravel(), "g": np.repeat(list("abc"), 6), "b": np.tile(range(6), 3)}
@@ -207,6 +215,8 @@ def test_summaries_are_read_by_their_labels(animals):
         assert_allclose(fm.compare_summary(means, given, mse, 19, labels=list("xyz")).pvalue, expected.pvalue)
     with pytest.warns(UserWarning, match="gives the name 'b' to another mean"):
         fm.compare_summary(means, 7, mse, 19, labels=list("bcd"))
+    with pytest.warns(UserWarning, match="only the keys are used"):
+        fm.compare_summary(means, 7, mse, 19, labels={"a": "x", "b": "y", "c": "z"})
 
 
 def test_a_frame_of_means_is_a_batch(frame):
@@ -278,6 +288,12 @@ def test_what_is_too_large_is_refused_before_it_is_converted(call):
         (lambda t: fm.compare([t[["mass", "size"]], t[["mass"]]]), "frames with different columns"),
         (lambda t: fm.compare(pd.Series([[1, 2], [3, 4], [5, 7]], list("aba"))), "more than one entry named 'a'"),
         (lambda t: fm.compare(pl.LazyFrame(PAIR)), "collect"),
+        (lambda t: fm.compare(t, value="mass", group="g", blocked=t.sex), "block= names a column"),
+        (lambda t: fm.compare(t.assign(g=t.g.map(list)), value="mass", group="g"), "'g' must hold numbers or levels"),
+        (lambda t: fm.compare({"a": [10**400, 1], "b": [1, 2]}), "'a' must be an array of real numbers"),
+        (lambda t: fm.compare_summary([1, 2], 5, 1, 8, labels={"a", "b"}), "a set, which has no order"),
+        (lambda t: fm.compare_summary([1, 2], 5, 1, 8, labels=2), "2 different names"),
+        (lambda t: fm.compare_summary([1, 2], 5, 1, 8, labels=[["a"], ["b"]]), "2 different names"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Determining the column names")

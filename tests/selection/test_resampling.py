@@ -151,9 +151,11 @@ def test_bad_designs_are_refused(options, message, cubic):
         fm.evaluate(fm.Polynomial([1]), *cubic, **options)
 
 
-@pytest.mark.parametrize("make", [lambda: fm.KFold(1), lambda: fm.Holdout(1.0), lambda: fm.Bootstrap(0)])
+@pytest.mark.parametrize(
+    "make", [lambda: fm.KFold(1), lambda: fm.Holdout(1.0), lambda: fm.Bootstrap(0), lambda: fm.LeaveOneOut(5)]
+)
 def test_bad_options_are_refused(make):
-    with pytest.raises(ValueError, match=r"folds|test_size|repeats"):
+    with pytest.raises(ValueError, match=r"folds|test_size|repeats|virtual"):
         make()
 
 
