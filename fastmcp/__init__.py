@@ -27,7 +27,8 @@ from fastmcp.models.family import Status
 from fastmcp.models.joined import Families
 from fastmcp.models.linear import Linear
 from fastmcp.models.mlp import MLP, train_mlp
-from fastmcp.models.polynomial import Polynomial, polyfit
+from fastmcp.models.polyfit import polyfit
+from fastmcp.models.polynomial import Polynomial
 from fastmcp.models.rbf import RBF
 from fastmcp.models.spline import Spline
 from fastmcp.models.subsets import Subsets

@@ -16,8 +16,8 @@ from fastmcp.data.levels import MOST_LEVELS
 from fastmcp.data.losses import LOSSES
 from fastmcp.data.tasks import task_of
 from fastmcp.models.family import FAMILIES, Family
-from fastmcp.models.linear import LinearFit
-from fastmcp.models.polynomial import PolynomialFit
+from fastmcp.models.linear_fit import LinearFit
+from fastmcp.models.polyfit import PolynomialFit
 from fastmcp.models.subsets import SubsetFit
 from fastmcp.selection.rules import named_rules
 

@@ -14,7 +14,9 @@ from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.data.levels import Coding
 from fastmcp.kernels.models import monomials
-from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, solve
+from fastmcp.models.least_squares import MOST_TERMS, solve
+from fastmcp.models.least_squares_family import LeastSquaresFamily
+from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.network_trainer import measure_units
 from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
 

@@ -16,7 +16,7 @@ from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import network_training
 from fastmcp.models.calibration import calibrate, calibrated, deal, probabilities
 from fastmcp.models.family import WithClasses, available_if
-from fastmcp.models.linear import targets_of
+from fastmcp.models.least_squares import targets_of
 from fastmcp.models.network_trainer import Trainer, Training, answers, apply
 from fastmcp.models.virtual_network import left_out_outputs
 

@@ -15,7 +15,9 @@ from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.kernels.models import network_training, radial
 from fastmcp.models.coded import takes_levels
 from fastmcp.models.family import FAMILIES, ascending_sizes
-from fastmcp.models.linear import MOST_TERMS, LeastSquaresFamily, LinearFit, held_out, require_room, solve, targets_of
+from fastmcp.models.least_squares import MOST_TERMS, held_out, require_room, solve, targets_of
+from fastmcp.models.least_squares_family import LeastSquaresFamily
+from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.network_trainer import measure_units
 from fastmcp.models.units import require_usable_spread
 

@@ -17,7 +17,9 @@ from fastmcp.data.frames import shape_of
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.kernels.models import spline
 from fastmcp.models.family import FAMILIES, ascending_sizes
-from fastmcp.models.linear import LeastSquaresFamily, LinearFit, solve
+from fastmcp.models.least_squares import solve
+from fastmcp.models.least_squares_family import LeastSquaresFamily
+from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.units import require_usable_spread
 
 MOST_DF = 1000

@@ -23,7 +23,8 @@ from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.coded import takes_levels
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.models.family import FAMILIES, Family, Statuses, bypasses_fit, scores_predictions
-from fastmcp.models.linear import LinearFit, solve
+from fastmcp.models.least_squares import solve
+from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.units import require_usable_spread
 
 MOST_SUBSETS, MOST_COLUMNS = 2**16, 500

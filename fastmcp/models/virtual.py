@@ -9,7 +9,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp.data.dataset import read_inputs, read_known_targets, read_new_inputs
 from fastmcp.data.pairing import paired
-from fastmcp.models.linear import left_out_outputs
+from fastmcp.models.least_squares import left_out_outputs
 from fastmcp.models.virtual_svc import svc_left_out
 
 

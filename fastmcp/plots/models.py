@@ -14,9 +14,9 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION, holds_labels
 from fastmcp.features.family import SubsetModel
 from fastmcp.models.family import Model
-from fastmcp.models.linear import LinearFit
+from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.networks import Networks
-from fastmcp.models.polynomial import PolynomialFit
+from fastmcp.models.polyfit import PolynomialFit
 from fastmcp.models.spline import SplineFit
 from fastmcp.plots._canvas import BLUE, RED, axes, draw, legend, literal, name_positions, require_one, styles
 
