@@ -231,11 +231,11 @@ def test_scores_of_methods_with_other_hypotheses():
             rng.integers(-1, 2, (count, hypotheses)),
         )
         null, rising = np.arange(hypotheses) % 3 == 1, rng.random(hypotheses) < 0.5
-        truth, findable, signed = Truth.of(null, ~null, rising, slice(9, 9 + hypotheses)), ~null, hypotheses > 1
+        truth, findable, signed = Truth.of(null, ~null, rising), ~null, hypotheses > 1
         if varies:
             tested = (rng.random(rejected.shape) < 0.7) | (np.arange(hypotheses) == 0)
             findable, rejected = findable & tested, rejected & tested
-            truth = Truth.of(null, findable, rising, truth.items)
+            truth = Truth.of(null, findable, rising)
         decisions.append(Decisions.of(rejected, estimates if signed else None, truth))
         false, found = (rejected & null).sum(axis=1), (rejected & findable).sum(axis=1)
         wrong = signed & (rejected & findable & (estimates * (2 * rising - 1) < 0)).any(axis=1)
@@ -243,7 +243,7 @@ def test_scores_of_methods_with_other_hypotheses():
         expected.append(
             [false > 0, false / np.maximum(false + found, 1), found > 0, proportion, proportion == 1, wrong]
         )
-        picks[:, method, 9 : 9 + hypotheses] = rejected
+        picks[:, method, :hypotheses] = rejected
     scores = RejectionCounts(decisions, count, 700)
     assert_array_equal(scores.values(), np.transpose(expected))
     assert_array_equal(scores.picks(), picks)

@@ -20,6 +20,7 @@ from fastmcp.simulation.engine.merging import MergingCaller, RngMaker
 from fastmcp.simulation.scenarios.linear.draws import Block
 from fastmcp.simulation.scenarios.power.answers import Answer, Rows, answer_of, stacked
 from fastmcp.simulation.scenarios.power.findings import declared_outcome
+from fastmcp.simulation.scenarios.power.functions import batched_answers
 from fastmcp.simulation.scenarios.power.outcome import BaseMethod, Outcome
 
 
@@ -56,10 +57,11 @@ class ResponseBatch:
 
 
 class FunctionMethod(BaseMethod):
-    """It tests the hypotheses of the built-in method `like`, whose estimates say which way a p-value rejects."""
+    """A function that tests the hypotheses of the built-in method `like`, which gives its rejections their signs."""
 
     def __init__(self, function: Callable[[Any], Any], like: BaseMethod, alpha: float, rows: int) -> None:
-        self.code, self.family, self._like, self._alpha, self._rows = function, like.family, like, alpha, rows
+        self.code, self.family = function, like.family
+        self._like, self._alpha, self._rows = like, alpha, rows
         self._of_batch = BatchReader(function, ResponseBatch.FIELDS)
         self._caller = MergingCaller(function, BatchPurpose.METHOD)
         self.largest_batch = self._caller.largest_batch if is_batched(function) else None
@@ -84,12 +86,7 @@ class FunctionMethod(BaseMethod):
 
         if not self.largest_batch:
             return stacked(list(attempts.each(row, lambda position: self._answer(self.code(block.frame(position))))))
-        if whole := self._caller.merged(of_batch, block.replicates):
-            return [(slice(None), whole)]
-        batches = self._caller.batches(block.replicates)
-        return list(
-            attempts.batches(row, lambda some: of_batch(some, self._caller.rng_maker(block.key, some)), batches)
-        )
+        return batched_answers(self._caller, of_batch, block.key, attempts, row)
 
     def _answer(self, result: Any) -> Answer:
         if isinstance(result, AnovaTable):
@@ -101,7 +98,8 @@ class FunctionMethod(BaseMethod):
             pvalues, low, high = (
                 each.reshape(*batch_shape, -1) for each in (result.pvalue, result.ci_low, result.ci_high)
             )
-            return Answer(pvalues <= self._alpha, None, pvalues, *((low, high) if result.has_intervals else ()))
+            answer = Answer(pvalues <= self._alpha, pvalues=pvalues)
+            return answer._replace(low=low, high=high) if result.has_intervals else answer
         if isinstance(result, Comparison):
             raise MalformedResult(
                 "a method must return an entry for each hypothesis, as contrasts() does, not a Comparison"

@@ -31,9 +31,9 @@ from fastmcp.simulation.scenarios.power.methods import name_of
 from fastmcp.simulation.scenarios.power.outcome import BaseMethod
 from fastmcp.simulation.scenarios.power.tally import Measured
 from fastmcp.simulation.scenarios.power.testing import TestingScenario
-from fastmcp.simulation.scenarios.power.users_measures import UsersMeasure
 
 _VALUES_IN_A_BLOCK = 2**21
+_BYTES_A_VALUE = 40.0  # of a response or a covariate that is drawn, with its copies
 
 
 @SCENARIOS.add
@@ -209,22 +209,20 @@ class LinearScenario(TestingScenario):
         return {"errors": self._source.errors.heading, "alpha": self.alpha}
 
     def _code(self) -> dict[str, Any]:
-        methods = {name: method.code for name, method in self._methods.items()}
-        return super()._code() | {"methods": methods, "design": None, "measures": dict(self.measures.definitions)}
+        return super()._code() | {"design": None}
 
     def _largest_batch(self) -> int | None:
-        users: list[Any] = [self._source, *self._methods.values(), *self._further.values()]
-        return max(filter(None, (each.largest_batch for each in users)), default=None)
+        return max(filter(None, [self._source.largest_batch, *self._batch_sizes]), default=None)
 
     @cached_property
     def _may_be_slow(self) -> bool:
-        own_measure = any(isinstance(measure, UsersMeasure) for measure in self._further.values())
         own_method = not is_plain([method.code for method in self._methods.values()])
-        return bool(self._source.errors.sampler or own_measure or own_method) and not self._largest_batch()
+        return bool(self._source.errors.sampler or self._users_measures or own_method) and not self._largest_batch()
 
     def _bytes_each(self) -> float:
-        needs_rows = self._has_function or not self._source.is_sufficient
-        return 40.0 * self._source.rows * (1 + len(self._source.space.population.drawn)) * needs_rows
+        if self._source.is_sufficient and not self._has_function:
+            return 0.0
+        return _BYTES_A_VALUE * self._source.rows * (1 + len(self._source.space.population.drawn))
 
     @cached_property
     def _has_function(self) -> bool:
@@ -232,10 +230,9 @@ class LinearScenario(TestingScenario):
 
     @cached_property
     def _longest_block(self) -> int | None:
-        functions: list[BaseMethod | Measure] = [*self._methods.values(), *self._further.values()]
-        if not any(each.largest_batch for each in functions):
+        if not self._batch_sizes:
             return None
-        values_each = max(self._bytes_each() // 40, self._most_items * 16, 512)
+        values_each = max(self._bytes_each() // _BYTES_A_VALUE, self._most_items * 16, 512)
         return power_of_2_up_to(max(int(_VALUES_IN_A_BLOCK // values_each), 1))
 
     def _block_seconds(self) -> float:
@@ -243,8 +240,9 @@ class LinearScenario(TestingScenario):
         return 0.001
 
     def seconds_each(self) -> float:
-        cells = sum(len(method.family.labels) for method in self._methods.values())
-        further = (3e-7 if self._in_detail else 2e-9 * bool(self._further)) * cells
+        further = 0.0
+        if self._further:
+            further = (3e-7 if self._in_detail else 2e-9) * self._hypothesis_count
         seconds = self._source.seconds_each + sum(method.seconds_each for method in self._methods.values()) + further
         return max(seconds, 2e-5) if self._may_be_slow else seconds
 
@@ -259,14 +257,12 @@ class LinearScenario(TestingScenario):
         return self.run(key, replicates) if overrides(self, "run") else self._measured(key, replicates).tally(keep=True)
 
     def _measured(self, key: int, replicates: range) -> Measured:
-        by_replicate = self._may_be_slow or bool(self._longest_block) or overrides(self, "run")
-        return Measured(Block(self._source, key, replicates), self._methods, self.measures, self._further, by_replicate)
+        block = Block(self._source, key, replicates)
+        return Measured(block, self._methods, self.measures, self._further, self._sums_by_replicate)
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         block = Block(self._source, key, range(replicate, replicate + 1))
-        trace: dict[str, Any] = {"data": block.data.response}
-        trace |= {f"outputs of {name}": method.outputs(block) for name, method in self._methods.items()}
-        return trace | self._trace_of_users_measures(key, replicate)
+        return {"data": block.data.response} | self._trace_of_outputs(block)
 
 
 def _warn_of_codes(space: Space, slopes: Mapping[str, Any], coefficients: Any) -> None:

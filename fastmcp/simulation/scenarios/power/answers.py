@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 
 def answer_of(result: Any, in_detail: bool) -> Answer:
-    """A result that computes when it is read does so here, where a failure is still the function's."""
+    """Copies a result into arrays. A lazy result is computed here, so that a failure counts as the function's."""
     if type(result) is np.ndarray:
         return Answer(result.copy("K"))  # the function may fill the same array again
     if isinstance(result, Comparison):
@@ -89,18 +89,18 @@ def _of_comparison(result: Comparison, in_detail: bool) -> Answer:
     estimates = _signed_estimates(result).reshape(*result.reject.shape[:-2], -1)
     answer = Answer(result.reject, estimates=estimates, pairs=result.hypotheses)
     if in_detail and result.has_intervals:
-        low, high = (
-            result.distance_to_best
-            if isinstance(result.hypotheses, AgainstTheBest)
-            else (result.ci_low, result.ci_high)
-        )
+        if isinstance(result.hypotheses, AgainstTheBest):
+            low, high = result.distance_to_best
+        else:
+            low, high = result.ci_low, result.ci_high
         answer = answer._replace(low=low, high=high)
     return answer._replace(pvalues=result.pvalue) if in_detail else answer
 
 
 def _signed_estimates(result: Comparison) -> Floats:
-    """(tables, pairs). A pair's own ranks can disagree with the mean ranks."""
-    estimates, (first, second) = result._estimates, all_pairs(len(result.labels))
+    """Values with the sign of each rejection, (tables, pairs). A pair's own ranks can disagree with the mean ranks."""
+    estimates = result._estimates
+    first, second = all_pairs(len(result.labels))
     if isinstance(estimates, WilcoxonTests | RankSums):
         tests = Tests(estimates, result.hypotheses)
         return tests.as_matrices(lambda part: part.statistic, diagonal=0.0, sign=-1.0)[:, first, second]
@@ -109,7 +109,7 @@ def _signed_estimates(result: Comparison) -> Floats:
 
 
 def stacked(answers: Sequence[tuple[int, Answer]]) -> list[tuple[Rows, Answer]]:
-    """From the answers for single tables, by their rows. Those of one form become one answer."""
+    """Stacks the answers for single tables, which come with their rows. Those of one form become one answer."""
     alike: dict[Any, list[int]] = {}
     for at, (_, answer) in enumerate(answers):
         alike.setdefault(_form(answer), []).append(at)

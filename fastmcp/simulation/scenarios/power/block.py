@@ -16,9 +16,7 @@ from fastmcp.inference.trimmed import cut_sizes
 from fastmcp.inference.words import WORD, Bits, Standardised, empty_lanes, positions, to_columns, words_for
 from fastmcp.kernels.groups import mean_ranks, moments, observations, sufficient, summaries, trimmed_means
 from fastmcp.simulation.scenarios.draws.errors import NORMAL
-from fastmcp.simulation.scenarios.power.tables import Tables
-
-DRAWS = "observations", "moments"
+from fastmcp.simulation.scenarios.power.source import Source
 
 _VALUES_IN_CACHE = 2**16
 _DRAWN_AT_ONCE = 256  # replicates, in the time that one takes alone
@@ -29,7 +27,7 @@ SUFFICIENT, _MOMENTS = int(TablePurpose.SUFFICIENT), int(TablePurpose.MOMENTS)
 
 
 class Moments(NamedTuple):
-    """Of the errors, in lanes, and in units of the largest true standard deviation."""
+    """The moments of the errors, in lanes, and in units of the largest true standard deviation."""
 
     means: Floats  # (words, groups, WORD)
     sd: Floats  # (words, 1, WORD): the pooled one
@@ -38,7 +36,8 @@ class Moments(NamedTuple):
     @classmethod
     def empty(cls, replicates: int, groups: int, with_variances: bool) -> "Moments":
         words = words_for(replicates)
-        return cls(empty_lanes(words, groups), empty_lanes(words, 1), empty_lanes(words * with_variances, groups))
+        variances = empty_lanes(words if with_variances else 0, groups)
+        return cls(empty_lanes(words, groups), empty_lanes(words, 1), variances)
 
 
 NO_MOMENTS = Moments.empty(0, 1, with_variances=False)
@@ -54,49 +53,9 @@ class _Observed(NamedTuple):
     unsure: Bits
 
 
-class Source:
-    """How a scenario's tables are drawn, worked out once for all its blocks."""
-
-    def __init__(self, tables: Tables, draw: str) -> None:
-        self.tables, self.draws_moments = tables, draw == "moments"
-        self.in_kernel, self.sufficient = tables.in_kernel, tables.sufficient
-        if self.draws_moments and tables.blocked:
-            raise ValueError(
-                "draw='moments' is for independent groups; in blocks, the groups' variances are not enough"
-            )
-        if self.draws_moments and not (self.in_kernel and tables.distribution.code == NORMAL.code):
-            raise ValueError(
-                "draw='moments' needs independent normal errors, since the means and variances of others have no known "
-                "distribution"
-            )
-        self.k, self.observations, self.df = len(tables.sizes), int(tables.sizes.sum()), tables.df
-        self.blocks = int(tables.sizes[0]) if tables.blocked else 0
-        self.unit = float(tables.sds.max())
-        self.centres, self.sds = (tables.means - tables.means[0]) / self.unit, tables.sds / self.unit
-        self.error_sds = np.full(self.k, self.unit) if self.draws_moments else tables.sds  # moments bring their own
-        self.design = tables.design
-
-    @property
-    def moments_come_first(self) -> bool:
-        """Whether the means and the pooled variance need no observations."""
-        return self.draws_moments or self.sufficient
-
-    @property
-    def seconds_each(self) -> float:
-        """Roughly, for a replicate's means and pooled variance, apart from any code of the user's."""
-        if self.moments_come_first:
-            return 1e-8 + (1.2e-8 if self.draws_moments else 2e-9) * self.k
-        return 1e-8 + (1e-9 if self.in_kernel else 8e-9) * self.observations
-
-    def seconds_for_separate_means(self, trim: float | None) -> float:
-        """Roughly, beyond `seconds_each`."""
-        draws_more = self.sufficient and not self.draws_moments
-        return 5e-9 + (draws_more * 1e-9 if trim is None else 3e-9) * self.observations
-
-
 @dataclass(frozen=True)
 class Block:
-    """Those who read its arrays must not write to them."""
+    """Consecutive replicates of a scenario. All the methods share its arrays, so none may write to them."""
 
     source: Source
     key: int
@@ -116,7 +75,7 @@ class Block:
 
     @cached_property
     def summary(self) -> Summary:
-        """Of the observations, as `compare` makes it."""
+        """The summary of the observations, as `compare` makes it."""
         return summarise(self.layout)
 
     @cached_property
@@ -145,7 +104,7 @@ class Block:
 
     @cached_property
     def sd(self) -> Floats:
-        """The root of `mse`, which is a float in any units."""
+        """The root of `mse`. Unlike that, it does not overflow or underflow in extreme units."""
         if self.source.in_kernel:
             return self.source.unit * self.moments.sd.ravel()[: len(self)]
         return self._mended(self._observed.sd.ravel()[: len(self)].copy(), lambda summary: summary.sd[:, 0])
@@ -158,6 +117,7 @@ class Block:
         return self.source.tables.layout(np.concatenate([block.layout.values for block in alone]))
 
     def _mended(self, array: Floats, careful: Callable[[Summary], Floats]) -> Floats:
+        """Replaces the rows that the kernel is unsure of with `careful` of their summary."""
         if len(rows := positions(self._observed.unsure, len(self))):
             array[rows] = careful(summarise(self.tables_at(rows)))
         return array
@@ -182,7 +142,8 @@ class Block:
 
     def studentised_ranks(self) -> Standardised:
         """Mean ranks in units of the ranks' pooled standard deviation within groups, as Conover's test takes them."""
-        source, (means, sd, unsure) = self.source, self._mean_ranks
+        source = self.source
+        means, sd, unsure = self._mean_ranks
         total = np.square(sd) * (source.observations - (source.blocks or 1))
         within = total - source.tables.sizes[None] @ np.square(means)
         # A sum of squares of ranks about their means is 0, or at least 1/8.
@@ -191,7 +152,7 @@ class Block:
         return estimates._replace(unsure=estimates.unsure | unsure)
 
     def separate_means(self, trim: float | None) -> tuple[Standardised, Floats]:
-        """With their groups' `relative_variances`. With a `trim`, trimmed means and Winsorized variances."""
+        """The means and their groups' `relative_variances`. With a `trim`, trimmed means and Winsorized variances."""
         if trim is None:
             return self.standardised_means, self.relative_variances
         if trim not in self._trimmed:
@@ -214,7 +175,7 @@ class Block:
 
     @cached_property
     def relative_variances(self) -> Floats:
-        """Of independent groups: each one's over the pooled one."""
+        """Each group's variance over the pooled one, for independent groups."""
         if self.source.in_kernel:
             # A pooled variance that is drawn first stretches all residuals alike, which leaves these as they are.
             return (self.moments if self.source.draws_moments else self._moments_of_errors).variances
@@ -223,7 +184,7 @@ class Block:
 
     @cached_property
     def moments(self) -> Moments:
-        """Where kernels draw the tables."""
+        """The moments of the errors, where kernels draw the tables."""
         source, first = self.source, self.replicates.start
         if not source.moments_come_first:
             return self._moments_of_errors
@@ -239,7 +200,7 @@ class Block:
         return self.draw_moments_of_errors(with_variances=not self.source.blocks)
 
     def draw_moments_of_errors(self, with_variances: bool) -> Moments:
-        """Without keeping the errors."""
+        """Draws every error, and keeps only their moments."""
         source, errors = self.source, self.source.tables.distribution
         drawn = Moments.empty(len(self), source.k, with_variances)
         design = source.tables.sizes, source.sds, source.observations, source.blocks, source.df
@@ -248,11 +209,10 @@ class Block:
         return drawn
 
     def _draw_values(self, start: int, stop: int) -> Floats:
-        """Of some replicates, from the start of a word."""
+        """The observations of some replicates. `start` must begin a word."""
         source, tables, errors = self.source, self.source.tables, self.source.tables.distribution
-        given = Moments(
-            *(lanes[start // WORD :] for lanes in (self.moments if source.moments_come_first else NO_MOMENTS))
-        )
+        drawn_first = self.moments if source.moments_come_first else NO_MOMENTS
+        given = Moments(*(lanes[start // WORD :] for lanes in drawn_first))
         design = tables.means, tables.sizes, source.error_sds, source.blocks, tables.block_sd, source.df
         stream = self.key, self.replicates[start], _ERRORS, _BLOCK_EFFECTS
         values = np.empty((stop - start, source.observations))
@@ -268,7 +228,7 @@ class Block:
         return out
 
     def stretches(self) -> Iterator[tuple[slice, Floats]]:
-        """A few words at a time, with their observations. Those not yet drawn are drawn so, and stay in the cache."""
+        """Slices of a few words, with their observations. If it can, it draws each by itself, to stay in the cache."""
         whole = not self.source.in_kernel or "layout" in vars(self)
         step = max(_VALUES_IN_CACHE // (WORD * self.source.observations), 1)
         for word in range(0, words_for(len(self)), step):

@@ -1,4 +1,4 @@
-"""Procedures that kernels decide on a block. The estimates and the adjustment say which, and never a name."""
+"""Procedures that kernels decide on a block. The kernel follows from the estimates and the adjustment, not a name."""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,12 +21,13 @@ from fastmcp.inference.trimmed import TrimmedMeans
 from fastmcp.inference.welch_limits import WeightedLimits, WelchLimits, separate_limits
 from fastmcp.inference.words import Bits, Standardised, overwrite, positions, to_rows
 from fastmcp.kernels.groups import mean_ranks
-from fastmcp.simulation.scenarios.power.block import Block, Source
+from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.measures import Decisions, Truth
 from fastmcp.simulation.scenarios.power.scores import Scores, on_one_scale
+from fastmcp.simulation.scenarios.power.source import Source
 
-_FURTHEST = 1e6  # of the smallest standard errors between true means, past which Welch's t would lose its digits
-_SHADE = 1e-9  # of a normal score: far above its rounding
+_FURTHEST = 1e6  # standard errors between true means, past which Welch's t would lose its digits
+_SHADE = 1e-9  # a shift of a normal score, far above its rounding
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Compiled(ABC):
 
     @abstractmethod
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
-        """The rejections, the rises, and the tables that the kernels are unsure of."""
+        """The rejections, which differences are positive, and the tables that the kernels are unsure of."""
 
     def decide(self, block: Block) -> Decisions:
         rejected, rises, unsure = self._decide(block)
@@ -65,7 +66,7 @@ class Compiled(ABC):
         return comparison._estimates.differences(*all_pairs(self.source.k)) > 0
 
     def _settle(self, comparison: Comparison) -> Flags:
-        """(tables, pairs), for those that the kernels were unsure of."""
+        """The rejections, (tables, pairs), in the tables that the kernels were unsure of."""
         first, second = all_pairs(self.source.k)
         return comparison.reject[:, first, second]
 
@@ -88,9 +89,10 @@ class OnPooledMeans(Compiled):
     def _decide(self, block: Block) -> tuple[Bits, Bits, Bits]:
         estimates = self._estimates(block)
         rejected, unsure = self.limits.decide(estimates)
-        is_continuous = self.source.in_kernel and not self.reads_observations  # then close means are no ties
-        only_ties = isinstance(self.limits, RangeLimits)
-        return rejected, estimates.rises, estimates.unsure if is_continuous and only_ties else unsure
+        is_continuous = self.source.in_kernel and not self.reads_observations
+        if is_continuous and isinstance(self.limits, RangeLimits):  # these limits doubt only ties, and there are none
+            unsure = estimates.unsure
+        return rejected, estimates.rises, unsure
 
     def _settle(self, comparison: Comparison) -> Flags:
         if isinstance(self.limits, RangeLimits):  # whole numbers tie so often that p-values would be too slow
@@ -133,7 +135,7 @@ class OnSeparateMeans(Compiled):
         return self.limits.decide(estimates, block.relative_variances), estimates.rises, estimates.unsure
 
     def half_widths(self, block: Block) -> Floats:
-        """Of the intervals, (replicates, hypotheses), in the order of the procedure's `Pairs`."""
+        """The half-widths of the intervals, (replicates, hypotheses), in the order of the `Pairs`."""
         widths = to_rows(self.limits.half_widths(block.relative_variances), len(block))
         with np.errstate(all="ignore"):
             widths *= block.sd[:, None]
@@ -193,7 +195,7 @@ class OnScores(Compiled):
 
 
 def compile_procedure(procedure: Procedure, source: Source, alpha: float, truth: Truth) -> Compiled | None:
-    """None where it must be run as `compare` runs it."""
+    """The kernels that decide a procedure, or None where it must be run as `compare` runs it."""
     if not is_built_in(type(procedure).estimate):
         return None
     example = example_of(procedure, source, alpha)
@@ -209,14 +211,14 @@ def compile_procedure(procedure: Procedure, source: Source, alpha: float, truth:
     if isinstance(estimates, MeanRanks):
         return OnMeanRanks(*common, limits, estimates.corrects_for_ties)
     if isinstance(estimates, PooledRanks):
-        return OnPooledRanks(*common, limits, True) if _fits_lanes(source) else None
+        return OnPooledRanks(*common, limits, corrects_for_ties=True) if _fits_lanes(source) else None
     return OnPooledMeans(*common, limits)
 
 
 def _on_own_errors(
     example: Comparison, procedure: Procedure, source: Source, alpha: float, truth: Truth
 ) -> Compiled | None:
-    """Where each pair has its own standard error, or its own ranks."""
+    """`compile_procedure`, where each pair has its own standard error or its own ranks."""
     estimates, pairs, adjustment = example._estimates, example.hypotheses, example._adjustment
     common = procedure, source, alpha, truth
     if not (_keeps_digits(source) if type(estimates) is SeparateMeans else _fits_lanes(source)):
@@ -231,7 +233,7 @@ def _on_own_errors(
 
 
 def example_of(procedure: Procedure, source: Source, alpha: float) -> Comparison:
-    """Of one table of the design, to show what kind of estimates the procedure makes."""
+    """The comparison of a made-up table of the design, which shows what kind of estimates the procedure makes."""
     tables = source.tables
     if not procedure._pooled:
         return apply(procedure, tables.layout(np.arange(float(source.observations))[None] ** 2), alpha, 1)
@@ -246,6 +248,6 @@ def _fits_lanes(source: Source) -> bool:
 
 
 def _keeps_digits(source: Source) -> bool:
-    """Kernels that draw the tables measure all means from the first."""
+    """Whether the means are close enough for the kernels that draw the tables, which measure them from the first."""
     least_error = (source.sds / np.sqrt(source.tables.sizes)).min()
     return not source.in_kernel or bool(max(np.abs(source.centres).max(), 1e-100) < _FURTHEST * least_error)

@@ -59,6 +59,16 @@ class TableBatch:
         return self._make_rng()
 
 
+def batched_answers(
+    caller: MergingCaller, answer: Callable[[range, RngMaker], Answer], key: int, attempts: Attempts, row: int
+) -> list[tuple[Rows, Answer]]:
+    """A batched function's answer for a whole block if it can give one, and otherwise those for its batches."""
+    if whole := caller.merged(answer, attempts.replicates):
+        return [(slice(None), whole)]
+    batches = caller.batches(attempts.replicates)
+    return list(attempts.batches(row, lambda batch: answer(batch, caller.rng_maker(key, batch)), batches))
+
+
 class _FunctionMethod(Method):
     calls_the_user = True
 
@@ -68,7 +78,7 @@ class _FunctionMethod(Method):
         self.code, self.setting, self.family, self._weights = function, setting, family, weights
 
     def _answer(self, result: Any, in_detail: bool) -> Answer:
-        """A level other than the default is taken to be the function's own choice."""
+        """Warns if a Comparison was left at the default level. Any other level is taken to be the function's choice."""
         if self.setting.alpha != _DEFAULT_ALPHA and isinstance(result, Comparison) and result.alpha == _DEFAULT_ALPHA:
             checks.warn(
                 f"alpha has no effect on a function that returns a Comparison at alpha={_DEFAULT_ALPHA}; give "
@@ -98,11 +108,7 @@ class BatchedMethod(_FunctionMethod):
             tables = TableBatch(block, positions(some, block.replicates), self.setting.alpha, make_rng)
             return self._answer(self._function(tables), in_detail)
 
-        if whole := self._caller.merged(answer, block.replicates):
-            return self._outcome([(slice(None), whole)], block)
-        batches = self._caller.batches(block.replicates)
-        answers = attempts.batches(row, lambda batch: answer(batch, self._caller.rng_maker(block.key, batch)), batches)
-        return self._outcome(list(answers), block)
+        return self._outcome(batched_answers(self._caller, answer, block.key, attempts, row), block)
 
     def outputs(self, block: Block) -> list[Any]:
         tables = TableBatch(block, slice(None), self.setting.alpha, self._caller.rng_maker(block.key, block.replicates))
@@ -110,7 +116,7 @@ class BatchedMethod(_FunctionMethod):
 
 
 class PlainMethod(_FunctionMethod):
-    """It gets a table as `Study.replay` gives it."""
+    """A function of one table, as `Study.replay` gives it."""
 
     @property
     def seconds_each(self) -> float:
@@ -133,7 +139,7 @@ class PlainMethod(_FunctionMethod):
         return [getattr(result, "reject", result), getattr(result, "pvalue", []), getattr(result, "alpha", [])]
 
     def warn_unless_at_alpha(self, block: Block) -> None:
-        """For a block of one replicate. Only p-values are held against the scenario's level."""
+        """Tries the function on one replicate, and warns if it makes its own decisions, which alpha cannot change."""
         try:
             result = self.code(self._tables(block)[0])
         except Exception:  # the study raises or counts it

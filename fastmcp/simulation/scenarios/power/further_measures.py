@@ -40,6 +40,8 @@ class PerComparison(Measure):
 
 
 class KFwer(Measure):
+    """Whether at least k true null hypotheses are rejected."""
+
     def __init__(self, k: int) -> None:
         self.k = min(k, np.iinfo(np.uint16).max)
 
@@ -48,7 +50,7 @@ class KFwer(Measure):
 
 
 class Rejects(Measure):
-    """One hypothesis. It is NaN for a method that does not test it."""
+    """Whether one hypothesis is rejected. It is NaN for a method that does not test it."""
 
     is_power = True
 
@@ -66,7 +68,7 @@ class Rejects(Measure):
 
 
 class MeasureNames(tuple[str, ...]):
-    """A scenario's `measures` are names. These carry what they stand for, so that the scenario can be copied."""
+    """The names that a scenario's `measures` holds. They carry their definitions, so that it can be copied."""
 
     definitions: Named
 
@@ -85,7 +87,7 @@ def _name_of(measure: Any) -> str:
 
 
 def read_measures(definitions: Mapping[str, Any], alpha: float) -> dict[str, Measure]:
-    """Those that are not among MEASURES."""
+    """Checks all the measures, and returns those that the kernels do not count."""
     further: dict[str, Measure] = {}
     for name, given in definitions.items():
         if callable(given):

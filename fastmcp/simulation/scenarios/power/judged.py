@@ -32,7 +32,8 @@ class Judged:
         self, method: str, outcome: Outcome, block: Replicates, false: NDArray[np.uint16], failed: Flags
     ) -> None:
         self.method, self.outcome, self.block = method, outcome, block
-        self.false, self.failed = false, failed  # (replicates,)
+        self.false = false  # (replicates,): the true null hypotheses that were rejected
+        self.failed = failed  # (replicates,)
 
     @cached_property
     def rejected(self) -> Flags:
@@ -59,7 +60,7 @@ class Judged:
     @cached_property
     def coverage_and_width(self) -> Floats:
         out = np.empty((2, len(self.block)))
-        low, high = (np.ascontiguousarray(ends, np.float64) for ends in self.intervals[:2])
+        low, high = (np.ascontiguousarray(ends, np.float64) for ends in (self.intervals.low, self.intervals.high))
         true_values, rounding = self.intervals.true_values, self.outcome.family.rounding
         kernel.measure(low, high, true_values - rounding, true_values + rounding, out)
         if self.outcome.family.is_omnibus:  # it is not known what an interval for a term of a model estimates
@@ -68,6 +69,8 @@ class Judged:
 
 
 class Measure(ABC):
+    """A measure beyond the six that the kernels count."""
+
     is_proportion = True
     is_power = False  # whether a larger n is meant to raise it
     needs_detail = False  # p-values or intervals

@@ -26,7 +26,7 @@ def read_method(given: Any, setting: Setting) -> Method:
         return _omnibus(method.__name__, options, setting)
     if isinstance(method, str) and method not in PROCEDURES:
         return _omnibus(checks.one_of("method", method, [*PROCEDURES, *OMNIBUS_TESTS]), options, setting)
-    if callable(method) and not issubclass(method if isinstance(method, type) else type(method), Procedure):
+    if is_function(method):
         return _function(method, options, setting)
     if "contrasts" in options:
         if options.get("control") is not None:
@@ -37,6 +37,12 @@ def read_method(given: Any, setting: Setting) -> Method:
     if resampling := procedure._resampling(setting.source.design):
         return ResamplingMethod(procedure, resampling, setting)
     return ProcedureMethod(procedure, setting)
+
+
+def is_function(method: Any) -> bool:
+    """Whether it is a user's function, and not a Procedure or the class of one."""
+    kind = method if isinstance(method, type) else type(method)
+    return callable(method) and not issubclass(kind, Procedure)
 
 
 def _procedure(method: Any, higher_is_better: bool | None = None, **options: Any) -> Procedure:
@@ -52,12 +58,13 @@ def _omnibus(name: str, options: dict[str, Any], setting: Setting) -> Method:
 
 
 def _function(function: Any, options: dict[str, Any], setting: Setting) -> Method:
-    """Its options say what it tests."""
+    """A user's function as a method. The options say which hypotheses it tests."""
     if "contrasts" in options:
         labels, contrasts = _contrasts(options, setting.source.k)
         family, weights = setting.of_contrasts(labels, contrasts), contrasts.weights
     else:
-        family, weights = setting.of_pairs(Pairs(setting.source.k, None, options.pop("alternative", "two-sided"))), None
+        pairs = Pairs(setting.source.k, None, options.pop("alternative", "two-sided"))
+        family, weights = setting.of_pairs(pairs), None
     if options:
         raise ValueError(
             f"a function takes only contrasts= and alternative=, not {next(iter(options))}=; "
@@ -67,7 +74,7 @@ def _function(function: Any, options: dict[str, Any], setting: Setting) -> Metho
 
 
 def _contrasts(options: dict[str, Any], k: int) -> tuple[tuple[Hashable, ...], ContrastMatrix]:
-    """It takes their two options out."""
+    """The labels and the matrix of the contrasts. It removes "contrasts" and "alternative" from the options."""
     labels, contrasts = contrast_matrix(options.pop("contrasts"), tuple(range(k)))
     return labels, ContrastMatrix(contrasts.weights, options.pop("alternative", "two-sided"))
 

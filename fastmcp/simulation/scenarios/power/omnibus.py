@@ -24,7 +24,7 @@ _KNOTS = 4096  # of Welch's critical values
 
 
 class OmnibusMethod(Method):
-    """The statistic of a block is worked out in lanes. Tables that it does not settle are tested as a call does."""
+    """A test whose statistic is worked out in lanes. Tables near the critical value are tested as a call does."""
 
     name: str
     reads_observations = False
@@ -43,7 +43,7 @@ class OmnibusMethod(Method):
     @property
     def seconds_each(self) -> float:
         source = self.setting.source
-        return 1e-8 + 4e-9 * source.k + 6e-9 * source.observations * self.reads_observations
+        return 1e-8 + 4e-9 * source.k + (6e-9 * source.observations if self.reads_observations else 0.0)
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
         with np.errstate(all="ignore"):
@@ -88,7 +88,7 @@ class WelchAnova(OmnibusMethod):
         require_own_variances(setting.source.design, "Welch's ANOVA")
         super().__init__(setting)
         k = setting.source.k
-        # A grid over all that the inverse of the df can be. That is three times `spread`.
+        # The critical value is bracketed on a grid over all possible values of 1 / df, which is 3 * `spread` below.
         self._inverse_df = np.linspace(0, 3 * k / (self._sizes.min() - 1) / (k * k - 1), _KNOTS)
         with np.errstate(divide="ignore", over="ignore"):
             critical = np.square(root_f_quantile(setting.alpha, k - 1, 1 / self._inverse_df))
@@ -110,7 +110,8 @@ class WelchAnova(OmnibusMethod):
 
 class Kruskal(OmnibusMethod):
     name = "kruskal"
-    reads_observations, in_blocks = True, False
+    reads_observations = True
+    in_blocks = False
 
     def __init__(self, setting: Setting) -> None:
         if setting.source.tables.blocked != self.in_blocks:

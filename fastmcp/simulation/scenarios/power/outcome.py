@@ -11,8 +11,8 @@ from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.threads import cached_property
 from fastmcp.inference.hypotheses import AgainstTheBest, ContrastMatrix, Pairs, all_pairs
 from fastmcp.simulation.engine.attempts import Attempts
-from fastmcp.simulation.scenarios.power.block import Source
 from fastmcp.simulation.scenarios.power.measures import Decisions, Truth, most_rounding, true_signs
+from fastmcp.simulation.scenarios.power.source import Source
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Setting:
         return tuple(zip(*(side.tolist() for side in all_pairs(self.source.k)), strict=True))
 
     def of_pairs(self, pairs: Pairs) -> HypothesisFamily:
-        """It has an entry for each of `all_pairs`, tested or not."""
+        """The family has an entry for each of `all_pairs`, tested or not."""
         first, second = all_pairs(self.source.k)
         means = self.source.tables.true_means
         differences = np.where(self.signs == 0, 0.0, means[first] - means[second])
@@ -71,7 +71,7 @@ class Setting:
         return HypothesisFamily(labels, values, null, np.ones(len(labels), bool), rounding=rounding)
 
     def of_omnibus(self) -> HypothesisFamily:
-        """Its quantity is the range of the means."""
+        """The one hypothesis that all the means are equal. Its true value is their range."""
         differ = self.signs.any()
         spread = np.ptp(self.source.tables.true_means) if differ else 0.0
         return HypothesisFamily(
@@ -100,7 +100,7 @@ class Intervals(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Of one method on one block. P-values and intervals are worked out only if a measure asks for them."""
+    """What one method finds on one block. P-values and intervals are worked out only if a measure asks for them."""
 
     family: HypothesisFamily
     decisions: Decisions
@@ -124,7 +124,7 @@ class BaseMethod(ABC):
 
     @abstractmethod
     def run(self, block: Any, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
-        """Failures go to `attempts`, under its `row`. Unless `in_detail`, decisions are all that will be read."""
+        """Tests a block. Failures go to this `row` of `attempts`. Unless `in_detail`, only decisions will be read."""
 
     def outputs(self, block: Any) -> list[Any]:
         """What a store compares, for a block of one replicate."""
@@ -132,7 +132,7 @@ class BaseMethod(ABC):
 
 
 class Method(BaseMethod):
-    """One that tests the tables of a `Block`."""
+    """A method of a power scenario, which tests the tables of a `Block`."""
 
     calls_the_user = False
     reads_observations = True  # whether a block's tables must be in memory

@@ -17,27 +17,32 @@ class PooledStudy:
 
     def __init__(self, methods: Sequence[OnPooledMeans]) -> None:
         count, k = len(methods), methods[0].source.k
-        self._truths = np.array([np.concatenate(method.truth[:3]) for method in methods])
+        self._truths = np.array([np.concatenate(method.truth.bits) for method in methods])
         self._to_find = [method.truth.to_find or 0 for method in methods]
-        self._settings, self._limits = np.empty((count, 4), np.int64), np.zeros((count, 2, k * k))
+        # For each method: its kind of limits and their option, the pairs that it tests, and two arrays of limits.
+        self._settings = np.empty((count, 4), np.int64)
         self._tested = np.zeros((count, self._truths.shape[2], 3), np.uint32)
+        self._limits = np.zeros((count, 2, k * k))
         for at, method in enumerate(methods):
-            (kind, option, *rows), tested = method.limits.entry(), tested_pairs(method.limits.pairs)
+            kind, option, *rows = method.limits.entry()
+            tested = tested_pairs(method.limits.pairs)
             self._settings[at] = kind, len(tested), method.limits.pairs.sides, option
             self._tested[at, : len(tested)] = tested
             for limits, row in zip(self._limits[at], rows, strict=True):
                 limits[: np.size(row)] = np.ravel(row)
         kinds, options = self._settings[:, 0], self._settings[:, 3]
-        self._kinds, self._protects = frozenset(kinds.tolist()), bool(options[kinds == pooled_study.SINGLE_STEP].any())
+        self._kinds = frozenset(kinds.tolist())
+        self._needs_f_test = bool(options[kinds == pooled_study.SINGLE_STEP].any())
 
     @classmethod
     def of(cls, methods: Sequence[Compiled | None]) -> "PooledStudy | None":
-        """Where it applies. The scenario's items must be its pairs."""
+        """None unless one kernel can run all these methods."""
         pooled = [method for method in methods if type(method) is OnPooledMeans and method.source.in_kernel]
         return cls(pooled) if len(pooled) == len(methods) and all(each.limits.has_entry for each in pooled) else None
 
     def tally(self, block: Block) -> Tally:
-        source, (methods, _, pairs) = block.source, self._truths.shape
+        source = block.source
+        methods, _, pairs = self._truths.shape
         if source.draws_moments:
             given = block.moments
         else:  # the kernel draws the pooled moments of normal errors itself
@@ -45,7 +50,7 @@ class PooledStudy:
         stream = block.key, block.replicates.start, len(block), SUFFICIENT
         draws = source.centres, source.tables.sizes, source.df, *stream, given.means, given.sd
         products, rejections = new_products(methods), np.zeros((methods, pairs))
-        steps = pooled_study.steps_for(self._kinds, self._protects, given is NO_MOMENTS)
+        steps = pooled_study.steps_for(self._kinds, self._needs_f_test, given is NO_MOMENTS)
         tests = self._settings, self._tested, self._limits, self._truths
         pooled_study.tally(steps, *draws, *tests, products, rejections)
         return tally_of_products(len(block), products, self._to_find, rejections)

@@ -33,7 +33,7 @@ from fastmcp.simulation.scenarios.power.outcome import Intervals, Method, Outcom
 
 
 class ProcedureMethod(Method):
-    """Tests a whole block at once."""
+    """A procedure on pairs of groups. It tests a whole block at once."""
 
     def __init__(self, procedure: Procedure, setting: Setting) -> None:
         procedure.check(setting.source.design)
@@ -63,7 +63,7 @@ class ProcedureMethod(Method):
             return self.compiled.seconds_each
         integrates = isinstance(read_adjustment(self.code.adjustment()), SingleStepT | StepDownT)
         for_a_pair = union_bounds.SECONDS_FOR_A_HYPOTHESIS if integrates else 3e-8
-        for_the_data = 2e-5 * self.calls_the_user + 5e-9 * self.setting.source.observations
+        for_the_data = (2e-5 if self.calls_the_user else 0.0) + 5e-9 * self.setting.source.observations
         return for_the_data + for_a_pair * len(self.family.labels)
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
@@ -108,7 +108,7 @@ class ProcedureMethod(Method):
 
 
 def _for_all_pairs(pairs: Pairs, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """From the order and the direction in which they are listed."""
+    """Intervals in the order and the direction of `all_pairs`, from those of the pairs as they are listed."""
     if pairs.listed is None:
         return low, high
     matrices = np.full((len(low), pairs.groups, pairs.groups), np.nan)
@@ -118,7 +118,7 @@ def _for_all_pairs(pairs: Pairs, low: Floats, high: Floats) -> tuple[Floats, Flo
 
 
 def _comparison(procedure: Procedure, block: Block, alpha: float) -> Comparison:
-    """It draws the observations only if the procedure needs them."""
+    """The comparison of a whole block. It draws the observations only if the procedure needs them."""
     source = block.source
     if not (procedure._pooled and source.in_kernel):
         return apply(procedure, block.layout, alpha, 1)
@@ -135,10 +135,8 @@ class ContrastMethod(Method):
     ) -> None:
         example = example_of(procedure, setting.source, setting.alpha)
         adjustment = example._adjustment
-        if not (
-            (adjustment._serves_contrasts or isinstance(adjustment, Stepwise | StepDownT))
-            and example._estimates.has_intervals
-        ):
+        serves_contrasts = adjustment._serves_contrasts or isinstance(adjustment, Stepwise | StepDownT)
+        if not (serves_contrasts and example._estimates.has_intervals):
             raise ValueError(
                 "contrasts need one of the methods t, bonferroni, sidak, scheffe, holm, single-step, "
                 f"not {example.method}"
@@ -178,16 +176,17 @@ class ContrastMethod(Method):
                 else None
             )
 
-        if self._rejections and not (estimates := block.standardised_means).unsure.any():
-            t = to_rows(self._t_weights @ estimates.means, len(block))
+        if self._rejections and not block.standardised_means.unsure.any():
+            t = to_rows(self._t_weights @ block.standardised_means.means, len(block))
             rejected = self._rejections(self.contrasts.direction * t if self.contrasts.direction else np.abs(t))
         else:
-            t, rejected = tested()[1].statistic, pvalues() <= alpha
+            t = tested()[1].statistic
+            rejected = pvalues() <= alpha
         return Outcome(self.family, Decisions.of(rejected, t, self.family.truth), pvalues, intervals)
 
     @cached_property
     def _t_weights(self) -> Floats:
-        """They turn means in pooled standard deviations into t."""
+        """Weights that turn means in pooled standard deviations into t."""
         weights = self.contrasts.weights / np.abs(self.contrasts.weights).max(axis=1, keepdims=True)
         scaled: Floats = weights / np.sqrt((weights**2 / self.setting.source.tables.sizes).sum(axis=1, keepdims=True))
         return scaled

@@ -18,7 +18,7 @@ from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.findings import outcome_of
 from fastmcp.simulation.scenarios.power.outcome import Method, Outcome, Setting
 
-_USUAL_SHARE = 0.2  # of its resamples, that a replicate draws before it is settled, if most hypotheses stand
+_USUAL_PROPORTION = 0.2  # of the resamples that are drawn before a replicate is settled, if few are rejected
 
 
 class ResamplingMethod(Method):
@@ -39,7 +39,7 @@ class ResamplingMethod(Method):
 
     @property
     def seconds_each(self) -> float:
-        return _USUAL_SHARE * self.resampling.seconds_each(self.setting.source.design, len(self.pairs))
+        return _USUAL_PROPORTION * self.resampling.seconds_each(self.setting.source.design, len(self.pairs))
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
         def answer(some: range) -> Answer:

@@ -13,7 +13,7 @@ from fastmcp.simulation.engine.batches import power_of_2_up_to
 from fastmcp.simulation.engine.scenario import SCENARIOS, by_name, plain, warn_of_unused
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.draws.errors import ErrorsLike
-from fastmcp.simulation.scenarios.power.block import DRAWS, Block, Source
+from fastmcp.simulation.scenarios.power.block import Block
 from fastmcp.simulation.scenarios.power.functions import PlainMethod
 from fastmcp.simulation.scenarios.power.further_measures import MeasureNames, read_measures
 from fastmcp.simulation.scenarios.power.judged import Measure
@@ -22,10 +22,10 @@ from fastmcp.simulation.scenarios.power.methods import as_stored, name_of, read_
 from fastmcp.simulation.scenarios.power.outcome import Method, Setting
 from fastmcp.simulation.scenarios.power.pooled import PooledStudy
 from fastmcp.simulation.scenarios.power.skewness import warn_unless_equal_means_are_null
+from fastmcp.simulation.scenarios.power.source import DRAWS, Source
 from fastmcp.simulation.scenarios.power.tables import TABLE_ARGUMENTS, Tables
 from fastmcp.simulation.scenarios.power.tally import Measured
 from fastmcp.simulation.scenarios.power.testing import TestingScenario
-from fastmcp.simulation.scenarios.power.users_measures import UsersMeasure
 
 _VALUES_IN_A_BLOCK = 2**18  # of p-values, so that a quick function's arrays stay near the cache
 
@@ -122,6 +122,7 @@ class PowerScenario(TestingScenario):
         self._check_the_whole()
 
     def _check_the_whole(self) -> None:
+        """Checks the arguments against each other."""
         if not self._tables.blocked:
             warn_of_unused(self, ["block_sd"], "without blocked=True")
         plain_methods = [method for method in self._methods.values() if isinstance(method, PlainMethod)]
@@ -162,30 +163,23 @@ class PowerScenario(TestingScenario):
     def _settings(self) -> dict[str, Any]:
         return self._tables.settings() | {"alpha": self.alpha}
 
-    def _code(self) -> dict[str, Any]:
-        methods = {name: method.code for name, method in self._methods.items()}
-        return super()._code() | {"methods": methods, "measures": dict(self.measures.definitions)}
-
     def _for_each_group(self, value: Any) -> tuple[Any, ...]:
         return (value,) * len(self.means)
 
     def _largest_batch(self) -> int | None:
-        users: list[Any] = [self._tables, *self._methods.values(), *self._further.values()]
-        return max(filter(None, (each.largest_batch for each in users)), default=None)
+        return max(filter(None, [self._tables.largest_batch, *self._batch_sizes]), default=None)
 
     @cached_property
     def _longest_block(self) -> int | None:
-        functions: list[Method | Measure] = [*self._methods.values(), *self._further.values()]
-        if not any(each.largest_batch for each in functions):
+        if not self._batch_sizes:
             return None
         values_each = max(self._source.observations // 16, self._most_items, 32)
         return power_of_2_up_to(max(_VALUES_IN_A_BLOCK // values_each, 1))
 
     @cached_property
     def _may_be_slow(self) -> bool:
-        own_measure = any(isinstance(measure, UsersMeasure) for measure in self._further.values())
         slow_method = any(method.may_be_slow for method in self._methods.values())
-        return (self._tables.calls_the_user or slow_method or own_measure) and not self._largest_batch()
+        return bool(self._tables.calls_the_user or slow_method or self._users_measures) and not self._largest_batch()
 
     @cached_property
     def _reads_observations(self) -> bool:
@@ -196,8 +190,9 @@ class PowerScenario(TestingScenario):
         return 80.0 * self._source.observations if needs_tables else 0
 
     def seconds_each(self) -> float:
-        cells = sum(len(method.family.labels) for method in self._methods.values())
-        further = (3e-8 if self._in_detail else 2e-9 * bool(self._further)) * cells + 2e-8 * len(self._further)
+        further = 0.0
+        if self._further:
+            further = (3e-8 if self._in_detail else 2e-9) * self._hypothesis_count + 2e-8 * len(self._further)
         seconds = self._source.seconds_each + sum(method.seconds_each for method in self._methods.values()) + further
         return max(seconds, 2e-5) if self._may_be_slow else seconds
 
@@ -227,12 +222,8 @@ class PowerScenario(TestingScenario):
     def _measured(self, block: Block) -> Measured:
         if not self._source.in_kernel:
             _ = block.layout  # now, so that a failure of the data is not taken for a method's
-        # Users' functions get blocks that suit their pace, and a subclass's own `run` may want each replicate's values.
-        by_replicate = self._may_be_slow or bool(self._longest_block) or overrides(self, "run")
-        return Measured(block, self._methods, self.measures, self._further, by_replicate)
+        return Measured(block, self._methods, self.measures, self._further, self._sums_by_replicate)
 
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         block = Block(self._source, key, range(replicate, replicate + 1))
-        trace: dict[str, Any] = {"data": block.layout.values}
-        trace |= {f"outputs of {name}": method.outputs(block) for name, method in self._methods.items()}
-        return trace | self._trace_of_users_measures(key, replicate)
+        return {"data": block.layout.values} | self._trace_of_outputs(block)

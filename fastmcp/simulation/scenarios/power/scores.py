@@ -29,13 +29,16 @@ from fastmcp.inference.trimmed import TrimmedMeans
 from fastmcp.inference.wilcoxon import RankSums, Tails, WilcoxonTests, z_scores
 from fastmcp.inference.words import WORD, Standardised, empty_lanes, pack, words_for
 from fastmcp.kernels.groups import packing, paired_t, welch_scores
-from fastmcp.simulation.scenarios.power.block import Block, Source
+from fastmcp.simulation.scenarios.power.block import Block
+from fastmcp.simulation.scenarios.power.source import Source
 
 _MARGIN = 0.01  # past the largest critical value, up to which scores are accurate
 
 
 @dataclass(frozen=True)
 class Scores(ABC):
+    """Works out the scores of one kind of test for a block."""
+
     is_discrete: ClassVar[bool] = False  # whether a p-value can equal a level
 
     source: Source
@@ -70,7 +73,7 @@ class WelchScores(Scores):
     """Normal scores of Welch's tests, or with a `trim` of Yuen's."""
 
     trim: float | None
-    sizes: Floats  # those that are kept
+    sizes: Floats  # of the groups, after trimming
     series: ScoreSeries
 
     @property
@@ -82,7 +85,8 @@ class WelchScores(Scores):
         return 6e-9 * len(self.pairs) + self.source.seconds_for_separate_means(self.trim)
 
     def of(self, block: Block) -> Standardised:
-        (means, variances), out = block.separate_means(self.trim), self._blank(block).means
+        means, variances = block.separate_means(self.trim)
+        out = self._blank(block).means
         welch_scores.scores(means.means, variances, self.sizes, self._tested, self.pairs.sides == 2, *self.series, out)
         return means._replace(means=out)
 
@@ -150,22 +154,23 @@ def on_one_scale(example: Tests, adjustment: Adjustment, source: Source, alpha: 
     if type(estimates) is RankSums and isinstance(adjustment, Tukey | DunnettOnRanks):
         limits = _limits(adjustment, pairs, np.inf, alpha, critical=adjustment.critical(example, alpha))
         return (RankSumScores(source, pairs), limits) if limits else None
-    if not (reads_pvalues and (limits := _limits(adjustment, pairs, np.inf, alpha))):
+    limits = _limits(adjustment, pairs, np.inf, alpha) if reads_pvalues else None
+    if not limits:
         return None
     if type(estimates) is WilcoxonTests:
         return WilcoxonScores(source, pairs, estimates.exact), limits
     if isinstance(estimates, SeparateMeans):
-        trim, sizes = estimates.trim if isinstance(estimates, TrimmedMeans) else None, estimates.summary.sizes[0]
+        trim = estimates.trim if isinstance(estimates, TrimmedMeans) else None
+        sizes = estimates.summary.sizes[0]
         series = ScoreSeries.fit(pairs, sizes, largest=limits.critical.max() + _MARGIN)
         return (WelchScores(source, pairs, trim, sizes, series), limits) if series else None
     return None
 
 
 def _limits(adjustment: Adjustment, pairs: Pairs, df: float, alpha: float, critical: Any = None) -> Limits | None:
-    """Those of pooled t statistics on `df`. A `critical` value that depends on the groups' sizes must be given."""
+    """The limits of pooled t statistics on `df`. A `critical` value that depends on the sizes must be given."""
     sizes = np.full((1, pairs.groups), 2.0)
-    design = Tests(
-        PooledMeans(given_summary(0 * sizes, sizes, np.ones((1, 1)), np.full((1, 1), df, float)), False), pairs
-    )
+    summary = given_summary(np.zeros_like(sizes), sizes, np.ones((1, 1)), np.full((1, 1), df, float))
+    design = Tests(PooledMeans(summary, False), pairs)
     limits = adjustment._limits(design, alpha) if critical is None else OneLimit(design, critical)
     return limits.on_scores() if limits and limits.spares_ties else None

@@ -11,11 +11,11 @@ _NORMAL_SCORES = np.array([0.3, 0.8, 1.3, 1.9])
 
 
 def warn_unless_equal_means_are_null(name: str, setting: Setting) -> None:
-    """They are if the two groups have one distribution, or are both symmetric."""
+    """Equal means make such a test's hypothesis true if two groups have one distribution, or are both symmetric."""
     tables = setting.source.tables
     if tables.generator:  # its `means` state the truth
         return
-    distributions = tables.distributions * (setting.source.k // len(tables.distributions))
+    distributions = tables.distribution_of_each_group
     kinds = list(zip(distributions, tables.sds.tolist(), strict=True))
     first, second = (side[setting.signs == 0].tolist() for side in all_pairs(setting.source.k))
     unlike = {group for pair in zip(first, second, strict=True) if kinds[pair[0]] != kinds[pair[1]] for group in pair}

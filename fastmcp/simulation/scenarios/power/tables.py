@@ -28,6 +28,8 @@ _FURTHEST = 1e12  # standard deviations, at which an error keeps four digits
 
 @dataclass(frozen=True)
 class Tables:
+    """The design and the distribution of a scenario's tables, from which it draws their observations."""
+
     means: Floats  # with `sds`, of the latent response where there are thresholds
     sizes: Floats
     sds: Floats
@@ -54,22 +56,13 @@ class Tables:
         if isinstance(means, range) and len(means[: decisions.MOST_GROUPS + 1]) > decisions.MOST_GROUPS:
             raise ValueError(f"the number of means is past the limit of {decisions.MOST_GROUPS}")
         means, n, sd = paired(means=as_column(means), n=as_column(n), sd=as_column(sd))
-        centres = checks.finite_floats("means", means).copy()
-        if centres.ndim != 1:
-            raise ValueError(f"means must be a list with a number for each group, not {means!r}")
-        k = checks.count("the number of means", len(centres), 2, decisions.MOST_GROUPS)
-        sizes, sds = _for_each_group("n", n, k), _for_each_group("sd", sd, k)
-        checks.require("n", sizes, (sizes >= 1) & (sizes % 1 == 0), "whole numbers of at least 1")
-        checks.require("sd", sds, sds > 0, "positive")
-        checks.count("the sum of n", float(sizes.sum()), most=MOST_OBSERVATIONS)
+        centres, sizes, sds = _read_groups(means, n, sd)
         if generator is None and centres.max() / _FURTHEST - centres.min() / _FURTHEST > sds.max():
             raise ValueError("means lie over 1e12 sd apart, where rounding would swamp the errors")
-        if sizes.max() < 2:
-            raise ValueError("n is 1 in every group, which leaves no error degrees of freedom")
         if blocked and sizes.min() < sizes.max():
             raise ValueError("complete blocks need one n for all groups")
         checks.non_negative("block_sd", block_sd)
-        tables = cls(centres, sizes, sds, _read_distributions(errors, k), bool(blocked), block_sd)
+        tables = cls(centres, sizes, sds, _read_distributions(errors, len(centres)), bool(blocked), block_sd)
         if generator is not None:
             return tables._with_generator(generator, correlation, thresholds)
         if correlation is not None:
@@ -88,8 +81,8 @@ class Tables:
             "correlation": correlation is not None,
             "thresholds": thresholds is not None,
         }
-        for name in filter(given.get, given):
-            raise ValueError(f"{name} does not apply to a scenario with a generator, which draws the whole table")
+        if unused := [name for name, is_given in given.items() if is_given]:
+            raise ValueError(f"{unused[0]} does not apply to a scenario with a generator, which draws the whole table")
         return replace(self, generator=TableGenerator(function, tuple(self.sizes.astype(int).tolist())))
 
     def _with_correlation(self, correlation: Any) -> "Tables":
@@ -108,13 +101,13 @@ class Tables:
         return replace(self, ordinal=Ordinal.read(thresholds, self.means, self.sds, distributions, block_sd))
 
     def _known_distributions(self, argument: str) -> tuple[ErrorDistribution, ...]:
-        """One for each group."""
+        """The distribution of each group, for an argument that needs their quantiles."""
         if any(each.sampler for each in self.distributions):
             raise ValueError(
                 f"with {argument} the errors' distribution must be known, and a function's is not; "
                 "give a large sample of it as pilot data, or draw whole tables with generator"
             )
-        return self.distributions * (len(self.means) // len(self.distributions))
+        return self.distribution_of_each_group
 
     def arguments(self, errors: ErrorsLike) -> dict[str, Any]:
         """The scenario's arguments that may have been arrays, as numbers and tuples."""
@@ -151,8 +144,12 @@ class Tables:
 
     @property
     def distribution(self) -> ErrorDistribution:
-        """That of every group, where `in_kernel` holds."""
+        """The distribution that all groups share, where `in_kernel` holds."""
         return self.distributions[0]
+
+    @property
+    def distribution_of_each_group(self) -> tuple[ErrorDistribution, ...]:
+        return self.distributions * (len(self.means) // len(self.distributions))
 
     @property
     def true_means(self) -> Floats:
@@ -171,12 +168,13 @@ class Tables:
 
     @cached_property
     def largest_batch(self) -> int | None:
-        """If anything is drawn in batches. A copula needs only the quantiles of SciPy's distributions."""
-        if self.generator or self.correlation:
-            return self.generator.largest_batch if self.generator else None
-        return min(
-            filter(None, (each.largest_batch(int(self.sizes.sum())) for each in self.distributions)), default=None
-        )
+        """The most replicates that are drawn in one call, or None if nothing is drawn in batches."""
+        if self.generator:
+            return self.generator.largest_batch
+        if self.correlation:  # a copula needs only the quantiles of SciPy's distributions
+            return None
+        observations = int(self.sizes.sum())
+        return min(filter(None, (each.largest_batch(observations) for each in self.distributions)), default=None)
 
     @property
     def _has_block_effects(self) -> bool:
@@ -199,7 +197,7 @@ class Tables:
 
     @property
     def rounding_shows(self) -> bool:
-        """In the tables as data. The fused kernel measures the means from the first."""
+        """Whether rounding would swamp the errors in the observations. Kernels that draw only moments avoid that."""
         return not self.generator and bool(np.abs(self.means).max() / _FURTHEST > self.sds.max())
 
     @property
@@ -211,7 +209,7 @@ class Tables:
         return Layout(labels, values, ends, self.sizes[None], (len(values),), self.blocked)
 
     def draw(self, key: int, replicates: range) -> Layout:
-        """A generator's values may be the user's own array, so nothing may write to them."""
+        """The observations. They may be the array of a user's generator, so nothing may write to them."""
         if self.generator:
             return self.layout(self.generator.draw(key, replicates))
         counts = self.sizes.astype(np.int64)
@@ -236,7 +234,7 @@ class Tables:
 
     def _restore_ties(self, values: Floats) -> None:
         """Counts that are standardised and scaled back differ by rounding between groups, which ranks would see."""
-        places = int(np.clip(6 - np.log10(self.sds.min()), 0, 22))
+        places = int(np.clip(6 - np.log10(self.sds.min()), 0, 22))  # 1e22 is the last exact power of ten
         tolerance = min(1e-13 * max(np.abs(self.means).max(), self.sds.max()), 1e-9 * self.sds.min())
         responses.restore_decimals(10.0**places, tolerance, values.reshape(-1))
 
@@ -259,6 +257,21 @@ class Tables:
         """One table as `compare` takes it: (groups, n) for equal sizes, else a list of groups."""
         groups = [group[0].copy() for group in self.layout(row[None]).groups()]
         return np.array(groups) if self.sizes.min() == self.sizes.max() else groups
+
+
+def _read_groups(means: Any, n: Any, sd: Any) -> tuple[Floats, Floats, Floats]:
+    """The mean, the size and the standard deviation of each group."""
+    centres = checks.finite_floats("means", means).copy()
+    if centres.ndim != 1:
+        raise ValueError(f"means must be a list with a number for each group, not {means!r}")
+    k = checks.count("the number of means", len(centres), 2, decisions.MOST_GROUPS)
+    sizes, sds = _for_each_group("n", n, k), _for_each_group("sd", sd, k)
+    checks.require("n", sizes, (sizes >= 1) & (sizes % 1 == 0), "whole numbers of at least 1")
+    checks.require("sd", sds, sds > 0, "positive")
+    checks.count("the sum of n", float(sizes.sum()), most=MOST_OBSERVATIONS)
+    if sizes.max() < 2:
+        raise ValueError("n is 1 in every group, which leaves no error degrees of freedom")
+    return centres, sizes, sds
 
 
 def _read_distributions(errors: ErrorsLike, k: int) -> tuple[ErrorDistribution, ...]:

@@ -13,6 +13,11 @@ from fastmcp.simulation.scenarios.power.outcome import BaseMethod
 
 
 class Measured:
+    """The outcomes of all the methods on one block.
+
+    Sums that are taken `by_replicate` have the same bits however the block is divided, but are slower.
+    """
+
     def __init__(
         self,
         block: Replicates,
@@ -21,7 +26,6 @@ class Measured:
         further: Mapping[str, Measure],
         by_replicate: bool,
     ) -> None:
-        """Sums that are taken `by_replicate` have the same bits however the block is divided, but are slower."""
         self._block, self._methods, self._further, self._by_replicate = block, methods, further, by_replicate
         self._order = [[*MEASURES, *further].index(name) for name in measures]
         self._attempts = Attempts(block.replicates, len(methods))
@@ -31,27 +35,38 @@ class Measured:
         self._counted = RejectionCounts([outcome.decisions for outcome in self._outcomes], len(block), items)
 
     def tally(self, keep: bool) -> Tally:
-        counted, order, further = self._counted, self._order, self._further_values()
-        whole = None
-        if keep or self._by_replicate or self._attempts.failures:
-            values = np.concatenate([counted.values(), further], axis=1) if self._further else counted.values()
-            values = values if order == list(range(values.shape[1])) else values[:, order]
-            whole = Tally.of(values, counted.picks() if keep else None, None, self._attempts)
-        if whole and (self._by_replicate or whole.failures):
-            return whole._replace(counts=self._counts())
-        tally = counted.tally()
+        """With `keep`, it holds each replicate's values too, and its sums have the same bits."""
+        further = self._further_values()
+        if self._by_replicate or self._attempts.failures:
+            tally = self._from_values(further, keep)
+        else:
+            tally = self._from_counts(further)
+            if keep:
+                tally = tally._replace(kept=self._from_values(further, keep).kept)
+        return tally._replace(counts=self._counts())
+
+    def _from_values(self, further: Floats, keep: bool) -> Tally:
+        values = self._counted.values()
+        if self._further:
+            values = np.concatenate([values, further], axis=1)
+        if self._order != list(range(values.shape[1])):
+            values = values[:, self._order]
+        return Tally.of(values, self._counted.picks() if keep else None, None, self._attempts)
+
+    def _from_counts(self, further: Floats) -> Tally:
+        tally = self._counted.tally()
         sums, products = tally.sums, tally.products
         if self._further:
             extra = Tally.of(further)
             sums, products = np.concatenate([sums, extra.sums]), np.concatenate([products, extra.products])
-        return tally._replace(
-            sums=sums[order], products=products[order], counts=self._counts(), kept=whole and whole.kept
-        )
+        return tally._replace(sums=sums[self._order], products=products[self._order])
 
     def _further_values(self) -> Floats:
         """(replicates, further measures, methods)."""
         values = np.empty((len(self._block), len(self._further), len(self._methods)))
-        for row, name in enumerate(self._methods if self._further else ()):
+        if not self._further:
+            return values
+        for row, name in enumerate(self._methods):
             false, failed = self._counted.false[:, row], self._attempts.failed[:, row]
             judged = Judged(name, self._outcomes[row], self._block, false, failed)
             for column, measure in enumerate(self._further.values()):
@@ -59,7 +74,7 @@ class Measured:
         return values
 
     def _counts(self) -> Floats:
-        """A function may turn out to be an omnibus test, which rejects none of the pairs that it was taken to test."""
+        """The rejections of each hypothesis. They are NaN for a function that turns out to be an omnibus test."""
         counts = self._counted.rejections
         for row, (method, outcome) in enumerate(zip(self._methods.values(), self._outcomes, strict=True)):
             if outcome.family.is_omnibus and not method.family.is_omnibus:

@@ -43,7 +43,7 @@ class Verdicts:
 
     @cached_property
     def null(self) -> Any:
-        """One-sided intervals show their side in each replicate, which is nearly always the same in all."""
+        """It has an axis of replicates only if they differ, as when one-sided intervals change their side."""
         null = self._own(self._judged.null)
         return null[0] if null.ndim == 2 and (null == null[0]).all() else null
 
@@ -64,7 +64,7 @@ class Verdicts:
         return self._end(self._judged.intervals.high)
 
     def _end(self, ends: Floats) -> Any:
-        """Those of "mcb" are not about pairs."""
+        """The low or the high ends. They are NaN for "mcb", whose intervals are not about pairs."""
         judged = self._judged
         return self._own(np.full(judged.rejected.shape, np.nan) if judged.intervals.against_the_best else ends)
 
@@ -97,7 +97,7 @@ class UsersMeasure(Measure):
         return np.concatenate([self._of_some(judged, batch, self._caller.rng_maker(key, batch)) for batch in batches])
 
     def _of_some(self, judged: Judged, some: range, make_rng: RngMaker) -> Floats:
-        """It never sees a replicate on which the method failed."""
+        """The values of some replicates. The function never sees one on which the method failed."""
         check_stop()
         within, values = positions(some, judged.block.replicates), np.zeros(len(some))
         if len(rows := np.flatnonzero(~judged.failed[within])):
@@ -106,7 +106,7 @@ class UsersMeasure(Measure):
         return values
 
     def _checked(self, verdicts: Verdicts, shape: tuple[int, ...], replicate: int) -> Floats:
-        """A measure that raises is not counted as a failure: the method's other measures would then depend on it."""
+        """Calls the function. An exception ends the study: to count it would change the method's other measures."""
         try:
             if (result := self._function(verdicts)) is None:  # which NumPy would take for NaN
                 raise ValueError("it must return one number for each replicate, not None")

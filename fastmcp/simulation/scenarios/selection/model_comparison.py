@@ -26,7 +26,7 @@ from fastmcp.simulation.engine.attempts import Attempts, MalformedResult
 from fastmcp.simulation.engine.scenario import SCENARIOS, by_name
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.scenarios.power.answers import in_order, is_pandas_frame, warn_if_decisions
-from fastmcp.simulation.scenarios.power.methods import name_of
+from fastmcp.simulation.scenarios.power.methods import is_function, name_of
 from fastmcp.simulation.scenarios.selection.modelling import ModellingScenario, Sample, traced_scores
 from fastmcp.simulation.scenarios.selection.score_readers import Reading, for_batched
 
@@ -193,8 +193,7 @@ class ModelComparisonScenario(ModellingScenario):
 
 def _read_method(method: Any) -> Any:
     """A name of a 5x2cv test, a Procedure, or a function."""
-    is_procedure = issubclass(method if isinstance(method, type) else type(method), Procedure)
-    if (isinstance(method, str) and method in _FIVE_BY_TWO) or (callable(method) and not is_procedure):
+    if (isinstance(method, str) and method in _FIVE_BY_TWO) or is_function(method):
         return method
     options: dict[str, Any] = dict(method) if isinstance(method, Mapping) else {"method": method}
     if isinstance(name := options.pop("method", ""), str):
