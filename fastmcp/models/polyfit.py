@@ -167,7 +167,8 @@ def polyfit(
 ) -> PolynomialFit:
     """Fit a polynomial by least squares, or a batch of them.
 
-    Outlying, repeated or far-offset x cost no accuracy.
+    The fit keeps its accuracy where x has outliers, repeats or a large offset. Away from the points, though, a high
+    degree magnifies the rounding of y as it magnifies noise.
 
     Parameters
     ----------

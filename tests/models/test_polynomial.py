@@ -83,7 +83,7 @@ def test_cross_validation_is_exact_on_any_x(rng, spread):
 
 @pytest.mark.parametrize("n", [24, 50, 300, 900])
 @pytest.mark.parametrize("spread", SPREADS)
-def test_the_fast_roads_are_taken_only_where_they_are_right(rng, spread, n):
+def test_the_fast_algorithms_are_taken_only_where_they_are_right(rng, spread, n):
     x, y = SPREADS[spread](rng, n), rng.normal(size=n)
     twins = {"mae": lambda a, b: np.abs(a - b).mean(), "mse": lambda a, b: np.square(a - b).mean()}
     for degrees, loss in itertools.product([range(1, 4), range(1, 8), range(1, 11)], twins):
@@ -151,6 +151,19 @@ def test_scores_keep_their_digits_at_any_noise_and_units(rng, sd, unit):
     scores = fm.evaluate(fm.Polynomial([3, 4]), x, (x**3 + sd * noise) * unit, rng=0).values / unit
     expected = sd * fm.evaluate(fm.Polynomial([3, 4]), x, noise, rng=0).values
     assert_allclose(scores, expected, rtol=1e-10, atol=1e-14 if sd else 0)
+
+
+@pytest.mark.parametrize("sd", [0, 1e-6])
+@pytest.mark.parametrize("spread", ["uniform", "normal", "lognormal"])
+def test_nearly_interpolating_scores_are_as_accurate_as_the_manual_says(rng, spread, sd):
+    x = getattr(rng, spread)(size=42)
+    y, train, test = np.sin(x) + rng.normal(0, sd, 42), np.arange(21), np.arange(21, 42)
+    scores = fm.evaluate(fm.Polynomial([10, 16, 20]), x, y, cv=[(train, test)], loss="mae")
+    for degree, score in zip(scores.labels, scores.means, strict=True):
+        exact = np.abs(exact_residuals(x[train], y[train], degree, x[test], y[test])).mean()
+        weights = fm.polyfit(x[train], np.eye(21), degree).predict(x[test])
+        magnified_rounding = 1e-14 * np.abs(y).max() * np.abs(weights).sum(axis=0).mean()
+        assert score == (pytest.approx(exact, rel=1e-6) if sd else pytest.approx(exact, abs=magnified_rounding))
 
 
 def test_a_split_does_not_depend_on_its_neighbours(rng):
