@@ -7,8 +7,9 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags
+from fastmcp.data.dataset import input_names
 from fastmcp.data.frames import as_column, as_labels, is_missing, is_ordered
-from fastmcp.data.pairing import paired
+from fastmcp.data.pairing import by_name, paired
 from fastmcp.features.forward import forward_select
 from fastmcp.features.indices import IndexLike
 from fastmcp.features.screening import relevance, screen
@@ -74,25 +75,43 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.index, self.k, self.fdr, self.fwer, self.probes, self.probe = index, k, fdr, fwer, probes, probe
-        self.task, self.sd, self.bins, self.neighbors = task, sd, bins, neighbors
-        self.adjust, self.resamples, self.nan_policy = adjust, resamples, nan_policy
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self.index = index
+        self.k = k
+        self.fdr = fdr
+        self.fwer = fwer
+        self.adjust = adjust
+        self.resamples = resamples
+        self.probes = probes
+        self.probe = probe
+        self.task = task
+        self.sd = sd
+        self.bins = bins
+        self.neighbors = neighbors
+        self.nan_policy = nan_policy
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y))
-        omit = checks.one_of("nan_policy", self.nan_policy, ("raise", "omit")) == "omit"
-        accepted = {"accept_sparse": "csc", "ensure_min_samples": 3, "ensure_all_finite": "allow-nan" if omit else True}
-        if omit and y is not None and any(map(is_missing, as_labels(y).ravel().tolist())):
-            X = validate_data(self, X, **accepted)  # scikit-learn refuses gaps in y, so the screening checks it
-        else:
-            X, values = validate_data(self, X, y, **accepted)
-            y = values if is_ordered(as_column(y)) is None else y  # categories say something of the task
+        """Select the features.
+
+        Parameters
+        ----------
+        X, y
+            The features, shaped (rows, features), and a number or a class for each row.
+
+        Returns
+        -------
+        FeatureSelector
+            This transformer.
+        """
+        common = self._given("task", "sd", "bins", "neighbors", "n_jobs")
+        if "sd" in common:  # while X still has its names
+            common["sd"] = by_name("sd", self.sd, input_names(X))
+        X, y = self._validated(X, y)
         clashing = self._given("fdr", "fwer", "adjust", "resamples", "probes", "probe")
         if self.k is not None and clashing:
             raise ValueError(f"give k or {next(iter(clashing))}, not both")
         k = None if self.k is None else checks.count("k", self.k, most=X.shape[1])
-        common = self._given("task", "sd", "bins", "neighbors", "n_jobs")
         probe_options = {**self._given("probes", "probe"), "rng": self.random_state}
         self.result_: Any = None
         if isinstance(self.index, str) and self.index in SEARCHES:
@@ -112,7 +131,18 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.support_[kept] = True
         return self
 
+    def _validated(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The data after scikit-learn's checks, which also note the number and the names of the features."""
+        X, y = paired(X=checks.masks_as_nan(X), y=checks.masks_as_nan(y))
+        omit = checks.one_of("nan_policy", self.nan_policy, ("raise", "omit")) == "omit"
+        accepted = {"accept_sparse": "csc", "ensure_min_samples": 3, "ensure_all_finite": "allow-nan" if omit else True}
+        if omit and y is not None and any(map(is_missing, as_labels(y).ravel().tolist())):
+            return validate_data(self, X, **accepted), y  # scikit-learn refuses gaps in y, so the screening checks it
+        X, values = validate_data(self, X, y, **accepted)
+        return X, values if is_ordered(as_column(y)) is None else y  # categories say something of the task
+
     def _search(self, X: Any, y: Any, method: str, k: int | None, options: dict[str, Any]) -> Any:
+        """The columns that a forward selection keeps."""
         if foreign := self._given("fdr", "adjust", "resamples", "sd", "neighbors"):
             raise ValueError(f"{method!r} takes no {next(iter(foreign))}")
         if self.nan_policy == "omit":

@@ -72,3 +72,10 @@ def test_it_omits_missing_values_and_never_keeps_an_untested_feature(rng):
 def test_it_omits_rows_without_a_target(rng, classes):
     X, y = rng.normal(size=(20, 4)), pd.Series(classes * 10).where(np.arange(20) > 2)
     np.testing.assert_allclose(FeatureSelector(k=1, nan_policy="omit").fit(X, y).scores_, relevance(X[3:], y[3:]))
+
+
+def test_known_standard_deviations_go_with_the_columns_of_their_names():
+    X, y = pd.DataFrame({"a": [0, 0, 2, 2], "b": [0, 0, 6, 6]}), [0, 0, 1, 1]
+    selector = FeatureSelector("z", k=1, sd=pd.Series({"b": 12, "a": 1})).fit(X, y)
+    assert selector.scores_ == pytest.approx([2, 0.5])
+    assert selector.get_feature_names_out().tolist() == ["a"]
