@@ -78,6 +78,13 @@ def test_labels_stay_text():
     assert "<b>" not in table._repr_html_()
 
 
+def test_greek_letters_and_signs_are_set_as_mathematics():
+    scenarios = fm.grid(BASE, sd={"χ² λ≤Δ₁": 1, "Müller": 2})
+    latex = fm.simulate(scenarios, 10, rng=0).table("fwer").to_latex()
+    assert r"\ensuremath{\chi}² \ensuremath{\lambda}\ensuremath{\leq}\ensuremath{\Delta}\ensuremath{{}_1} &" in latex
+    assert "Müller &" in latex
+
+
 @pytest.mark.parametrize(
     ("measure", "options", "message"),
     [
