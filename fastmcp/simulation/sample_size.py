@@ -1,5 +1,6 @@
 """The smallest n that reaches a power."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,20 @@ from fastmcp.simulation.engine.scenario import Scenario
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SampleSize(Result):
-    """`n`, the `power` estimated there with its `mcse`, and the `study` of every n that was tried."""
+    """The result of `sample_size`.
+
+    Attributes
+    ----------
+    n
+        The smallest size that reaches the goal: one number, or one for each group if their sizes differ.
+    power, mcse
+        The estimate of the measure at that size, and its Monte Carlo standard error. Among several methods it is the
+        lowest.
+    study
+        A `Study` with a scenario for each size that was tried.
+    measure, goal
+        The name of the measure, and the value that it had to reach.
+    """
 
     n: Any
     power: float
@@ -63,7 +77,7 @@ def sample_size(
     replicates
         For each n that is tried.
     max_n
-        The largest n to try.
+        The largest n to try. With unequal sizes, it bounds the smallest group.
     rng
         A seed or a NumPy `Generator`.
     n_jobs
@@ -82,6 +96,8 @@ def sample_size(
     >>> fm.sample_size(fm.PowerScenario(means=[0, 1], n=5, methods=["t"]), power=0.8, rng=0).n
     17
     """
+    if not isinstance(scenario, Scenario):
+        raise ValueError(f"sample_size takes one scenario, such as PowerScenario(...), not a {type(scenario).__name__}")
     goal = checks.level("power", power)
     most = checks.count("max_n", max_n, 2)
     seed = seeds.key_of(rng)
@@ -90,22 +106,19 @@ def sample_size(
         if measure != "per_pair":
             raise ValueError("give measure or hypothesis, not both: the power against one hypothesis is a measure")
         scenario, measure = scenario._aimed_at(hypothesis, names)
-    column = scenario.measures.index(checks.one_of("measure", measure, scenario.measures))
-    if measure in scenario._error_measures:
-        rising = ", ".join(name for name in scenario.measures if name not in scenario._error_measures)
-        cure = f"take one of {rising}" if rising else "add a measure of power to the scenario's"
-        raise ValueError(f"{measure} measures errors, which a larger n is not meant to raise; {cure}")
-    if "n" not in scenario._given():
-        raise ValueError(f"a {type(scenario).__name__} has no argument n to search over")
+    _require_searchable(scenario, measure)
+    column = scenario.measures.index(measure)
     rows = [scenario.rows.index(name) for name in names]
     start = np.asarray(scenario._given()["n"])
     least = int(start[start > 0].min())  # an empty cell stays empty
     studies: dict[int, Study] = {}
 
     def estimate(smallest: int) -> tuple[float, float]:
+        """The lowest power among the methods, and its error, where the smallest group has this size."""
         if smallest not in studies:
+            sizes = (start * smallest + least - 1) // least  # in proportion, rounded up
             try:
-                resized = with_options(scenario, {"n": (-(-start * smallest // least)).tolist()})
+                resized = with_options(scenario, {"n": sizes.tolist()})
             except ValueError:
                 if smallest > least:
                     raise
@@ -119,14 +132,34 @@ def sample_size(
             )
         return float(values.min()), float(errors[values.argmin()])
 
-    low, high = 0, min(least, most)
-    while estimate(high)[0] < goal:
+    enough = _smallest_reaching(lambda n: estimate(n)[0] >= goal, min(least, most), most)
+    if enough is None:
+        raise ValueError(f"{measure} is only {estimate(most)[0]:.3g} at max_n = {most:,}")
+    tried = [studies[n] for n in sorted(studies)]
+    study = Study(tuple(each.scenarios[0] for each in tried), seed, tuple(each._results[0] for each in tried))
+    return SampleSize(studies[enough].scenarios[0]._given()["n"], *estimate(enough), study, measure, goal)
+
+
+def _require_searchable(scenario: Scenario, measure: str) -> None:
+    if checks.one_of("measure", measure, scenario.measures) in scenario._error_measures:
+        rising = ", ".join(name for name in scenario.measures if name not in scenario._error_measures)
+        cure = f"take one of {rising}" if rising else "add a measure of power to the scenario's"
+        raise ValueError(f"{measure} measures errors, which a larger n is not meant to raise; {cure}")
+    if "n" not in scenario._given():
+        raise ValueError(f"a {type(scenario).__name__} has no argument n to search over")
+
+
+def _smallest_reaching(reaches: Callable[[int], bool], first: int, most: int) -> int | None:
+    """Double from `first` until a size reaches the goal, and then bisect. None if even `most` falls short."""
+    low, high = 0, first
+    while not reaches(high):
         if high == most:
-            raise ValueError(f"{measure} is only {estimate(high)[0]:.3g} at max_n = {most:,}")
+            return None
         low, high = high, min(2 * high, most)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if estimate(middle)[0] < goal else (low, middle)
-    tried = [studies[n] for n in sorted(studies)]
-    study = Study(tuple(each.scenarios[0] for each in tried), seed, tuple(each._results[0] for each in tried))
-    return SampleSize(studies[high].scenarios[0]._given()["n"], *estimate(high), study, measure, goal)
+        if reaches(middle):
+            high = middle
+        else:
+            low = middle
+    return high

@@ -112,3 +112,13 @@ def test_an_axis_without_effect_gives_a_warning():
         fm.grid(BASE, means=[[0, 0]], effect=[1, 2])
     with pytest.warns(UserWarning, match="one generator"):
         fm.grid(BASE, means=[[0, 0], [0, 1]], generator=print)
+
+
+def test_an_array_without_axes_is_one_value():
+    assert [each.n for each in fm.grid(BASE, n=np.array(5))] == [5]
+
+
+@pytest.mark.parametrize("function", [fm.grid, fm.sample_size])
+def test_a_grid_is_refused_where_one_scenario_is_wanted(function):
+    with pytest.raises(ValueError, match="one scenario"):
+        function(fm.grid(BASE, n=[5, 6]))

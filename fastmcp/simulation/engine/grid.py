@@ -29,6 +29,8 @@ class LabelledValues(dict[Any, Any]):
 
 
 class _Axis(NamedTuple):
+    """The values that one argument takes in a grid."""
+
     values: Any
     labels: list[Any] | None = None
 
@@ -61,27 +63,32 @@ def grid(scenario: S | type[S], **values: Any) -> list[S]:
     >>> scenarios[-1].sd, scenarios[-1].means
     ((1.0, 2.0, 3.0), (0.0, 0.0, 0.5))
     """
-    with_labels, doubt = _names_with_labels(scenario, values)
+    if isinstance(scenario, list | tuple):
+        raise ValueError("grid starts from one scenario; give all the arguments to one grid, or make a grid of each")
+    with_labels, hint = _names_with_labels(scenario, values)
     axes = _axes(values, with_labels)
-    checks.count(
-        "the number of scenarios in the grid",
-        math.prod(len(axis.values) for axis in axes.values()),
-        most=MOST_SCENARIOS,
-    )
+    size = math.prod(len(axis.values) for axis in axes.values())
+    checks.count("the number of scenarios in the grid", size, most=MOST_SCENARIOS)
     scenarios = []
     for position, picks in enumerate(_combinations(axes)):
         try:
             scenarios.append(_made(scenario, axes, picks))
-        except (TypeError, ValueError) as error:
-            varied = ", ".join(
-                f"{name}={(axis.labels or axis.values)[picks[name]]!r}"
-                for name, axis in axes.items()
-                if axis.labels or len(axis.values) > 1
-            )
-            place = f"scenario {position} of the grid{f' ({varied})' if varied else ''}"
-            raise ValueError(f"{place}: {error}{doubt if str(error) not in doubt else ''}") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            further = "" if str(error) in hint else hint
+            raise ValueError(f"{_place_in_grid(position, axes, picks)}: {error}{further}") from None
     _warn_of_idle_axes(scenarios, axes)
     return scenarios
+
+
+def _place_in_grid(position: int, axes: dict[str, _Axis], picks: dict[str, int]) -> str:
+    """Such as "scenario 2 of the grid (n=40)"."""
+    varied = [
+        f"{name}={(axis.labels or axis.values)[picks[name]]!r}"
+        for name, axis in axes.items()
+        if axis.labels or len(axis.values) > 1
+    ]
+    place = f"scenario {position} of the grid"
+    return f"{place} ({', '.join(varied)})" if varied else place
 
 
 def _axes(values: dict[str, Any], with_labels: set[str]) -> dict[str, _Axis]:
@@ -91,14 +98,19 @@ def _axes(values: dict[str, Any], with_labels: set[str]) -> dict[str, _Axis]:
             if not all(isinstance(label, str | numbers.Real | np.bool_) for label in value):
                 raise ValueError(f"the labels of {name} must be text or numbers, not {list(value)!r}")
             axes[name] = _Axis(list(value.values()), list(map(as_condition, value)))
+        elif isinstance(value, _SEVERAL) and getattr(value, "ndim", 1):
+            axes[name] = _Axis(value)
         else:
-            axes[name] = _Axis(value if isinstance(value, _SEVERAL) else [value])
+            axes[name] = _Axis([value])
         if len(axes[name].values[: MOST_SCENARIOS + 1]) > MOST_SCENARIOS:  # a range may be too long even for len
             raise ValueError(f"the grid's values of {name} are past the limit of {MOST_SCENARIOS:,} scenarios")
+        if not len(axes[name].values):
+            raise ValueError(f"the grid has no values of {name}, and so no scenarios")
     return axes
 
 
 def _combinations(axes: dict[str, _Axis]) -> Iterator[dict[str, int]]:
+    """For each scenario, the position of its value on every axis."""
     for picks in itertools.product(*(range(len(axis.values)) for axis in axes.values())):
         yield dict(zip(axes, picks, strict=True))
 
@@ -113,7 +125,7 @@ def _made(scenario: S | type[S], axes: dict[str, _Axis], picks: dict[str, int]) 
 
 
 def _arguments(scenario: Scenario | type[Scenario]) -> Mapping[str, Any]:
-    """With their annotations."""
+    """The names of a scenario's arguments, with their annotations."""
     kind = scenario if isinstance(scenario, type) else type(scenario)
     if is_dataclass(kind):
         return {field.name: field.type for field in fields(kind)}
@@ -144,7 +156,11 @@ def _apply_effect(scenario: Any, changes: dict[str, Any], labels: dict[str, Labe
 
 
 def _names_with_labels(scenario: Scenario | type[Scenario], values: dict[str, Any]) -> tuple[set[str], str]:
-    """As few of the mappings as must be labelled values, and for an error message why they are not single values."""
+    """The arguments whose mappings lead from labels to values, and a hint to add to the grid's error messages.
+
+    A mapping may also be one value, as in `errors={"distribution": "t"}`. Where its type leaves that open, as few are
+    taken for labels as will let the first scenario be made. The hint says why they failed as single values.
+    """
     arguments = _arguments(scenario)
     mappings = [name for name, value in values.items() if isinstance(value, Mapping) and value]
     certain = {
@@ -157,18 +173,20 @@ def _names_with_labels(scenario: Scenario | type[Scenario], values: dict[str, An
     unsure = [name for name in mappings if name not in certain]
     if not unsure:
         return certain, ""
-    refusals: list[Exception] = []
-    for some in (some for count in range(len(unsure) + 1) for some in itertools.combinations(unsure, count)):
-        if (refusal := _refusal(scenario, _axes(values, certain.union(some)))) is None:
-            break
-        refusals.append(refusal)
-    else:  # Something else is wrong. What the scenario itself holds as a mapping is likely to be meant as one.
-        some = tuple(name for name in unsure if not isinstance(getattr(scenario, name, None), Mapping))
-    return certain.union(some), f". With {' and '.join(some)} as one value: {refusals[0]}" if some else ""
+    as_single_values = _refusal(scenario, _axes(values, certain))
+    if as_single_values is None:
+        return certain, ""
+    subsets = (some for count in range(1, len(unsure) + 1) for some in itertools.combinations(unsure, count))
+    working = (some for some in subsets if _refusal(scenario, _axes(values, certain.union(some))) is None)
+    # If none works, something else is wrong. What the scenario itself holds as a mapping is then taken for one value.
+    likeliest = tuple(name for name in unsure if not isinstance(getattr(scenario, name, None), Mapping))
+    chosen = next(working, likeliest)
+    hint = f". With {' and '.join(chosen)} as one value: {as_single_values}" if chosen else ""
+    return certain.union(chosen), hint
 
 
 def _refusal(scenario: Scenario | type[Scenario], axes: dict[str, _Axis]) -> Exception | None:
-    """Of the grid's first scenario. A user's class may check nothing, so it has to run a replicate too."""
+    """The error, if any, in making the first scenario. A user's class may check nothing, so it runs a replicate."""
     with warnings.catch_warnings(action="ignore"):
         try:
             made = _made(scenario, axes, dict.fromkeys(axes, 0))
@@ -180,8 +198,8 @@ def _refusal(scenario: Scenario | type[Scenario], axes: dict[str, _Axis]) -> Exc
 
 
 def _warn_of_idle_axes(scenarios: list[S], axes: dict[str, _Axis]) -> None:
-    patterns = [labels_of(each).get(PATTERN) for each in scenarios] if "effect" in axes else [None]
-    if all(each and np.ndim(each.shown) and not np.ptp(each.shown) for each in patterns):
+    patterns = (labels_of(each).get(PATTERN) for each in scenarios)
+    if "effect" in axes and all(each and np.ndim(each.shown) and not np.ptp(each.shown) for each in patterns):
         checks.warn("effect makes no difference between the groups, since the means that it scales are all equal")
     if "means" in axes and len(axes["means"].values) > 1 and getattr(scenarios[0], "generator", None) is not None:
         checks.warn("means vary over one generator, whose tables they do not change; they only state its truth")
