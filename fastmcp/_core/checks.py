@@ -42,7 +42,7 @@ def floats(name: str, values: Any) -> Floats:
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """`np.asarray`, but missing values stay so. Masks are kept, even from inside lists."""
+    """`np.asarray`, except that masks are kept, even from inside lists, and pyarrow's nulls stay missing."""
     if isinstance(values, np.ma.MaskedArray):
         return values
     if hasattr(values, "null_count") and hasattr(getattr(values, "type", None), "index_type"):
@@ -54,7 +54,7 @@ def as_array(values: Any) -> NDArray[Any]:
 
 
 def masks_as_nan(values: Any) -> Any:
-    """For another library, which would read the values under a mask. Anything without one is left alone."""
+    """Replace masked entries by NaN, for a library that would ignore the mask. Other input is returned as it is."""
     array = as_array(values) if isinstance(values, list | tuple) and _holds_masks(values, 1) else values
     if not isinstance(array, np.ma.MaskedArray):
         return values
@@ -64,6 +64,7 @@ def masks_as_nan(values: Any) -> Any:
 
 
 def _holds_masks(values: Iterable[Any], depth: int) -> bool:
+    """Whether nested lists hold a masked array within `depth` levels."""
     kinds = set(map(type, values))
     if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
         return True
@@ -77,8 +78,20 @@ def finite_floats(name: str, values: Any) -> Floats:
     return array
 
 
+def floats_without_nan(name: str, values: Any) -> Floats:
+    array = floats(name, values)
+    require(name, array, ~np.isnan(array), "a number")
+    return array
+
+
+def probabilities(name: str, values: Any) -> Floats:
+    array = floats(name, values)
+    require(name, array, (array >= 0) & (array <= 1), "a probability")
+    return array
+
+
 def all_finite(array: Floats) -> bool:
-    """One pass at memory speed, with no temporary array."""
+    """Whether every entry is finite. It takes one pass at memory speed, with no temporary array."""
     return finite.all_finite(array.ravel())
 
 
@@ -92,7 +105,7 @@ def require(name: str, array: NDArray[Any], holds: Flags, wanted: str) -> None:
 
 
 def count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
-    """A whole number within limits. 1e6 counts as one."""
+    """Check a whole number within limits, and return it as an int. A float such as 1e6 is accepted."""
     whole = isinstance(value, (int, np.integer)) or (isinstance(value, float) and value.is_integer())
     if not whole or isinstance(value, bool) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
@@ -102,7 +115,7 @@ def count(name: str, value: Any, least: int = 1, most: int | None = None) -> int
 
 
 def level(name: str, value: Any) -> float:
-    """A significance level, or another probability strictly between 0 and 1."""
+    """Check a significance level, or another probability strictly between 0 and 1."""
     if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
         raise ValueError(f"{name} must be between 0 and 1, exclusive, not {value!r}")
     return float(value)
@@ -132,12 +145,12 @@ def lookup(name: str, value: Any, registry: Mapping[str, T]) -> T:
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the doubt arose."""
-    level = 1
+    stacklevel = 1
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fastmcp":
-        level += 1
+        stacklevel += 1
         frame = frame.f_back
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, stacklevel=stacklevel)
 
 
 def optional_module(module: str, extra: str) -> ModuleType:

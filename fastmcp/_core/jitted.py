@@ -1,4 +1,4 @@
-"""Users' functions that Numba compiles. They take named tuples where others take objects."""
+"""Support for users' functions that Numba compiles. Those cannot read our objects, so they are given named tuples."""
 
 import functools
 from collections import namedtuple
@@ -21,5 +21,5 @@ def as_named_tuple(members: Mapping[str, Any]) -> Any:
 
 @functools.cache
 def _tuple_of(fields: tuple[str, ...]) -> Any:
-    """Numba compiles anew for each class."""
+    """One class for each set of fields, since Numba would compile the user's function anew for every new class."""
     return namedtuple("Batch", fields)

@@ -11,6 +11,7 @@ def is_batched(function: Any) -> bool:
 
 
 def own_batch_size(function: Any) -> int | None:
+    """The batch size that `batched` recorded on a function, even under a partial. None if it is not batched."""
     if isinstance(function, functools.partial):
         return own_batch_size(function.func)
     # An object may have the mark on its class's __call__.

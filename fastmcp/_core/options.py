@@ -1,4 +1,7 @@
-"""A class's options are its dataclass fields. These refuse the ways in which a subclass would lose one in silence."""
+"""Copies of scenarios, rules and the like with other options, and the labels that `grid` attaches to them.
+
+A class's options are its dataclass fields. A subclass that would silently lose an option is refused.
+"""
 
 import inspect
 from dataclasses import MISSING, fields, is_dataclass, replace
@@ -13,14 +16,14 @@ _LABELS = "_labels_from_grid"
 
 
 class Label(NamedTuple):
-    """What a study's frame shows in a column, for as long as an option keeps its value."""
+    """What a study's frame shows in one column. It is dropped when a copy changes the `option` that it describes."""
 
     shown: Any
     option: str
 
 
 def labels_of(instance: Any) -> dict[str, Label]:
-    """By column. They are no fields, so they reach neither a random stream nor a store's comparison."""
+    """An instance's labels by column. They are not fields, so they affect no random stream and no stored study."""
     labels: dict[str, Label] = getattr(instance, _LABELS, {})
     return labels
 
@@ -33,7 +36,7 @@ def labelled(instance: T, labels: dict[str, Label]) -> T:
 
 
 def keeping_labels(instance: Any, reduced: Any) -> Any:
-    """For `__reduce_ex__`. A dataclass with slots would pickle its fields alone."""
+    """Wrap the result of `__reduce_ex__` so that the labels survive. A dataclass with slots pickles only its fields."""
     if not labels_of(instance) or isinstance(reduced, str):
         return reduced
     return _rebuilt, (labels_of(instance), *reduced[:2]), *reduced[2:]
@@ -44,7 +47,7 @@ def _rebuilt(labels: dict[str, Label], make: Any, arguments: tuple[Any, ...]) ->
 
 
 def require_own_defaults(instance: Any) -> None:
-    """A subclass that only assigns to an inherited field leaves the default as it was."""
+    """Refuse a subclass that assigns to an inherited field without declaring it, which leaves the old default."""
     kind = type(instance)
     if is_built_in(kind) or not is_dataclass(kind):
         return
@@ -60,7 +63,10 @@ def require_own_defaults(instance: Any) -> None:
 
 
 def with_options(instance: T, options: dict[str, Any]) -> T:
-    """A copy with other values of some fields. It is made anew, so a hand-written `__init__` would lose the rest."""
+    """A copy with other values of some fields.
+
+    The copy is made anew from the fields, so an instance is refused if a hand-written `__init__` set anything else.
+    """
     if not options:
         return instance
     kind: Any = type(instance)

@@ -11,14 +11,14 @@ C = TypeVar("C", bound=type)
 
 
 class Registry(dict[str, type[T]]):
-    """Nothing joins it by being defined: built-in classes are added by hand, and others by `extend.register`."""
+    """Classes by name. Defining a subclass does not add it: that takes `add`, or for users `extend.register`."""
 
     def __init__(self, noun: str, attribute: str = "name") -> None:
         self.noun = noun  # what an error calls an entry
         self.attribute = attribute  # which holds a class's name
 
     def add(self, kind: C) -> C:
-        """A class may replace an earlier definition of itself, as when a notebook's cell is run again."""
+        """Register a class. It may replace an earlier definition of itself, as when a notebook's cell is run again."""
         name = vars(kind).get(self.attribute)
         if not (isinstance(name, str) and name):
             raise ValueError(f"{kind.__name__} needs a class attribute {self.attribute!r} of its own, which is text")

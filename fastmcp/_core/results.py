@@ -19,7 +19,7 @@ MOST_PRINTED_ROWS = 200
 
 
 class FirstRows(dict[str, Any]):
-    """As much of a table of `rows` rows as prints, where the rest would be slow to work out."""
+    """The printed rows of a table that has `rows` in all, for when the others would be slow to work out."""
 
     def __init__(self, table: Table, rows: int) -> None:
         super().__init__(table)
@@ -27,7 +27,7 @@ class FirstRows(dict[str, Any]):
 
 
 class Figure(str):
-    """A number that is already written out, and prints to the right as others do."""
+    """A number that is already formatted as text, and is aligned to the right like other numbers."""
 
 
 def frozen(array: A) -> A:
@@ -38,7 +38,7 @@ def frozen(array: A) -> A:
 
 
 def label_array(labels: Sequence[Any]) -> np.ndarray[Any, Any]:
-    """Labels as they are, even tuples or mixed types, in an array that indices can pick from."""
+    """Labels in a flat object array. Unlike `np.array`, it leaves tuples and mixed types as they are."""
     return np.fromiter(labels, object, len(labels))
 
 
@@ -55,7 +55,7 @@ class Labelled(dict[Any, Any]):
 
 
 class Result(ABC):
-    """Subclass it as `@dataclass(frozen=True, eq=False, repr=False)`."""
+    """The base of every result. Subclass it as `@dataclass(frozen=True, eq=False, repr=False)`."""
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -70,7 +70,7 @@ class Result(ABC):
         """The columns of `to_frame`."""
 
     def _report(self) -> Report:
-        """What prints."""
+        """The lines and tables that are printed."""
         return [self._table()]
 
     def to_frame(self) -> "pd.DataFrame":

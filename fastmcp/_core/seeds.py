@@ -30,7 +30,7 @@ class Purpose(IntEnum):
 
 
 class ProbePurpose(IntEnum):
-    """Under the key of `Purpose.PROBES`."""
+    """The streams under the key of `Purpose.PROBES`."""
 
     VALUES = 0
     START = 1
@@ -38,7 +38,7 @@ class ProbePurpose(IntEnum):
 
 
 class TablePurpose(IntEnum):
-    """Under a power study's replicate, beside `Purpose`."""
+    """The streams under the key of a power study's replicate. They must differ from every `Purpose`."""
 
     ERRORS = 16
     SUFFICIENT = 17
@@ -49,14 +49,14 @@ class TablePurpose(IntEnum):
 
 
 class RegressionPurpose(IntEnum):
-    """Under a selection study's replicate, beside `Purpose`."""
+    """The streams under the key of a selection study's replicate. They must differ from every `Purpose`."""
 
     INPUTS = 16
     ERRORS = 17
 
 
 class BatchPurpose(IntEnum):
-    """Under the first replicate of a batch that a user's function takes, beside the replicate's own purposes."""
+    """The streams of a user's batched function. They lie under its first replicate, beside that replicate's own."""
 
     DATA = 32
     METHOD = 33
@@ -64,7 +64,7 @@ class BatchPurpose(IntEnum):
 
 
 def key_of(rng: Seed) -> int:
-    """A seed under 2^64 is its own key. A Generator gives its next 64 bits, and None fresh entropy."""
+    """The key of a user's `rng`: a seed under 2^64 itself, a Generator's next 64 bits, or for None fresh entropy."""
     if isinstance(rng, (int, np.integer)) and 0 <= int(rng) <= _MASK:
         return int(rng)
     try:

@@ -27,7 +27,7 @@ _INTERRUPTS = contextvars.ContextVar[tuple[threading.Event, ...]]("interrupts", 
 
 
 class cached_property(functools.cached_property[T]):  # noqa: TID251
-    """Python 3.11's has one lock for all instances, so that threads wait for each other's unrelated work."""
+    """A cached property without a lock. Python 3.11's shares one among all instances, so threads would queue."""
 
     lock = property(lambda _: contextlib.nullcontext(), lambda *_: None)
 
@@ -62,7 +62,7 @@ def _configured_jobs() -> int:
 
 @functools.cache
 def _usable_cores(*_settings: object) -> int:
-    """Within a container's quota. Joblib reads files for that, so it is asked once for each value of the settings."""
+    """The cores within a container's quota. Joblib reads files for that, so the answer is cached by the settings."""
     import joblib
 
     return int(joblib.cpu_count())
@@ -73,14 +73,17 @@ class _Stopped(BaseException):
 
 
 def check_stop() -> None:
-    """Call it between steps of long work: Ctrl-C reaches only the main thread, and this passes it on."""
+    """Raise if this thread's caller was interrupted. Call it between long steps: Ctrl-C reaches only the main thread."""
     for interrupted in _INTERRUPTS.get():
         if interrupted.is_set():
             raise _Stopped
 
 
 def wait_for(futures: Iterable[Future[T]], return_when: str = ALL_COMPLETED) -> set[Future[T]]:
-    """Those that are done. On Windows a wait without a timeout is deaf to Ctrl-C."""
+    """Wait as `concurrent.futures.wait` does, and return those that are done.
+
+    It polls, since on Windows a wait without a timeout is deaf to Ctrl-C.
+    """
     futures = list(futures)
     while True:
         done, pending = wait(futures, _POLL_SECONDS, return_when)
@@ -126,9 +129,10 @@ def abandonable(seconds: float, work: Callable[..., R], *args: Any) -> R:
 def for_each_on_threads(
     work: Callable[[T], object], pieces: Iterable[T], threads: int, caller_works: bool = True
 ) -> None:
-    """A thread takes the next piece when it is free. An exception stops them all, and the earliest piece's comes out.
+    """Call `work` on each piece. A thread takes the next piece when it is free.
 
-    A caller that works saves starting a thread. One that only waits never misses Ctrl-C, which Python drops if it
+    An exception stops all threads, and that of the earliest piece is raised. With `caller_works` the calling thread
+    takes pieces too, which saves starting one. Without it, the caller never misses Ctrl-C, which Python drops if it
     arrives inside a finaliser or a callback from C.
     """
     if threads == 1:
@@ -148,12 +152,14 @@ def for_each_on_threads(
             while not stopped.is_set():
                 check_stop()
                 with turn:
-                    if (taken := next(waiting, None)) is None:
-                        return
+                    taken = next(waiting, None)
+                if taken is None:
+                    return
+                number, piece = taken
                 try:
-                    work(taken[1])
+                    work(piece)
                 except Exception as error:
-                    failures[taken[0]] = error
+                    failures[number] = error
                     return
         finally:
             stopped.set()
@@ -161,7 +167,7 @@ def for_each_on_threads(
     # A pool for each call: one that outlived it would hang in a forked child.
     with ThreadPoolExecutor(threads) as pool:
         try:
-            others = [pool.submit(take_turns) for _ in range(threads - caller_works)]
+            others = [pool.submit(take_turns) for _ in range(threads - 1 if caller_works else threads)]
             if caller_works:
                 contextvars.Context().run(take_turns)  # like the others, without the caller's np.errstate
             wait_for(others)
@@ -198,10 +204,13 @@ def cut_into_pieces(
     are short, so that the threads end together.
     """
     threads = thread_count(n_jobs)
-    pieces, start = [], 0
     shortest = _SHORTEST_PIECE * (10 if threads == 1 else 1)  # alone, pieces only keep temporary arrays small
+    pieces = []
+    start = 0
     while start < items:
-        wanted = items / 16 if threads == 1 else max(min(items / 8, (items - start) / 2), items / 64) / threads
+        # One round of the threads takes half of what is left, but from 1/64 to 1/8 of the whole.
+        in_a_round = max(min(items / 8, (items - start) / 2), items / 64)
+        wanted = items / 16 if threads == 1 else in_a_round / threads
         seconds = min(max(jobs * wanted * seconds_each, shortest), _LONGEST_PIECE)
         length = multiple * (1 + int(min(seconds / max(seconds_each, 1e-12), most) / multiple))
         pieces.append(slice(start, min(start + length, items)))

@@ -56,7 +56,7 @@ class Dataset:
         return y if self.classes is None else self.classes[y.astype(np.intp)]
 
     def encoded(self, predictions: Any) -> Floats:
-        """A model's prediction for each row, in the form of `y`."""
+        """Check a model's predictions for these rows, and put them in the form of `y`."""
         values = checks.as_array(predictions)
         if values.shape not in (self.y.shape, (*self.y.shape, 1)):
             raise ValueError(f"a model must predict one value for each of {len(self.y)} rows, not {values.shape}")
@@ -65,7 +65,7 @@ class Dataset:
         return class_indices("the prediction", values.reshape(-1), self.classes)
 
     def for_sklearn(self) -> "Dataset":
-        """With numbers in place of classes that scikit-learn refuses."""
+        """The same data, with the classes numbered if scikit-learn would refuse their labels."""
         if self.classes is None or sklearn_reads(self.classes):
             return self
         return replace(self, classes=np.arange(len(self.classes)))
@@ -75,6 +75,7 @@ class Dataset:
         return replace(self, X=X, y=self.y[rows], groups=None if self.groups is None else self.groups[rows])
 
     def grouped(self, groups: Any) -> "Dataset":
+        """The same data with the user's `groups`, a label for each row. None changes nothing."""
         if groups is None:
             return self
         labels = as_labels(groups)
@@ -134,6 +135,7 @@ def mean_size(sizes: Ints) -> float:
 
 
 def pad(line: NDArray[np.uint32], rows: NDArray[Any]) -> None:
+    """Write `rows` at the start of `line`, and fill the rest with the first of them."""
     line[: len(rows)], line[len(rows) :] = rows, rows[0]
 
 
@@ -160,7 +162,7 @@ def read_inputs(X: Any, name: str = "X") -> Floats:
 
 
 def in_fitted_order(X: Any, names: tuple[Hashable, ...] | None) -> Any:
-    """If a model was fitted on a frame, a frame's columns are found by name."""
+    """A frame's columns, picked by the `names` that a model was fitted on. Other input is returned as it is."""
     if not (names and is_frame(X)) or input_names(X) == names:
         return X
     present = set(column_names(X))
@@ -170,7 +172,7 @@ def in_fitted_order(X: Any, names: tuple[Hashable, ...] | None) -> Any:
 
 
 def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> Floats:
-    """Inputs for a fitted model."""
+    """The matrix for a fitted model to predict from, given the number and the names of its training inputs."""
     if isinstance(names, Coding):
         return names.read(in_fitted_order(X, names.names))
     matrix = read_inputs(in_fitted_order(X, names))
@@ -180,7 +182,7 @@ def read_new_inputs(X: Any, inputs: int, names: tuple[Hashable, ...] | None) -> 
 
 
 def sklearn_reads(labels: NDArray[Any]) -> bool:
-    """It takes no objects for classes but text: not the intervals of `pd.qcut`, nor dates or tuples."""
+    """Whether scikit-learn accepts these classes. It refuses objects other than text, such as intervals or tuples."""
     return labels.dtype != object or isinstance(labels[0], str)
 
 

@@ -26,18 +26,18 @@ def index_of(data: Any) -> Any:
 
 
 def name_of(series: Any) -> Hashable:
-    """That of a pandas or polars series, if it is text."""
+    """The name of a pandas or polars series if it is text, and otherwise None."""
     name = getattr(series, "name", None)
     return name if isinstance(name, str) and name else None
 
 
 def is_labelled(data: Any) -> bool:
-    """Whether `entries` can read it."""
+    """Whether it is a mapping, a frame or a pandas series, which is what `entries` reads."""
     return isinstance(data, Mapping) or is_frame(data) or index_of(data) is not None
 
 
 def column_names(table: Any) -> list[Hashable]:
-    """Those of a frame, or the keys of a mapping. Anything else has none."""
+    """A frame's column names, or a mapping's keys. Anything else has none."""
     if hasattr(type(table), "collect_schema") and hasattr(type(table), "collect"):
         raise ValueError("a lazy frame holds no values; give its .collect()")
     if is_frame(table):
@@ -70,7 +70,7 @@ def entries(table: Any) -> dict[Hashable, Any]:
 
 
 def as_column(data: Any) -> Any:
-    """A frame of one column stands for that column."""
+    """The column of a frame that has only one. Anything else is returned as it is."""
     return data[names[0]] if is_frame(data) and len(names := column_names(data)) == 1 else data
 
 
@@ -90,7 +90,7 @@ def frame_like(frame: Any, columns: dict[Hashable, Any]) -> Any:
 
 
 def shape_of(values: Any) -> tuple[int, ...]:
-    """The shape that an array of them would have, without making one. Of nested lists, the first entries tell."""
+    """The shape that `np.asarray` would give, without making the array. Nested lists are judged by first entries."""
     if type(values) is list and values and type(values[0]) in (float, int):  # a small call feels the checks below
         return (len(values),)
     if hasattr(values, "shape"):
@@ -105,7 +105,7 @@ def shape_of(values: Any) -> tuple[int, ...]:
 
 
 def as_labels(values: Any) -> NDArray[Any]:
-    """An array that keeps what NumPy would hide: a mask, tuples, and numbers or NaN among text."""
+    """Labels as an array. Unlike `np.asarray`, it keeps masks and tuples, and numbers or NaN among text."""
     if type(values) is np.ndarray:
         return values
     kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
@@ -150,7 +150,7 @@ def is_ordered(values: Any) -> bool | None:
 
 
 def declared_ranks(values: Any) -> Ints | None:
-    """Each value's position among ordered categories, if they are such."""
+    """Each value's position among its ordered categories. None if the values are not ordered categories."""
     if not is_ordered(values):
         return None
     if hasattr(values, "to_physical"):  # polars
@@ -168,7 +168,11 @@ def in_declared_order(series: Any) -> Any:
 
 
 def relabelled(own: Sequence[Hashable], labels: Any, noun: str) -> tuple[tuple[Hashable, ...], list[int]]:
-    """The names under `labels=`, and the position that each comes from. They rename, or reorder the `own` names."""
+    """Apply a user's `labels=` to entries that have their `own` names.
+
+    Returns the new names, and for each the position of its entry. Labels that are the own names in another order
+    reorder the entries. Any others rename them by position.
+    """
     positions = list(range(len(own)))
     if labels is None:
         return tuple(own), positions

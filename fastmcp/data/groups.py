@@ -54,20 +54,22 @@ def read_layout(
     nan_policy: str = "raise",
     least_groups: int = 2,
 ) -> Layout:
+    """Read groups in any form that `compare` takes. Its docstring describes the arguments."""
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     if not isinstance(blocked, Hashable) or blocked not in (True, False, None):
         raise ValueError(f"blocked must be True or False, not {blocked!r:.40}; block= names a column of blocks")
-    if type(data) is np.ndarray and data.ndim > 1 and value is group is block is None:
+    names_columns = value is not None or group is not None or block is not None
+    if type(data) is np.ndarray and data.ndim > 1 and not names_columns:
         layout = _from_array(data, least_groups)
     elif isinstance(data, HoldsGroups):
-        if not (value is group is block is None):
+        if names_columns:
             raise ValueError(f"value=, group= and block= name columns of a frame, which {type(data).__name__} is not")
         layout = _from_result(data, least_groups, omit)
-    elif not (value is group is None) or (block is not None and not is_frame(data)):
+    elif is_frame(data) and value is None and group is None:
+        layout = _from_mapping(_from_wide(data, block), least_groups)
+    elif names_columns:
         response = name_of(data) if value is None else value
         layout = _from_mapping(_from_long(data, value, group, block, blocked, omit), least_groups, response)
-    elif is_frame(data):
-        layout = _from_mapping(_from_wide(data, block), least_groups)
     elif (groups := _separate_groups(data, least_groups)) is not None:
         response = _shared_name(groups.values())
         layout = _from_mapping(paired_blocks(groups, "group", fill=omit) if blocked else groups, least_groups, response)
@@ -103,7 +105,7 @@ def _separate_groups(data: Any, least_groups: int) -> dict[Hashable, Any] | None
 
 
 def _shared_name(groups: Collection[Any]) -> Hashable:
-    """Of series that all have the same."""
+    """The name that all the groups have as series, or None."""
     name = name_of(next(iter(groups)))
     return name if name is not None and all(name_of(group) == name for group in groups) else None
 
@@ -127,9 +129,9 @@ def _from_groupby(grouped: Any) -> dict[Hashable, Any]:
 
 
 def _with_same_columns(groups: dict[Hashable, Any]) -> dict[Hashable, Any]:
-    """Groups that are frames of several columns have a table for each column, which is found by its name."""
+    """Put the columns of groups that are frames in one order, since each column is a table of the batch."""
     frames = {label: column_names(values) for label, values in groups.items() if is_frame(values)}
-    first, names = next(iter(frames.items()), (None, []))
+    first, names = next(iter(frames.items()))
     for label, own in frames.items():
         if set(own) != set(names) and max(len(own), len(names)) > 1:
             raise ValueError(f"groups {first!r} and {label!r} are frames with different columns: {names} and {own}")
@@ -137,6 +139,7 @@ def _with_same_columns(groups: dict[Hashable, Any]) -> dict[Hashable, Any]:
 
 
 def _from_wide(frame: Any, block: Key) -> dict[Hashable, Any]:
+    """The groups of a frame that has a column for each, without the columns that number its rows."""
     if (width := len(column_names(frame))) > MOST_GROUPS + _MOST_KEY_COLUMNS:
         check_size((), width)
     columns = entries(frame)
@@ -157,6 +160,7 @@ def check_values(values: int) -> None:
 
 
 def check_size(batch_shape: tuple[int, ...], groups: int, observations: int = 0, least_groups: int = 2) -> None:
+    """Refuse too few groups, an empty batch, and data or results that would be past the limits."""
     if groups < least_groups:
         raise ValueError(f"data must hold at least two groups, not {groups}")
     checks.count("the number of groups", groups, most=MOST_GROUPS)
@@ -217,6 +221,7 @@ def _values_of(name: str, group: Any) -> Floats:
 def _from_long(
     frame: Any, value: Hashable, group: Key, block: Key, blocked: bool, omit: bool
 ) -> dict[Hashable, Floats]:
+    """The groups of a table that has a row for each value. In blocks, their values are in one order of the blocks."""
     if is_grouped(frame):
         raise ValueError("value=, group= and block= do not apply to a groupby; give its frame, or select its column")
     if index_of(frame) is not None and not is_frame(frame):  # a series, whose index has the keys
@@ -234,10 +239,12 @@ def _from_long(
     if bad.any():
         row = int(bad.argmax())
         raise bad_value(values[row], f"group {groups.levels[groups.codes[row]]!r} in row {row}")
-    if blocks and omit:
+    if not blocks:
+        return dict(zip(groups.levels, split_by(values, groups), strict=True))
+    if omit:  # absent rows are filled in, so the table can be far larger than the frame
         check_values(len(blocks[0].levels) * len(groups.levels))
-    by_group = crossed(values, [*blocks, groups], _bad_block, fill=omit).T if blocks else split_by(values, groups)
-    return dict(zip(groups.levels, by_group, strict=True))
+    by_block = crossed(values, [*blocks, groups], _bad_block, fill=omit)
+    return dict(zip(groups.levels, by_block.T, strict=True))
 
 
 def _bad_block(levels: list[Hashable], repeated: bool) -> str:
@@ -255,7 +262,7 @@ def _in_blocks(layout: Layout) -> Layout:
 
 
 def _without_missing(layout: Layout) -> Layout:
-    """Count the values that are left. In blocks, a missing value takes its block along."""
+    """The layout for nan_policy="omit": its sizes leave out NaN. In blocks, a NaN takes its whole block along."""
     if checks.all_finite(layout.values):
         return layout
     layout = replace(layout, omits=True)
@@ -267,6 +274,7 @@ def _without_missing(layout: Layout) -> Layout:
 
 
 def require_sizes(layout: Layout, least: int, reason: str) -> None:
+    """Refuse a group with fewer than `least` values. `reason` ends the sentence that names the group."""
     if layout.sizes.min() < least:
         table, group = divmod(int(layout.sizes.argmin()), len(layout.labels))
         place = layout.in_table(table) if len(layout.sizes) > 1 else ""

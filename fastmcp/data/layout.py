@@ -22,7 +22,7 @@ class Resamples(NamedTuple):
     failures: str = ""  # sentences about the fits that have no score
 
     def sizes(self) -> Floats:
-        """Those of a layout with a value for each split."""
+        """The `sizes` of a layout in which each model has a value for each split."""
         _, models, splits = self.by_split.shape
         return np.full((1, models), float(splits))
 
@@ -79,10 +79,11 @@ class Layout:
         return np.split(self.values, self.ends[:-1], axis=1)
 
     def holding(self, values: Floats) -> "Layout":
+        """The same design with other values."""
         return replace(self, values=np.ascontiguousarray(values).reshape(self.values.shape))
 
     def in_table(self, table: int) -> str:
-        """Words that place an error in a batch."""
+        """Words such as " of table [2, 0]" for an error message. They are empty unless there is a batch."""
         return f" of table {[int(i) for i in np.unravel_index(table, self.batch_shape)]}" if self.batch_shape else ""
 
     def require_finite(self) -> None:
@@ -107,7 +108,7 @@ class Layout:
         return replace(self, values=values, sizes=sizes, batch_shape=(len(values),), resamples=None)
 
     def for_users_code(self, name: str) -> "Layout":
-        """Finite and read-only, so that code from outside need not think of NaN and cannot change the data."""
+        """A read-only layout without NaN, for the user's procedure `name`."""
         self.require_finite()
         layout = self
         if self.omits:

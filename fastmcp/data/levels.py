@@ -36,7 +36,7 @@ class MixedInputs:
         return replace(self, values=self.values[rows])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        """With the levels themselves, for a user's function of (model, X, y)."""
+        """An object array that holds the levels themselves, for a user's function of (model, X, y)."""
         table = self.values.astype(object)
         for column, own in enumerate(self.levels):
             if own:
@@ -44,7 +44,7 @@ class MixedInputs:
         return np.asarray(table, dtype)
 
     def levels_in(self, rows: Any) -> tuple[Levels | None, ...]:
-        """Those that occur in some of the rows."""
+        """For each column, the levels that occur in these rows. None for a column of numbers."""
         return tuple(
             own and tuple(own[at] for at in np.flatnonzero(np.bincount(self.values[rows, column].astype(np.intp))))
             for column, own in enumerate(self.levels)
@@ -52,13 +52,17 @@ class MixedInputs:
 
 
 def read_mixed(X: Any) -> MixedInputs | None:
-    """None if every input is a number. Text that spells numbers is numbers, and so are ordered categories of them."""
+    """Read inputs of which some are levels, or return None if all are numbers.
+
+    Text that spells numbers counts as numbers, and so do ordered categories of numbers.
+    """
     if isinstance(X, MixedInputs):
         return X
     if isinstance(X, np.ndarray) and X.dtype.kind in "fiub":
         return None
     columns = _columns(X)
-    if not any(has_levels := [_has_levels(column) for column in columns.values()]):
+    has_levels = [_has_levels(column) for column in columns.values()]
+    if not any(has_levels):
         return None
     values, levels = zip(*map(_read_column, columns, columns.values(), has_levels), strict=True)
     for name, own, column in zip(columns, levels, columns.values(), strict=True):
@@ -72,7 +76,7 @@ def holds_levels(X: Any) -> bool:
 
 
 def _columns(X: Any) -> dict[str, Any]:
-    """By what an error calls them. Nothing, if X is no table."""
+    """The columns of X, under the names that an error would give them. It is empty if X is not a table."""
     if is_frame(X):
         return {f"X[{name!r}]": column for name, column in entries(X).items()}
     if is_ordered(X) is not None:
@@ -108,7 +112,7 @@ def _has_levels(column: Any) -> bool:
 
 
 def _read_column(name: str, column: Any, has_levels: bool) -> tuple[Floats, Levels | None]:
-    """Levels are sorted, unless they have a declared order, so that the order of the rows does not matter."""
+    """A column's values and levels. The levels are in their declared order or else sorted, whatever the rows' order."""
     if not has_levels:
         return checks.finite_floats(name, column), None
     remedy = "; drop such rows, or give them a level of their own, such as 'missing'"
@@ -128,6 +132,7 @@ def level_order(levels: Sequence[Hashable]) -> list[int]:
 
 
 def _require_plausible(name: str, levels: Levels, column: Any) -> None:
+    """Refuse text that is unlikely to be levels: numbers with a stray word among them, or identifiers."""
     checks.count(f"the number of levels of {name}", len(levels), most=MOST_LEVELS)
     if is_ordered(column) is not None or len(levels) <= _FEW:
         return
@@ -159,31 +164,37 @@ class Coding(tuple[Hashable, ...]):
         by_column: list[Sequence[Hashable]] = []
         for at, own in enumerate(levels):
             name = f"x{at}" if names is None else names[at]
-            dropped = own is not None and (len(own) == 2 or (baseline and len(own) > 2))
-            by_column.append([name] if own is None else [f"{name}={level}" for level in own[dropped:]])
+            if own is None:
+                by_column.append([name])
+            else:
+                drops_first = len(own) == 2 or (baseline and len(own) > 2)
+                by_column.append([f"{name}={level}" for level in (own[1:] if drops_first else own)])
         coding = cls(name for own in by_column for name in own)
         coding.levels, coding.names = levels, names
         coding.sources = np.arange(len(levels)).repeat([len(own) for own in by_column])
         return coding
 
     def apply(self, inputs: MixedInputs) -> Floats:
-        """A level that the training rows lacked is an equal mixture of those that they had."""
+        """The coded matrix. A level that the training rows lacked is an equal mixture of those that they had."""
         memory.require("an indicator for each of these levels", 16 * len(inputs) * len(self))
         return np.hstack(list(self._blocks(inputs)))
 
     def _blocks(self, inputs: MixedInputs) -> Iterator[NDArray[Any]]:
+        """The coded columns that come from each input."""
         for values, known, given, width in zip(
             inputs.values.T, self.levels, inputs.levels, np.bincount(self.sources), strict=True
         ):
             if known is None or given is None:
                 yield values[:, None]
                 continue
-            rows = np.vstack([np.eye(len(known)), np.full(len(known), 1 / len(known))])[:, -width:]
-            places = {level: at for at, level in enumerate(known)}
-            yield rows[np.array([places.get(level, -1) for level in given])[values.astype(np.intp)]]
+            # A row for each known level, and a last one for any other.
+            indicators = np.vstack([np.eye(len(known)), np.full(len(known), 1 / len(known))])[:, -width:]
+            row_of_known = {level: at for at, level in enumerate(known)}
+            row_of_given = np.array([row_of_known.get(level, -1) for level in given])
+            yield indicators[row_of_given[values.astype(np.intp)]]
 
     def read(self, X: Any) -> Floats:
-        """New rows, whose columns are in the fitted order."""
+        """The coded matrix of new rows, whose columns must be in the fitted order."""
         if isinstance(X, MixedInputs):
             return self.apply(X)
         columns = _columns(X)
@@ -199,7 +210,10 @@ class Coding(tuple[Hashable, ...]):
 
 
 def _as_known(name: str, given: Levels | None, known: Levels | None) -> Levels | None:
-    """The levels of new rows as the model has them, since a reader of files may make 3 of "3". Warns of new ones."""
+    """Match the levels of new rows to those of the fit, and warn of unknown ones.
+
+    They are also matched as text, since a reader of files may have turned "3" into 3.
+    """
     if given is None or known is None:
         return None
     own: dict[Hashable, Hashable] = {str(level): level for level in known} | {level: level for level in known}

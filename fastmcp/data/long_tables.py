@@ -22,7 +22,7 @@ class Factor(NamedTuple):
         return Factor([self.levels[level] for level in order], np.argsort(order)[self.codes])
 
     def counting_up(self) -> "Factor":
-        """Levels that number things from 0 or 1 take that order."""
+        """The factor with its levels sorted if they are 0, 1, 2, ... or 1, 2, 3, ..., and otherwise unchanged."""
         if any(set(self.levels) == set(range(first, first + len(self.levels))) for first in (0, 1)):
             return self.reordered(np.argsort(np.array(self.levels)))
         return self
@@ -46,13 +46,17 @@ def read_columns(frame: Any, value: Hashable, keys: Sequence[Key]) -> tuple[Floa
 
 
 def _names_in(frame: Any, key: Key) -> list[Hashable]:
+    """The columns that a key names. A tuple names several, unless it is itself the name of a column."""
     if isinstance(key, list):
         return key
     return list(key) if isinstance(key, tuple) and key not in column_names(frame) else [key]
 
 
 def _factor(columns: dict[Hashable, Any]) -> Factor:
-    """Levels come as they first appear, unless categories declare an order."""
+    """The factor whose levels are the combinations of these columns.
+
+    The levels come as they first appear, unless categories declare an order.
+    """
     parts = [Factor(*factorise(f"column {name!r}", as_labels(values))) for name, values in columns.items()]
     factor = parts[0]
     if len(parts) > 1:
@@ -82,7 +86,8 @@ def crossed(
     cells, counts = np.unique(np.ravel_multi_index(codes, shape), return_counts=True)
     faulty = cells[counts > 1][:1].tolist()
     if not fill and len(cells) < math.prod(shape):
-        faulty.append(int(np.append(cells == np.arange(len(cells)), False).argmin()))
+        in_place = cells == np.arange(len(cells))  # the cells are sorted, so this holds up to the first empty one
+        faulty.append(len(cells) if in_place.all() else int(in_place.argmin()))
     if faulty:
         first = min(faulty)
         levels = [factor.levels[i] for factor, i in zip(factors, np.unravel_index(first, shape), strict=True)]

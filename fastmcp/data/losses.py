@@ -75,14 +75,15 @@ class Loss:
         return self
 
     def _report_misfit(self, message: str) -> None:
+        """Report that the loss does not suit the splits."""
         raise ValueError(message)
 
     def threads(self, n_jobs: int | None) -> int | None:
-        """A user's function holds the GIL, so threads would only get in each other's way."""
+        """The `n_jobs` to score with. A user's function holds the GIL, so it gets one thread."""
         return n_jobs if self.built_in else 1
 
     def on_splits(self, data: Dataset, splits: Splits, predictions: Floats) -> Floats:
-        """From (splits, models, padded test rows) to (splits, models)."""
+        """The losses, (splits, models), of predictions shaped (splits, models, padded test rows)."""
         if self.needs_model:
             raise LacksResponse(f"the loss {self.name} needs more than predictions: give `of_model` each fitted model")
         losses = np.empty(predictions.shape[:2])
@@ -102,7 +103,7 @@ class Loss:
         return self.of_response(test, self.response(model, test))
 
     def response(self, model: Any, test: Dataset) -> Floats:
-        """Predictions in the form of `test.y`, or else (rows, classes)."""
+        """What the loss needs of a model: predictions in the form of `test.y`, or a score for each row and class."""
         if test.classes is None:
             values = test.encoded(model.predict(test.X))
             if self.methods == (PROBABILITIES,) and ((values < 0) | (values > 1)).any():
@@ -120,6 +121,7 @@ class Loss:
         return _by_class(method, np.asarray(answer, np.float64), getattr(model, "classes_", test.classes), test)
 
     def of_response(self, test: Dataset, response: Floats) -> float:
+        """The loss on the rows of `test`, from what `response` gave."""
         if not self.built_in:
             return self._one_number(test.decoded(test.y), test.decoded(response))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -138,17 +140,18 @@ class Loss:
 
 
 def without_rounding(predictions: Floats, train: Dataset, test: Dataset) -> Floats:
-    """A model that is right to rounding on every test row is given the truth, so that exact models tie."""
+    """Replace predictions by the truth where a model is right to rounding on every test row, so exact models tie."""
     if test.classes is not None:
         return predictions
-    sizes, worst = np.abs(train.y), np.abs(predictions - test.y).max(axis=-1, keepdims=True)
+    sizes = np.abs(train.y)
+    worst = np.abs(predictions - test.y).max(axis=-1, keepdims=True)
     if worst.min() > _ROUNDING * sizes.max():  # as is usual, and it spares the median
         return predictions
     return np.where(worst <= _ROUNDING * np.median(sizes), test.y, predictions)
 
 
 def _by_class(method: str, answer: Floats, fitted_classes: Any, test: Dataset) -> Floats:
-    """A column for each class of the data. One that the training rows lacked has the probability 0."""
+    """A model's scores with a column for each class of the data. A class that training lacked has probability 0."""
     assert test.classes is not None
     if method == DECISIONS and answer.ndim == 1:  # of the second class against the first
         answer = np.column_stack([-answer, answer])
@@ -190,17 +193,17 @@ def _balanced_error(truth: Floats, predicted: Floats) -> Any:
 
 
 def _weighted_errors(weights: Floats, truth: Floats, predicted: Floats) -> Any:
-    """With an error's weight by class, the mean over the splits is the balanced error of all their test rows."""
+    """The errors, weighted by class so that their mean over the splits is the balanced error of all test rows."""
     return (weights[truth.astype(np.intp)] * (predicted != truth)).sum(axis=-1)
 
 
 def _log_loss(truth: Floats, probabilities: Floats) -> Any:
-    """With scikit-learn's floor under the probabilities, so that a class that training lacked has a finite cost."""
+    """The log loss, with scikit-learn's floor under the probabilities: a class that training lacked costs finitely."""
     return -np.log(np.maximum(probabilities[np.arange(len(truth)), truth.astype(np.intp)], 2.0**-52)).mean()
 
 
 def _brier(truth: Floats, probabilities: Floats) -> Any:
-    """Summed over the classes or, as is usual for two, of one of them."""
+    """The Brier score: summed over the classes or, as is usual for two, that of one class."""
     classes = probabilities.shape[1]
     total = np.square(probabilities - (truth[:, None] == np.arange(classes))).sum(axis=1).mean()
     return total / 2 if classes == 2 else total
@@ -211,7 +214,8 @@ def _auc(truth: Floats, scores: Floats) -> Any:
     if np.isnan(scores).any():
         return np.nan
     areas = []
-    for label in range(scores.shape[1] == 2, scores.shape[1]):
+    classes = scores.shape[1]
+    for label in [1] if classes == 2 else range(classes):
         members, others = np.sort(scores[truth == label, label]), np.sort(scores[truth != label, label])
         beaten = np.searchsorted(others, members, "left") + np.searchsorted(others, members, "right")  # ties count half
         areas.append(beaten.mean() / (2 * len(others)))

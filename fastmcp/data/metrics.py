@@ -40,7 +40,10 @@ _NAMES_OF_SCORES = {name.removesuffix("_score") for name in _HIGHER} | {"auc", "
 
 @dataclass(frozen=True)
 class Metric(Loss):
-    """`function` gets what a scikit-learn scorer would give it: for two classes, the positive one's column alone."""
+    """A function of (truth, predicted). It gets what a scikit-learn scorer would give it.
+
+    For two classes, that is only the positive class's column of scores.
+    """
 
     sign: int = 1
 
@@ -61,6 +64,7 @@ class Metric(Loss):
         return super().for_splits(data, splits)
 
     def _as_given(self, data: Dataset) -> Dataset:
+        """The data with the classes as `function` is to see them."""
         return data.for_sklearn() if _is_sklearns(self.function) else data
 
     def on_splits(self, data: Dataset, splits: Splits, predictions: Floats) -> Floats:
@@ -88,7 +92,7 @@ class Metric(Loss):
 
 @dataclass(frozen=True)
 class Scorer(Loss):
-    """`function` takes (model, X, y), and asks the model for whatever it needs."""
+    """A function of (model, X, y), which asks the model for whatever it needs. Higher is better."""
 
     @property
     def needs_model(self) -> bool:
@@ -105,22 +109,28 @@ class Scorer(Loss):
 def read_loss(loss: str | Callable[..., float]) -> Loss:
     if not callable(loss):
         return checks.lookup("loss", loss, LOSSES)
-    scorer: Any = loss
-    if all(hasattr(scorer, part) for part in ("_score_func", "_kwargs", "_sign", "_response_method")):
-        # Taken apart, since a scorer of make_scorer would accept no model but scikit-learn's own.
-        metric = _metric(partial(scorer._score_func, **scorer._kwargs))
-        methods = tuple(np.atleast_1d(scorer._response_method).tolist())
-        name = metric.name if scorer._sign > 0 else f"neg_{metric.name}"
-        usual_task = metric.usual_task if PREDICT in methods else CLASSIFICATION
-        return replace(
-            metric, name=name, methods=methods, usual_task=usual_task, higher_is_better=True, sign=scorer._sign
-        )
+    if all(hasattr(loss, part) for part in ("_score_func", "_kwargs", "_sign", "_response_method")):
+        return _metric_of_scorer(loss)
     required = [name for name, default in _defaults(loss).items() if default is inspect.Parameter.empty]
     if not _is_sklearns(loss) and (len(required) == 3 or required == ["estimator"]):
         return Scorer(_name(loss), loss, higher_is_better=True)
     if _is_sklearns(loss) and not _name(loss).endswith(_HIGHER_ENDINGS + _LOWER_ENDINGS):
         raise ValueError(f"{_name(loss)} is neither a score nor a loss; to use it as one, wrap it in make_scorer")
     return _metric(loss)
+
+
+def _metric_of_scorer(scorer: Any) -> Metric:
+    """Take a result of `make_scorer` apart, since it would accept no model but scikit-learn's own."""
+    metric = _metric(partial(scorer._score_func, **scorer._kwargs))
+    methods = tuple(np.atleast_1d(scorer._response_method).tolist())
+    return replace(
+        metric,
+        name=metric.name if scorer._sign > 0 else f"neg_{metric.name}",
+        methods=methods,
+        usual_task=metric.usual_task if PREDICT in methods else CLASSIFICATION,
+        higher_is_better=True,
+        sign=scorer._sign,
+    )
 
 
 def _metric(function: Callable[..., Any]) -> Metric:
@@ -139,7 +149,7 @@ def _metric(function: Callable[..., Any]) -> Metric:
 
 
 def warn_of_misuse(loss: Loss, task: str) -> None:
-    """Of a function that seems turned the wrong way, or to want more than predicted classes."""
+    """Warn of a function whose best value seems to be taken the wrong way, or that seems to need probabilities."""
     if not isinstance(loss, Metric):
         return
     highest_wins = loss.higher_is_better and loss.sign > 0
@@ -158,7 +168,7 @@ def warn_of_misuse(loss: Loss, task: str) -> None:
 
 
 def _seems_higher_is_better(function: Any) -> bool | None:
-    """None where nothing tells."""
+    """Guess from a function's name or, where that is harmless, from a trial call. None if neither tells."""
     name = _name(function)
     if _is_sklearns(function):
         return name.endswith(_HIGHER_ENDINGS) if name.endswith(_HIGHER_ENDINGS + _LOWER_ENDINGS) else None
@@ -174,7 +184,7 @@ def _seems_higher_is_better(function: Any) -> bool | None:
 
 
 def _is_formula(function: Any) -> bool:
-    """Whether it refers to nothing but NumPy and math. Any other function may keep a record of a trial call."""
+    """Whether a function uses nothing but NumPy and math, so that a trial call can have no side effect."""
     inner = _innermost(function)
     if not inspect.isfunction(inner) or inner.__closure__ or getattr(function, "args", ()):
         return False
@@ -201,7 +211,7 @@ def _is_sklearns(function: Any) -> bool:
 
 
 def _names_used(function: Any) -> set[str]:
-    """What a user's function refers to, which shows a metric that it wraps."""
+    """The names that a function refers to. They show which of scikit-learn's metrics it wraps."""
     if _is_sklearns(function):
         return {_name(function)}
     code = getattr(_innermost(function), "__code__", None)
@@ -209,7 +219,7 @@ def _names_used(function: Any) -> set[str]:
 
 
 def _defaults(function: Any) -> dict[str, Any]:
-    """By the name of each argument, `Parameter.empty` where it is required."""
+    """The default of each argument, by name. That of a required one is `Parameter.empty`."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):  # as for some compiled functions

@@ -17,14 +17,15 @@ _OTHER_NAMES = "run|seed|trial|iteration|index|id|row|obs|block|subject|subj|par
 _NUMBERING = re.compile(
     rf"({'|'.join(_SPLIT_NAMES)}|{_OTHER_NAMES})s?(?:[ ._]?(?:id|idx|index|no|number))?", re.IGNORECASE
 )
-# From this many rows on, 1, 2, 3, ... is no chance under any name: beside measurements, and beside counts.
-_LONG_RUN, _LONG_RUN_AMONG_COUNTS = 5, 10
+_LONG_RUN = 5  # rows, from which a column 1, 2, 3, ... is unlikely to be data, whatever its name
+_LONG_RUN_AMONG_COUNTS = 10  # the same, where another column holds whole numbers too
 
 
 def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list[Hashable]]:
-    """The columns of a wide table that only number its rows, and those that may.
+    """Two lists of a wide table's columns: those that surely only number its rows, and those that may.
 
-    A model or a group can be called "split", and among other whole numbers its own may count up by chance.
+    There is doubt because a model or a group can be called "split", and among counts its values may count up by chance.
+    docs/tables.md gives the rules.
     """
     roles = {name: role for name in columns if (role := split_role(name)) and len(shape_of(columns[name])) == 1}
     if not roles or len(roles) == len(columns):
@@ -42,16 +43,17 @@ def split_columns(columns: Mapping[Hashable, Any]) -> tuple[list[Hashable], list
 
 
 def split_role(name: Hashable) -> str | None:
-    """What a name such as "Fold_id" says that its column numbers."""
+    """What a column's name says that it numbers, such as "fold" for "Fold_id". None for any other name."""
     match = _NUMBERING.fullmatch(name) if isinstance(name, str) else None
     return match[1].lower() if match else None
 
 
 def without_split_columns(columns: Mapping[Hashable, Any], noun: str) -> dict[Hashable, Any]:
+    """Drop the columns that surely number the rows, and warn of doubtful ones. `noun` says what a column holds."""
     sure, doubtful = split_columns(columns)
     kept = {name: values for name, values in columns.items() if name not in sure}
+    remedy = "drop it, or name it with block=" if noun == "group" else "drop it"
     for name in dict.fromkeys(doubtful + _row_counters(kept)):
-        remedy = "drop it, or name it with block=" if noun == "group" else "drop it"
         checks.warn(f"column {name!r} is read as a {noun}; if it only numbers the rows, {remedy}")
     for name in sure:
         if _is_whole(columns[name]) and not _is_in_order(columns[name]):
@@ -60,7 +62,7 @@ def without_split_columns(columns: Mapping[Hashable, Any], noun: str) -> dict[Ha
 
 
 def _row_counters(columns: Mapping[Hashable, Any]) -> list[Hashable]:
-    """The column that is 1, 2, 3, ... or 0, 1, 2, ..., whatever its name, if it alone counts up."""
+    """In a list, the column of any name that is 1, 2, 3, ... or 0, 1, 2, ..., if no other column counts up."""
     long = {name: values for name, values in columns.items() if shape_of(values) >= (_LONG_RUN,)}
     runs = [name for name, values in long.items() if _is_run(values)]
     if len(runs) != 1 or len(columns) == 1 or as_labels(long[runs[0]])[0] not in (0, 1):
@@ -90,7 +92,7 @@ def _is_in_order(values: Any) -> bool:
 
 
 def _counted_levels(values: NDArray[Any]) -> int:
-    """How many there are, if they are equally frequent and are words or count up from 0 or 1. Else 0."""
+    """The number of levels, if they are equally frequent and are words or count up from 0 or 1. Otherwise 0."""
     counts = Counter(values.tolist() if values.dtype.kind in "iufUO" else ())
     words = all(isinstance(level, str) and level[:1].isalpha() for level in counts)
     counting = any(counts.keys() == set(range(first, first + len(counts))) for first in (0, 1))

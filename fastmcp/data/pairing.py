@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import checks
+from fastmcp._core.checks import Ints
 from fastmcp.data.frames import as_column, index_of, is_frame, shape_of
 
 _PLAIN = frozenset({np.ndarray, type(None)})  # a small `evaluate` would feel any further look at these
@@ -22,7 +23,7 @@ def paired(**inputs: Any) -> list[Any]:
 
 
 def paired_along_last_axis(**inputs: Any) -> list[Any]:
-    """For inputs that broadcast. A frame of one column is that column, and a wider one ends in its columns."""
+    """`paired` for inputs that broadcast. A frame of one column is that column; a wider one is paired on both axes."""
     values = [as_column(each) for each in inputs.values()]
     if all(index_of(each) is None for each in values):
         return values
@@ -37,13 +38,13 @@ def paired_along_last_axis(**inputs: Any) -> list[Any]:
 
 
 def paired_blocks(groups: Mapping[Hashable, Any], noun: str, fill: bool = False) -> dict[Hashable, Any]:
-    """Groups whose rows are blocks or splits. A block that one lacks is refused or, with `fill`, NaN there."""
+    """Pair groups whose rows are blocks or splits. A block that one lacks is refused or, with `fill`, NaN there."""
     names = [f"{noun} {label!r}" for label in groups]
     return dict(zip(groups, _in_one_order(names, list(groups.values()), in_blocks=True, fill=fill), strict=True))
 
 
 def by_name(name: str, values: Any, labels: Sequence[Hashable] | None) -> Any:
-    """A series with a value for each of a frame's columns, in their order."""
+    """Put a series that has a value for each column of X in the order of those columns, `labels`."""
     if labels is None or index_of(values) is None:
         return values
     series = as_column(values)
@@ -51,21 +52,21 @@ def by_name(name: str, values: Any, labels: Sequence[Hashable] | None) -> Any:
 
 
 def _in_one_order(names: list[str], inputs: list[Any], in_blocks: bool, fill: bool = False) -> list[Any]:
+    """Apply the rule, whose cases docs/tables.md lists. `names` are what messages call the inputs."""
     indexed = [position for position, each in enumerate(inputs) if index_of(each) is not None]
     if len(indexed) < 2 or all(inputs[position].index.equals(inputs[indexed[0]].index) for position in indexed[1:]):
         return inputs
     indexes = _comparable([inputs[position].index for position in indexed])
     numbers, labels = indexes[0].append(indexes[1:]).factorize(use_na_sentinel=False)
     codes = np.split(numbers, np.cumsum([len(index) for index in indexes])[:-1])
-    # A default index beside one that runs past it: a part of some table, of which one input has been made anew.
+    # A default index says nothing beside one that runs past it: the rows are part of some table, and one input is new.
     telling = [
         own
         for own, index in zip(codes, indexes, strict=True)
         if in_blocks or len(own) == len(labels) or not _is_default(index)
     ]
-    distinct = {own.tobytes(): np.unique(own) for own in telling}
-    if not distinct or np.bincount(np.concatenate(list(distinct.values()))).max() == 1:
-        return inputs  # no label is shared, as among the slices of a long frame
+    if not _share_labels(telling):  # as among the slices of a long frame
+        return inputs
 
     one_set = all(len(own) == len(labels) for own in codes)
     all_indexed = len(indexed) == sum(shape_of(each) != () for each in inputs)
@@ -86,8 +87,14 @@ def _in_one_order(names: list[str], inputs: list[Any], in_blocks: bool, fill: bo
     return inputs
 
 
+def _share_labels(codes: list[Ints]) -> bool:
+    """Whether two indexes that differ have a label in common. Each is given as the codes of its labels."""
+    distinct = {own.tobytes(): np.unique(own) for own in codes}
+    return bool(distinct) and bool(np.bincount(np.concatenate(list(distinct.values()))).max() > 1)
+
+
 def _comparable(indexes: list[Any]) -> list[Any]:
-    """Without the levels that tell the inputs apart and not their rows, and with the rest in one order."""
+    """Indexes with their levels in one order, and without levels that are constant within each input."""
     names = list(indexes[0].names)
     if len(names) == 1 or len(set(names)) < len(names) or any(set(index.names) != set(names) for index in indexes):
         return indexes

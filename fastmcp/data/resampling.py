@@ -22,24 +22,26 @@ _JOB = "listing the rows of these splits"
 
 
 def check_split_rows(splits: int, rows: int, bytes_a_row: float = 0) -> None:
+    """Refuse a design whose lists of rows would be past the limit, or past the memory at `bytes_a_row`."""
     if splits * rows > MOST_SPLIT_ROWS:
         checks.count("splits x rows", splits * rows, most=MOST_SPLIT_ROWS)
     memory.require(_JOB, splits * (bytes_a_row * rows + 16))
 
 
 def _batches(splits: int, rows: int) -> list[slice]:
-    """Few enough splits that their temporary arrays are small."""
+    """Slices of the splits, each short enough for its temporary arrays to stay small."""
     return slices(splits, 1 + ROWS_AT_ONCE // rows)
 
 
 def _numpy_seeds(keys: Keys) -> Keys:
+    """For each key, the four words with which NumPy's `SeedSequence` would seed a generator."""
     words = np.empty((len(keys), 4), np.uint64)
     seed_sequence.state_words(keys, words)
     return words
 
 
 def _rows_of_groups(groups: Rows, counts: Ints, group_of_row: Ints) -> tuple[Rows, Ints]:
-    """One side of some splits, from padded lists of groups to padded lists of their rows and the lengths."""
+    """Turn the training or the test sets of some splits from padded lists of groups into those of rows, with sizes."""
     members, rows = np.bincount(group_of_row), np.arange(len(group_of_row))
     sizes = np.array([members[own[:count]].sum() for own, count in zip(groups, counts, strict=True)], np.int64)
     memory.require(_JOB, groups.nbytes + 4 * len(sizes) * int(sizes.max()))
@@ -68,11 +70,11 @@ class Design(ABC):
 
 
 class UnitDesign(Design):
-    """Splits units, which are rows or else whole groups, and keeps the classes in proportion."""
+    """A design that splits units, which are rows or else whole groups, and keeps the classes in proportion."""
 
     @abstractmethod
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
-        """`by_stratum` lists the units, stratum by stratum, and `ends` where each stratum ends."""
+        """The splits of the units. `by_stratum` lists them stratum by stratum, and `ends` says where each ends."""
 
     def _needs(self) -> tuple[int, str]:
         """The fewest units that can be split, and what needs them."""
@@ -87,7 +89,8 @@ class UnitDesign(Design):
         if data.classes is None:
             self._require(len(data.y), "points", "X")
             return self._split_units(np.arange(len(data.y)), np.array([len(data.y)]), key)
-        counts, (least, needer) = np.bincount(data.y.astype(np.intp), minlength=len(data.classes)), self._needs()
+        counts = np.bincount(data.y.astype(np.intp), minlength=len(data.classes))
+        least, needer = self._needs()
         if counts.min() < least:
             raise ValueError(
                 f"class {data.classes.tolist()[counts.argmin()]!r} of y is too small to split: "
@@ -101,7 +104,7 @@ class UnitDesign(Design):
             raise ValueError(f"too few {units} for {needer}: {holder} has {count}")
 
     def _split_groups(self, data: Dataset, key: int) -> Splits:
-        """A group's stratum is its commonest class."""
+        """Split whole groups. A group's stratum is its commonest class."""
         _, group_of_row = np.unique(np.asarray(data.groups), return_inverse=True)
         count = int(group_of_row.max()) + 1
         self._require(count, "groups", "groups")
@@ -122,11 +125,11 @@ class UnitDesign(Design):
 
 
 class RandomDesign(UnitDesign):
-    """Its kernel splits any number of data sets in one call."""
+    """A design whose kernel draws the splits of any number of data sets in one call."""
 
     @abstractmethod
     def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
-        """`_split_units` for one data set for each key, which lie end to end."""
+        """As `_split_units`, for a data set for each key. The data sets lie end to end."""
 
     def _split_units(self, by_stratum: Ints, ends: Ints, key: int) -> Splits:
         return self._deal(by_stratum, ends, np.array([key], np.uint64))
@@ -164,10 +167,11 @@ class KFold(RandomDesign):
         return self.repeats * self.folds
 
     def fits(self, rows: int) -> bool:
+        """Whether so many rows are enough for the folds, and within the limit."""
         return self.folds <= rows <= MOST_SPLIT_ROWS // (self.folds * self.repeats)
 
     def mean_sizes(self, rows: int) -> tuple[float, float]:
-        """Of the training and the test sets."""
+        """The mean numbers of rows in a training set and in a test set."""
         return rows * (self.folds - 1) / self.folds, rows / self.folds
 
     def training_rows(self, splits: Splits) -> float:
@@ -175,7 +179,7 @@ class KFold(RandomDesign):
 
     def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
         rows, count = len(by_stratum), len(keys) * self.repeats * self.folds
-        check_split_rows(count, rows, 4)
+        check_split_rows(count, rows, bytes_a_row=4)
         train = np.empty((count, rows - rows // self.folds), np.uint32)
         test = np.empty((count, -(-rows // self.folds)), np.uint32)
         splits = Splits(train, np.empty(count, np.int64), test, np.empty(count, np.int64))
@@ -199,13 +203,15 @@ class Holdout(RandomDesign):
     repeats: int = 1
 
     def __post_init__(self) -> None:
-        is_count = isinstance(self.test_size, int | np.integer)
-        size = (checks.count if is_count else checks.level)("test_size", self.test_size)
+        if isinstance(self.test_size, int | np.integer):
+            size: float = checks.count("test_size", self.test_size)
+        else:
+            size = checks.level("test_size", self.test_size)
         vars(self).update(test_size=size, repeats=checks.count("repeats", self.repeats))
 
     def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
         units, count = len(by_stratum), len(keys) * self.repeats
-        check_split_rows(count, units, 4)
+        check_split_rows(count, units, bytes_a_row=4)
         size = int(self.test_size) if self.test_size >= 1 else max(1, round(self.test_size * units))
         if size >= units:
             raise ValueError(f"test_size={self.test_size:g} leaves nothing of {units} to train on")
@@ -251,9 +257,11 @@ class _AllButOne(NDArrayOperatorsMixin):
 
     @classmethod
     def side(cls, unit_of_row: Ints) -> tuple[Rows, Ints]:
-        """The training sets and their sizes."""
+        """The training sets and their sizes. The sets are a plain array unless that would be large."""
         train = cls(unit_of_row)
-        return train[:] if math.prod(train.shape) <= ROWS_AT_ONCE else cast(Rows, train), train.sizes
+        if math.prod(train.shape) <= ROWS_AT_ONCE:
+            return train[:], train.sizes
+        return cast(Rows, train), train.sizes
 
 
 @dataclass(frozen=True)
@@ -312,7 +320,7 @@ class Bootstrap(RandomDesign):
 
     def _deal(self, by_stratum: Ints, ends: Ints, keys: Keys) -> Splits:
         units, count = len(by_stratum), len(keys) * self.repeats
-        check_split_rows(count, units, 5.5)  # 37% of the rows are out of the bag
+        check_split_rows(count, units, bytes_a_row=5.5)  # 37% of the rows are listed again, as out of the bag
         if len(ends) == units:
             raise ValueError("too few groups for a bootstrap: every class has one, so none is ever left out")
         train, test_sizes = np.empty((count, units), np.uint32), np.empty(count, np.int64)

@@ -17,9 +17,9 @@ _MOST_PLAIN_CODES = 10  # as of digits; a longer run of whole numbers is as like
 
 
 def task_of(y: Any, most_coded: int) -> str:
-    """Classes are labels, or from 2 to `most_coded` whole numbers that each occur twice on average.
+    """Whether y is for classification or for regression, with a warning where it looks like the other.
 
-    There is a warning where y looks like the other task.
+    Classes are labels, or from 2 to `most_coded` whole numbers that each occur twice on average.
     """
     values = as_labels(y)
     ordered = is_ordered(as_column(y))
@@ -61,17 +61,19 @@ def _is_label(value: Any) -> bool:
 
 
 def _may_be_codes(distinct: Floats, rows: int) -> bool:
+    """Whether these distinct values could number classes: they are few, whole, and repeat."""
     return 2 <= len(distinct) <= min(MOST_CODED_CLASSES, max(2, rows // 2)) and not (distinct % 1).any()
 
 
 def _are_plain_codes(values: Floats) -> bool:
-    """A short run such as 0, 1, 2, in which none is rare."""
+    """Whether the values are a short run such as 0, 1, 2, in which each occurs at least twice."""
     distinct, counts = np.unique(values, return_counts=True)
     is_run = distinct[0] in (-1, 0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     return bool(is_run and len(distinct) <= _MOST_PLAIN_CODES and counts.min() > 1)
 
 
 def _doubt_of_labels(labels: NDArray[Any], categorical: bool) -> str:
+    """Why these labels may not be classes, in words for a warning. It is empty if there is no doubt."""
     classes = sum(not is_missing(label) for label in set(labels.ravel().tolist()))
     scattered = 2 * classes > labels.size
     if classes <= 2 or (categorical and not scattered):
