@@ -1,1 +1,1 @@
-"""The studentized range, and its relative behind Dunnett's and Hsu's tests."""
+"""The distributions behind the tests: t and F, the studentized range, and the maxima of several t statistics."""

@@ -57,6 +57,7 @@ def root_f_quantile(alpha: float, df_between: int, df_within: Floats) -> Floats:
 
 
 def _body_of_f_tail(f: Floats, df_between: Any, df_within: Any) -> Floats:
+    """P(F > f) from SciPy. It is accurate down to `_FAR_TAIL`."""
     df_within = np.minimum(df_within, _KNOWN_VARIANCE_DF)
     if not _OLD_SCIPY:
         return np.asarray(special.fdtrc(df_between, df_within, f))[()]
@@ -76,6 +77,7 @@ def _body_of_f_tail(f: Floats, df_between: Any, df_within: Any) -> Floats:
 
 
 def _at(where: Any, *arrays: Any) -> list[Floats]:
+    """The entries of each array where a mask holds, after broadcasting to the mask's shape."""
     return [np.broadcast_to(array, where.shape)[where] for array in arrays]
 
 

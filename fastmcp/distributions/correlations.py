@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from fastmcp._core.checks import Floats
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp.distributions.dunnett import log_factor_tail
 from fastmcp.distributions.largest import Bounded, Largest, Range, Single, Tabulated
 from fastmcp.distributions.sampled_maximum import SampledMaximum
@@ -14,7 +14,7 @@ MOST_STATISTICS = 1000
 ROUNDING = 1e-6  # of a correlation that was inverted, or kept in single precision
 
 _SAME = 1 - 1e-8  # from this correlation on, two statistics count as one
-_FEW = 64  # statistics, up to which many distributions are kept
+_FEW = 64  # statistics; for more than these, the caches keep few distributions, since their keys are large
 _FITS = 1e-9  # how far a correlation may lie from an exact form
 _MOST_SQUARED_LOADING = 1 - 1e-5  # past it, the steps of the factor's integral are too many
 
@@ -27,15 +27,16 @@ def require_few(count: int) -> None:
 
 
 def rounded(correlation: Floats, bits: int) -> Floats:
-    """So that matrices which differ by the rounding of their units are, nearly always, the same."""
-    multiples: Floats = np.rint(correlation * 2.0**bits) * 2.0**-bits + 0.0
-    return multiples
+    """A correlation rounded to so many binary places, so that matrices which differ by rounding share a cache entry."""
+    multiples: Floats = np.rint(correlation * 2.0**bits) * 2.0**-bits
+    return multiples + 0.0  # which turns -0 into 0, whose bytes differ
 
 
 def largest_of(correlation: Floats, sides: int) -> Largest:
-    """For a symmetric matrix, in which a statistic without error has zeros. Those do not count.
+    """The distribution of the largest statistic, from a symmetric matrix of correlations.
 
-    The last few are kept, for p-values and intervals to share.
+    A statistic without error has a row of zeros, and does not count. Recent results are cached, since p-values and
+    intervals need the same ones.
     """
     cached = _of_few if len(correlation) <= _FEW else _of_many
     return cached(correlation.tobytes(), sides)
@@ -52,7 +53,8 @@ def _from_bytes(entries: bytes, sides: int) -> Largest:
     return Bounded(exact or sampled(correlation, sides), len(correlation), sides, spread)
 
 
-_of_few, _of_many = functools.lru_cache(1024)(_from_bytes), functools.lru_cache(4)(_from_bytes)
+_of_few = functools.lru_cache(1024)(_from_bytes)
+_of_many = functools.lru_cache(4)(_from_bytes)
 
 
 def _require_semidefinite(correlation: Floats) -> None:
@@ -66,9 +68,9 @@ def _require_semidefinite(correlation: Floats) -> None:
 
 
 def _distinct(correlation: Floats, sides: int) -> tuple[Floats, int, float]:
-    """Without the statistics that repeat an earlier one, and with the `spread` of `Bounded`.
+    """Drop the statistics that repeat an earlier one. Returns the correlation, the sides and `Bounded.spread`.
 
-    If each statistic has its opposite, one side is as good as two.
+    If each statistic has its opposite, a maximum on one side is the same as one on two.
     """
     if sides == 1 and (correlation.min(axis=1) <= -_SAME).all():
         sides = 2
@@ -82,6 +84,7 @@ def _distinct(correlation: Floats, sides: int) -> tuple[Floats, int, float]:
 
 
 def _exact(correlation: Floats, sides: int) -> Largest | None:
+    """The distribution if it is a studentized range or has one factor, and otherwise None."""
     if sides == 2 and (groups := _groups_of_range(correlation)):
         return Range(groups)
     loadings = factor_loadings(correlation)
@@ -89,10 +92,11 @@ def _exact(correlation: Floats, sides: int) -> Largest | None:
 
 
 def _exact_in_blocks(correlation: Floats, sides: int) -> Largest | None:
-    """Where the statistics fall into independent sets with exact forms, as for the pairs within each level."""
-    linked, first = np.abs(correlation) > _FITS, np.arange(len(correlation))
-    while not np.array_equal(reached := np.where(linked, first, len(first)).min(axis=1), first):
-        first = reached[reached]
+    """The distribution if the statistics fall into independent sets that each have an exact form, or else None.
+
+    The pairs within each level of a factor are an example.
+    """
+    first = _first_of_component(np.abs(correlation) > _FITS)
     if not first.any():
         return None
     blocks = []
@@ -109,6 +113,16 @@ def _exact_in_blocks(correlation: Floats, sides: int) -> Largest | None:
         return logs
 
     return Tabulated(log_tail, len(correlation), sides)
+
+
+def _first_of_component(linked: Flags) -> Ints:
+    """For each node of a graph, the first node that is connected with it. Each node must be linked to itself."""
+    first = np.arange(len(linked))
+    while True:
+        reached = np.where(linked, first, len(first)).min(axis=1)
+        if np.array_equal(reached, first):
+            return first
+        first = reached[reached]
 
 
 def _groups_of_range(correlation: Floats) -> int:
@@ -129,7 +143,7 @@ def _groups_of_range(correlation: Floats) -> int:
 
 
 def factor_loadings(correlation: Floats) -> Floats | None:
-    """The l for which each correlation is l_i l_j, as between comparisons with one control."""
+    """The l for which each correlation is l_i l_j, as in comparisons with one control, or None if there are none."""
     between = correlation - np.eye(len(correlation))
     a, b = divmod(int(np.abs(between).argmax()), len(between))
     if abs(between[a, b]) <= _FITS:
@@ -147,7 +161,10 @@ def factor_loadings(correlation: Floats) -> Floats | None:
 
 
 def one_factor(loadings: Floats, sides: int) -> Largest:
-    """The factor's sign is free, and on two sides so is each statistic's."""
+    """The distribution for these loadings on one factor.
+
+    They are put in a standard form for the cache: the factor's sign is free, and on two sides so is each statistic's.
+    """
     if len(loadings) == 1:
         return Single(sides)
     turned = np.abs(loadings) if sides == 2 else loadings * np.sign(loadings[np.abs(loadings).argmax()])
@@ -165,18 +182,26 @@ def _one_factor(ascending: bytes, sides: int) -> Largest:
 
 
 def sampled(correlation: Floats, sides: int) -> Largest:
-    """The general algorithm. It gets the statistics in an order and with signs that do not depend on the caller's."""
-    correlation = rounded(correlation, 32)
-    # Each next one is the most correlated with a mixture of those before it. Only symmetries tend to leave ties.
+    """The distribution for any correlation, by sampling.
+
+    The statistics are first given an order and signs of their own, so the result does not depend on the caller's.
+    """
+    correlation = _in_standard_order(rounded(correlation, 32), sides)
+    return SampledMaximum(correlation, sides) if len(correlation) > _FEW else _sampled_few(correlation.tobytes(), sides)
+
+
+def _in_standard_order(correlation: Floats, sides: int) -> Floats:
+    """Each next statistic is the most correlated with a mixture of those before it. Only symmetries leave ties."""
     order, signs = np.empty(len(correlation), np.int64), np.ones(len(correlation))
-    priority, leaning = 1e-3 * np.abs(correlation).sum(axis=1), np.zeros(len(correlation))
+    priority = 1e-3 * np.abs(correlation).sum(axis=1)  # it picks the first, and breaks ties
+    leaning = np.zeros(len(correlation))  # each statistic's covariance with the mixture
     for place in range(len(correlation)):
         order[place] = row = (priority + (np.abs(leaning) if sides == 2 else leaning)).argmax()
         signs[place] = -1 if sides == 2 and leaning[row] < 0 else 1
         leaning += signs[place] / math.log(place + 2.5) * correlation[row]
         priority[row] = -np.inf
-    correlation = correlation[order][:, order] * signs * signs[:, None] + 0.0
-    return SampledMaximum(correlation, sides) if len(order) > _FEW else _sampled_few(correlation.tobytes(), sides)
+    ordered: Floats = correlation[order][:, order] * signs * signs[:, None]
+    return ordered + 0.0  # which turns -0 into 0, whose bytes differ
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """A tail or density for known variance, tabulated once, and studentized for any degrees of freedom."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 from fastmcp._core.checks import Floats
 from fastmcp.kernels.distributions import panels, studentized
 
+ROOT_2 = math.sqrt(2)  # from a t statistic to the scale of a range
+
 
 def relative_cost(df: Floats) -> float:
     """Roughly how much longer a studentized value takes at the smallest of `df` than at a large one."""
@@ -15,7 +18,7 @@ def relative_cost(df: Floats) -> float:
 
 
 class Curve(NamedTuple):
-    """F(r), on the scale of a range: a falling tail decays like exp(-r^2 / 4)."""
+    """A tabulated function F(r) for known variance. r is on the scale of a range: a tail decays like exp(-r^2 / 4)."""
 
     table: Floats
     shape: Floats

@@ -26,12 +26,18 @@ _ALIKE = 2.0  # a ratio of variances within which axes are mixed
 
 
 class Histogram:
-    """It grows by pairs of points. `count(start, stop, counts)` takes about `steps` for each, and enters `values`."""
+    """A histogram for each replicate, which grows by pairs of quasi-random points.
+
+    `count(start, stop, counts)` enters those pairs. Each pair takes about `steps` of arithmetic, and adds `values`
+    entries.
+    """
 
     def __init__(self, count: Callable[[int, int, Ints], None], steps: int, values: int) -> None:
-        self._count, self._at_once = count, max(_STEPS_IN_A_CALL // steps, 1)
+        self._count = count
+        self._at_once = max(_STEPS_IN_A_CALL // steps, 1)
         self._counts = np.zeros((2 * directions.BINS, directions.REPLICATES), np.int64)
-        self.pairs, self.most_pairs = 0, min(_MOST_PAIRS, _MOST_VALUES // (2 * values))
+        self.pairs = 0
+        self.most_pairs = min(_MOST_PAIRS, _MOST_VALUES // (2 * values))
 
     @classmethod
     def of_maxima(cls, loadings: Floats, sides: int) -> "Histogram":
@@ -70,15 +76,16 @@ class Histogram:
 
 
 def occupied(entries: NDArray[Any]) -> slice:
-    """From the first that is not 0 to the last, or all if none is."""
+    """The slice from the first entry that is not 0 to the last. If all are 0, it covers them all."""
     flags = (entries != 0).tobytes()
     return slice(flags.find(1), flags.rfind(1) + 1) if 1 in flags else slice(0, len(flags))
 
 
 def loadings_of(correlation: Floats) -> Floats:
-    """(statistics, rank), for a rank of at least 2. The longest axes come first, where Sobol's points are most even.
+    """The L, (statistics, rank), for which the correlation is L L'. The rank is at least 2.
 
-    Axes of like length are mixed. Otherwise turning one's sign could merely swap two statistics, and gain nothing.
+    The longest axes come first, where Sobol's points are most even. Axes of like length are mixed. Otherwise turning
+    one's sign could merely swap two statistics, and gain nothing.
     """
     axes = np.zeros((min(len(correlation), MOST_RANK + 1), len(correlation)))
     rank = max(principal_axes.factorise(np.ascontiguousarray(correlation), axes), 2)
@@ -88,7 +95,8 @@ def loadings_of(correlation: Floats) -> Floats:
         )
     variances = np.square(axes[:rank]).sum(axis=1)
     order = np.argsort(-variances, kind="stable")
-    axes, variances, start = axes[order], variances[order], 0
+    axes, variances = axes[order], variances[order]
+    start = 0
     while start < rank:
         end = int(np.count_nonzero(_ALIKE * variances >= variances[start]))
         if end - start > 1:
@@ -100,7 +108,7 @@ def loadings_of(correlation: Floats) -> Floats:
 
 @functools.lru_cache(maxsize=32)
 def _rotation(size: int) -> Floats:
-    """One without symmetries: two cosine transforms, each after a fixed random choice of signs."""
+    """An orthogonal matrix without symmetries: two cosine transforms, each after a fixed random choice of signs."""
     halves = np.arange(size) + 0.5
     cosines = np.cos(np.outer(halves, halves) * (math.pi / size)) * math.sqrt(2 / size)
     signs = 1 - 2.0 * (np.random.PCG64(1).random_raw((2, size)) >> 63)
@@ -109,7 +117,7 @@ def _rotation(size: int) -> Floats:
 
 
 def _padded(loadings: Floats) -> NDArray[np.float32]:
-    """Repeating a row changes no maximum."""
+    """The loadings in single precision, filled up to the kernels' multiple with repeats, which change no maximum."""
     rows = -(-len(loadings) // directions.ROWS_AT_ONCE) * directions.ROWS_AT_ONCE
     return loadings[np.arange(rows) % len(loadings)].astype(np.float32)
 
@@ -127,7 +135,7 @@ def _direction_numbers(dimensions: int) -> NDArray[np.uint32]:
 
 @functools.lru_cache(maxsize=32)
 def _scrambled(rank: int) -> NDArray[np.uint32]:
-    """The kernels' `sobol`. Each replicate has its own linear scrambling and digital shift (Matousek 1998)."""
+    """The kernels' argument `sobol`. Each replicate has its own linear scrambling and digital shift (Matousek 1998)."""
     numbers = _direction_numbers(rank)[:, :, None]
     chance = np.random.PCG64(0).random_raw((rank, len(numbers) + 1, directions.REPLICATES)) >> 32
     *columns, shifts = chance.astype(np.uint32).swapaxes(0, 1)

@@ -11,8 +11,8 @@ from scipy import special
 
 from fastmcp._core.checks import Floats
 from fastmcp._core.threads import check_stop
-from fastmcp.distributions.curve import Curve
-from fastmcp.distributions.largest import LIMITS, ROOT_2, tail_curve
+from fastmcp.distributions.curve import ROOT_2, Curve
+from fastmcp.distributions.largest import LIMITS, tail_curve
 from fastmcp.kernels.distributions import normal_maximum
 
 _FAR = 30.0  # past this limit the tail is under 1e-197, and goes on as a normal tail
@@ -23,7 +23,7 @@ _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1)
 
 @dataclass(frozen=True)
 class DunnettDistribution:
-    """Its methods take valid, flat arrays of one length."""
+    """Dunnett's distribution for groups of these sizes. Its methods take valid, flat arrays of one length."""
 
     control_size: float
     other_sizes: tuple[float, ...]
@@ -32,8 +32,9 @@ class DunnettDistribution:
     def sf(self, t: Floats, df: Floats) -> Floats:
         """P(max T > t), or P(max |T| > t)."""
         p = np.where(t > 0, 0.0, 1.0)
-        for sign in (1,) if self.two_sided else (1, -1):
-            side = (t > 0 if self.two_sided else (t >= 0) == (sign > 0)) & np.isfinite(t)
+        by_sign = {1: t > 0} if self.two_sided else {1: t >= 0, -1: t < 0}
+        for sign, side in by_sign.items():
+            side &= np.isfinite(t)
             if side.any():
                 q = ROOT_2 * np.clip(np.abs(t[side]), 1e-300, 1e308)
                 p[side] = np.exp(_curve(self, sign).log_mean(q, df[side]))
@@ -56,13 +57,16 @@ def _curve(distribution: DunnettDistribution, sign: int) -> Curve:
 
 
 def log_factor_tail(z: Floats, counts: Floats, two_sided: bool, sign: int) -> Floats:
-    """At sign * LIMITS, for `counts` normals with each loading tanh(z) on one factor. z ascends to its largest size."""
+    """The log tail, at sign * LIMITS, of the largest of some normals that share one factor.
+
+    `counts` of them have each loading tanh(z). z ascends, and its last entry is the largest in size.
+    """
     loadings, weights = _fewer_groups(z, counts)
 
     def log_ratio(limits: Floats) -> Floats:
-        """Of the tail to that of one normal. It levels off, so a few polynomials cover it."""
+        """The log of the tail over that of one normal. It levels off, so a few polynomials cover it."""
         logs = np.empty(len(limits))
-        at_once = 1 if z[-1] > 4 else len(limits)
+        at_once = 1 if z[-1] > 4 else len(limits)  # a loading near 1 makes each integral long, so heed Ctrl-C
         for start in range(0, len(limits), at_once):
             check_stop()
             at = slice(start, start + at_once)

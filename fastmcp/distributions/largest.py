@@ -14,12 +14,11 @@ from scipy import special
 from fastmcp._core.checks import Floats
 from fastmcp._core.threads import cached_property
 from fastmcp.distributions.classical import t_quantile, t_tail
-from fastmcp.distributions.curve import Curve
+from fastmcp.distributions.curve import ROOT_2, Curve
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.kernels.distributions import panels
 
-ROOT_2 = math.sqrt(2)  # from a t statistic to the scale of a range
-LIMITS = panels.NODES / ROOT_2
+LIMITS = panels.NODES / ROOT_2  # the values of t at which a tail is tabulated
 _NEARLY_ONE = 1 - 1e-10  # closer than this, rounding would outweigh the slope of a tabulated tail
 
 _GRID = chebyshev.chebpts2(4 * panels.TERMS)  # across a panel
@@ -32,7 +31,7 @@ _NEAR_PANELS = panels.index_of(12)
 
 
 class Largest(ABC):
-    """Its methods take valid, flat arrays of one length."""
+    """The distribution of the largest statistic. Its methods take valid, flat arrays of one length."""
 
     @abstractmethod
     def sf(self, t: Floats, df: Floats) -> Floats:
@@ -53,6 +52,8 @@ class Largest(ABC):
 
 @dataclass(frozen=True)
 class Single(Largest):
+    """Student's t: the largest of one statistic."""
+
     sides: int
 
     def sf(self, t: Floats, df: Floats) -> Floats:
@@ -67,7 +68,7 @@ class Single(Largest):
 
 @dataclass(frozen=True)
 class Range(Largest):
-    """Of all pairs of independent estimates with equal variances, on two sides."""
+    """The largest |t| of all pairs of independent estimates with equal variances: a studentized range over sqrt(2)."""
 
     groups: int
 
@@ -91,7 +92,11 @@ class _Side(NamedTuple):
 
     @classmethod
     def fitted(cls, logs: Floats, count: int, sign: int) -> "_Side":
-        """Nearly equal or opposite statistics bend the tail near 0, more sharply than a panel can follow."""
+        """Tabulate a log tail, and measure the table's error.
+
+        Nearly equal or opposite statistics bend the tail near 0 more sharply than a panel can follow. The table may
+        then have a slope of the wrong sign, so the tail counts as 1 beyond the lowest such dip.
+        """
         table, shape = tail_curve(logs, count, sign)
         on_grid = table @ _POWERS_ON_GRID
         steps = on_grid[1:, 0] - on_grid[:-1, -1]
@@ -106,7 +111,7 @@ class _Side(NamedTuple):
 
 
 class Tabulated(Largest):
-    """From a function that gives `log_tail`. It is called for each sign when that is first needed."""
+    """A distribution given by a function that is its `log_tail`. That is called for each sign when first needed."""
 
     def __init__(self, log_tail: Callable[[int], Floats], count: int, sides: int) -> None:
         self.sides = sides
@@ -123,7 +128,7 @@ class Tabulated(Largest):
 
     @cached_property
     def _at_zero(self) -> float:
-        """On one side, the tables of the two signs meet here."""
+        """The tail at t = 0. On one side, the tables of the two signs meet there."""
         return 1.0 if self.sides == 2 else float(self._on_one_side(1, np.zeros(1), np.full(1, np.inf))[0])
 
     def sf(self, t: Floats, df: Floats) -> Floats:
@@ -135,7 +140,8 @@ class Tabulated(Largest):
         return p
 
     def isf(self, alpha: Floats, df: Floats) -> Floats:
-        t, above = np.empty(len(alpha)), alpha < self._at_zero
+        t = np.empty(len(alpha))
+        above = alpha < self._at_zero
         for sign, where in (1, above), (-1, ~above):
             if where.any():
                 curve, nearly_one, _ = self._side(sign)
@@ -143,23 +149,24 @@ class Tabulated(Largest):
         return t
 
     def error(self, p: Floats) -> Floats:
-        return super().error(p) + p * max(self._side(sign).relative_error for sign in (1, -1)[: 3 - self.sides])
+        signs = (1,) if self.sides == 2 else (1, -1)
+        return super().error(p) + p * max(self._side(sign).relative_error for sign in signs)
 
 
 def tail_curve(logs: Floats, count: int, sign: int) -> Curve:
-    """From the log tail of the largest of `count` normals, at sign * LIMITS."""
+    """The curve of the largest of `count` normals, from its log tail at sign * LIMITS."""
     groups = count + 1
     return Curve.from_logs(logs, power=0, median=math.sqrt(2 * math.log(groups)), count=2 * groups, falls=sign > 0)
 
 
 @dataclass(frozen=True)
 class Bounded(Largest):
-    """Keeps the error of `inner` from taking it past one test's tail, or Bonferroni's bound for `count` tests."""
+    """`inner`, kept between one test's tail and Bonferroni's bound for `count` tests, which its error could pass."""
 
     inner: Largest
     count: int
     sides: int
-    spread: float = 0.0  # what statistics that were dropped as repeats add to the largest, on average and at most
+    spread: float = 0.0  # a bound on the mean of what the statistics that were dropped as repeats add to the largest
 
     def sf(self, t: Floats, df: Floats) -> Floats:
         single = Single(self.sides).sf(t, df)

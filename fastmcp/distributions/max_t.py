@@ -58,7 +58,8 @@ class MaxT:
         self, t: ArrayLike, correlation: ArrayLike, df: ArrayLike, sides: int = 2, *, n_jobs: int | None = None
     ) -> Any:
         """`P(max |T| > t)`, or `P(max T > t)` on one side."""
-        return _apply(lambda largest, t, df: largest.sf(t, df), _statistic(t), correlation, df, sides, n_jobs)
+        values = checks.floats_without_nan("t", t)
+        return _apply(lambda largest, t, df: largest.sf(t, df), values, correlation, df, sides, n_jobs)
 
     def cdf(
         self, t: ArrayLike, correlation: ArrayLike, df: ArrayLike, sides: int = 2, *, n_jobs: int | None = None
@@ -70,23 +71,22 @@ class MaxT:
         self, q: ArrayLike, correlation: ArrayLike, df: ArrayLike, sides: int = 2, *, n_jobs: int | None = None
     ) -> Any:
         """The t at which `sf` is q: the critical value at the level q."""
-        upper = _probability(q)
+        upper = checks.probabilities("q", q)
         return _quantile(upper, 1 - upper, correlation, df, sides, n_jobs)
 
     def ppf(
         self, q: ArrayLike, correlation: ArrayLike, df: ArrayLike, sides: int = 2, *, n_jobs: int | None = None
     ) -> Any:
         """The t at which `cdf` is q."""
-        lower = _probability(q)
+        lower = checks.probabilities("q", q)
         return _quantile(1 - lower, lower, correlation, df, sides, n_jobs)
 
     def error(
         self, t: ArrayLike, correlation: ArrayLike, df: ArrayLike, sides: int = 2, *, n_jobs: int | None = None
     ) -> Any:
         """A bound on the absolute error of `sf` at t: about 4 standard errors if it is sampled, or 1e-8 of it."""
-        return _apply(
-            lambda largest, t, df: largest.error(largest.sf(t, df)), _statistic(t), correlation, df, sides, n_jobs
-        )
+        values = checks.floats_without_nan("t", t)
+        return _apply(lambda largest, t, df: largest.error(largest.sf(t, df)), values, correlation, df, sides, n_jobs)
 
 
 max_t = MaxT()
@@ -95,29 +95,19 @@ max_t = MaxT()
 def _quantile(
     upper: Floats, lower: Floats, correlation: ArrayLike, df: ArrayLike, sides: int, n_jobs: int | None
 ) -> Any:
-    """The t with these two tails."""
+    """The t that has these upper and lower tails. It warns of a lower tail that is smaller than its error."""
 
     def solve(largest: Largest, q: Floats, df: Floats) -> Floats:
-        t, inside = np.where(q == 0, np.inf, -np.inf), (q > 0) & (q < 1)
+        t = np.where(q == 0, np.inf, -np.inf)
+        inside = (q > 0) & (q < 1)
         t[inside] = largest.isf(q[inside], df[inside])
         return np.maximum(t, 0) if sides == 2 else t
 
-    t, least = _apply(solve, upper, correlation, df, sides, n_jobs), lower[lower > 0].min(initial=1.0)
+    t = _apply(solve, upper, correlation, df, sides, n_jobs)
+    least = lower[lower > 0].min(initial=1.0)
     if least < 0.01 and least < (error := max_t.error(-np.inf, correlation, np.inf, sides)):
         checks.warn(f"a lower tail of {least:.1g} is less than its error of {error:.1g}, so its quantile is unreliable")
     return t
-
-
-def _statistic(t: ArrayLike) -> Floats:
-    values = checks.floats("t", t)
-    checks.require("t", values, ~np.isnan(values), "a number")
-    return values
-
-
-def _probability(q: ArrayLike) -> Floats:
-    values = checks.floats("q", q)
-    checks.require("q", values, (values >= 0) & (values <= 1), "a probability")
-    return values
 
 
 def _read_correlation(correlation: ArrayLike) -> Floats:
@@ -144,6 +134,7 @@ def _apply(
     sides: int,
     n_jobs: int | None,
 ) -> Any:
+    """Check the other arguments, broadcast x against df, and call `method(distribution, x, df)` on threads."""
     dfs = checks.floats("df", df)
     checks.require("df", dfs, dfs >= 1, "at least 1")
     if isinstance(sides, bool) or not isinstance(sides, int | np.integer) or sides not in (1, 2):

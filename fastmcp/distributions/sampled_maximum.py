@@ -23,6 +23,7 @@ from fastmcp.kernels.distributions import directions
 ABSOLUTE_ERROR, RELATIVE_ERROR = 2e-4, 1e-2
 
 _BINS, _STEP = directions.BINS, directions.STEP
+_FIRST_BODY_PAIRS, _FIRST_FAR_PAIRS = 256, 32  # of points, before the errors are first measured
 _STANDARD_ERRORS = 4.0  # in a stated error; Student's t on 15 df passes it once in 860 times
 _BINNING_ERROR = 0.05  # of the tolerances: the part that is left for the grids, the table and single precision
 # The two estimates are blended where both tolerances are the same, over a range of c that the panels resolve.
@@ -44,17 +45,21 @@ class _Sample(NamedTuple):
 
 
 class SampledMaximum(Tabulated):
-    """For a correlation in which no statistic repeats another."""
+    """The distribution for any correlation in which no statistic repeats another."""
 
     def __init__(self, correlation: Floats, sides: int) -> None:
         loadings = loadings_of(correlation)
         count, rank = loadings.shape
         maxima, thresholds = Histogram.of_maxima(loadings, sides), Histogram.of_thresholds(loadings, sides)
-        body = _sample(maxima, 256, _body_checks(rank, sides), 1.0, lambda tails: tails > _HANDOVER / 2)
+        body = _sample(maxima, _FIRST_BODY_PAIRS, _body_checks(rank, sides), 1.0, lambda tails: tails > _HANDOVER / 2)
         handover = float(np.interp(-_HANDOVER, -body.tails[: len(_CHECKED)], _CHECKED))
         bonferroni = count * sides * special.ndtr(-np.minimum(_CHECKED_FAR, 30))
         far = _sample(
-            thresholds, 32, _far_checks(rank), bonferroni, lambda _: handover - _HANDOVER_WIDTH < _CHECKED_FAR
+            thresholds,
+            _FIRST_FAR_PAIRS,
+            _far_checks(rank),
+            bonferroni,
+            lambda _: handover - _HANDOVER_WIDTH < _CHECKED_FAR,
         )
 
         logs = {1: _blended_log_tail(body, far, handover, rank, count * sides)}
@@ -72,7 +77,7 @@ class SampledMaximum(Tabulated):
             )
 
     def error(self, p: Floats) -> Floats:
-        """Both bounds hold at every limit, and so for any mixture of limits that df makes."""
+        """The lesser of the absolute and the relative bound. Both hold at every limit, and so for any df."""
         of_sampling = np.minimum(self._absolute_error, self._relative_error * p)
         of_binning = _BINNING_ERROR * np.minimum(ABSOLUTE_ERROR, RELATIVE_ERROR * p)
         errors: Floats = of_sampling + np.maximum(of_binning, super().error(p))
@@ -86,7 +91,8 @@ def _sample(
     while True:
         histogram.grow_to(pairs)
         used, proportions = histogram.proportions()
-        replicates, means = scales * (proportions.T @ by_bin[used]), proportions.mean(axis=1)
+        replicates = scales * (proportions.T @ by_bin[used])
+        means = proportions.mean(axis=1)
         tails = scales * np.einsum("b,bc->c", means, by_bin[used])  # not by BLAS, whose bits follow its threads
         errors = relevant(tails) * replicates.std(axis=0, ddof=1) * (_STANDARD_ERRORS / math.sqrt(len(replicates)))
         allowed = (1 - _BINNING_ERROR) * np.clip(RELATIVE_ERROR * tails, 1e-300, ABSOLUTE_ERROR)
@@ -101,7 +107,7 @@ def _sample(
 
 
 def _blended_log_tail(body: _Sample, far: _Sample, handover: float, rank: int, tests: int) -> Floats:
-    """At LIMITS, for so many one-sided `tests`."""
+    """The log tail at LIMITS: from `body` below the handover and from `far` above it. `tests` counts each side."""
     near = handover + 8 * _HANDOVER_WIDTH > LIMITS
     from_maxima = _at_limits().of(_beyond(body.proportions[_BINS:], rank))[near]
     log_bonferroni = math.log(tests) + special.log_ndtr(-LIMITS)
@@ -114,7 +120,7 @@ def _blended_log_tail(body: _Sample, far: _Sample, handover: float, rank: int, t
 
 @functools.lru_cache(maxsize=MOST_RANK)
 def _chi_tail(df: int) -> Floats:
-    """P(R > c / x), by the place of c in the grid less the bin of x, from the least such difference."""
+    """P(R > c / x) for R chi on `df`, at every ratio of a limit c in the grid to a bin x, in ascending order."""
     logs = _LOWEST_LOG_LIMIT - directions.LOWEST_LOG + _STEP * np.arange(-_BINS, _GRID + 1)
     tail = special.chdtrc(df, np.exp(2 * logs))
     # Sharing a value between two bins adds the variance STEP^2 / 6, and this takes it away again.
@@ -129,11 +135,12 @@ def _beyond(proportions: Floats, df: int) -> Floats:
 
 
 def _place(limits: Floats) -> Floats:
+    """The position of each limit in the grid, which need not be a whole number."""
     return (np.log(limits) - _LOWEST_LOG_LIMIT) / _STEP
 
 
 def _beyond_by_bin(limits: Floats, df: int) -> Floats:
-    """P(x R > c), with an axis for the bins of x after those of the limits c. They move to the nearest in the grid."""
+    """P(x R > c), with an axis for the bins of x after those of the limits c. Each c is rounded to the grid."""
     windows = np.lib.stride_tricks.sliding_window_view(_chi_tail(df), _BINS)
     by_bin: Floats = windows[np.rint(_place(limits)).astype(int), ::-1]
     return by_bin
@@ -168,14 +175,14 @@ def _normals_past(limits: Floats) -> tuple[Floats, Floats]:
 
 
 class _Reader(NamedTuple):
-    """Weighted sums of a smooth function, from its values on the grid of limits."""
+    """Interpolates a smooth function from the grid of limits, and takes weighted sums of the results."""
 
     places: Ints
     weights: Floats
 
     @classmethod
     def at(cls, limits: Floats, weights: Floats) -> "_Reader":
-        """For the sums over the last axis, by Lagrange's polynomials on six places."""
+        """For the weighted sums over the last axis of `limits`, by Lagrange's polynomials on six places."""
         below, offset = np.divmod(_place(limits)[..., None], 1)
         around = np.arange(-2, 4)
         lagrange = offset ** np.arange(6) @ np.linalg.inv(np.vander(around, increasing=True))
@@ -189,9 +196,11 @@ class _Reader(NamedTuple):
 
 @functools.cache
 def _at_limits() -> _Reader:
+    """Reads a function at LIMITS."""
     return _Reader.at(LIMITS[:, None], np.ones((len(LIMITS), 1)))
 
 
 @functools.cache
 def _past_limits() -> _Reader:
+    """Reads the mean of a function of a normal Z, given that Z passes each of the far LIMITS."""
     return _Reader.at(*_normals_past(LIMITS[_FAR]))

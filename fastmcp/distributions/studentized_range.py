@@ -28,9 +28,9 @@ class RangeDistribution(NamedTuple):
     density: Curve  # r pdf(r)
 
     def tail(self, q: Floats, df: Floats, upper: bool) -> Floats:
-        """The smaller tail is integrated and the larger is its complement, so neither cancels."""
+        """Either tail. The smaller is integrated and the larger is its complement, so neither cancels."""
         is_larger = q <= self.median if upper else q > self.median
-        p: Floats = np.abs(is_larger - np.exp(self._log_smaller_tail(q, df)))
+        p: Floats = np.abs(is_larger - np.exp(self._log_smaller_tail(q, df)))  # 1 less it or itself, without a branch
         return p
 
     def log_cdf(self, q: Floats, df: Floats) -> Floats:
@@ -90,7 +90,7 @@ def range_distribution(k: int) -> RangeDistribution:
 
 
 def _log_upper_tail(k: int, pdf: Curve, nodes: Floats) -> Floats:
-    """At ascending nodes: a Gauss rule between each two, summed from the right."""
+    """The log tail at ascending nodes: a Gauss rule for the density between each two, summed from the right."""
     half_widths = np.diff(nodes) / 2
     r = nodes[1:] - half_widths * (1 + _GAUSS_NODES[:, None])
     logs = pdf.log_mean(r.ravel(), np.full(r.size, np.inf)).reshape(r.shape)
@@ -103,7 +103,8 @@ def blended_tail(
     q: Floats, weight: Any, first: RangeDistribution, first_df: Floats, second: RangeDistribution, second_df: Floats
 ) -> Floats:
     """The level at which q is the weighted mean of two critical ranges. `weight` is the first's. All broadcast to q."""
-    p, inside = np.where(q > 0, 0.0, 1.0), (q > 0) & (q < np.inf)
+    p = np.where(q > 0, 0.0, 1.0)
+    inside = (q > 0) & (q < np.inf)
     weight, first_df, second_df = (np.broadcast_to(each, q.shape)[inside] for each in (weight, first_df, second_df))
     logs = first.upper.blend(second.upper, first_df, second_df, weight, q[inside])
     p[inside] = np.exp(np.minimum(logs, 0.0))
@@ -154,7 +155,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """P(Q <= x)."""
-        return _by_k(RangeDistribution.tail, _standard(x, loc, scale), k, df, n_jobs, False)
+        return _by_k(RangeDistribution.tail, _standard(x, loc, scale), k, df, n_jobs, upper=False)
 
     def sf(
         self,
@@ -167,7 +168,7 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """P(Q > x)."""
-        return _by_k(RangeDistribution.tail, _standard(x, loc, scale), k, df, n_jobs, True)
+        return _by_k(RangeDistribution.tail, _standard(x, loc, scale), k, df, n_jobs, upper=True)
 
     def pdf(
         self,
@@ -193,7 +194,8 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The x at which `cdf` is q."""
-        return _located(_by_k(RangeDistribution.quantile, _probability(q), k, df, n_jobs, False), loc, scale)
+        standard = _by_k(RangeDistribution.quantile, checks.probabilities("q", q), k, df, n_jobs, upper=False)
+        return _located(standard, loc, scale)
 
     def isf(
         self,
@@ -206,7 +208,8 @@ class StudentizedRange:
         n_jobs: int | None = None,
     ) -> Any:
         """The x at which `sf` is q."""
-        return _located(_by_k(RangeDistribution.quantile, _probability(q), k, df, n_jobs, True), loc, scale)
+        standard = _by_k(RangeDistribution.quantile, checks.probabilities("q", q), k, df, n_jobs, upper=True)
+        return _located(standard, loc, scale)
 
 
 studentized_range = StudentizedRange()
@@ -219,8 +222,7 @@ def _scale(scale: ArrayLike) -> Floats:
 
 
 def _standard(x: ArrayLike, loc: ArrayLike, scale: ArrayLike) -> Floats:
-    values = checks.floats("x", x)
-    checks.require("x", values, ~np.isnan(values), "a number")
+    values = checks.floats_without_nan("x", x)
     loc = checks.finite_floats("loc", loc)
     scale = _scale(scale)
     return values if loc.ndim == scale.ndim == 0 and loc == 0 and scale == 1 else (values - loc) / scale
@@ -230,14 +232,8 @@ def _located(standard: Floats, loc: ArrayLike, scale: ArrayLike) -> Floats:
     return standard * _scale(scale) + checks.finite_floats("loc", loc)
 
 
-def _probability(q: ArrayLike) -> Floats:
-    values = checks.floats("q", q)
-    checks.require("q", values, (values >= 0) & (values <= 1), "a probability")
-    return values
-
-
 def _by_k(
-    method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, n_jobs: int | None, *options: Any
+    method: Callable[..., Floats], x: Floats, k: ArrayLike, df: ArrayLike, n_jobs: int | None, **options: bool
 ) -> Any:
     """Broadcast, and apply a method of RangeDistribution to the elements of each k in turn."""
     k, df = checks.floats("k", k), checks.floats("df", df)
@@ -251,7 +247,7 @@ def _by_k(
         out = np.empty(len(x))
 
         def work(piece: slice) -> None:
-            out[piece] = method(distribution, x[piece], df[piece], *options)
+            out[piece] = method(distribution, x[piece], df[piece], **options)
 
         run_pieces(work, len(x), seconds_each, n_jobs)
         return out

@@ -28,7 +28,7 @@ class WallerDuncanRule:
     df_within: float
 
     def critical(self, f: Floats) -> Floats:
-        """For a flat array of F. It is interpolated in pieces, each of which is solved when it is first needed."""
+        """The critical t for a flat array of F. It is interpolated in panels, each solved when it is first needed."""
         places = np.minimum(np.arcsinh(self._stretch * (np.minimum(f, 1e300) - 1)) + self._origin, panels.END)
         places = np.maximum(places, 0.0)
         table = np.zeros((panels.COUNT, panels.TERMS))
@@ -38,7 +38,7 @@ class WallerDuncanRule:
 
     @property
     def _stretch(self) -> float:
-        """The critical t bends near F = 1, within about the standard deviation of F."""
+        """The factor on F - 1 in the panels' scale. The critical t bends within about one sd of F around F = 1."""
         return math.sqrt(self.df_between / 2)
 
     @property
@@ -54,11 +54,14 @@ class WallerDuncanRule:
         log_spread = np.log1p(q / df * f[:, None] * np.exp(log_share))
         logs = q / 2 * log_share + 1.5 * log_rest - (df + q - 1) / 2 * log_spread
         logs -= logs.max(axis=1, keepdims=True)
-        counts = logs.max(axis=0) > -_NEGLIGIBLE - math.log(self.k_ratio)
-        return np.exp(logs[:, counts]), np.exp((math.log1p(q / df) + log_rest - log_spread)[:, counts] / 2)
+        kept = logs.max(axis=0) > -_NEGLIGIBLE - math.log(self.k_ratio)
+        return np.exp(logs[:, kept]), np.exp((math.log1p(q / df) + log_rest - log_spread)[:, kept] / 2)
 
     def _solved(self, f: Floats) -> Floats:
-        """By Newton's method on the log of the ratio of the two sides, against log t. It is concave, and falls."""
+        """The critical t at each F, by Newton's method.
+
+        It works on the log of the ratio of the equation's two sides against log t, which is concave and falls.
+        """
         weights, b = self._posterior(f)
         df = min(self.df_within, _MOST_DF) + self.df_between
         peak = math.exp(-special.betaln(df / 2, 0.5)) * math.sqrt(df) / (df - 1)
@@ -77,7 +80,7 @@ class WallerDuncanRule:
 
 @functools.lru_cache(maxsize=4096)
 def _polynomial(rule: WallerDuncanRule, panel: int) -> Floats:
-    """Of the log of the critical t."""
+    """The coefficients of the log of the critical t on one panel."""
     check_stop()
     places = panels.NODES.reshape(-1, panels.TERMS)[panel]
     return np.asarray(panels.fit(np.log(rule._solved(1 + np.sinh(places - rule._origin) / rule._stretch)))[0])

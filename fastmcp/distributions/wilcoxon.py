@@ -12,7 +12,7 @@ MOST_EXACT = 49  # values in each group, or blocks
 
 @functools.cache
 def _counts(m: int, n: int) -> Floats:
-    """The orders of m and n values by Mann and Whitney's U. The largest value adds n if it is one of the m."""
+    """How many orders of m and n values give each Mann-Whitney U. The largest value adds n if it is one of the m."""
     if m > n:
         return _counts(n, m)
     if not m:
@@ -24,7 +24,7 @@ def _counts(m: int, n: int) -> Floats:
 
 
 def _signed_counts(n: int) -> Floats:
-    """The subsets of the ranks 1 to n by their sum."""
+    """How many subsets of the ranks 1 to n have each sum."""
     counts = np.ones(1)
     for rank in range(1, n + 1):
         counts = np.r_[counts, np.zeros(rank)] + np.r_[np.zeros(rank), counts]
@@ -33,7 +33,7 @@ def _signed_counts(n: int) -> Floats:
 
 @functools.cache
 def cdf(m: int, n: int) -> Floats:
-    """At 0, 1, 2 and so on: of U for groups of m and n, or if m is 0 of the sum of the positive ranks of n."""
+    """The cdf at 0, 1, 2, ... of U for groups of m and n or, if m is 0, of the sum of the positive ranks of n."""
     below = (_counts(m, n) if m else _signed_counts(n)).cumsum()
     chances: Floats = below / below[-1]
     return frozen(chances)

@@ -37,9 +37,10 @@ class _Maximum(NamedTuple):
 
     def log_tail_after(self, step: float, y: Floats) -> Floats:
         """log P(X + max(M, 0) > y), for X with the standard deviation `step`."""
-        nodes, weights = _rules()[0]
+        nodes, weights = _gauss_rule()
         sd = math.hypot(self.sd, step)
-        peak, half_width = np.maximum(y, 0)[:, None] * (self.sd / sd) ** 2, _HALF_WIDTH * self.sd * step / sd
+        peak = np.maximum(y, 0)[:, None] * (self.sd / sd) ** 2
+        half_width = _HALF_WIDTH * self.sd * step / sd
         low = np.maximum(peak - half_width, 0)
         width = peak + half_width - low
         x = low + width * nodes
@@ -50,22 +51,28 @@ class _Maximum(NamedTuple):
 
 
 @functools.cache
-def _rules() -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
-    """Gauss's nodes and weights on [0, 1]; Chebyshev's points there, and the matrix from values to a series."""
+def _gauss_rule() -> tuple[Floats, Floats]:
+    """The nodes and weights on [0, 1]."""
     nodes, weights = legendre.leggauss(_TERMS)
+    return (nodes + 1) / 2, weights / 2
+
+
+@functools.cache
+def _chebyshev_rule() -> tuple[Floats, Floats]:
+    """Chebyshev's points on [0, 1], and the matrix that turns the values there into a series."""
     points = chebyshev.chebpts1(_TERMS)
     to_series = chebyshev.chebvander(points, _TERMS - 1).T * np.r_[1, [2] * (_TERMS - 1)][:, None] / _TERMS
-    return ((nodes + 1) / 2, weights / 2), ((points + 1) / 2, to_series)
+    return (points + 1) / 2, to_series
 
 
 @functools.lru_cache(maxsize=1024)
 def _maximum(steps: tuple[float, ...]) -> _Maximum:
-    """From the standard deviations of the steps. Doses of one size share all but their last."""
+    """The distribution of M, from the standard deviations of its steps. Doses of one size share all but the last."""
     if len(steps) == 1:
         return _Maximum(steps[0], steps[0], np.zeros(1))
     earlier, step = _maximum(steps[:-1]), steps[-1]
     check_stop()
-    points, to_series = _rules()[1]
+    points, to_series = _chebyshev_rule()
     sd = math.hypot(earlier.sd, step)
     y = step * np.sinh(points * math.asinh(_FAR * sd / step))
     return _Maximum(sd, step, to_series @ (earlier.log_tail_after(step, y) - special.log_ndtr(-y / sd)))
@@ -73,7 +80,7 @@ def _maximum(steps: tuple[float, ...]) -> _Maximum:
 
 @functools.lru_cache(maxsize=1024)
 def williams_distribution(control_size: float, dose_sizes: tuple[float, ...]) -> Largest:
-    """For the last of the doses, on one side."""
+    """The distribution of the one-sided statistic of the last of these doses."""
     if len(dose_sizes) == 1:
         return Single(1)
     times = 1 / np.cumsum(dose_sizes[::-1])
