@@ -8,9 +8,16 @@ from fastmcp.kernels.groups import ranks
 
 
 def norm(values: Floats) -> Floats:
-    """The Euclidean length along the last axis, kept as an axis, without overflow."""
-    unit = np.maximum(np.abs(values).max(-1, keepdims=True), 1e-300)
-    length: Floats = unit * np.sqrt(np.square(values / unit).sum(-1, keepdims=True))
+    """The Euclidean length along the last axis, kept as an axis, without overflow and the same in any batch."""
+    rows = np.ascontiguousarray(values)
+    with np.errstate(over="ignore", under="ignore"):
+        # einsum is the faster, but where it cuts a row that is longer than its buffer depends on the other rows.
+        squares = np.einsum("...i,...i->...", rows, rows) if rows.shape[-1] <= 8192 else np.square(rows).sum(-1)
+    length: Floats = np.sqrt(squares[..., None])
+    extreme = (squares < 1e-280) | (squares > 1e280)  # some of them may have vanished or overflowed
+    if rows.size and extreme.any():
+        unit = np.maximum(np.abs(rows[extreme]).max(-1, keepdims=True), 1e-300)
+        length[extreme] = unit * np.sqrt(np.square(rows[extreme] / unit).sum(-1, keepdims=True))
     return length
 
 

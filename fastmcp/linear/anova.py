@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.numerics import ratio
+from fastmcp._core.numerics import norm, ratio
 from fastmcp._core.results import Figure, Report, Result, Table, frozen
 from fastmcp._core.threads import cached_property
 from fastmcp.distributions.classical import root_f_tail
 from fastmcp.linear.design import Design
-from fastmcp.linear.fit import Fit, lengths
+from fastmcp.linear.fit import Fit
 from fastmcp.linear.hypotheses import TermHypothesis, empty_cell, term_hypotheses
 from fastmcp.linear.responses import Responses
 
@@ -99,7 +99,7 @@ def anova_table(fit: Fit, type: int, responses: Responses) -> AnovaTable:
     df = np.array([len(own.rows) for own in hypotheses], np.int64)
     roots, root_f = np.zeros((2, len(fit.sd), len(hypotheses)))
     for at in np.flatnonzero(df):
-        roots[:, [at]] = lengths(_tested(fit, hypotheses[at].rows))
+        roots[:, [at]] = norm(_tested(fit, hypotheses[at].rows))
         root_f[:, [at]] = ratio(_root_wald(fit, hypotheses[at]) if fit.is_robust else roots[:, [at]], fit.sd)
     root_f /= np.sqrt(np.maximum(df, 1))
     terms = tuple(own.term for own in hypotheses)
@@ -127,7 +127,7 @@ def _root_wald(fit: Fit, hypothesis: TermHypothesis) -> Floats:
         # The covariance itself would square the condition, which a cell of equal values makes poor.
         lower = np.asarray(np.linalg.qr(root.swapaxes(1, 2), mode="r")).swapaxes(1, 2)
         values[piece] = np.linalg.solve(lower, values[piece, :, None])[..., 0]
-    return lengths(values[:, len(hypothesis.assumed) :])
+    return norm(values[:, len(hypothesis.assumed) :])
 
 
 def _notes(fit: Fit, type: int, hypotheses: list[TermHypothesis]) -> Iterator[str]:

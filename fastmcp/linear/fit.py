@@ -49,8 +49,8 @@ class Fit:
                 own *= design.root_weights
             own -= np.matmul(own, basis, out=effects[piece]) @ basis.T
         # With an exact fit and no floor, effects that are only rounding would be divided by less rounding still.
-        rounding = _EPSILON * (np.abs(origin) * design.root_weights.mean() + 8 * lengths(effects))
-        sd = np.maximum(lengths(residuals) / np.sqrt(design.df), rounding)
+        rounding = _EPSILON * (np.abs(origin) * design.root_weights.mean() + 8 * norm(effects))
+        sd = np.maximum(norm(residuals) / np.sqrt(design.df), rounding)
         fit = cls(design, cov, origin, effects, residuals, sd, rounding)
         if fit.is_robust:
             fit._require_residuals()
@@ -75,13 +75,13 @@ class Fit:
     def root_explained(self) -> Floats:
         """Of the model's sum of squares about the mean, or about 0 if it has no constant."""
         if (constant := self.design.constant) is None:
-            return lengths(self.effects)
+            return norm(self.effects)
         direction = constant / np.linalg.norm(constant)
-        return lengths(self.effects - np.outer(self.effects @ direction, direction))
+        return norm(self.effects - np.outer(self.effects @ direction, direction))
 
     @cached_property
     def leverages(self) -> Floats:
-        return np.square(lengths(self.design.factorisation.basis)[:, 0])
+        return np.square(norm(self.design.factorisation.basis)[:, 0])
 
     def _require_residuals(self) -> None:
         if (alone := self.leverages > _FULL_LEVERAGE).any():
@@ -123,12 +123,3 @@ class Fit:
             sizes, sd = np.maximum(np.abs(self.residuals[piece]), self.rounding[piece]), self.sd[piece]
             errors = inflation * np.divide(sizes, sd, out=np.ones_like(sizes), where=sd > 0)
             yield piece, on_rows * errors.reshape(-1, *[1] * (on_rows.ndim - 1), rows)
-
-
-def lengths(rows: Floats) -> Floats:
-    """`norm`, in one pass for the rows whose squares neither overflow nor vanish."""
-    with np.errstate(over="ignore", under="ignore"):
-        found: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
-    if rows.size and (extreme := ((found < 1e-140) | (found > 1e140))[:, 0]).any():
-        found[extreme] = norm(rows[extreme])
-    return found

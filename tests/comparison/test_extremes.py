@@ -1,5 +1,6 @@
 """Tiny levels, huge values and many groups."""
 
+import math
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 
 import fastmcp as fm
 from fastmcp._core import memory
+from fastmcp._core.numerics import norm
 from fastmcp.comparison import letters, result
 from fastmcp.inference import hypotheses
 
@@ -165,3 +167,10 @@ def test_of_groups_tied_for_the_best_the_first_leads(rng):
     counts = rng.integers(0, 4, (2000, 4, 12))
     tested = ~np.isnan(fm.compare(counts, "mcb").statistic)
     assert_array_equal(tested.sum(axis=2).argmax(axis=1), counts.sum(axis=2).argmax(axis=1))
+
+
+@pytest.mark.parametrize("length", [0, 1, 3, 37, 1001, 8192, 10_001])
+def test_the_norm_of_a_row_is_right_in_any_unit_and_the_same_in_any_batch(rng, length):
+    rows = rng.normal(size=(2, 7, length)) * np.array([0, 1e-300, 1e-160, 1, 1e139, 1e160, 1e300])[:, None]
+    for row, found in zip(rows.reshape(14, length), norm(np.asfortranarray(rows)).ravel(), strict=True):
+        assert found == norm(row.copy())[0] == pytest.approx(math.hypot(*row), rel=1e-14, abs=0)
