@@ -20,7 +20,7 @@ from fastmcp.distributions.studentized_range import studentized_range
 from fastmcp.features.family import TopFeatures
 from fastmcp.features.forward import forward_select
 from fastmcp.features.screening import relevance, screen
-from fastmcp.features.sensitivity import stability
+from fastmcp.features.stability import stability
 from fastmcp.inference.pvalues import adjust
 from fastmcp.models.estimators import Estimators
 from fastmcp.models.family import Status

@@ -27,27 +27,39 @@ def size_of_pooled_f(sizes: Ints, variances: Floats, nominal: float) -> float:
 
 
 def size_of_welch(sizes: Ints, variances: Floats, nominal: float) -> float:
-    """Welch's test errs where a small class's variance comes out far too low, so a fixed sample favours that case.
+    """By importance sampling with a fixed seed, over the sample variances and the direction of the means.
 
-    Given the sample variances and the direction of the means, the probability of rejection is a tail of chi-square.
+    Given those, the probability of rejection is a tail of chi-square.
     """
-    k, halves, rng = len(sizes), (sizes - 1) / 2, np.random.default_rng(0)
     if sizes.min() >= _AMPLE_CLASS:
         return nominal
+    k = len(sizes)
     draws = max(min(_DRAWS, _MOST_DRAWN // k), 20)
-    # In two draws of three, one class's sum of squares has a third of its df. Small classes are chosen most.
-    odds = np.append(2 / halves**2, (1 / halves**2).sum())
-    odds /= odds.sum()
-    lowered = rng.choice(k + 1, (draws, 1), p=odds) == np.arange(k)
-    gammas = rng.standard_gamma(np.where(lowered, halves / 3, halves))
-    log_ratios = special.gammaln(halves) - special.gammaln(halves / 3) - 2 / 3 * halves * np.log(gammas)
-    weights = 1 / (np.exp(np.minimum(log_ratios, 100)) @ odds[:k] + odds[k])
-
-    precisions, moments, found = sizes / variances, np.zeros((draws, 3, k)), np.empty((2, draws))
+    rng = np.random.default_rng(0)
+    chi_squares, weights = _tilted_chi_squares(sizes - 1, draws, rng)
+    precisions = sizes / variances
     means = rng.standard_normal((draws, k)) / np.sqrt(precisions)
     means -= np.average(means, 1, precisions, keepdims=True)
+
+    moments = np.zeros((draws, 3, k))
     moments[:, groupwise.ANCHOR] = means / np.sqrt(np.square(means) @ precisions)[:, None]  # a chi-square of 1
-    moments[:, groupwise.ROOT_SS] = np.sqrt(2 * gammas * variances)
-    welch.roots_and_df(moments, sizes[None], found)
-    roots, df = found
+    moments[:, groupwise.ROOT_SS] = np.sqrt(chi_squares * variances)
+    roots_and_df = np.empty((2, draws))
+    welch.roots_and_df(moments, sizes[None], roots_and_df)
+    roots, df = roots_and_df
     return float(np.average(special.chdtrc(k - 1, special.fdtri(k - 1, df, 1 - nominal) / roots**2), weights=weights))
+
+
+def _tilted_chi_squares(df: Ints, draws: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Chi-squares (draws, classes) that favour low values, and the weights that undo the favour.
+
+    Welch's test errs where a small class's variance comes out far too low. So in two draws of three, one class has a
+    third of its degrees of freedom, and small classes are chosen most often.
+    """
+    k, shapes = len(df), df / 2
+    chances = np.append(2 / shapes**2, (1 / shapes**2).sum())  # of lowering each class, and of lowering none
+    chances /= chances.sum()
+    lowered = rng.choice(k + 1, (draws, 1), p=chances) == np.arange(k)
+    gammas = rng.standard_gamma(np.where(lowered, shapes / 3, shapes))
+    log_ratios = special.gammaln(shapes) - special.gammaln(shapes / 3) - 2 / 3 * shapes * np.log(gammas)
+    return 2 * gammas, 1 / (np.exp(np.minimum(log_ratios, 100)) @ chances[:k] + chances[k])

@@ -1,4 +1,4 @@
-"""What a screening selects. A study needs no more, and so pays for neither effect sizes nor warnings of variances."""
+"""The part of `screen` that selects features. A study calls it alone, without the effect sizes and the warnings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmcp._core import seeds
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.threads import abandonable, thread_count
+from fastmcp._core.threads import thread_count
 from fastmcp.features.indices import IndexLike, read_problem
 from fastmcp.features.indices.base import Index
 from fastmcp.features.max_t import MaxT, require_permutable
@@ -18,6 +18,8 @@ from fastmcp.inference.pvalues import ADJUSTMENTS
 
 @dataclass(frozen=True)
 class Decision:
+    """The scores and p-values of a screening. Fields that a `Screening` has too mean the same."""
+
     index: str
     scorer: Index
     rate: Rate
@@ -54,7 +56,8 @@ def decide(
     """The arguments are those of `screen`."""
     rate = Rate.read(fdr, fwer, adjust, resamples)
     spec, data = read_problem(X, y, index, task, options, nan_policy)
-    scorer, asks_for_probes = spec.on(data, thread_count(n_jobs)), probes is not None or probe is not None
+    scorer = spec.on(data, thread_count(n_jobs))
+    asks_for_probes = probes is not None or probe is not None
     if rate.resamples:
         require_permutable(spec, data.X, rate.adjust, asks_for_probes)
     if scorer.has_test and not asks_for_probes:
@@ -65,29 +68,32 @@ def decide(
     else:
         level = max(rate.level, 0.05) if rate.resamples else rate.level  # beside max-T, probes decide nothing
         plan = Probes.plan(probes, probe, rng, data.X.features, level)
-        (score, pvalue, null), source = _by_probes(scorer, plan), plan.kind
+        score, pvalue, null = _by_probes(scorer, plan)
+        source = plan.kind
 
     if rate.resamples:
         max_t = MaxT(scorer, rate)
         max_t.warn_if_too_few()
-        adjusted, permutations, enumerated = max_t.pvalues(seeds.key_of(rng)), max_t.count, bool(max_t.total)
+        adjusted = max_t.pvalues(seeds.key_of(rng))
+        permutations, enumerated = max_t.count, bool(max_t.total)
     else:
-        adjusted, permutations, enumerated = adjust_family(pvalue, rate.adjust), 0, False
+        adjusted = adjust_family(pvalue, rate.adjust)
+        permutations, enumerated = 0, False
     return Decision(spec.name, scorer, rate, score, pvalue, source, null, adjusted, permutations, enumerated)
 
 
 def adjust_family(pvalues: Floats, adjustment: str) -> Floats:
-    """NaN marks a feature that was not tested."""
+    """The adjusted p-values. NaN marks a feature that was not tested, and is no part of the family."""
     return ADJUSTMENTS[adjustment](pvalues, np.count_nonzero(~np.isnan(pvalues), keepdims=True))
 
 
 def _by_probes(scorer: Index, probes: Probes) -> tuple[Floats, Floats, Floats]:
+    """The features' scores and p-values, and the probes' scores."""
     score = scorer.scores()
     pvalue = np.ones(len(score))
     varying = scorer.varying
     if not len(varying):
         return score, pvalue, np.empty(0)
-    null = scorer.probe_scores(probes)
-    abandonable(5e-8 * len(null), null.sort)
+    null = scorer.null_distribution(probes)
     pvalue[varying] = probe_pvalues(score[varying], null)
     return score, pvalue, null

@@ -16,7 +16,7 @@ from fastmcp.features.moments import Spreads
 
 @dataclass(frozen=True)
 class Effects:
-    """Before a reference class is chosen. A numeric target counts as two classes, one unit apart."""
+    """The effect sizes before a reference class is chosen. A numeric target counts as two classes, one unit apart."""
 
     measure: str
     sizes: Floats  # (features,). For two classes, of the second against the first.
@@ -35,19 +35,22 @@ class Effects:
         return cls("Pearson's r", lines.correlations, np.stack([np.zeros_like(lines.slopes), lines.slopes]).T)
 
     def against(self, reference: int, classes: tuple[Hashable, ...], untested: Flags) -> dict[str, Any]:
-        """The fields of a `Screening`."""
+        """The fields of a `Screening`, for the reference class at this position."""
         size, farthest = self.sizes, None
         if self.means.shape[1] == 2:
-            signed = size = 0.0 - size if reference else size
+            if reference == 1:
+                size = 0.0 - size  # unlike -size, it gives no negative zero
+            signed = size
             difference = self.means[:, 1 - reference] - self.means[:, reference]
         else:
             centres = self.means if self.centres is None else self.centres
-            gaps = centres - centres[:, [reference]]
-            distances = np.fmax(np.abs(gaps), -1)
-            distances[:, reference] = -2
-            chosen = np.arange(len(gaps)), distances.argmax(1)
-            signed, difference = gaps[chosen], self.means[chosen] - self.means[:, reference]
-            farthest = label_array(classes)[chosen[1]]
+            offsets = centres - centres[:, [reference]]
+            distances = np.fmax(np.abs(offsets), -1)  # a class without values comes after all that have some
+            distances[:, reference] = -2  # and the reference comes last
+            features, chosen = np.arange(len(offsets)), distances.argmax(1)
+            signed = offsets[features, chosen]
+            difference = self.means[features, chosen] - self.means[:, reference]
+            farthest = label_array(classes)[chosen]
             farthest[untested | ~(np.abs(signed) > 0)] = None
         if untested.any():
             signed, size, difference = (np.where(untested, np.nan, each) for each in (signed, size, difference))

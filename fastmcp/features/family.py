@@ -42,7 +42,15 @@ MOST_FEATURES = 10**6
 
 @dataclass(frozen=True, eq=False)
 class SubsetModel(Scorable):
-    """`model` was fitted on the `columns` of X, best first. `predict` takes all the columns."""
+    """A fitted model of `TopFeatures`. `predict` takes all the columns of X, and picks its own.
+
+    Attributes
+    ----------
+    columns
+        The numbers of the columns that it uses, the best first.
+    model
+        The model that was fitted on those columns.
+    """
 
     columns: Ints
     model: Any
@@ -182,7 +190,6 @@ class TopFeatures(Family):
         spec = self._index_spec(data.task)
         places, variants = np.divmod(models, len(self._variants))
         sizes = np.array(self.sizes)[places]
-        by_size = {self.sizes[place]: np.flatnonzero(places == place) for place in np.unique(places)}
 
         def rank(split: int) -> Ints:
             train, _ = splits.rows(split)
@@ -192,20 +199,27 @@ class TopFeatures(Family):
         status = np.empty(values.shape, np.uint8)
         for split, order in enumerate(map_on_threads(rank, range(len(keys)), spec.threads(n_jobs))):
             this_split = slice(split, split + 1)
-            best = _on_columns(data, order)
-            own = splits.take(this_split), loss, keys[this_split], 1
-            if self.model is None and data.classes is None:  # least squares fits all the sizes in one call
-                counts, at = np.unique(np.minimum(sizes, len(order)), return_inverse=True)
-                scored = some_scores(Linear(counts), np.arange(len(counts)), best, *own)
-                values[split], status[split] = (each[0, at] for each in scored)
-            else:
-                for size, at in by_size.items():
-                    subset = self._for_model(replace(best, X=np.ascontiguousarray(best.X[:, :size])))
-                    scored = some_scores(self._family(subset), variants[at], subset, *own)
-                    values[this_split, at], status[this_split, at] = scored
+            values[split], status[split] = self._score_split(
+                sizes, variants, _on_columns(data, order), splits.take(this_split), loss, keys[this_split]
+            )
             if len(order) < self.sizes[-1]:  # a search ran out of independent features
                 short = sizes > len(order)
                 status[split, short] = np.maximum(status[split, short], Status.RANK_DEFICIENT)
+        return values, status
+
+    def _score_split(
+        self, sizes: Ints, variants: Ints, best: Dataset, split: Splits, loss: Loss, keys: Keys
+    ) -> tuple[Floats, Statuses]:
+        """Score the models of these sizes and variants on one split, whose best features are the columns of `best`."""
+        if self.model is None and best.classes is None:  # least squares fits all the sizes in one call
+            counts, at = np.unique(np.minimum(sizes, best.X.shape[1]), return_inverse=True)
+            values, status = some_scores(Linear(counts), np.arange(len(counts)), best, split, loss, keys, 1)
+            return values[0, at], status[0, at]
+        values, status = np.empty(len(sizes)), np.empty(len(sizes), np.uint8)
+        for size in np.unique(sizes):
+            at = np.flatnonzero(sizes == size)
+            subset = self._for_model(replace(best, X=np.ascontiguousarray(best.X[:, :size])))
+            (values[at],), (status[at],) = some_scores(self._family(subset), variants[at], subset, split, loss, keys, 1)
         return values, status
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetModel:
@@ -215,7 +229,7 @@ class TopFeatures(Family):
         return SubsetModel(frozen(columns), self._family(subset).fit(inner, subset, key, n_jobs), data.X.labels)
 
     def _for_model(self, subset: Dataset) -> Dataset:
-        """Every other built-in family takes a plain array."""
+        """The data as the model reads them. Built-in families, other than this one, take a plain array."""
         if self.model is not None and (isinstance(self.model, TopFeatures) or has_own_reader(self.model)):
             return as_read_by(self.model, subset)
         return subset

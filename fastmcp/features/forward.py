@@ -9,7 +9,7 @@ import numpy as np
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import abandonable, thread_count
+from fastmcp._core.threads import thread_count
 from fastmcp.features.indices import IndexSpec
 from fastmcp.features.probes import Probes, probe_pvalues
 from fastmcp.features.searches import SEARCHES, Search
@@ -19,12 +19,28 @@ _USUAL_STEPS = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ForwardSelection(Result):
-    """`order`, `score` and `pvalue` have an entry for each step, and `selected` one for each column."""
+    """The result of `forward_select`.
 
-    features: tuple[Hashable, ...]  # names, or column numbers
-    order: Ints  # column numbers: the first k are the subset of size k
+    Attributes
+    ----------
+    features
+        The names of the columns, or their numbers.
+    order
+        The numbers of the columns in the order in which they were taken. The first k are the subset of size k.
+    score
+        The score of the feature taken at each step.
+    pvalue
+        Each step's p-value, adjusted for the number of candidates. It is NaN after the step that stopped the selection.
+    selected
+        For each column, whether it was taken before that step.
+    method, alpha
+        The method of the search, and the level at which it stops.
+    """
+
+    features: tuple[Hashable, ...]
+    order: Ints
     score: Floats
-    pvalue: Floats  # adjusted for the number of candidates; NaN after the step that stopped the selection
+    pvalue: Floats
     selected: Flags
     method: str
     alpha: float
@@ -121,15 +137,15 @@ def forward_select(
         scores.append(score)
         pvalues.append(pvalue)
         search.take(column)
-    path = np.array(order, np.int64), np.array(scores), np.array(pvalues)
-    return ForwardSelection(data.X.labels, *path, selected, method, alpha)
+    return ForwardSelection(
+        data.X.labels, np.array(order, np.int64), np.array(scores), np.array(pvalues), selected, method, alpha
+    )
 
 
 def _step_pvalue(search: Search, score: float, probes: Probes | None) -> float:
+    """The probability that a probe scores as high, times the number of candidates."""
     if probes is None:
         unadjusted = search.tail(score)
     else:
-        null = search.probe_scores(probes)
-        abandonable(5e-8 * len(null), null.sort)
-        unadjusted = float(probe_pvalues(np.array([score]), null)[0])
+        unadjusted = float(probe_pvalues(np.array([score]), search.null_distribution(probes))[0])
     return min(unadjusted * len(search.varying), 1.0)

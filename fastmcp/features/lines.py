@@ -13,7 +13,7 @@ from fastmcp.features.moments import unit_rows, whole_columns
 
 @dataclass(frozen=True)
 class Lines:
-    """NaN where gaps leave fewer than three rows, or one value of the target."""
+    """Each column's regression on the target. NaN where gaps leave under three rows, or one value of the target."""
 
     correlations: Floats
     slopes: Floats  # of the column on the target
@@ -21,7 +21,7 @@ class Lines:
 
 
 def fit_lines(matrix: Matrix, y: Floats, n_jobs: int | None) -> Lines:
-    """Ranks go with the ranks of y, on their own rows."""
+    """Regress each column on y, over the rows where it has a value. For a matrix of `Ranks`, y is ranked there too."""
     scaled = ranked if isinstance(matrix, Ranks) else np.asarray
 
     def work(piece: slice) -> Floats:
@@ -45,7 +45,7 @@ def fit_lines(matrix: Matrix, y: Floats, n_jobs: int | None) -> Lines:
 
 
 def _centred(block: Floats) -> Floats:
-    """With 0 in the gaps."""
+    """Each row less the mean of its values, with 0 in the gaps."""
     present = ~np.isnan(block)
     centred = np.where(present, block - np.fmax.reduce(block, axis=1, keepdims=True), 0.0)
     centred -= present * (centred / np.maximum(present.sum(1, keepdims=True), 1)).sum(1, keepdims=True)

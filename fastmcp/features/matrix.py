@@ -19,6 +19,8 @@ _BLOCK_VALUES = 2**18  # two megabytes: still in cache, and enough to hide the c
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
+    """The user's X, uncopied. Indexing picks rows, and `block` reads columns."""
+
     values: Any  # (rows, features): an array of any real type and layout, or a CSC matrix
     names: tuple[Hashable, ...] | None = None
     kept: NDArray[Any] | None = None  # the rows of a dense `values` that count, if not all
@@ -26,7 +28,7 @@ class Matrix:
 
     @classmethod
     def read(cls, X: Any, omit: bool = False) -> "Matrix":
-        """NaN is looked for later: by whatever pass first reads the values or, to `omit` it, by `with_gaps`."""
+        """Check the shape and the type of X. The first pass over its values refuses NaN, unless `with_gaps` is used."""
         if isinstance(X, Matrix):
             return X
         values = X if hasattr(X, "tocsc") else _dense(X, omit)
@@ -35,6 +37,7 @@ class Matrix:
         return cls(values if isinstance(values, np.ndarray) else _compressed(values), input_names(X))
 
     def with_gaps(self) -> "Matrix":
+        """The same matrix, with any NaN in it taken for a missing value."""
         if self.sparse:
             return replace(self, gaps=bool(np.isnan(self.values.data).any()))
         lowest = self.values.min(axis=1)[self.stored_rows(np.arange(len(self)))]
@@ -68,7 +71,7 @@ class Matrix:
         return rows if self.kept is None else self.kept[rows]
 
     def block(self, columns: slice | Ints) -> Floats:
-        """Some columns as the rows of a float64 array, finite but for gaps, which may be a view of the user's."""
+        """Some columns as the rows of a float64 array, which is finite but for gaps. It may be a view of X."""
         stored = self.values[:, columns].T
         dense = stored.toarray() if self.sparse else stored
         block = np.ascontiguousarray(dense if self.kept is None else dense[:, self.kept], np.float64)

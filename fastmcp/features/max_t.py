@@ -22,7 +22,7 @@ from fastmcp.kernels.features import strengths, unit_columns
 _LONGEST_BATCH = 2048  # sums: enough to pay for the tables, and still in the second cache
 _BATCH_VALUES = 2**22  # permutations x rows
 _FIRST_LOOK = 64  # permutations, after which most decisions are settled
-_DOUBLE = 2.0**-53
+_DOUBLE = 2.0**-53  # the relative rounding error of a float64
 _LEAST_TOLERANCE = 1e-12  # of a correlation, for the rounding of the sums
 _MOST_TOLERANCE = 0.02  # of t, however coarse the data are
 
@@ -41,11 +41,16 @@ def require_permutable(spec: IndexSpec, matrix: Matrix, adjust: str, with_probes
 
 
 class MaxT:
-    """The permutations of one y, for each of the index's data sets."""
+    """Max-T for each of an index's data sets, which share one y.
+
+    A permutation is compared with the data by its "strength", a correlation that rises with the index's statistic.
+    `total` is the number of permutations of y if all of them are taken, and else 0. `count` is the number taken.
+    """
 
     def __init__(self, index: Index, rate: Rate) -> None:
         self.rate, self.n_jobs = rate, index.n_jobs
-        data, n = index.data, len(index.data.y)
+        data = index.data
+        n = len(data.y)
         memory.require("max-T's copy of X", 8.0 * n * data.X.features)
         # Rows with equal values of y form a group. The largest comes last, since its sums follow from the others'.
         _, groups, sizes = np.unique(data.y, return_inverse=True, return_counts=True)
@@ -60,8 +65,13 @@ class MaxT:
         self.target = np.zeros(n)
         if data.classes is None:
             target, rounding = _standardised(index, Matrix(data.y[self.rows, None]))
-            self.target, roundings = target[0], roundings + rounding
+            self.target = target[0]
+            roundings += rounding
         tolerances = np.clip(4 * roundings, _LEAST_TOLERANCE, _MOST_TOLERANCE / math.sqrt(n))
+        self._sort_features(index, tolerances)
+
+    def _sort_features(self, index: Index, tolerances: Floats) -> None:
+        """Order each data set's features, the weakest first, by the strength at which a permutation matches them."""
         observed = np.empty(len(self.columns))
         kernel.observed(self.strength, self.columns, self.rows, self.sizes, self.target, observed)
         shape = index.data_sets, -1
@@ -89,16 +99,17 @@ class MaxT:
             )
 
     def pvalues(self, key: int) -> Floats:
-        """Of the first data set. The counts are whole numbers, so their sum is the same in any order."""
-        order, features = self._of(0)
-        changes, adding = np.zeros(len(order) + 1, np.int64), threading.Lock()
+        """The adjusted p-values of the first data set. Counts are whole, so the threads may add them in any order."""
+        order, features = self._varying_features(0)
+        changes = np.zeros(len(order) + 1, np.int64)  # their running sums are the features' counts
+        adding = threading.Lock()
         threads = thread_count(self.n_jobs) if self._seconds(self.count, len(order)) > 2e-3 else 1
         rounds = math.ceil(self.count / (threads * self._batch))
         length = math.ceil(self.count / (threads * rounds))
 
         def work(first: int) -> None:
             own = np.zeros_like(changes)
-            self._add(0, order, features, key, first, min(length, self.count - first), 0, own)
+            self._count_exceedances(0, order, features, key, first, min(length, self.count - first), 0, own)
             with adding:
                 np.add(changes, own, out=changes)
 
@@ -106,25 +117,31 @@ class MaxT:
             starts = range(0, self.count, length)
             for_each_on_threads(work, starts, min(threads, len(starts)))
         pvalues = np.ones(self.order.shape[1])
-        pvalues[order] = self._pvalue(np.maximum.accumulate(changes.cumsum()[-2::-1])[::-1])
+        counts = changes.cumsum()[:-1]
+        monotone = np.maximum.accumulate(counts[::-1])[::-1]  # no feature does better than a stronger one
+        pvalues[order] = self._pvalue(monotone)
         return pvalues
 
     def decisions(self, keys: Iterable[int]) -> Flags:
         """`pvalues <= level` for each data set. Features drop out, the weakest first, as their counts grow too high."""
         selected = np.zeros(self.order.shape, bool)
         for data_set, key in enumerate(keys):
-            order, features = self._of(data_set)
-            changes, settled, first = np.zeros(len(order) + 1, np.int64), 0, 0
+            order, features = self._varying_features(data_set)
+            changes = np.zeros(len(order) + 1, np.int64)
+            first = 0  # the next permutation
+            settled = 0  # how many of the weakest features can no longer be selected
             while first < self.count and settled < len(order):
                 wanted = _FIRST_LOOK + 4 * max(first, int(self.rate.level * self.count / 2))
                 count = min(wanted, self._batch, self.count - first)
-                self._add(data_set, order, features, key, first, count, settled, changes)
+                self._count_exceedances(data_set, order, features, key, first, count, settled, changes)
                 (failed,) = (self._pvalue(changes.cumsum()[:-1]) > self.rate.level).nonzero()
-                first, settled = first + count, failed[-1] + 1 if len(failed) else 0
+                settled = failed[-1] + 1 if len(failed) else 0
+                first += count
             selected[data_set, order[settled:]] = True
         return selected
 
-    def _of(self, data_set: int) -> tuple[Ints, Floats]:
+    def _varying_features(self, data_set: int) -> tuple[Ints, Floats]:
+        """Their columns, the weakest first, and their limits, weights and tolerances."""
         varying = self.varying[data_set]
         return self.order[data_set, :varying], np.ascontiguousarray(self.features[data_set, :, :varying])
 
@@ -134,18 +151,21 @@ class MaxT:
 
     @property
     def _sums_each(self) -> int:
+        """How many sums a feature takes for one permutation."""
         return 1 if self.strength == strengths.CORRELATION else len(self.sizes) - 1
 
     @property
     def _batch(self) -> int:
+        """The most permutations in one call of the kernel."""
         return max(min(_LONGEST_BATCH, _BATCH_VALUES // len(self.rows)) // self._sums_each, 8)
 
     def _seconds(self, permutations: int, features: int) -> float:
         return 2e-11 * permutations * len(self.rows) * (features * self._sums_each + 200)
 
-    def _add(
+    def _count_exceedances(
         self, data_set: int, order: Ints, features: Floats, key: int, first: int, count: int, settled: int, out: Ints
     ) -> None:
+        """Add to `out` the changes in the counts that `count` permutations bring, from the number `first`."""
         width = self.order.shape[1]
         data = self.strength, self.columns[data_set * width : (data_set + 1) * width], order, features
         design = self.rows, self.sizes, self.target, seeds.child(key, seeds.Purpose.SCREENING), self.total

@@ -77,7 +77,7 @@ class Spreads:
 
 
 def _relative_means(moments: Floats) -> Floats:
-    """Class by class, since NumPy is slow along a short last axis."""
+    """The class means less that of the first class. It works class by class, as NumPy is slow along a short axis."""
     anchors, shifts, _ = moments.transpose(1, 2, 0)
     means: Floats = np.subtract(anchors, anchors[0], order="C") + np.subtract(shifts, shifts[0], order="C")
     return means.T
@@ -85,7 +85,7 @@ def _relative_means(moments: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Moments:
-    """Of whole columns."""
+    """The summaries of whole columns, without regard to classes."""
 
     means: Floats
     lengths: Floats  # of the centred columns: 0 exactly where a column is constant
@@ -93,7 +93,7 @@ class Moments:
 
 
 def unit_rows(block: Floats) -> Floats:
-    """Centred and of length 1 along the last axis. Constants become 0."""
+    """Each row centred and scaled to length 1. A constant row becomes 0."""
     with np.errstate(over="ignore", invalid="ignore"):
         centred = _centred(block)
         lengths = norm(centred)
@@ -110,14 +110,14 @@ def _centred(block: Floats) -> Floats:
 
 
 def whole_columns(matrix: Matrix, n_jobs: int | None, direction: Floats | None = None) -> Moments:
-    """`direction` is centred and of length 1."""
+    """Each column's mean and length, and its cosine with `direction`, which must be centred and of length 1."""
     moments, cross = _measure(matrix, Grouping(np.zeros(len(matrix), np.int64)), direction, n_jobs)
     anchors, shifts, lengths = moments[:, :, 0].T
     return Moments(anchors + shifts, lengths, np.clip(ratio(cross, lengths), -1, 1))
 
 
 def centred_products(matrix: Matrix, all_rows: Grouping, direction: Floats, n_jobs: int | None) -> Floats:
-    """The cosines of `whole_columns` times its lengths, for a caller that has those, and one group of all the rows."""
+    """Each centred column's product with `direction`. `all_rows` is one group, which a caller in a loop makes once."""
     return _measure(matrix, all_rows, direction, n_jobs)[1]
 
 
@@ -150,7 +150,8 @@ def _spreads_with_gaps(matrix: Matrix, classes: Grouping, n_jobs: int | None) ->
         return moments
 
     moments = matrix.by_blocks(work, n_jobs)
-    means, rows, present = _relative_means(moments), sizes.sum(1), np.count_nonzero(sizes, axis=1)
+    rows, present = sizes.sum(1), np.count_nonzero(sizes, axis=1)
+    means = _relative_means(moments)
     means -= (means * (sizes / np.maximum(rows, 1)[:, None])).sum(1, keepdims=True)
     between = np.where((present > 1) & (rows > present), norm(means * np.sqrt(sizes))[:, 0], np.nan)
     return Spreads(between, norm(moments[:, groupwise.ROOT_SS])[:, 0], moments, sizes)
@@ -163,6 +164,10 @@ def _require_in_range(moments: Floats, matrix: Matrix, columns: Ints) -> None:
 
 
 def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_jobs: int | None) -> tuple[Floats, Floats]:
+    """The moments (columns, 3, groups), and the products of the centred columns with `direction`.
+
+    One pass serves most columns. It leaves NaN where it would lose digits, and those columns get two passes.
+    """
     weights = np.zeros(len(matrix)) if direction is None else direction
     moments = np.empty((matrix.features, 3, len(grouping.ends)))
     cross = np.empty(matrix.features)
@@ -186,6 +191,7 @@ def _measure(matrix: Matrix, grouping: Grouping, direction: Floats | None, n_job
 def _one_pass(
     matrix: Matrix, grouping: Grouping, weights: Floats, moments: Floats, cross: Floats, n_jobs: int | None
 ) -> None:
+    """Fill `moments` and `cross`, by the kernel that reads the matrix where it lies, or else a block at a time."""
     values = matrix.values
     groups, sizes = grouping.groups, grouping.sizes
     all_rows = np.arange(len(matrix), dtype=np.uint32)

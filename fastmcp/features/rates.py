@@ -7,12 +7,12 @@ from fastmcp._core import checks
 MOST_RESAMPLES = 10**8
 _USUAL_RESAMPLES = 10_000
 _BY_PERMUTATION = "max-t", "max-t-stepdown"
-_SUITING = {  # the first is the default
+_ADJUSTMENTS_FOR = {  # each error rate; the first is the default
     "fdr": ("bh", "by", "two-stage-bh", "storey", "benjamini-hochberg", "benjamini-yekutieli"),
     "fwer": ("bonferroni", "sidak", "holm", "holm-sidak", "hochberg", "hommel", *_BY_PERMUTATION),
 }
-DEFAULT_ADJUSTMENTS = tuple(names[0] for names in _SUITING.values())
-RATE_OF = {name: control for control, names in _SUITING.items() for name in names}
+DEFAULT_ADJUSTMENTS = tuple(names[0] for names in _ADJUSTMENTS_FOR.values())
+RATE_OF = {name: control for control, names in _ADJUSTMENTS_FOR.items() for name in names}
 NAMES = {"fdr": "false discovery rate", "fwer": "familywise error rate"}
 
 
@@ -34,12 +34,12 @@ class Rate:
         if fdr is not None and fwer is not None:
             raise ValueError("give fdr or fwer, not both")
         control, level = ("fdr", fdr) if fwer is None else ("fwer", fwer)
-        adjust = _SUITING[control][0] if adjust is None else adjust
+        adjust = _ADJUSTMENTS_FOR[control][0] if adjust is None else adjust
         held = checks.lookup("adjust", adjust, RATE_OF)
         if level is not None and held != control:
             raise ValueError(
                 f"adjust={adjust!r} is for the {NAMES[held]}, so give {held}, not {control}; "
-                f"the adjustments for {control} are {', '.join(_SUITING[control])}"
+                f"the adjustments for {control} are {', '.join(_ADJUSTMENTS_FOR[control])}"
             )
         level = checks.level(held, 0.05 if level is None else level)
         if adjust in _BY_PERMUTATION:

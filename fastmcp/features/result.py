@@ -31,29 +31,61 @@ _POST_HOC = {"welch": "games-howell"} | dict.fromkeys(["kruskal", "wilcoxon", "a
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Screening(Result):
-    """The arrays are shaped (features,), in the order of the columns. It keeps no part of X."""
+    """The result of `screen`. Its arrays have an entry for each column of X, of which it keeps no part.
 
-    features: tuple[Hashable, ...]  # names, or column numbers
+    Attributes
+    ----------
+    features
+        The names of the columns, or their numbers.
+    score, pvalue
+        Each feature's score, and the probability that a distracter scores as high.
+    qvalue
+        Benjamini and Hochberg's adjusted p-value, whichever rate is controlled.
+    adjusted_pvalue, selected
+        The p-value under the adjustment `adjust`, and whether it is at most `level`.
+    index, adjust, nan_policy
+        The names of the index, the adjustment and the policy for missing values.
+    control, level
+        The error rate that is controlled, "fdr" or "fwer", and its level.
+    probes, probe_quantiles
+        The number of probes, or 0, and at most 2001 evenly spaced order statistics of their scores.
+    resamples, enumerated
+        The number of max-T's permutations, or 0, and whether those are all that y has.
+    classes
+        The classes of y, with the reference first. It is empty for a numeric y.
+    direction
+        1 if the feature is higher than in the reference class, or rises with y; -1 if it is lower, or falls; else 0.
+    difference
+        The difference of its mean from that in the reference class, or its change for one unit of y.
+    effect_size, effect_measure
+        Each feature's effect size, and the name of that measure, such as "Cohen's d".
+    farthest
+        Among more than two classes, the one that `direction` and `difference` refer to. Otherwise None.
+    n
+        The number of rows on which each feature has a value.
+    """
+
+    features: tuple[Hashable, ...]
     score: Floats
-    pvalue: Floats  # the false positive rate of a threshold at this score
-    qvalue: Floats  # Benjamini and Hochberg's, whichever rate is controlled
-    selected: Flags  # adjusted_pvalue <= level
+    pvalue: Floats
+    qvalue: Floats
+    selected: Flags
     index: str
-    control: str  # "fdr" or "fwer"
+    control: str
     level: float
-    probes: int  # 0 for a test
-    probe_quantiles: Floats  # at most 2001 evenly spaced order statistics of the probes' scores
+    probes: int
+    probe_quantiles: Floats
     adjust: str
     adjusted_pvalue: Floats
-    resamples: int  # the permutations of max-T, or 0
-    enumerated: bool  # whether those are all that y has
-    classes: tuple[Hashable, ...]  # the reference first; none for a numeric y
-    direction: Ints  # 1 if the feature is higher than in the reference class, or rises with y; -1 if lower; else 0
-    difference: Floats  # of its mean from that in the reference class, or for one unit of y
+    resamples: int
+    enumerated: bool
+    classes: tuple[Hashable, ...]
+    direction: Ints
+    difference: Floats
     effect_size: Floats
     effect_measure: str
-    farthest: NDArray[Any] | None  # among more than two classes, the one that `direction` and `difference` are of
-    n: Ints  # the rows with a value
+    farthest: NDArray[Any] | None
+    n: Ints
     nan_policy: str
 
     @property
@@ -167,41 +199,70 @@ class Screening(Result):
         return groups
 
     def to_frame(self, *, effects: bool = False) -> "pd.DataFrame":
-        """A pandas frame of `feature`, `score`, `pvalue`, `qvalue` and `selected`.
+        """A row for each feature, with `feature`, `score`, `pvalue`, `qvalue` and `selected`.
 
         An adjustment other than the two defaults adds `adjusted_pvalue`, and nan_policy="omit" adds `n`.
-        `effects` adds `direction`, `difference`, `effect_size` and, among more than two classes, `farthest`.
+
+        Parameters
+        ----------
+        effects
+            Whether to add `direction`, `difference`, `effect_size` and, among more than two classes, `farthest`.
+
+        Returns
+        -------
+        DataFrame
+            The features, in the order of the columns of X.
         """
         frame = super().to_frame()
         return frame.assign(**self._effects()).infer_objects() if checks.flag("effects", effects) else frame
 
     def _table(self) -> Table:
         names = ["score", "pvalue", "qvalue", "selected"]
-        names += ["adjusted_pvalue"] * (self.adjust not in DEFAULT_ADJUSTMENTS) + ["n"] * (self.nan_policy == "omit")
+        if self.adjust not in DEFAULT_ADJUSTMENTS:
+            names.append("adjusted_pvalue")
+        if self.nan_policy == "omit":
+            names.append("n")
         return {"feature": label_array(self.features), **{name: getattr(self, name) for name in names}}
 
     def _effects(self) -> Table:
-        names = ["direction", "difference", "effect_size"] + ["farthest"] * (self.farthest is not None)
-        return {name: getattr(self, name) for name in names}
+        effects: Table = {"direction": self.direction, "difference": self.difference, "effect_size": self.effect_size}
+        return effects if self.farthest is None else {**effects, "farthest": self.farthest}
 
     def _report(self) -> Report:
-        count, untested = int(self.selected.sum()), int(np.isnan(self.pvalue).sum())
-        best = np.lexsort((-self.score, self.pvalue, ~self.selected))[: max(count, _FEWEST_PRINTED)]
-        source = f"{self.probes:,} probes" if self.probes else "its test"
-        if self.resamples:
-            source = f"{'all ' * self.enumerated}{self.resamples:,} permutations"
+        explanation = f"The difference is {self._difference_of}. The effect size is {self.effect_measure}."
+        report: Report = [self._headline(), self._best_features(), explanation]
+        if self.selected.any():
+            report.append(f"Threshold {self.threshold:.5g}, false positive rate {self.fpr:.3g}.")
+        if untested := int(np.isnan(self.pvalue).sum()):
+            report.append(f"Features with too few values to be tested: {untested:,}.")
+        if self.adjust == "storey":
+            report.append("Storey's q-values estimate the rate, for many independent features.")
+        return report
+
+    def _headline(self) -> str:
+        if self.enumerated:
+            source = f"all {self.resamples:,} permutations"
+        elif self.resamples:
+            source = f"{self.resamples:,} permutations"
+        else:
+            source = f"{self.probes:,} probes" if self.probes else "its test"
+        adjustment = "" if self.adjust == "bh" else f" ({self.adjust})"
+        return (
+            f"{self.index}, by {source}: {self.selected.sum():,} of {len(self.features):,} features selected "
+            f"at a {NAMES[self.control]} of {self.level:g}{adjustment}"
+        )
+
+    def _best_features(self) -> Table:
+        """All that are selected and, if those are few, the next best."""
+        order = np.lexsort((-self.score, self.pvalue, ~self.selected))
+        best = order[: max(int(self.selected.sum()), _FEWEST_PRINTED)]
         adjusted = "qvalue" if self.adjust == "bh" else "adjusted_pvalue"
-        shown = ["score", "pvalue", adjusted, "selected", "difference", "effect_size"]
-        shown += ["farthest"] * (self.farthest is not None) + ["n"] * (self.nan_policy == "omit")
-        return [
-            f"{self.index}, by {source}: {count:,} of {len(self.features):,} features selected "
-            f"at a {NAMES[self.control]} of {self.level:g}{f' ({self.adjust})' * (self.adjust != 'bh')}",
-            {"feature": label_array(self.features)[best], **{name: getattr(self, name)[best] for name in shown}},
-            f"The difference is {self._difference_of}. The effect size is {self.effect_measure}.",
-            *[f"Threshold {self.threshold:.5g}, false positive rate {self.fpr:.3g}."] * bool(count),
-            *[f"Features with too few values to be tested: {untested:,}."] * bool(untested),
-            *["Storey's q-values estimate the rate, for many independent features."] * (self.adjust == "storey"),
-        ]
+        names = ["score", "pvalue", adjusted, "selected", "difference", "effect_size"]
+        if self.farthest is not None:
+            names.append("farthest")
+        if self.nan_policy == "omit":
+            names.append("n")
+        return {"feature": label_array(self.features)[best], **{name: getattr(self, name)[best] for name in names}}
 
     @property
     def _difference_of(self) -> str:

@@ -20,7 +20,7 @@ from fastmcp.kernels.features import projection
 
 _COLLINEAR = 1e-7  # a residual under this proportion of its column's length is taken as none, as in R's lm
 _DOWNDATED = 1e-4  # under this, a squared length found by subtraction has lost digits, and is found anew
-_TIE = 1e-12
+_TIE = 1e-12  # scores this close, relatively, are equal but for rounding
 
 
 class Search(Index):
@@ -61,7 +61,7 @@ class GramSchmidt(Search):
     def __init__(self, data: Dataset, n_jobs: int | None) -> None:
         super().__init__(data, n_jobs)
         rows = len(data.y)
-        self.basis = self._room = np.empty((0, rows))
+        self.basis = self._room = np.empty((0, rows))  # the basis is the start of a buffer that doubles
         self.residual = unit_rows(data.y)
         self.unexplained = float(np.square(self.residual).sum())
         self._all_rows = Grouping(np.zeros(rows, np.int64))
@@ -108,7 +108,7 @@ class GramSchmidt(Search):
         self.varying = self.varying[:0] if explained else (self.squares < np.inf).nonzero()[0]
 
     def _extend_basis(self, column: int) -> Floats:
-        """The new direction."""
+        """Add the column's residual to the orthonormal basis, and return it."""
         taken = len(self.basis)
         if taken == len(self._room):
             self._room = np.empty((2 * taken + 1, len(self.matrix)))
@@ -121,7 +121,7 @@ class GramSchmidt(Search):
         return direction
 
     def _recompute(self, columns: Ints) -> None:
-        """From the data, for columns whose downdated lengths have lost digits."""
+        """Project these columns afresh from the data, since their downdated lengths have lost digits."""
 
         def work(piece: slice) -> Floats:
             return np.column_stack(self._project(self._unit_columns(columns[piece])))

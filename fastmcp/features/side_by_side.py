@@ -20,23 +20,26 @@ from fastmcp.features.max_t import MaxT, require_permutable
 from fastmcp.features.rates import Rate
 from fastmcp.inference.pvalues import adjust
 
-_OF_THE_RATE = "fdr", "fwer", "adjust", "resamples"
+_RATE_ARGUMENTS = "fdr", "fwer", "adjust", "resamples"
 _HIGHEST_CUT = 0.25  # up to this level, the critical F falls as the error df grow
 
 
 def rate_of(arguments: Mapping[str, Any]) -> Rate:
-    return Rate.read(*map(arguments.get, _OF_THE_RATE))
+    return Rate.read(*map(arguments.get, _RATE_ARGUMENTS))
 
 
 def fits_side_by_side(arguments: Mapping[str, Any]) -> bool:
     """Whether `screen_side_by_side` serves these arguments of `screen`."""
-    if not arguments.keys() <= {"index", "nan_policy", *_OF_THE_RATE}:
+    if not arguments.keys() <= {"index", "nan_policy", *_RATE_ARGUMENTS}:
         return False
     return IndexSpec.of(arguments.get("index"), {}, CLASSIFICATION).kind.has_test or bool(rate_of(arguments).resamples)
 
 
 def screen_side_by_side(X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str, Any], keys: Sequence[int]) -> Flags:
-    """What is selected, (data sets, features), from X (data sets, rows, features), y (data sets, rows) and each rng."""
+    """Which features `screen` selects in each data set, shaped (data sets, features).
+
+    X is (data sets, rows, features) and y is (data sets, rows). `keys` holds each data set's `rng`.
+    """
     rate = rate_of(arguments)
     if not rate.resamples:
         pvalues = _pvalues(X, y, arguments, 1.0 if rate.is_adaptive else rate.level)
@@ -49,10 +52,10 @@ def screen_side_by_side(X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str
 
 
 def _pvalues(X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str, Any], cut: float) -> Floats:
-    """Those above `cut` may be given as 1."""
+    """The unadjusted p-values, (data sets, features). One above `cut` selects nothing, and may be given as 1."""
     index = arguments.get("index")
-    measured = y.dtype.kind == "f" and np.isfinite(y).all() and (y != np.rint(y)).any(axis=1).all()
-    if measured and index in (None, "pearson", "spearman") and not (y == y[0]).all():
+    is_continuous = y.dtype.kind == "f" and np.isfinite(y).all() and (y != np.rint(y)).any(axis=1).all()
+    if is_continuous and index in (None, "pearson", "spearman") and not (y == y[0]).all():
         cosines = _rank_cosines(X, y) if index == "spearman" else _cosines(X, y)
         if cosines is not None:
             return cosine_tail(cosines, X.shape[1] - 1)
@@ -65,7 +68,7 @@ def _pvalues(X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str, Any], cut
 def _sharing_y(
     X: NDArray[Any], y: NDArray[Any], arguments: Mapping[str, Any]
 ) -> Iterator[tuple[Sequence[int], IndexSpec, Index]]:
-    """Some data sets at a time, and the index on all their columns."""
+    """Each set of data sets that can share one y, with the index on all their columns."""
 
     def index_on(columns: NDArray[Any], shared: NDArray[Any]) -> tuple[IndexSpec, Index]:
         """`columns` is (rows, data sets, features)."""
@@ -80,7 +83,8 @@ def _sharing_y(
         return
     # No test depends on the order of the rows, so data sets whose classes have the same sizes can share y too.
     orders = np.argsort(y, axis=1, kind="stable")
-    ordered, alike = np.take_along_axis(y, orders, axis=1), defaultdict(list)
+    ordered = np.take_along_axis(y, orders, axis=1)
+    alike = defaultdict(list)
     for data_set, own in enumerate(ordered):
         alike[own.tobytes()].append(data_set)
     for sets in alike.values():
@@ -88,12 +92,15 @@ def _sharing_y(
 
 
 def _tails(scorer: Index, cut: float) -> Floats:
+    """The index's p-values. An F that is too small to reach `cut` on any of the df gets 1, which saves its tail."""
     if not isinstance(scorer, FTested) or cut > _HIGHEST_CUT:
         return scorer.test()[1]
-    ratios, *df = scorer.f_test()
-    critical = special.fdtri(np.unique(df[0]), min(np.max(df[1]), 1e6), 1 - max(cut, 1e-6)).min()
-    pvalues, large = np.ones(len(ratios)), ~(ratios < 0.99 * critical)
-    pvalues[large] = f_tail(ratios[large], *(each[large] if np.ndim(each) else each for each in df))
+    ratios, between_df, within_df = scorer.f_test()
+    least_critical = special.fdtri(np.unique(between_df), min(np.max(within_df), 1e6), 1 - max(cut, 1e-6)).min()
+    large = ~(ratios < 0.99 * least_critical)  # NaN too, which stays NaN
+    df = (each[large] if np.ndim(each) else each for each in (between_df, within_df))
+    pvalues = np.ones(len(ratios))
+    pvalues[large] = f_tail(ratios[large], *df)
     return pvalues
 
 
@@ -105,9 +112,10 @@ def _rank_cosines(X: NDArray[Any], y: Floats) -> Floats | None:
 
 
 def _cosines(X: NDArray[Any], y: Floats) -> Floats | None:
-    """Pearson's scores, unless a constant or the units call for its own care."""
+    """|r| of each feature with its own data set's y. None if a column is constant, or in units that could overflow."""
     with np.errstate(all="ignore"):
-        columns, target = np.subtract(X, X[:, :1], dtype=np.float64), y - y.mean(axis=1, keepdims=True, dtype=float)
+        columns = np.subtract(X, X[:, :1], dtype=np.float64)
+        target = y - y.mean(axis=1, keepdims=True, dtype=float)
         target -= target.mean(axis=1, keepdims=True)
         sums, products = (np.stack([np.ones_like(target), target], axis=1) @ columns).transpose(1, 0, 2)
         squares = np.einsum("sij,sij->sj", columns, columns) - sums**2 / X.shape[1]

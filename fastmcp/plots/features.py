@@ -11,7 +11,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
 from fastmcp.features.forward import ForwardSelection
 from fastmcp.features.result import Screening
-from fastmcp.features.sensitivity import Stability
+from fastmcp.features.stability import Stability
 from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, literal, name_positions, require_kind
 
 _MOST_NAMED = 30

@@ -67,7 +67,7 @@ class IndexSpec:
 
     @classmethod
     def of(cls, index: IndexLike, options: Mapping[str, Any], task: str) -> "IndexSpec":
-        """`task` settles the default index."""
+        """From a name, a function, or None for the usual index of the task."""
         if callable(index):
             return cls(getattr(index, "__name__", "index"), Custom, {}).given(options, function=index)
         name = _USUAL[task] if index is None else index
@@ -93,8 +93,8 @@ class IndexSpec:
         classes = 0 if data.classes is None else len(data.classes)
         if rows < 3:
             raise ValueError(f"too few rows to score features: it takes 3, but X has {rows}")
-        measured = data.classes is not None and data.classes.dtype.kind == "f" and (data.classes % 1).any()
-        if classes == rows or (measured and 2 * classes > rows):
+        has_fractions = data.classes is not None and data.classes.dtype.kind == "f" and (data.classes % 1).any()
+        if classes == rows or (has_fractions and 2 * classes > rows):
             raise ValueError(f"{self.name!r} compares classes, but y has {classes} different values in {rows} rows")
         if classes > 2 and not self.kind.many_classes:
             raise ValueError(f"{self.name!r} is for two classes, but y holds {classes}")
@@ -105,7 +105,7 @@ class IndexSpec:
         return self.kind(data, n_jobs, **self.options)
 
     def on_rows(self, data: Dataset, rows: NDArray[Any], n_jobs: int | None) -> Index:
-        """On a resample, which may repeat rows or miss a class."""
+        """The index on a resample, which may repeat rows or miss a class."""
         resample = data.take(rows if self.kind.takes_repeated_rows else np.unique(rows))
         if resample.classes is not None:
             sizes = np.bincount(resample.y.astype(np.intp), minlength=len(resample.classes))
@@ -115,7 +115,7 @@ class IndexSpec:
         return self.on(resample, n_jobs)
 
     def threads(self, n_jobs: int | None) -> int | None:
-        """For resamples side by side. A user's function need not be thread-safe."""
+        """How many resamples may be scored at once. A user's function need not be thread-safe."""
         return 1 if self.kind is Custom else n_jobs
 
     def _task_of(self, y: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import cached_property, for_each_on_threads, thread_count
+from fastmcp._core.threads import abandonable, cached_property, for_each_on_threads, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import TASKS
 from fastmcp.features.effects import Effects
@@ -16,20 +16,20 @@ from fastmcp.features.matrix import Matrix
 from fastmcp.features.moments import Grouping, Spreads, class_spreads, varying_columns
 from fastmcp.features.probes import Probes
 
-REPLACED_PROPORTION = 0.1
+_REPLACED_PROPORTION = 0.1  # of the features, in each round of probes for an index that looks at all of them
 
 
 class Index(ABC):
     """An index applied to one data set, whose X is a Matrix. Its options are keywords of `__init__`."""
 
     tasks: ClassVar[tuple[str, ...]] = TASKS
-    many_classes: ClassVar[bool] = True
+    many_classes: ClassVar[bool] = True  # whether it takes more than two
     options: ClassVar[tuple[str, ...]] = ()
     has_test: ClassVar[bool] = False
-    takes_repeated_rows: ClassVar[bool] = True
-    takes_gaps: ClassVar[bool] = False
-    strength: ClassVar[int | None] = None  # what max-T permutes for classes, of kernels/features/strengths.py
-    data_sets = 1  # how many of equal width stand side by side in X
+    takes_repeated_rows: ClassVar[bool] = True  # as in a bootstrap sample
+    takes_gaps: ClassVar[bool] = False  # missing values of X
+    strength: ClassVar[int | None] = None  # its statistic in kernels/features/strengths.py, if max-T can permute it
+    data_sets = 1  # a study puts the columns of several side by side in X
 
     def __init__(self, data: Dataset, n_jobs: int | None) -> None:
         self.data, self.n_jobs = data, n_jobs
@@ -37,12 +37,13 @@ class Index(ABC):
 
     @cached_property
     def classes(self) -> Grouping:
-        """For regression, one group."""
+        """The rows by class. For regression they are one group."""
         y = self.data.y
         return Grouping(np.zeros(len(y), np.int64) if self.data.classes is None else y.astype(np.int64))
 
     @cached_property
     def varying(self) -> Ints:
+        """The columns that are not constant."""
         return varying_columns(self.data.X, self.n_jobs)
 
     @cached_property
@@ -87,6 +88,12 @@ class Index(ABC):
         """Scores and p-values, if `has_test`."""
         raise NotImplementedError
 
+    def null_distribution(self, probes: Probes) -> Floats:
+        """The probes' scores, in ascending order."""
+        scores = self.probe_scores(probes)
+        abandonable(5e-8 * len(scores), scores.sort)
+        return scores
+
     def draw_probes(self, probes: Probes, piece: slice, sources: Ints) -> Floats:
         return probes.draw(self.matrix, piece, sources, self.prepare)
 
@@ -111,7 +118,7 @@ class Index(ABC):
             sources = np.sort(generator.choice(columns, piece.stop - piece.start, replace=False))
             return self.score_block(self.draw_probes(probes, piece, sources), sources)
 
-        return _score_probes(work, probes.count, max(1, int(REPLACED_PROPORTION * len(columns))), n_jobs)
+        return _score_probes(work, probes.count, max(1, int(_REPLACED_PROPORTION * len(columns))), n_jobs)
 
 
 def _score_probes(work: Callable[[slice], Floats], count: int, at_once: int, n_jobs: int | None) -> Floats:

@@ -21,7 +21,7 @@ _BETWEEN_CLASSES = 4.0  # farther than any two values of a unit vector
 
 
 class MutualInformation(Index):
-    """In nats. Features and targets with many values are cut into bins of equal counts."""
+    """Mutual information in nats. A column with more than `levels` values is cut into `bins` of equal counts."""
 
     options = ("bins",)
 

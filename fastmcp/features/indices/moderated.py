@@ -27,7 +27,7 @@ class Moderated(FTested):
 
     @cached_property
     def _df_and_counted(self) -> tuple[Floats, Flags]:
-        """(data sets, features). A constant column says nothing of the prior."""
+        """(data sets, features): the error df, and whether a feature counts towards the prior. A constant does not."""
         spreads = self.spreads
         df = spreads.sizes.sum(-1) - np.count_nonzero(spreads.sizes, axis=-1) + np.zeros(len(spreads.within))
         counted = (df > 0) & ((spreads.within > 0) | (spreads.between > 0))
@@ -65,15 +65,14 @@ def fit_prior(sd: Floats, df: Floats, counted: Flags) -> tuple[Floats, Floats]:
 
     Its df are infinite if the variances differ no more than chance explains, and 0 if there are fewer than two.
     """
-    count, rows = counted.sum(1), np.arange(len(sd))
-    ascending = np.sort(np.where(counted, sd, np.inf))
-    typical = np.hypot(ascending[rows, np.maximum(count - 1, 0) // 2], ascending[rows, count // 2]) / np.sqrt(2)
-    typical = np.where(typical > 0, typical, np.where(counted, sd, 0).max(1))  # most have no variance
+    count, typical = counted.sum(1), _typical_sd(sd, counted)
     usable = (count > 1) & (typical > 0)
-    typical, count = np.where(usable, typical, 1.0)[:, None], np.maximum(count, 2)
+    typical = np.where(usable, typical, 1.0)[:, None]
+    count = np.maximum(count, 2)
     with np.errstate(divide="ignore"):
         logs = np.maximum(2 * (np.log(sd) - np.log(typical)), np.log(_LEAST_VARIANCE))
-    halves, places = np.maximum(np.arange(df.max() + 1), 1) / 2, df.astype(np.intp)
+    halves = np.maximum(np.arange(df.max() + 1), 1) / 2  # the special functions are worked out once for each df
+    places = df.astype(np.intp)
     unbiased = logs - (special.digamma(halves) - np.log(halves))[places]
     mean = unbiased.sum(1, where=counted) / count
     excess = np.square(unbiased - mean[:, None]).sum(1, where=counted) / (count - 1)
@@ -85,6 +84,14 @@ def fit_prior(sd: Floats, df: Floats, counted: Flags) -> tuple[Floats, Floats]:
         log_variance[alike] = np.log(np.exp(np.where(counted, logs, -np.inf)[alike]).sum(1) / count[alike])
     prior_df = np.where(finite, 2 * half, np.where(usable, np.inf, 0.0))
     return prior_df, np.where(usable, typical[:, 0] * np.exp(log_variance / 2), 0.0)
+
+
+def _typical_sd(sd: Floats, counted: Flags) -> Floats:
+    """For each row, the root of the median of the counted variances, or the largest sd if that median is 0."""
+    count, rows = counted.sum(1), np.arange(len(sd))
+    ascending = np.sort(np.where(counted, sd, np.inf))
+    median = np.hypot(ascending[rows, np.maximum(count - 1, 0) // 2], ascending[rows, count // 2]) / np.sqrt(2)
+    return np.where(median > 0, median, np.where(counted, sd, 0).max(1))
 
 
 def _trigamma(x: Floats) -> Floats:

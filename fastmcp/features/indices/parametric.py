@@ -24,7 +24,7 @@ from fastmcp.kernels.simd import lanes
 
 
 class MomentIndex(Index):
-    """It takes one pass over a matrix, so permuted probes need never be written out."""
+    """An index that takes one pass over a matrix, so that its permuted probes need never be written out."""
 
     takes_gaps = True
     strength = strengths.POOLED
@@ -99,7 +99,7 @@ class ClassMoments(MomentIndex):
 
 
 class FTested(ClassMoments):
-    """Its test is an F test: by default, that of the analysis of variance."""
+    """An index whose test is an F test: by default, that of the analysis of variance."""
 
     def f_test(self) -> tuple[Floats, Any, Any]:
         """F and its degrees of freedom."""

@@ -85,7 +85,8 @@ class Wilcoxon(Index):
     def _with_gaps(self, block: Floats) -> Floats:
         """Features whose classes keep the same sizes are tested together, with their gaps closed."""
         block = block.take(self.classes.order, 1)
-        present, findings = ~np.isnan(block), np.full((len(block), 3), np.nan)
+        present = ~np.isnan(block)
+        findings = np.full((len(block), 3), np.nan)
         sizes = np.add.reduceat(present, [0, self.classes.sizes[0]], axis=1, dtype=np.int64)
         distinct, kinds = np.unique(sizes, axis=0, return_inverse=True)
         for kind, own in enumerate(distinct):
@@ -105,7 +106,7 @@ class Wilcoxon(Index):
         return tails[np.argsort(alike)]
 
     def _large_sample(self, ranks: Floats) -> Floats:
-        """Normal with a continuity correction, but exact for two values, where a rare one makes it far too small."""
+        """Normal p-values, with a continuity correction. A binary feature's are exact, as a rare value spoils those."""
         distances = self.distances(ranks)
         tails: Floats = 2 * special.ndtr(-ratio(np.maximum(distances - 0.5, 0), self.standard_errors(ranks)))
         lowest = ranks.min(1)
@@ -165,7 +166,7 @@ class Spearman(OnRanks, Pearson):
 
 
 def _plain_means(index: Index) -> Floats:
-    """Of the values themselves, as `Effects` takes them. Ranks serve even values whose spread overflows."""
+    """The means of the values, not of their ranks, for `Effects`. NaN if a spread overflows, which ranks survive."""
     data = index.data
     try:
         if data.classes is None:

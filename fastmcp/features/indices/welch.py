@@ -26,12 +26,12 @@ class Welch(FTested):
             raise ValueError(f"'welch' needs two rows in every class for its variance, but class {label!r} has one")
 
     def of_spreads(self, spreads: Spreads, columns: Any) -> Floats:
-        roots: Floats = (self._own if spreads is self.spreads else _roots_and_df(spreads))[0]
+        roots: Floats = (self._roots_and_df if spreads is self.spreads else _welch_test(spreads))[0]
         with np.errstate(over="ignore"):
             return roots if len(self.classes.sizes) == 2 else np.square(roots)
 
     def f_test(self) -> tuple[Floats, Any, Any]:
-        roots, df = self._own
+        roots, df = self._roots_and_df
         with np.errstate(over="ignore"):
             return np.square(roots), self.spreads.df[0], df
 
@@ -45,11 +45,12 @@ class Welch(FTested):
         return scaled
 
     @cached_property
-    def _own(self) -> Floats:
-        return _roots_and_df(self.spreads)
+    def _roots_and_df(self) -> Floats:
+        return _welch_test(self.spreads)
 
 
-def _roots_and_df(spreads: Spreads) -> Floats:
+def _welch_test(spreads: Spreads) -> Floats:
+    """(2, columns): the square root of Welch's F, and its error df."""
     out = np.empty((2, len(spreads.moments)))
     welch.roots_and_df(spreads.moments, np.atleast_2d(spreads.sizes), out)
     return out

@@ -17,22 +17,44 @@ from fastmcp.data.resampling import Bootstrap
 from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec, read_problem
 
 _HELD_AT_ONCE = 32  # resamples whose scores are held at once
+_Resamples = tuple[int, Callable[[int], NDArray[Any]]]  # their number, and a function that gives the rows of each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability(Result):
-    """The arrays are shaped (features,). Ranks count from 1, and ties share their mean rank."""
+    """The result of `stability`. Its arrays have an entry for each column of X.
 
-    features: tuple[Hashable, ...]  # names, or column numbers
-    score: Floats  # on all the rows
-    bias: Floats  # score - bias is the corrected estimate
+    Attributes
+    ----------
+    features
+        The names of the columns, or their numbers.
+    score, bias, se
+        The score on all the rows, and the estimates of its bias and its standard error.
+    lowest
+        The lowest score on any resample.
+    rank, worst_rank
+        The rank on all the rows, and the worst on any resample. Ranks count from 1, and ties share their mean rank.
+    frequency
+        The proportion of the resamples that rank the feature among the `top`.
+    influential_row
+        For the jackknife, the row without which the score is lowest. None for the bootstrap.
+    agreement
+        Nogueira, Sechidis and Brown's index of the resamples' top sets: 1 if all are equal, and 0 if they agree only by
+        chance.
+    index, method, top
+        The name of the index, "bootstrap" or "jackknife", and the size of the top sets.
+    """
+
+    features: tuple[Hashable, ...]
+    score: Floats
+    bias: Floats
     se: Floats
-    lowest: Floats  # the lowest score on any resample
+    lowest: Floats
     rank: Floats
     worst_rank: Floats
-    frequency: Floats  # the proportion of resamples that rank the feature among the `top`
-    influential_row: Ints | None  # for the jackknife: the row without which the score is lowest
-    agreement: float  # of the resamples' top sets (Nogueira, Sechidis and Brown 2018): 1 if equal, 0 by chance
+    frequency: Floats
+    influential_row: Ints | None
+    agreement: float
     index: str
     method: str
     top: int
@@ -122,11 +144,7 @@ def stability(
             change = np.where(rescored == score, 0.0, rescored - score)
             totals += change
             squares += change * change
-    with np.errstate(invalid="ignore", over="ignore"):
-        shift = totals / count
-        sum_of_squares = np.where(np.isinf(squares), np.inf, np.maximum(squares - totals * shift, 0))
-    bias = shift * (count - 1) if jackknife else shift
-    se = np.sqrt(sum_of_squares * (count - 1) / count if jackknife else sum_of_squares / (count - 1))
+    bias, se = _bias_and_error(totals, squares, count, jackknife)
     frequency = in_top / count
     return Stability(
         features=data.X.labels,
@@ -145,7 +163,17 @@ def stability(
     )
 
 
-def _jackknife(data: Dataset, resamples: int | None) -> tuple[int, Callable[[int], NDArray[Any]]]:
+def _bias_and_error(totals: Floats, squares: Floats, count: int, jackknife: bool) -> tuple[Floats, Floats]:
+    """From the sums of the resamples' departures from the score, and of their squares."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        shift = totals / count
+        sum_of_squares = np.where(np.isinf(squares), np.inf, np.maximum(squares - totals * shift, 0))
+    if jackknife:
+        return shift * (count - 1), np.sqrt(sum_of_squares * (count - 1) / count)
+    return shift, np.sqrt(sum_of_squares / (count - 1))
+
+
+def _jackknife(data: Dataset, resamples: int | None) -> _Resamples:
     if resamples is not None:
         raise ValueError("resamples is for the bootstrap; the jackknife has one for each row")
     if len(data.y) < 4 or (data.classes is not None and np.bincount(data.y.astype(np.intp)).min() < 2):
@@ -153,7 +181,7 @@ def _jackknife(data: Dataset, resamples: int | None) -> tuple[int, Callable[[int
     return len(data.y), lambda row: np.delete(np.arange(len(data.y)), row)
 
 
-def _bootstrap(data: Dataset, resamples: int | None, rng: seeds.Seed) -> tuple[int, Callable[[int], NDArray[Any]]]:
+def _bootstrap(data: Dataset, resamples: int | None, rng: seeds.Seed) -> _Resamples:
     count = checks.count("resamples", 200 if resamples is None else resamples, 2)
     splits = Bootstrap(count).splits(data, seeds.child(seeds.key_of(rng), seeds.Purpose.SPLITS))
     return count, lambda number: splits.rows(number)[0]
