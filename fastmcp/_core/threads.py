@@ -73,7 +73,7 @@ class _Stopped(BaseException):
 
 
 def check_stop() -> None:
-    """Raise if this thread's caller was interrupted. Call it between long steps: Ctrl-C reaches only the main thread."""
+    """Raise if the caller was interrupted. Call it between long steps: Ctrl-C reaches only the main thread."""
     for interrupted in _INTERRUPTS.get():
         if interrupted.is_set():
             raise _Stopped

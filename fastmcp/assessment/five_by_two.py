@@ -11,7 +11,7 @@ from fastmcp.comparison.named.resampled_scores import CorrectedT
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.groups import check_size
 from fastmcp.distributions.classical import f_tail, t_tail
-from fastmcp.inference.adjustments.stepwise import Holm
+from fastmcp.inference.adjustments.stepwise import Stepwise
 from fastmcp.inference.estimates import Tested
 from fastmcp.inference.hypotheses import Pairs
 from fastmcp.selection.scores import Scores
@@ -73,7 +73,7 @@ def five_by_two(scores: Scores, test: str = "f", *, alpha: float = 0.05) -> Comp
         labels=scores.labels,
         hypotheses=Pairs(k),
         _estimates=Tested(scores.means[None], statistics, pvalues, name=method, df=df, signed=test == "t"),
-        _adjustment=Holm(),
+        _adjustment=Stepwise("holm"),
         _sizes=np.full((1, k), 10.0),
         _controls=CorrectedT.controls,
     )

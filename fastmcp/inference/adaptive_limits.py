@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmcp._core.checks import Floats
 from fastmcp.distributions.classical import t_quantile, t_tail
-from fastmcp.inference.limits import Limits, tested_pairs
+from fastmcp.inference.limits import Limits
 from fastmcp.inference.series import curve_of, shortest_series
 from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import Bits, Standardised
@@ -14,19 +14,19 @@ _LEAST_ALPHA, _MOST_ALPHA = 1e-100, 0.45  # from 1/2 on, Hommel's levels would r
 
 
 class AdaptiveLimits(Limits):
-    """`critical` holds the ends of the range of t that can matter."""
+    """Decides by Hommel's, the two-stage or Storey's method. `critical` holds the ends of the t that can matter."""
 
     seconds_for_a_pair = 3e-9
     has_entry = False
 
     def __init__(self, design: Tests, largest: float, curve: Floats, kind: int, alpha: float) -> None:
         super().__init__(design, [largest, 0.0 if design.hypotheses.sides == 2 else -largest])
-        self._tested, self._precisions = tested_pairs(self.pairs), 1 / self._standard_errors()
+        self._precisions = 1 / self._standard_errors()
         self._curve, self._kind, self._alpha = curve, kind, alpha
 
     @classmethod
     def fit(cls, design: Tests, kind: int, alpha: float) -> "AdaptiveLimits | None":
-        """None if no series is accurate enough."""
+        """The limits for a design, or None if no series is accurate enough."""
         if not _LEAST_ALPHA < alpha < _MOST_ALPHA:
             return None
         df, sides, offset = design.df.item(), design.hypotheses.sides, adaptive_decisions.OFFSET

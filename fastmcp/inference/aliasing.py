@@ -21,7 +21,7 @@ class Aliasing(NamedTuple):
         return Aliasing(self.excess[index], self.slack[index])
 
     def of_contrasts(self, weights: Floats) -> "Aliasing":
-        """From (contrasts, functions) weights. The excesses of functions that are not estimable may cancel."""
+        """The aliasing of contrasts with (contrasts, functions) weights. The functions' excesses may cancel."""
         weights = np.where(self.estimable, 0, weights)  # whose slack could hide another's excess
         return Aliasing(weights @ self.excess, np.abs(weights) @ self.slack)
 

@@ -33,11 +33,12 @@ class Correlated(Estimates):
         return self.unscaled.diagonal(axis1=1, axis2=2)
 
     def se_as_independent(self) -> Floats:
-        """In each table, those of independent means that would differ as these do if there are any, and else `se`."""
+        """The errors of independent means that would differ as these do or, in a table that has none, `se`."""
         own = _own_variances(self.unscaled)
         return np.broadcast_to(self.sd * np.sqrt(np.where(np.isnan(own), self._variances, own)), self.values.shape)
 
     def among(self, groups: Ints) -> "Correlated":
+        """The estimates of some of the groups."""
         unscaled = self.unscaled.take(groups, 1).take(groups, 2)  # indexing would lose the C order of kernels
         return Correlated(self.values.take(groups, 1), unscaled, self.sd, self.df)
 
@@ -57,26 +58,23 @@ class Correlated(Estimates):
         return correlation_of(weights, self.unscaled) * (varies[:, :, None] & varies[:, None])
 
     def _contrast_variances(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Unscaled: what they are, and what they would be if the values were independent."""
+        """The contrasts' unscaled variances, and what those would be if the values were independent."""
         variances = (weights @ self.unscaled * weights).sum(axis=2)
         return variances, (self._variances[:, None] * np.square(weights)).sum(axis=2)
 
     def _errors(self, variances: Floats, if_independent: Floats) -> Floats:
-        """A variance that cancels is known only to rounding. At 0, the rounding of its estimate would give p = 0."""
+        """Standard errors from unscaled variances.
+
+        A variance that cancels is kept at its rounding. At 0, the rounding of its estimate would give p = 0.
+        """
         errors = self.sd * np.sqrt(np.maximum(variances, _CANCELLED * if_independent))
         return np.broadcast_to(errors, (self.tables, errors.shape[1]))
 
     def omnibus(self) -> TestResult:
         """Wald's F that all values are equal, on the rank of their differences."""
-        base = self._variances.argmin(axis=1)[:, None]  # an imprecise one would make all differences nearly alike
-        others = np.arange(self.k - 1) + (np.arange(self.k - 1) >= base)
-        rows = np.take_along_axis(self.unscaled, others[:, :, None], 1)
-        rows -= np.take_along_axis(self.unscaled, base[:, :, None], 1)
-        cov = np.take_along_axis(rows, others[:, None], 2) - np.take_along_axis(rows, base[:, None], 2)
-        gaps = np.take_along_axis(self.values, others, 1) - np.take_along_axis(self.values, base, 1)
-        se = np.sqrt(np.take_along_axis(self._variances, others, 1))  # of the values: a difference's may be rounding
+        gaps, cov, se = self._against_most_precise()
         eigenvalues, vectors = _spectrum(cov, se)
-        counted = _counts(eigenvalues)
+        counted = _in_rank(eigenvalues)
         rank = np.maximum(counted.sum(axis=1, keepdims=True), 1.0)
         standardised = np.where(se > 0, ratio(gaps, se), 0.0)
         components = (standardised[:, :, None] * vectors).sum(axis=1) / np.sqrt(np.where(counted, eigenvalues, np.inf))
@@ -85,22 +83,33 @@ class Correlated(Estimates):
         is_certain = (is_constant & (np.abs(gaps) > _ROUNDING * se)).any(axis=1, keepdims=True)
         return f_result(WALD, np.where(is_certain, np.inf, root), rank, self.df)
 
+    def _against_most_precise(self) -> tuple[Floats, Floats, Floats]:
+        """The other values less the most precise one, the unscaled covariance of those gaps, and a unit for each."""
+        base = self._variances.argmin(axis=1)[:, None]  # an imprecise one would make all differences nearly alike
+        others = np.arange(self.k - 1) + (np.arange(self.k - 1) >= base)
+        rows = np.take_along_axis(self.unscaled, others[:, :, None], 1)
+        rows -= np.take_along_axis(self.unscaled, base[:, :, None], 1)
+        cov = np.take_along_axis(rows, others[:, None], 2) - np.take_along_axis(rows, base[:, None], 2)
+        gaps = np.take_along_axis(self.values, others, 1) - np.take_along_axis(self.values, base, 1)
+        se = np.sqrt(np.take_along_axis(self._variances, others, 1))  # of the values: a difference's may be rounding
+        return gaps, cov, se
+
 
 def _spectrum(cov: Floats, se: Floats) -> tuple[Floats, Floats]:
-    """Of the matrices in units of `se`."""
+    """The eigenvalues and eigenvectors of each matrix, in units of `se`."""
     correlation = np.where(se[:, :, None] * se[:, None] > 0, ratio(ratio(cov, se[:, :, None]), se[:, None]), 0.0)
     return abandonable(1e-9 * cov.size * cov.shape[1], lambda: np.linalg.eigh(correlation))
 
 
-def _counts(eigenvalues: Floats) -> Flags:
-    """Those that count towards the rank. All are small where the values share most of their variance."""
+def _in_rank(eigenvalues: Floats) -> Flags:
+    """Which eigenvalues count towards the rank. All are small where the values share most of their variance."""
     largest = np.minimum(eigenvalues.max(axis=1, keepdims=True), 1)
     counted: Flags = eigenvalues > np.maximum(_LEAST_EIGENVALUE * largest, _CANCELLED * eigenvalues.shape[1])
     return counted
 
 
 def rank_of(estimates: Estimates, weights: Floats) -> int:
-    """Of the covariance of the contrasts with these (contrasts, groups) weights; in a batch, the largest."""
+    """The rank of the covariance of contrasts with (contrasts, groups) weights. In a batch, it is the largest."""
     _, singular, rows = np.linalg.svd(weights / norm(weights), full_matrices=False)
     basis = rows[singular > _LEAST_EIGENVALUE * singular[0]]
     if not isinstance(estimates, Correlated):
@@ -110,7 +119,7 @@ def rank_of(estimates: Estimates, weights: Floats) -> int:
     span = np.linalg.qr((basis * np.where(se > 0, se, se.max() or 1.0)[:, None]).swapaxes(1, 2))[0]
     correlation = ratio(ratio(estimates.unscaled, se[:, :, None]), se[:, None])
     eigenvalues = np.linalg.eigvalsh(span.swapaxes(1, 2) @ correlation @ span)
-    return max(int(_counts(eigenvalues).sum(axis=1).max()), 1)
+    return max(int(_in_rank(eigenvalues).sum(axis=1).max()), 1)
 
 
 def as_one_way(estimates: Estimates) -> Summary | None:
@@ -150,7 +159,7 @@ def _own_variances(cov: Floats) -> Floats:
 
 
 def require_covariance(cov: Floats) -> None:
-    """Of (..., groups, groups). A matrix that is none would give some contrast no variance, and so p = 0."""
+    """Refuse (..., groups, groups) unless symmetric and positive semidefinite, since a contrast could get p = 0."""
     variances = cov.diagonal(axis1=-2, axis2=-1)
     if (variances < 0).any():
         raise ValueError(f"cov is not positive semidefinite: it has the variance {variances.min():.3g}")
@@ -171,7 +180,10 @@ def require_covariance(cov: Floats) -> None:
 
 
 def factored(cov: Floats) -> tuple[Floats, Floats]:
-    """(tables, groups, groups) as `unscaled` and `sd`. The first is one matrix if all are multiples of it."""
+    """Split covariances, (tables, groups, groups), into the `unscaled` and `sd` of `Correlated`.
+
+    `unscaled` is a single matrix if all are multiples of one.
+    """
     largest = cov.diagonal(axis1=1, axis2=2).max(axis=1, keepdims=True)
     if len(cov) > 1 and largest.min() > 0:
         shapes = cov / largest[:, :, None]

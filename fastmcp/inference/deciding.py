@@ -22,7 +22,8 @@ from fastmcp.kernels.groups import decisions, packing
 
 _MARGIN = 1e-7  # relative to alpha; far above the error of a p-value or a critical value
 _LEAST_ALPHA, _MOST_ALPHA = 1e-290, 1 - 1e-5  # beyond these, rounding could use up the margin
-_FEWEST_TABLES, _MEANS_IN_CACHE = 32, 2**16
+_FEWEST_TABLES = 32  # that repay finding critical values
+_MEANS_IN_CACHE = 2**16
 _MONOTONE_UP_TO = 0.25  # up to this alpha, a critical value falls as df grows
 _DF_GRID = np.r_[np.geomspace(1, 1e4, 40), np.inf]
 
@@ -30,7 +31,7 @@ _DF_GRID = np.r_[np.geomspace(1, 1e4, 40), np.inf]
 def decide(
     estimates: Estimates, pairs: Pairs, adjustment: Adjustment, alpha: float, n_jobs: int | None
 ) -> Flags | None:
-    """(tables, groups, groups), or None where critical values would not pay or do not exist."""
+    """The rejections, (tables, groups, groups), or None where critical values would not pay or do not exist."""
     if isinstance(adjustment, SingleStepT | StepDownT) and union_bounds.serves(estimates, pairs, alpha):
         return _by_union_bounds(estimates, pairs, adjustment, alpha, n_jobs)
     if (estimates.tables < _FEWEST_TABLES and not pairs.has_parts) or isinstance(estimates, Tested):
@@ -39,7 +40,8 @@ def decide(
         return None
     fits_kernel = pairs.groups <= decisions.MOST_GROUPS and estimates.tables >= _FEWEST_TABLES
     if fits_kernel and isinstance(estimates, PooledMeans) and len(estimates.sizes) == len(estimates.df) == 1:
-        design, margin = Tests(estimates.take([0]), pairs), _MARGIN * min(alpha, 1 - alpha)
+        design = Tests(estimates.take([0]), pairs)
+        margin = _MARGIN * min(alpha, 1 - alpha)
         strict, lax = adjustment._limits(design, alpha - margin), adjustment._limits(design, alpha + margin)
         if strict and lax and lax.spares_ties:
             return _by_limits(estimates, pairs, adjustment, alpha, strict, lax, n_jobs)
@@ -59,7 +61,7 @@ def _by_limits(
     lax: Limits,
     n_jobs: int | None,
 ) -> Flags:
-    """The kernel decides under a shade less and a shade more than alpha. Where they differ, the p-values do."""
+    """Decide in a kernel at levels just under and just over alpha. Where the two differ, the p-values decide."""
     k = means.k
     first, second = all_pairs(k)
     pair_of_cell = np.full((k, k), len(first), np.uint32)
@@ -67,7 +69,8 @@ def _by_limits(
     reject = np.empty((means.tables, k, k), bool)
 
     def work(piece: slice) -> None:
-        estimates, out = Standardised.of_pooled(means.take(piece)), reject[piece].reshape(-1, k * k)
+        estimates = Standardised.of_pooled(means.take(piece))
+        out = reject[piece].reshape(-1, k * k)
         rejected, unsure = strict.decide(estimates)
         packing.unpack(rejected, pair_of_cell.ravel(), out)
         unsure = unsure | np.bitwise_or.reduce(rejected ^ lax.decide(estimates)[0], axis=1)
@@ -87,7 +90,7 @@ def _by_limits(
 
 
 def _by_brackets(estimates: Estimates, pairs: Pairs, adjustment: SingleStep, alpha: float, n_jobs: int | None) -> Flags:
-    """Where each pair has its own df: bracket its critical value on a grid, and find p only inside the bracket."""
+    """For pairs with their own df: bracket each critical value on a grid of df, and find p only inside the bracket."""
     strict, lax = (adjustment.quantile(alpha * (1 + shade), _DF_GRID, pairs) for shade in (-_MARGIN, _MARGIN))
 
     def rejections(tests: Tests) -> Floats:
@@ -104,7 +107,7 @@ def _by_brackets(estimates: Estimates, pairs: Pairs, adjustment: SingleStep, alp
 def _by_critical_values(
     estimates: Estimates, pairs: Pairs, adjustment: Adjustment, alpha: float, n_jobs: int | None
 ) -> Flags:
-    """Where each pair's critical value is far cheaper than its p-value."""
+    """For an adjustment whose critical values are far cheaper than its p-values."""
     margin = _MARGIN * min(alpha, 1 - alpha)
 
     def rejections(tests: Tests) -> Floats:
@@ -133,6 +136,7 @@ def _by_union_bounds(
 
 
 def _in_pieces(estimates: Estimates, pairs: Pairs, rejections: Callable[[Tests], Floats], n_jobs: int | None) -> Flags:
+    """Gather on threads what `rejections` gives for the pairs, as 1 or 0, into (tables, groups, groups)."""
     reject = np.empty((estimates.tables, estimates.k, estimates.k), bool)
 
     def work(piece: slice) -> None:

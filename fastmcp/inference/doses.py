@@ -20,7 +20,7 @@ class OrderedDoses(Pairs):
         return False
 
     def statistic(self, estimates: Estimates) -> Floats:
-        """Williams': the isotonic mean of a dose, less the observed mean of the control, over the pair's error."""
+        """Williams' statistic: a dose's isotonic mean, less the control's observed mean, over the pair's error."""
         effects, sizes, sign = self._effects(estimates)
         fitted = isotonic(np.c_[np.zeros(len(effects)), effects], sizes)[:, 1:]
         return ratio(sign * fitted, self.se(estimates))
@@ -35,7 +35,7 @@ class OrderedDoses(Pairs):
         return np.where((fitted == 0) & (se == 0), -np.inf, ratio(fitted, se))  # equal constants: p = 1
 
     def _effects(self, estimates: Estimates) -> tuple[Floats, Floats, Floats]:
-        """Those of the doses, times a sign that turns them to the alternative; the sizes, control first; that sign.
+        """The doses' effects turned towards the alternative, the sizes with the control's first, and the sign used.
 
         On two sides, a table takes the side on which its highest dose has the larger fitted effect.
         """

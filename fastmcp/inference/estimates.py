@@ -55,7 +55,7 @@ class Estimates:
         return int(self.values.shape[1])
 
     def take(self, tables: Any) -> Self:
-        """Some of the tables. Every array leads with their axis, which has length 1 where all agree."""
+        """The estimates of some of the tables. Every array leads with their axis, of length 1 where all agree."""
         taken = copy.copy(self)
         for name, array in vars(self).items():
             if isinstance(array, np.ndarray) and len(array) > 1:
@@ -71,7 +71,7 @@ class Estimates:
         return (self.df,) if self.df.shape[1] == 1 else ()
 
     def own_se(self) -> Floats:
-        """The standard error of each value by itself, on `df`, for a table of them. The tests may use another."""
+        """The standard error to report for each value by itself, on `df`. The tests may use another."""
         return self.se
 
     def centred(self) -> Floats:
@@ -85,22 +85,22 @@ class Estimates:
         raise NotImplementedError
 
     def difference_df(self, first: Ints, second: Ints) -> Floats:
-        """It broadcasts against the pairs."""
+        """The degrees of freedom of the differences. They broadcast against the pairs."""
         return self.df
 
     def difference_statistics(self, first: Ints, second: Ints) -> Floats:
         return ratio(self.differences(first, second), self.difference_se(first, second))
 
     def contrast_se(self, weights: Floats) -> Floats:
-        """From (contrasts, groups) weights."""
+        """The standard errors of contrasts with these (contrasts, groups) weights."""
         raise NotImplementedError
 
     def covariance(self) -> Floats:
-        """(1 or tables, groups, groups), written out as if the values were independent."""
+        """The covariance, (1 or tables, groups, groups). By default it is that of independent values."""
         return np.square(self.se)[:, :, None] * np.eye(self.k)
 
     def contrast_correlation(self, weights: Floats) -> Floats:
-        """(1 or tables, contrasts, contrasts). A contrast with no error has a row of zeros."""
+        """The correlation, (1 or tables, contrasts, contrasts). A contrast with no error has a row of zeros."""
         return correlation_of(weights, self.covariance())
 
     def contrast_df(self, weights: Floats) -> Floats:
@@ -117,11 +117,10 @@ class Independent(Estimates):
         return np.hypot(self.se.take(first, 1), self.se.take(second, 1))
 
     def difference_df(self, first: Ints, second: Ints) -> Floats:
-        """Welch's, where each group has its own. Two groups without variance count as having equal ones."""
+        """Welch's degrees of freedom, if each group has its own."""
         if self.df.shape[1] == 1:
             return self.df
-        joint = self.difference_se(first, second)
-        weight = np.where(joint > 0, np.square(ratio(self.se.take(first, 1), joint)), 0.5)
+        weight = variance_fraction(self.se.take(first, 1), self.difference_se(first, second))
         return _satterthwaite(weight**2 / self.df.take(first, 1) + (1 - weight) ** 2 / self.df.take(second, 1))
 
     def contrast_se(self, weights: Floats) -> Floats:
@@ -153,7 +152,9 @@ class Tested(Estimates):
         signed: bool = True,
         omnibus: TestResult | None = None,
     ) -> None:
-        self.values, self.se, self.df = values, np.full(values.shape, np.nan), np.full((1, 1), np.nan)
+        self.values = values
+        self.se = np.full(values.shape, np.nan)
+        self.df = np.full((1, 1), np.nan)
         self.statistics, self.pvalues = statistics, pvalues
         self.statistic_name, self.signed = name, signed
         self._statistic_df = df
@@ -172,8 +173,13 @@ class Tested(Estimates):
         return self.statistics
 
 
+def variance_fraction(se: Floats, difference_se: Floats) -> Floats:
+    """One group's fraction of the variance of a difference. Two groups without variance have half each."""
+    return np.where(difference_se > 0, np.square(ratio(se, difference_se)), 0.5)
+
+
 def correlation_of(weights: Floats, cov: Floats) -> Floats:
-    """Of the contrasts of values with these covariances, (tables, groups, groups)."""
+    """The correlation of contrasts of values that have these covariances, (tables, groups, groups)."""
     products = weights @ cov @ weights.T
     se = np.sqrt(np.maximum(products.diagonal(axis1=1, axis2=2), 0))
     se[se == 0] = np.inf
@@ -182,7 +188,7 @@ def correlation_of(weights: Floats, cov: Floats) -> Floats:
 
 
 def cosines(rows: Floats) -> Floats:
-    """Between the rows of each matrix in a stack."""
+    """The cosines of the angles between the rows of each matrix in a stack."""
     units = ratio(rows, norm(rows))
     return units @ units.swapaxes(1, 2)
 

@@ -47,7 +47,7 @@ class Hypotheses(ABC):
         return False
 
     def parts(self) -> Iterator[tuple[slice, Self]]:
-        """Runs of the hypotheses, with their positions. The length of each remains that of the whole family."""
+        """Runs of the hypotheses, with their positions. A run's `len` is still the whole family's, for adjustments."""
         yield slice(None), self
 
     @abstractmethod
@@ -61,14 +61,14 @@ class Hypotheses(ABC):
 
     @abstractmethod
     def df(self, estimates: Estimates) -> Floats:
-        """It broadcasts against the others."""
+        """The degrees of freedom. They broadcast against the estimates."""
 
     def statistic(self, estimates: Estimates) -> Floats:
         return ratio(self.estimate(estimates), self.se(estimates))
 
 
 class Truth(NamedTuple):
-    """A flag for each of `all_pairs`."""
+    """What is true in a study, as a flag for each of `all_pairs`."""
 
     null: Flags  # rejecting it is an error
     findable: Flags  # it is tested, and rejecting it is right
@@ -138,7 +138,10 @@ class Pairs(Hypotheses):
 
     @property
     def tests_all_pairs(self) -> bool:
-        """On both sides, so that letters can show the outcome. A lone listed pair is a group and its control."""
+        """Whether all pairs are tested on two sides, so that letters can show the outcome.
+
+        One listed pair of two groups does not count: it is a group against its control.
+        """
         every = self.listed is None or len(self.listed) == math.comb(self.groups, 2) > 1
         return every and not self.direction
 
@@ -193,15 +196,24 @@ class Pairs(Hypotheses):
         return matrix[all_pairs(self.groups)]
 
     def truth(self, signs: Ints) -> Truth:
-        """From the sign of the true difference of each of `all_pairs`."""
+        """Which hypotheses are true, from the sign of the true difference of each of `all_pairs`."""
         orientation = self.orientation()
         null = (signs == 0) | (signs * orientation * self.direction < 0)
         return Truth(null, ~null & (orientation != 0))
 
 
+def weights_of_pairs(pairs: Pairs) -> Floats:
+    """The pairs as contrasts, (pairs, groups)."""
+    weights = np.zeros((len(pairs), pairs.groups))
+    rows = np.arange(len(pairs))
+    weights[rows, pairs.first] = 1
+    weights[rows, pairs.second] = -1
+    return weights
+
+
 @dataclass(frozen=True)
 class _RowsOfPairs(Pairs):
-    """Of all pairs, those whose first group is in `rows`."""
+    """A part of all pairs: those whose first group is in `rows`."""
 
     rows: range = range(0)
 
@@ -209,9 +221,8 @@ class _RowsOfPairs(Pairs):
     def _ends(self) -> Ints:
         rows = np.arange(self.rows.start, self.rows.stop)
         lengths = self.groups - 1 - rows
-        return np.stack(
-            [rows.repeat(lengths), np.arange(lengths.sum()) + (self.groups - lengths.cumsum()).repeat(lengths)]
-        )
+        second = np.arange(lengths.sum()) + (self.groups - lengths.cumsum()).repeat(lengths)
+        return np.stack([rows.repeat(lengths), second])
 
     @property
     def first(self) -> Ints:
@@ -236,7 +247,7 @@ class AgainstTheBest(Pairs):
 
     @property
     def sign(self) -> int:
-        """It makes the best the largest."""
+        """The sign that makes the best the largest."""
         return 1 if self.best == "largest" else -1
 
     @property
@@ -251,7 +262,7 @@ class AgainstTheBest(Pairs):
         return np.arange(self.groups), np.full(self.groups, group)
 
     def _leader(self, estimates: Estimates) -> Ints:
-        """(tables, 1). Of groups that are tied but for rounding, the first."""
+        """The group with the best estimate, (tables, 1). Of groups that are tied but for rounding, it is the first."""
         # Measured from a far group, near ones can seem tied.
         nearly = (self.sign * estimates.centred()).argmax(axis=1, keepdims=True)
         leads = self.sign * self._against(nearly, estimates.differences)
@@ -260,6 +271,7 @@ class AgainstTheBest(Pairs):
         return leader
 
     def _against(self, leader: Ints, of_pairs: Callable[[Ints, Ints], Floats]) -> Floats:
+        """What `of_pairs` gives for each group's pair with its own table's `leader`."""
         out = np.empty((len(leader), self.groups))
         for group in np.unique(leader):
             np.copyto(out, of_pairs(*self.against(group)), where=leader == group)
@@ -287,16 +299,16 @@ class ContrastMatrix(Hypotheses):
         self.groups = weights.shape[1]
         # The tests work on weights near 1, so that no product leaves the range of a float. A power of 2 is exact.
         self._exponents = np.frexp(np.abs(weights).max(axis=1))[1]
-        self._scaled = np.ldexp(weights, -self._exponents[:, None])
+        self.scaled_weights: Floats = np.ldexp(weights, -self._exponents[:, None])
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def _scaled_estimate(self, estimates: Estimates) -> Floats:
-        """From each contrast's heaviest group, so that a far group outside it costs no digits."""
+        """The scaled contrasts, measured from each one's heaviest group, so a far group outside it costs no digits."""
         groups = np.arange(self.groups)
-        gaps = estimates.differences(groups[None], np.abs(self._scaled).argmax(axis=1)[:, None])
-        values: Floats = (gaps * self._scaled).sum(axis=2)
+        gaps = estimates.differences(groups[None], np.abs(self.scaled_weights).argmax(axis=1)[:, None])
+        values: Floats = (gaps * self.scaled_weights).sum(axis=2)
         return values
 
     def _unscaled(self, values: Floats) -> Floats:
@@ -310,13 +322,13 @@ class ContrastMatrix(Hypotheses):
         return self._unscaled(self._scaled_estimate(estimates))
 
     def se(self, estimates: Estimates) -> Floats:
-        return self._unscaled(estimates.contrast_se(self._scaled))
+        return self._unscaled(estimates.contrast_se(self.scaled_weights))
 
     def df(self, estimates: Estimates) -> Floats:
-        return estimates.contrast_df(self._scaled)
+        return estimates.contrast_df(self.scaled_weights)
 
     def statistic(self, estimates: Estimates) -> Floats:
-        return ratio(self._scaled_estimate(estimates), estimates.contrast_se(self._scaled))
+        return ratio(self._scaled_estimate(estimates), estimates.contrast_se(self.scaled_weights))
 
 
 class Combinations(ContrastMatrix):
@@ -325,21 +337,21 @@ class Combinations(ContrastMatrix):
     def __init__(self, weights: Floats, null: Floats, alternative: str = "two-sided") -> None:
         super().__init__(weights, alternative)
         self.null = null
-        self._totals = np.where(sums_to_zero(self._scaled), 0.0, self._scaled.sum(axis=1))
+        self._totals = np.where(sums_to_zero(self.scaled_weights), 0.0, self.scaled_weights.sum(axis=1))
 
     def _scaled_estimate(self, estimates: Estimates) -> Floats:
         values = super()._scaled_estimate(estimates)
         if self._totals.any():
-            values += self._totals * estimates.values.take(np.abs(self._scaled).argmax(axis=1), 1)
+            values += self._totals * estimates.values.take(np.abs(self.scaled_weights).argmax(axis=1), 1)
         return values
 
     def statistic(self, estimates: Estimates) -> Floats:
         with np.errstate(over="ignore"):
             excess = self._scaled_estimate(estimates) - np.ldexp(self.null, -self._exponents)
-        return ratio(excess, estimates.contrast_se(self._scaled))
+        return ratio(excess, estimates.contrast_se(self.scaled_weights))
 
 
 def sums_to_zero(weights: Floats) -> Flags:
-    """For each row, whether it does but for rounding."""
+    """For each row, whether its weights sum to 0 but for rounding."""
     zero: Flags = np.abs(weights.sum(axis=1)) <= 1e-14 * np.abs(weights).sum(axis=1)
     return zero

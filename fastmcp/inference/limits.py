@@ -15,7 +15,7 @@ from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import Bits, Standardised
 from fastmcp.kernels.groups import decisions, pooled_study
 
-LEAST_CRITICAL = 1e-6
+LEAST_CRITICAL = 1e-6  # a smaller critical t could be reached by the rounding of equal means
 
 
 class Entry(NamedTuple):
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 
 class Limits(ABC):
-    """`design` holds one table with those sizes and df."""
+    """Critical values that decide, in a kernel, all tables of pooled means with the sizes and df of `design`."""
 
     seconds_for_a_pair = 1.1e-10  # roughly, with its scoring
     has_entry: ClassVar[bool] = True  # whether kernels/groups/pooled_study.py can decide it
@@ -36,8 +36,10 @@ class Limits(ABC):
     def __init__(self, design: Tests, critical: Any) -> None:
         assert isinstance(design.estimates, PooledMeans)
         assert isinstance(design.hypotheses, Pairs)
-        self.sizes, self.pairs = np.array(design.estimates.sizes[0], float), design.hypotheses
+        self.sizes = np.array(design.estimates.sizes[0], float)
+        self.pairs = design.hypotheses
         self.critical: Floats = np.array(critical, float).ravel()
+        self._tested = tested_pairs(self.pairs)
 
     @property
     def spares_ties(self) -> bool:
@@ -49,6 +51,7 @@ class Limits(ABC):
         """The rejections of `all_pairs`, and the tables that must be left to the p-values."""
 
     def entry(self) -> Entry:
+        """The arguments with which kernels/groups/pooled_study.py decides, if `has_entry`."""
         raise NotImplementedError
 
     def on_scores(self) -> Self:
@@ -56,19 +59,22 @@ class Limits(ABC):
 
         It is for the limits of adjustments that read nothing else, on groups of 2, whose standard errors are 1.
         """
-        limits, count = copy.copy(self), len(self.pairs)
-        rows = np.arange(count), np.full(count, count), tested_pairs(self.pairs)[:, 2]
-        vars(limits)["_tested"] = np.stack(rows, axis=1).astype(np.uint32)
+        count = len(self.pairs)
+        limits = copy.copy(self)
+        limits._tested = np.stack([np.arange(count), np.full(count, count), self._tested[:, 2]], 1).astype(np.uint32)
         return limits
 
     def _standard_errors(self) -> Floats:
-        """Of the tested pairs, in pooled standard deviations."""
+        """The standard errors of the tested pairs, in pooled standard deviations."""
         errors: Floats = np.sqrt(1 / self.sizes[self.pairs.first] + 1 / self.sizes[self.pairs.second])
         return errors
 
 
 def tested_pairs(pairs: Pairs) -> NDArray[np.uint32]:
-    """As kernels/groups/decisions.py reads them."""
+    """A row for each hypothesis: the group that is larger under the alternative, the other, and their pair's index.
+
+    The index is that in `all_pairs`. This is the argument `tested` of kernels/groups/decisions.py.
+    """
     larger, smaller = (pairs.second, pairs.first) if pairs.direction < 0 else (pairs.first, pairs.second)
     low, high = np.minimum(larger, smaller), np.maximum(larger, smaller)
     place = low * (2 * pairs.groups - low - 3) // 2 + high - 1
@@ -80,7 +86,7 @@ class OneLimit(Limits):
 
     def __init__(self, design: Tests, critical: Any, critical_f: float = 0.0) -> None:
         super().__init__(design, critical)
-        self._tested, self._critical_f = tested_pairs(self.pairs), critical_f
+        self._critical_f = critical_f
         with np.errstate(over="ignore"):
             self._least = self.critical * self._standard_errors()
 
@@ -102,13 +108,14 @@ class StepLimits(Limits):
 
     def __init__(self, design: Tests, critical: Any, step_up: bool) -> None:
         super().__init__(design, critical)
-        self._tested, self._precisions = tested_pairs(self.pairs), 1 / self._standard_errors()
+        self._precisions = 1 / self._standard_errors()
         # Stepping down, m rejections earn a try at the next limit. Stepping up, they must all reach their own last.
         self._earned = np.r_[self.critical[0], self.critical] if step_up else np.r_[self.critical, self.critical[-1]]
         self._start = len(self.critical) if step_up else 0
 
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
-        rejected, two_sided = np.zeros(estimates.rises.shape, np.uint64), self.pairs.sides == 2
+        rejected = np.zeros(estimates.rises.shape, np.uint64)
+        two_sided = self.pairs.sides == 2
         decisions.stepwise(
             estimates.means, self._tested, two_sided, self._precisions, self._earned, self._start, rejected
         )
@@ -125,9 +132,12 @@ class RangeLimits(Limits):
 
     def __init__(self, design: Tests, critical: Any) -> None:
         super().__init__(design, critical)
-        kramer = self.sizes.min() < self.sizes.max()
-        self._unequal_sizes = self.sizes if kramer else np.empty(0)
-        self._least = self.critical if kramer else self.critical * math.sqrt(2 / self.sizes[0])
+        if self.sizes.min() < self.sizes.max():  # the kernel then finds each pair's own error
+            self._unequal_sizes = self.sizes
+            self._least = self.critical
+        else:
+            self._unequal_sizes = np.empty(0)
+            self._least = self.critical * math.sqrt(2 / self.sizes[0])
 
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
         rejected, unsure = np.empty_like(estimates.rises), estimates.unsure.copy()
@@ -143,7 +153,8 @@ class BestLimits(Limits):
 
     def __init__(self, design: Tests, critical: Any, sign: int) -> None:
         super().__init__(design, critical)
-        self._sign, self._tie = float(sign), TIE / math.sqrt(self.sizes.max())
+        self._sign = float(sign)
+        self._tie = TIE / math.sqrt(self.sizes.max())
         with np.errstate(over="ignore"):
             self._least = self.critical[:, None] * np.sqrt(1 / self.sizes[:, None] + 1 / self.sizes)
 

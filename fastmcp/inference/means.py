@@ -17,7 +17,7 @@ from fastmcp.kernels.groups import moments
 
 
 class Means(Independent):
-    """Values and errors are worked out when they are read, since a batch's decisions need neither."""
+    """Estimates from a `Summary`. Values and errors are found when read, since a batch's decisions need neither."""
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
@@ -90,7 +90,7 @@ class PooledMeans(Means):
         return cosines(weights / np.sqrt(self.sizes[:, None]))
 
     def with_harmonic_sizes(self) -> Self:
-        """As if every group had the harmonic mean of the sizes."""
+        """A copy in which every group counts as having the harmonic mean of the sizes."""
         evened = copy.copy(self)
         evened.sizes = (1 / np.mean(1 / self.sizes, axis=1, keepdims=True)).repeat(self.k, axis=1)
         return evened
@@ -100,7 +100,7 @@ class PooledMeans(Means):
 
 
 class MeanRanks(PooledMeans):
-    """Of ranks over the whole table, as in the Kruskal-Wallis test, or within blocks, as in Friedman's."""
+    """Means of ranks over the whole table, as in the Kruskal-Wallis test, or within blocks, as in Friedman's."""
 
     on_ranks, has_intervals = True, False
 
@@ -116,7 +116,7 @@ class MeanRanks(PooledMeans):
 
 
 class PooledRanks(PooledMeans):
-    """Conover's: mean ranks with the error of an analysis of variance of the ranks."""
+    """Mean ranks with the error of an analysis of variance of the ranks, as in Conover's test."""
 
     on_ranks, has_intervals = True, False
 
@@ -131,7 +131,7 @@ class PooledRanks(PooledMeans):
 
 
 def untied_sd(ranked: Any) -> Any:
-    """Of the ranks of so many values, without ties."""
+    """The standard deviation of the ranks of so many values, without ties."""
     return np.sqrt(ranked * (ranked + 1) / 12)
 
 

@@ -9,6 +9,7 @@ from scipy import special
 from fastmcp._core.checks import Floats
 from fastmcp.distributions.classical import t_quantile, t_tail
 from fastmcp.inference.hypotheses import Pairs
+from fastmcp.inference.welch_limits import welch_df_range
 
 _POINTS = 16, 32, 64  # along each axis
 _TOLERANCE = 1e-11  # of the ratio of a score to the root of y; the terms that are left out sum to under ten times it
@@ -26,13 +27,13 @@ class ScoreSeries(NamedTuple):
     @classmethod
     def fit(cls, pairs: Pairs, sizes: Floats, largest: float) -> "ScoreSeries | None":
         """For scores up to `largest`; greater ones come out as at least that. None if no series is accurate enough."""
-        # Welch's df lies between the smaller of the two groups' and their sum.
-        first, second = sizes[pairs.first] - 1, sizes[pairs.second] - 1
-        df = np.array([(first + second).max(), np.minimum(first, second).min()])
+        least_df, most_df = welch_df_range(pairs, sizes)
+        df = np.array([most_df, least_df])
         t = t_quantile(special.ndtr(-largest), df, sides=1)
         if not (t < np.sqrt(_MOST_ODDS * df)).all():
             return None
-        most, (low, high) = float((df * np.log1p(t * t / df)).max()), 1 / df
+        most = float((df * np.log1p(t * t / df)).max())
+        low, high = 1 / df
         for points in _POINTS:
             x = chebyshev.chebpts1(points)
             transform = np.linalg.inv(chebyshev.chebvander(x, points - 1))
@@ -46,6 +47,7 @@ class ScoreSeries(NamedTuple):
 
 
 def _ratio(y: Floats, inverse_df: Floats) -> Floats:
+    """A normal score over the root of y, where y = df log(1 + t^2 / df)."""
     t = np.sqrt(np.expm1(y * inverse_df) / inverse_df)
     ratio: Floats = -special.ndtri(t_tail(t, 1 / inverse_df, sides=1)) / np.sqrt(y)
     return ratio

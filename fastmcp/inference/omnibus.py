@@ -41,7 +41,7 @@ class TestResult(Result):
         return f"{self.name}: statistic {self.statistic:.5g}{df}, {p_statement(self.pvalue)}"
 
     def _shaped(self, batch_shape: tuple[int, ...]) -> "TestResult":
-        """From columns of one row a table, or of one row for all."""
+        """The result in the shape of the batch, from columns with a row for each table or one row for all."""
 
         def shaped(column: Any, shared: bool = False) -> Any:
             return np.reshape(column, () if shared and np.size(column) == 1 else batch_shape)[()]
@@ -61,7 +61,7 @@ def _squared_ratio(signal: Floats, noise: Floats) -> Floats:
 
 
 def f_result(name: str, root: Floats, df_between: Any, df_within: Floats) -> TestResult:
-    """From the root of F, which keeps its p-value where F itself overflows."""
+    """An F test, from the root of F. That keeps its p-value where F itself overflows."""
     with np.errstate(over="ignore"):
         f = np.square(root)
     return TestResult(name, f, root_f_tail(root, df_between, df_within), (df_between, df_within))
@@ -93,6 +93,7 @@ def welch_test(summary: Summary) -> TestResult:
 
 
 def block_test(layout: Layout, summary: Summary) -> TestResult:
+    """The F test of the blocks in the additive two-way model."""
     # Less its first kept value, a group holds only block effects and error.
     cube = layout.cube
     first = np.take_along_axis(cube, np.isnan(cube).argmin(2)[:, :, None], 2)

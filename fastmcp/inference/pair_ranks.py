@@ -17,7 +17,7 @@ _MOST_SORTED_IN_LANES = 2**14  # blocks; past them NumPy's sort is quicker than 
 
 
 class PairRanks(NamedTuple):
-    """Each is (tables, hypotheses)."""
+    """The rank statistics of pairs. Each field is shaped (tables, hypotheses)."""
 
     excess: Floats  # the first group's sum of ranks, or that of the positive differences, less its mean
     sd: Floats  # of that sum, given the ties
@@ -32,7 +32,7 @@ class PairRanks(NamedTuple):
 
 
 def rank_pairs(layout: Layout, pairs: Pairs, n_jobs: int | None) -> PairRanks:
-    """The values must be finite, or omitted."""
+    """Rank each pair of every table, on threads. The values must be finite, or omitted."""
     tables, observations = layout.values.shape
     memory.require("ranking the pairs of these tables", 24 * tables * len(pairs) + 48 * observations)
     ranks = PairRanks.empty(tables, len(pairs))
@@ -48,14 +48,14 @@ def rank_pairs(layout: Layout, pairs: Pairs, n_jobs: int | None) -> PairRanks:
 
 
 def seconds_to_rank(design: Layout, pairs: Pairs) -> float:
-    """Roughly, for one table of a batch."""
+    """The rough time to rank the pairs of one table in a batch."""
     if design.blocked:
         return len(pairs) * (1e-8 + 2e-9 * float(design.sizes[0, 0]))
     return 1e-8 * len(pairs) + (6e-9 + 2e-10 * pairs.groups) * float(design.sizes[0].sum())
 
 
 def rank_pairs_into(layout: Layout, pairs: Pairs, out: PairRanks) -> None:
-    """For tables that fit the cache, or for a few."""
+    """`rank_pairs` on this thread, for a few tables or for as many as fit the cache."""
     tables, observations = layout.values.shape
     in_lanes = tables >= _FEWEST_FOR_LANES and observations <= mean_ranks.MOST_VALUES
     if not layout.blocked:
@@ -69,7 +69,7 @@ def rank_pairs_into(layout: Layout, pairs: Pairs, out: PairRanks) -> None:
 
 
 def _labels(values: Floats, ends: Ints) -> Ints:
-    """As kernels/groups/rank_sums.py reads them."""
+    """The groups of the values in ascending order, coded as kernels/groups/rank_sums.py describes."""
     order = abandonable(4e-8 * values.size, np.argsort, values)
     ordered = np.take_along_axis(values, order, axis=1)
     labels: Ints = np.arange(0, 2 * len(ends), 2).repeat(np.diff(ends, prepend=0))[order]
@@ -87,8 +87,9 @@ def _labels_in_lanes(layout: Layout) -> Ints:
 
 
 def _signed_ranks_by_pair(cube: Floats, pairs: Pairs, out: PairRanks) -> None:
-    """Each pair becomes a table of two groups, so that the pairs fill the lanes."""
-    blocks, (first, second) = cube.shape[2], np.arange(2)[:, None]
+    """Signed ranks with each pair as a table of two groups, so that the pairs fill the lanes."""
+    blocks = cube.shape[2]
+    first, second = np.array([0]), np.array([1])  # the only pair of such a table
     columns = [each.reshape(-1, 1) for each in out]
     in_order = blocks > _MOST_SORTED_IN_LANES
     for at in slices(out.excess.size, 8 * max(_VALUES_IN_CACHE // (16 * blocks), 1)):

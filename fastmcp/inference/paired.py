@@ -39,7 +39,7 @@ class PairedMeans(MeansWithPairErrors):
         run_pieces(work, tables, 1e-9 * k * k * blocks, n_jobs)
 
     def own_se(self) -> Floats:
-        """With the spread of the blocks in it."""
+        """The standard error of each mean alone, which includes the spread of the blocks."""
         return replace(self.summary, moments=self.summary.raw_moments).own_errors()
 
     def differences(self, first: Ints, second: Ints) -> Floats:

@@ -41,7 +41,7 @@ def _in_order(p: Floats, adjusted: Callable[[Floats], Floats]) -> Floats:
 
 @dataclass(frozen=True)
 class Steps:
-    """Multiply the p-value of each rank by `factor(rank, tests)`, and make the results monotone."""
+    """A stepwise adjustment: each p-value is multiplied by `factor(rank, tests)`, and all are made monotone."""
 
     factor: Callable[[Any, Any], Any]
     step_up: bool
@@ -56,7 +56,7 @@ class Steps:
         return _in_order(p, adjusted)
 
     def levels(self, alpha: float, tests: int) -> Floats:
-        """What the smallest p-value must reach, the next, and so on."""
+        """The level at which the smallest p-value is tested, then the next, and so on."""
         return self._level(alpha, self.factor(np.arange(1, tests + 1), tests))
 
     def _scaled(self, p: Floats, factors: Any) -> Floats:
@@ -67,7 +67,7 @@ class Steps:
 
 
 class _SidakSteps(Steps):
-    """With Sidak's bound in place of Bonferroni's."""
+    """The same steps, with Sidak's bound in place of Bonferroni's."""
 
     def _scaled(self, p: Floats, factors: Any) -> Floats:
         return sidak(p, factors)
@@ -81,6 +81,7 @@ def _remaining(ranks: Any, tests: Any) -> Any:
 
 
 def _harmonic(ranks: Any, tests: Any) -> Any:
+    """1 + 1/2 + ... + 1/tests."""
     return np.r_[0, np.cumsum(1 / ranks)][tests]
 
 
@@ -114,7 +115,7 @@ def two_stage_bh(p: Floats, tests: Any) -> Floats:
 
 
 def storey(p: Floats, tests: Any) -> Floats:
-    """With Storey, Taylor and Siegmund's (2004) estimate of the number of true hypotheses, which is never 0."""
+    """Storey's q-values. The number of true hypotheses is Storey, Taylor and Siegmund's (2004), and is never 0."""
     true = (np.count_nonzero(p >= adaptive.STOREY_LAMBDA, axis=-1, keepdims=True) + 1) / (1 - adaptive.STOREY_LAMBDA)
     q: Floats = benjamini_hochberg(p, tests) * np.minimum(true / np.maximum(tests, 1), 1.0)
     return q
@@ -141,7 +142,7 @@ ADJUSTMENTS |= {"benjamini-hochberg": ADJUSTMENTS["bh"], "benjamini-yekutieli": 
 
 
 class _Default(int):
-    """An axis that the caller did not state."""
+    """Marks an axis that the caller did not state."""
 
 
 _LAST = _Default(-1)

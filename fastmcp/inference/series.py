@@ -12,14 +12,17 @@ _TOLERANCE = 1e-10  # of the log of a critical value or a p-value
 
 
 def curve_of(series: Chebyshev) -> Floats:
-    """As kernels/groups/welch.py reads it."""
+    """A series as kernels/groups/welch.py reads it: the scale and offset of x, then the terms from the highest."""
     offset, scale = series.mapparms()
     curve: Floats = np.r_[scale, offset, series.coef[::-1]]
     return curve
 
 
 def shortest_series(function: Callable[[Floats], Floats], low: float, high: float) -> Chebyshev | None:
-    """The terms of a Chebyshev series fall geometrically, so the last few show its error."""
+    """The shortest Chebyshev series that is accurate enough between low and high, or None.
+
+    Its terms fall geometrically, so the last few show its error.
+    """
     for degree in _DEGREES:
         series = Chebyshev.interpolate(function, degree, [low, high])
         left_out = np.abs(series.coef[::-1]).cumsum()[::-1]

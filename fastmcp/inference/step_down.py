@@ -1,20 +1,17 @@
 """Step-down tests of correlated t statistics: each is referred to the largest of itself and all weaker ones."""
 
-from collections.abc import Iterator
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import check_stop
 from fastmcp.distributions.classical import t_quantile, t_tail
 from fastmcp.distributions.correlations import factor_loadings, largest_of, one_factor
 from fastmcp.distributions.largest import Bounded, Largest
-from fastmcp.inference.limits import Limits, StepLimits, tested_pairs
+from fastmcp.inference.alike_tables import with_equal_keys
+from fastmcp.inference.limits import Limits, StepLimits
 from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import WORD, Bits, Standardised, pack, positions
-
-Keys = NDArray[np.uint64]
 
 
 def strongest_first(t: Floats, pvalues: Floats) -> Ints:
@@ -39,20 +36,23 @@ class Subfamilies:
         self._codes: Keys = np.random.PCG64(0).random_raw(len(correlation))[kinds]
 
     def largest(self, members: Ints) -> Largest:
+        """The distribution of the largest statistic among these hypotheses."""
         if self.loadings is not None:
             return Bounded(one_factor(self.loadings[members], self.sides), len(members), self.sides)
         ordered = np.sort(members)
         return largest_of(self.correlation[ordered][:, ordered], self.sides)
 
     def keys(self, order: Ints) -> Keys:
-        """Of the hypotheses that are left at each step."""
+        """For each table and step, a key of the set of hypotheses that are left."""
         return self._codes[order[:, ::-1]].cumsum(axis=1)[:, ::-1]
 
     def pvalues(self, t: Floats, df: Floats) -> Floats:
+        """The step-down p-values. A step is integrated only where Bonferroni's bound says that it may raise them."""
         single = t_tail(t, df, self.sides)
         order = strongest_first(t, single)
         ordered, df, single = (np.take_along_axis(np.broadcast_to(each, t.shape), order, 1) for each in (t, df, single))
-        keys, bonferroni = self.keys(order), np.minimum(single * np.arange(t.shape[1], 0, -1), 1)
+        keys = self.keys(order)
+        bonferroni = np.minimum(single * np.arange(t.shape[1], 0, -1), 1)
         p, so_far = np.empty(t.shape), np.zeros(len(t))
         for step in range(t.shape[1]):
             may_rise = np.flatnonzero(bonferroni[:, step] > so_far)
@@ -61,13 +61,6 @@ class Subfamilies:
                 so_far[tables] = np.maximum(so_far[tables], own)
             p[np.arange(len(t)), order[:, step]] = so_far
         return p
-
-
-def with_equal_keys(tables: Ints, keys: NDArray[np.integer]) -> Iterator[Ints]:
-    order = np.argsort(keys, kind="stable")
-    for each in np.split(tables[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(tables) else ():
-        check_stop()
-        yield each
 
 
 class StepDownCriticals:
@@ -92,6 +85,7 @@ class StepDownCriticals:
         return float(self._family.largest(members).isf(self._alpha, self._df)[0])
 
     def _critical(self, keys: Keys, members: Ints) -> Floats:
+        """The critical t of each subset, given as its key and a row of `members`."""
         distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         for key, table in zip(distinct.tolist(), first.tolist(), strict=True):
             if key not in self._known:
@@ -99,34 +93,37 @@ class StepDownCriticals:
         return np.array([self._known[key] for key in distinct.tolist()])[inverse]
 
     def rejections(self, t: Floats) -> Flags:
-        """From oriented statistics, (tables, hypotheses)."""
+        """The rejections, from oriented statistics shaped (tables, hypotheses)."""
         rejected = np.zeros(t.shape, bool)
         tables = np.flatnonzero((t >= self.least[0]).any(axis=1))
         order = np.argsort(-t[tables], axis=1, kind="stable")
-        ordered, keys = np.take_along_axis(t[tables], order, 1), self._family.keys(order)
-        going = np.arange(len(tables))
+        ordered = np.take_along_axis(t[tables], order, 1)
+        keys = self._family.keys(order)
+        going = np.arange(len(tables))  # those of `tables` that have rejected at every step so far
         for step in range(t.shape[1]):
             going = going[ordered[going, step] >= self.least[step]]
             own = ordered[going, step]
             passes = own >= self.most[step]
             close = going[~passes]
             passes[~passes] = own[~passes] >= self._critical(keys[close, step], order[close, step:])
-            if not len(going := going[passes]):
+            going = going[passes]
+            if not len(going):
                 break
             rejected[tables[going], order[going, step]] = True
         return rejected
 
 
-class SubsetLimits(Limits):
-    """Where the critical t depends on which pairs are left. Kernels settle the tables on which its bounds agree."""
+class StepDownLimits(Limits):
+    """Limits whose critical t depends on which pairs are left. Kernels settle the tables where its bounds agree."""
 
     seconds_for_a_pair = 4e-9
     has_entry = False
 
     def __init__(self, design: Tests, criticals: StepDownCriticals) -> None:
         super().__init__(design, criticals.least)
-        self._criticals, self._tested = criticals, tested_pairs(self.pairs)
-        self._strict, self._lax = (StepLimits(design, each, False) for each in (criticals.most, criticals.least))
+        self._criticals = criticals
+        self._strict = StepLimits(design, criticals.most, step_up=False)
+        self._lax = StepLimits(design, criticals.least, step_up=False)
 
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
         rejected = self._strict.decide(estimates)[0] if self._criticals.is_ordered else np.zeros_like(estimates.rises)

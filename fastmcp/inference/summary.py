@@ -15,7 +15,7 @@ from fastmcp.kernels.groups import moments as kernel
 
 @dataclass(frozen=True)
 class Summary:
-    """Every field leads with an axis of tables, which has length 1 where all tables agree."""
+    """The moments of a batch. Every field leads with an axis of tables, which has length 1 where all tables agree."""
 
     sizes: Floats  # (1 or tables, groups)
     raw_moments: Floats  # (tables, 3, groups), as in kernels/groups/moments.py
@@ -67,9 +67,9 @@ def error_df(sizes: Floats, blocked: bool) -> Floats:
 
 
 def summarise(layout: Layout, n_jobs: int | None = 1) -> Summary:
-    """Pool the error over the groups or, in blocks, take it from the additive two-way model."""
+    """The groups' moments, with an error that is pooled over them or, in blocks, from the additive two-way model."""
     tables, k = len(layout.values), len(layout.ends)
-    memory.require("summarising these tables", 8 * tables * (3 * k * (1 + layout.blocked) + 1))
+    memory.require("summarising these tables", 8 * tables * ((6 if layout.blocked else 3) * k + 1))
     raw, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
     moments = np.empty_like(raw) if layout.blocked else raw
     df = error_df(layout.sizes, layout.blocked)
@@ -112,7 +112,7 @@ def _too_wide(values: Floats, growth: Any) -> Flags:
 
 
 def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
-    """Mean ranks. Under the null the ranks' own spread is known, and it carries the correction for ties."""
+    """The summary of the ranks. Its `sd` is their spread under the null, which carries the correction for ties."""
     tables, k = len(layout.values), len(layout.ends)
     memory.require("ranking these tables", 8 * tables * (3 * k + 1))
     moments, sd = np.empty((tables, 3, k)), np.empty((tables, 1))
@@ -131,6 +131,7 @@ def summarise_ranks(layout: Layout, n_jobs: int | None = 1) -> Summary:
 
 
 def given_summary(means: Floats, sizes: Floats, sd: Floats, df: Floats) -> Summary:
+    """A summary of means and a pooled `sd` that come without observations. The groups' own spreads are left at 0."""
     checks.require("sizes", sizes, sizes <= 2**53, "at most 2^53")
     if np.abs(means).max() > kernel.LARGEST and _too_wide(means, np.sqrt(sizes.sum(axis=1))).any():
         raise ValueError("the means are too far apart for floating-point arithmetic; change their units")

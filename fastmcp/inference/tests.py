@@ -81,7 +81,7 @@ class Tests:
 
     @property
     def pvalue(self) -> Floats:
-        """Of each hypothesis on its own."""
+        """The unadjusted p-value of each hypothesis."""
         if isinstance(self.estimates, Tested):
             return self.estimates.pvalues
         return self._joined("pvalue") if self.has_parts else t_tail(self.oriented, self.df, self.hypotheses.sides)

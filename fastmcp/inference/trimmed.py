@@ -15,7 +15,7 @@ from fastmcp.kernels.groups import moments as kernel
 
 
 def cut_sizes(sizes: Floats, trim: float) -> Floats:
-    """The values that are cut from each end."""
+    """The number of values that are cut from each end of each group."""
     return np.floor(trim * sizes)
 
 
@@ -46,7 +46,8 @@ def _summarise_trimmed(layout: Layout, trim: float, n_jobs: int | None) -> Summa
     def work(piece: slice) -> None:
         some = layout.take(piece)
         cuts = cut_sizes(some.sizes, trim).astype(np.int64)
-        winsorized, ends = [], np.empty((2, len(some.values), k))
+        winsorized = []
+        ends = np.empty((2, len(some.values), k))  # the least and the largest value that is kept
         for group, values in enumerate(some.groups()):
             cut, size = cuts[:, [group]], some.sizes[:, [group]].astype(np.int64)
             ordered = np.sort(values)
@@ -55,6 +56,7 @@ def _summarise_trimmed(layout: Layout, trim: float, n_jobs: int | None) -> Summa
             ends[:, :, group] = low[:, 0], high[:, 0]
         summary = summarise(some.holding(np.concatenate(winsorized, axis=1)))
         found = summary.moments
+        # The kept values sum to the Winsorized ones less the copies of the two ends, all measured from the anchor.
         total = some.sizes * found[:, kernel.SHIFT] - cuts * (ends - found[:, kernel.ANCHOR]).sum(axis=0)
         found[:, kernel.SHIFT] = total / (some.sizes - 2 * cuts)
         moments[piece], sd[piece] = found, summary.sd

@@ -10,7 +10,7 @@ from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.threads import check_stop, slices
 from fastmcp.inference.adjustments.multivariate_t import SingleStepT, StepDownT
 from fastmcp.inference.estimates import Estimates
-from fastmcp.inference.hypotheses import Pairs
+from fastmcp.inference.hypotheses import Pairs, weights_of_pairs
 from fastmcp.inference.means import SeparateMeans
 from fastmcp.inference.paired import PairedMeans
 from fastmcp.inference.step_down import strongest_first
@@ -26,13 +26,13 @@ _ENTRIES_AT_ONCE = 2**18
 
 
 def serves(estimates: Estimates, pairs: Pairs, alpha: float) -> bool:
-    """A single table is left to its p-values, which its reader will want too."""
+    """Whether the bounds apply and pay. A single table is left to its p-values, which its reader will want too."""
     own_correlations = isinstance(estimates, SeparateMeans | PairedMeans) and estimates.tables > 1
     return own_correlations and len(pairs) <= _MOST_HYPOTHESES and _LEAST_ALPHA <= alpha <= _MOST_ALPHA
 
 
 def rejections(tests: Tests, adjustment: SingleStepT | StepDownT, alpha: float) -> Flags:
-    """(tables, hypotheses), exactly where the p-values are at most alpha."""
+    """The rejections, (tables, hypotheses). They are exactly where the p-values are at most alpha."""
     rejected = np.empty((tests.estimates.tables, len(tests.hypotheses)), bool)
     for piece in slices(len(rejected), max(_ENTRIES_AT_ONCE // len(tests.hypotheses) ** 3, 1)):
         check_stop()
@@ -52,7 +52,7 @@ def _rejections(tests: Tests, adjustment: SingleStepT | StepDownT, alpha: float)
 
 
 class _Bounds:
-    """On each hypothesis's own p-value, before a step down makes them monotone. At first they are Bonferroni's."""
+    """Bounds on each hypothesis's own p-value, before a step down makes them monotone. They start as Bonferroni's."""
 
     def __init__(self, tests: Tests, alpha: float, steps_down: bool) -> None:
         assert isinstance(tests.hypotheses, Pairs)
@@ -64,7 +64,7 @@ class _Bounds:
         self.low, self.high = self.single.copy(), self.single * self.rivals.sum(axis=2)
 
     def standing(self) -> Flags:
-        """Those that are surely not rejected. In a step down, each protects all weaker ones."""
+        """The hypotheses that are surely not rejected. In a step down, each protects all weaker ones."""
         stands = self.low > self.alpha * (1 + _MARGIN)
         return np.asarray((stands[:, :, None] & self.rivals).any(axis=1) if self.steps_down else stands)
 
@@ -72,15 +72,16 @@ class _Bounds:
         return np.asarray(~self.standing() & (self.high > self.alpha * (1 - _MARGIN)))
 
     def tighten(self) -> None:
-        at, groups = self.undecided().nonzero(), np.eye(self.pairs.groups)
-        weights = groups[self.pairs.first] - groups[self.pairs.second]
-        correlation = self.tests.estimates.contrast_correlation(weights)[at[0]]
+        """Replace the bounds of the undecided hypotheses by those from pairs of statistics."""
+        at = self.undecided().nonzero()
+        correlation = self.tests.estimates.contrast_correlation(weights_of_pairs(self.pairs))[at[0]]
         df = np.broadcast_to(self.tests.df, self.t.shape)
         conditional = conditional_chances(self.t[at], df[at], correlation, self.pairs.sides)
         counted = self.rivals[at] & (correlation.diagonal(axis1=1, axis2=2) > 0)
         self.low[at], self.high[at] = self.single[at] * union_bounds(conditional, counted)
 
     def integrate(self) -> None:
+        """Replace the bounds of the undecided hypotheses by their p-values."""
         ends = np.c_[self.pairs.first, self.pairs.second]
         for table, hypothesis in zip(*self.undecided().nonzero(), strict=True):
             left = self.rivals[table, hypothesis]

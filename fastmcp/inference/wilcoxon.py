@@ -22,7 +22,7 @@ from fastmcp.kernels.groups import tied_ranks
 
 
 class WilcoxonTests(Tested):
-    """The statistic is z without a continuity correction."""
+    """Wilcoxon's test of each pair, with its own p-value. The statistic is z without a continuity correction."""
 
     on_ranks = True
 
@@ -58,9 +58,11 @@ class Tails:
         self._pairs, self._exact = pairs, exact
         self._of_z: Callable[[Floats], Floats] = np.asarray if as_scores else self._pvalues
         self._of_p: Callable[[Floats], Floats] = self._scores if as_scores else np.asarray
-        sizes, limit = design.sizes.astype(np.int64), wilcoxon.MOST_EXACT + 1
+        sizes = design.sizes.astype(np.int64)
+        limit = wilcoxon.MOST_EXACT + 1
         m, n = (0, sizes[:, :1]) if design.blocked else (sizes[:, pairs.first], sizes[:, pairs.second])
         self._is_small = (np.maximum(m, n) < limit) & exact
+        # One table holds, end to end, the exact distribution for each distinct (m, n).
         codes, kinds = np.unique(np.where(self._is_small, m * limit + n, 0), return_inverse=True)
         cdfs = [wilcoxon.cdf(*divmod(code, limit)) for code in codes.tolist()]
         lengths = np.array([len(cdf) for cdf in cdfs])
@@ -68,7 +70,7 @@ class Tails:
         self._centres = (lengths.cumsum() - (lengths + 1) / 2)[kinds.reshape(n.shape)]  # the places of the means
 
     def of(self, ranks: PairRanks) -> Floats:
-        """(tables, hypotheses)."""
+        """The p-values or the scores, (tables, hypotheses)."""
         direction = self._pairs.direction
         lead = direction * ranks.excess if direction else np.abs(ranks.excess)
         in_table = self._is_small & (ranks.ties == tied_ranks.UNTIED)
@@ -99,13 +101,13 @@ class Tails:
 
 
 def is_exact_with_ties(design: Layout, pairs: Pairs) -> bool:
-    """Whether every pair of the first table is small enough for that."""
+    """Whether every pair of the first table is small enough for an exact p-value with ties."""
     m, n = design.sizes[0, pairs.first], design.sizes[0, pairs.second]
     return bool((n if design.blocked else m + n).max() <= tied_ranks.MOST_RANKED)
 
 
 def least_pvalues(design: Layout, pairs: Pairs) -> Floats:
-    """(1, hypotheses): the exact ones of groups that lie wholly apart, at the sizes of the first table."""
+    """The least exact p-values, (1, hypotheses): those of groups that lie wholly apart, at the first table's sizes."""
     m, n = design.sizes[:1, pairs.first], design.sizes[:1, pairs.second]
     chances = 0.5**n if design.blocked else 1 / special.comb(m + n, n)
     least: Floats = np.minimum(pairs.sides * chances, 1.0)
@@ -113,7 +115,7 @@ def least_pvalues(design: Layout, pairs: Pairs) -> Floats:
 
 
 def z_scores(ranks: PairRanks, direction: int) -> Floats:
-    """As `Tests.oriented` turns the statistics of `RankSums`."""
+    """The oriented z of each pair, as `Tests.oriented` gives it for `RankSums`."""
     with np.errstate(invalid="ignore"):
         z = ranks.excess / ranks.sd
     return np.fmax(direction * z, -np.inf) if direction else np.fmax(np.abs(z), 0.0)

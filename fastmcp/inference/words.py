@@ -23,7 +23,7 @@ def words_for(tables: int) -> int:
 
 
 def pack(flags: Flags) -> Bits:
-    """From (tables, columns)."""
+    """Turn flags, (tables, columns), into bits."""
     if flags.flags.f_contiguous and len(flags) % WORD == 0:  # as NumPy leaves the columns that an index picks
         return np.packbits(flags.T, axis=1, bitorder="little").view(np.uint64).T.copy()
     packed = np.empty((words_for(len(flags)), flags.shape[1]), np.uint64)
@@ -38,7 +38,7 @@ def unpack(packed: Bits, tables: int) -> Flags:
 
 
 def positions(packed: Bits, tables: int) -> Ints:
-    """The tables whose bit is set, from (words,)."""
+    """The tables whose bit is set in a (words,) array."""
     return np.flatnonzero(np.unpackbits(packed.view(np.uint8), count=tables, bitorder="little"))
 
 
@@ -49,14 +49,14 @@ def overwrite(packed: Bits, tables: Ints, flags: Flags) -> None:
 
 
 def empty_lanes(words: int, columns: int) -> Floats:
-    """(words, columns, WORD). It starts a line of the cache, since a vector that straddles two costs two loads."""
+    """An empty (words, columns, WORD) array. It starts a cache line, since a vector across two costs two loads."""
     room = np.empty(words * columns * WORD + _LINE)
     start = -room.ctypes.data // room.itemsize % _LINE
     return room[start : start - _LINE].reshape(words, columns, WORD)
 
 
 def to_columns(lanes: Floats, tables: int) -> Floats:
-    """(tables, columns) in Fortran's order, in which NumPy is far quicker across a few columns."""
+    """Lanes as (tables, columns) in Fortran's order, in which NumPy is far quicker across a few columns."""
     return lanes.transpose(1, 0, 2).copy().reshape(lanes.shape[1], -1)[:, :tables].T
 
 

@@ -5,14 +5,13 @@ from fastmcp.inference.adjustments.base import Adjustment
 from fastmcp.inference.adjustments.multivariate_t import SingleStepT, StepDownT
 from fastmcp.inference.adjustments.resampled import ResampledMaxT
 from fastmcp.inference.adjustments.single_step import Bonferroni, PerComparison, Scheffe, Sidak, Tukey, Unadjusted
-from fastmcp.inference.adjustments.stepwise import Holm, Stepwise
+from fastmcp.inference.adjustments.stepwise import Stepwise
 from fastmcp.inference.pvalues import ADJUSTMENTS
 
-# These serve any pairs of any estimates. The names of `adjust` come first, and some get critical values.
+# These serve any pairs. Every method of `adjust` is among them; two get classes that also give intervals.
 _BY_NAME: dict[str, Adjustment] = {name: Stepwise(name) for name in ADJUSTMENTS} | {
     "bonferroni": Bonferroni(),
     "sidak": Sidak(),
-    "holm": Holm(),
     "none": Unadjusted(),
     "tukey": Tukey(),
     "scheffe": Scheffe(),
@@ -28,5 +27,5 @@ def read_adjustment(adjustment: str | Adjustment, noun: str = "adjustment") -> A
 
 
 def reads_only_pvalues(adjustment: Adjustment) -> bool:
-    """Then it suits every test."""
+    """Whether an adjustment needs nothing but the unadjusted p-values, and so suits every test."""
     return isinstance(adjustment, Stepwise | PerComparison)

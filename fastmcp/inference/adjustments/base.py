@@ -39,14 +39,15 @@ class Adjustment(ABC):
         return np.nan
 
     def _lacks(self, tests: Tests) -> str:
-        """What it needs, if these tests do not have it."""
+        """Words for what these tests lack, to follow "needs" in an error. They are empty if the adjustment applies."""
         return ""
 
     def _for_any_covariance(self, tests: Tests) -> "Adjustment":
-        """What stands for it on estimates that do not differ as independent means do."""
+        """The adjustment to use instead where the estimates' differences are not those of independent means."""
         return self
 
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
+        """The lower and the upper simultaneous confidence limits."""
         estimate, half_width = tests.estimate, half_widths(self.critical(tests, alpha), tests.se)
         with np.errstate(over="ignore"):
             low = np.full_like(estimate, -np.inf) if tests.hypotheses.direction < 0 else estimate - half_width
@@ -54,12 +55,12 @@ class Adjustment(ABC):
         return low, high
 
     def _limits(self, design: Tests, alpha: float) -> Limits | None:
-        """What decides every table of pooled means with the sizes and df of the one in `design`, if anything does."""
+        """Critical values for all tables of pooled means with the sizes and df of `design`, if there are any."""
         return None
 
 
 def checked_pvalues(adjustment: Adjustment, tests: Tests, method: str) -> Floats:
-    """Those of an adjustment from outside are checked."""
+    """The adjusted p-values. Those of a user's adjustment are checked for their shape and range."""
     p = adjustment.pvalues(tests)
     if not is_built_in(type(adjustment)):
         name, shape = f"the p-values of {method}", (tests.estimates.tables, len(tests.hypotheses))
@@ -70,19 +71,21 @@ def checked_pvalues(adjustment: Adjustment, tests: Tests, method: str) -> Floats
     return p
 
 
-def unless_standard_errors(tests: Tests) -> str:
+def lacks_standard_errors(tests: Tests) -> str:
+    """`Adjustment._lacks` for an adjustment that reads standard errors."""
     return "standard errors, but its estimates have only p-values" if isinstance(tests.estimates, Tested) else ""
 
 
-def unless_all_pooled_pairs(tests: Tests) -> str:
+def lacks_all_pooled_pairs(tests: Tests) -> str:
+    """`Adjustment._lacks` for an adjustment of all pairs of pooled means."""
     all_pairs = isinstance(tests.hypotheses, Pairs) and tests.hypotheses.tests_all_pairs
     return "" if all_pairs and isinstance(tests.estimates, PooledMeans) else "all pairs of pooled means, on two sides"
 
 
-def unless_all_pairs_on_one_df(tests: Tests) -> str:
-    """For what takes each pair's own error from a covariance too."""
+def lacks_all_pairs_on_one_df(tests: Tests) -> str:
+    """As `lacks_all_pooled_pairs`, but estimates with a full covariance will also do."""
     all_pairs = isinstance(tests.hypotheses, Pairs) and tests.hypotheses.tests_all_pairs
-    return "" if all_pairs and isinstance(tests.estimates, Correlated) else unless_all_pooled_pairs(tests)
+    return "" if all_pairs and isinstance(tests.estimates, Correlated) else lacks_all_pooled_pairs(tests)
 
 
 def half_widths(critical: Any, se: Floats) -> Floats:
@@ -93,7 +96,7 @@ def half_widths(critical: Any, se: Floats) -> Floats:
 
 
 def flattened(x: Floats, df: Floats) -> tuple[Floats, Floats]:
-    """Both broadcast to the shape of x and made flat, as the distributions take them."""
+    """x and df, broadcast to the shape of x and made flat, as the distributions take them."""
     each_df = np.empty(x.shape)
     each_df[...] = df
     return x.ravel(), each_df.ravel()

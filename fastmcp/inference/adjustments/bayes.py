@@ -7,8 +7,8 @@ import numpy as np
 
 from fastmcp._core.checks import Floats
 from fastmcp.distributions.waller_duncan import WallerDuncanRule
-from fastmcp.inference.adjustments.base import Adjustment, unless_all_pairs_on_one_df
-from fastmcp.inference.limits import Limits, tested_pairs
+from fastmcp.inference.adjustments.base import Adjustment, lacks_all_pairs_on_one_df
+from fastmcp.inference.limits import Limits
 from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import WORD, Bits, Standardised
 from fastmcp.kernels.groups import decisions
@@ -17,7 +17,7 @@ _MARGIN = 1e-9  # of a critical t, within which rounding could change a decision
 
 
 class WallerDuncan(Adjustment):
-    """`k_ratio` is how many times as costly a false difference is as a missed one."""
+    """The k-ratio t test. `k_ratio` is how many times as costly a false difference is as a missed one."""
 
     _separable = True
     _needs_independent_means = True
@@ -26,13 +26,13 @@ class WallerDuncan(Adjustment):
         self.k_ratio = k_ratio
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_all_pairs_on_one_df(tests)
+        return lacks_all_pairs_on_one_df(tests)
 
     def _rule(self, tests: Tests, df: float) -> WallerDuncanRule:
         return WallerDuncanRule(self.k_ratio, tests.hypotheses.groups - 1, df)
 
     def _critical(self, tests: Tests) -> Floats:
-        """(tables, 1)."""
+        """The critical t of each table, (tables, 1), which depends on its F."""
         omnibus = tests.estimates.omnibus()
         assert omnibus
         f, df = np.broadcast_arrays(omnibus.statistic, tests.df)
@@ -58,7 +58,8 @@ class LimitsByF(Limits):
 
     def __init__(self, design: Tests, critical_of: Callable[[Floats], Floats]) -> None:
         super().__init__(design, critical_of(np.full(1, 10.0)))
-        self._tested, self._errors, self._critical_of = tested_pairs(self.pairs), self._standard_errors(), critical_of
+        self._errors = self._standard_errors()
+        self._critical_of = critical_of
 
     def decide(self, estimates: Standardised) -> tuple[Bits, Bits]:
         with np.errstate(all="ignore"):  # in the tables that are unsure

@@ -17,11 +17,12 @@ from fastmcp.inference.hypotheses import Hypotheses
 from fastmcp.inference.pvalues import Steps
 
 MOST_SETS = 20_000
-_ZERO = 1e-9  # of what is left of a row of length 1
+_MOST_PENDING_ENTRIES = 2**24  # of the matrices that wait to be searched
+_ZERO = 1e-9  # what is left of a row of length 1 after elimination counts as 0 up to this
 
 
 class Logical(Stepwise):
-    """For the hypotheses that `weights`, (contrasts, groups), give `null`."""
+    """Shaffer's tests of the hypotheses that the rows of `weights`, (contrasts, groups), give `null`."""
 
     def __init__(self, weights: Floats, null: Floats) -> None:
         super().__init__("shaffer")
@@ -32,19 +33,22 @@ class Logical(Stepwise):
 
 
 def are_independent(weights: Floats) -> bool:
-    """Then any of the hypotheses can be true together, and Shaffer's tests are Holm's."""
+    """Whether the contrasts are linearly independent. Any can then be true together, so Shaffer's tests are Holm's."""
     fits = len(weights) <= weights.shape[1]
     return bool(fits and np.linalg.matrix_rank(weights / norm(weights), tol=_ZERO) == len(weights))
 
 
 def most_true(weights: Floats, null: Floats) -> Ints:
-    """Of the hypotheses, once 0, 1, 2 and so on are false; at least 1."""
+    """The most hypotheses that can be true together once 0, 1, 2 and so on are false. It is at least 1."""
     sizes = np.array(sorted(_sizes_of_true_sets(weights, null) | {1}))
     return np.asarray(sizes[np.searchsorted(sizes, np.arange(len(weights), 0, -1), side="right") - 1])
 
 
 def _sizes_of_true_sets(weights: Floats, null: Floats) -> set[int]:
-    """Grow each set by one hypothesis at a time, with all that this implies, which elimination shows."""
+    """The sizes of the sets that can be exactly the true hypotheses.
+
+    Each set grows by one hypothesis at a time. Eliminating that one's row shows which others it implies.
+    """
     lengths = norm(weights)
     values = null[:, None] / lengths
     start = np.hstack([weights / lengths, values / (np.abs(values).max() or 1)])
@@ -65,7 +69,7 @@ def _sizes_of_true_sets(weights: Floats, null: Floats) -> set[int]:
                 seen.add(key)
                 sizes.add(int(true.sum()))
                 pending.append(left)
-        if len(seen) > MOST_SETS or len(pending) * start.size > 2**24:
+        if len(seen) > MOST_SETS or len(pending) * start.size > _MOST_PENDING_ENTRIES:
             raise ValueError(
                 f"shaffer would have to search more than {len(seen) - 1:,} sets of these {len(weights)} contrasts, "
                 "which is past its limit; use 'step-down' or 'holm'"

@@ -11,6 +11,7 @@ from fastmcp._core.threads import check_stop
 from fastmcp.distributions.dunnett import DunnettDistribution
 from fastmcp.inference.adjustments.base import Adjustment, flattened, half_widths
 from fastmcp.inference.adjustments.multivariate_t import SingleStepT
+from fastmcp.inference.alike_tables import with_equal_sizes
 from fastmcp.inference.correlated import Correlated
 from fastmcp.inference.hypotheses import AgainstTheBest, Pairs
 from fastmcp.inference.limits import BestLimits, Limits, OneLimit
@@ -20,7 +21,7 @@ from fastmcp.inference.tests import Tests
 
 @dataclass(frozen=True)
 class _LargestT:
-    """Of all other groups against `control`. The tables of a batch may differ in their sizes."""
+    """The distribution of the largest t of all other groups against `control`. Tables may differ in their sizes."""
 
     means: PooledMeans
     control: int
@@ -31,7 +32,7 @@ class _LargestT:
         return self._by_sizes(lambda largest, at: largest.sf(*flattened(t[at], df[at])).reshape(t[at].shape))
 
     def quantile(self, alpha: float) -> Floats:
-        """(1 or tables, 1)."""
+        """The critical t, (1 or tables, 1)."""
         df = np.broadcast_arrays(self.means.df, self.means.sizes[:, :1])[0].ravel()
         return self._by_sizes(lambda largest, at: largest.isf(alpha, df[at].copy())[:, None])
 
@@ -43,9 +44,9 @@ class _LargestT:
         """Join the rows that `apply(distribution, tables)` gives for each set of tables with the same sizes."""
         if len(self.means.sizes) == 1:
             return apply(self._distribution(self.means.sizes[0]), slice(None))
-        patterns, codes = np.unique(self.means.sizes, axis=0, return_inverse=True)
-        rows = [apply(self._distribution(sizes), codes.ravel() == code) for code, sizes in enumerate(patterns)]
-        return np.concatenate(rows)[np.argsort(np.argsort(codes.ravel(), kind="stable"))]
+        sets = list(with_equal_sizes(self.means.sizes, self.means.tables))
+        rows = np.concatenate([apply(self._distribution(sizes), tables) for sizes, tables in sets])
+        return rows[np.concatenate([tables for _, tables in sets]).argsort()]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class _LargestCorrelatedT:
 
 
 class Dunnett(Adjustment):
-    """For the pairs of every other group with one control, which is each pair's second."""
+    """Dunnett's test of every other group against one control, which is the second of each pair."""
 
     has_intervals = True
 
@@ -98,7 +99,7 @@ class Dunnett(Adjustment):
 
 
 class DunnettOnRanks(Dunnett):
-    """Steel's: in large samples, the rank sums of pairs are correlated as their mean differences are."""
+    """Steel's test. In large samples, the rank sums of pairs are correlated as their mean differences are."""
 
     def _lacks(self, tests: Tests) -> str:
         return super()._lacks(_as_pooled(tests))
@@ -166,13 +167,13 @@ def _critical_deficits(means: PooledMeans | Correlated, alpha: float) -> Floats:
 
 
 def _as_controls(means: PooledMeans | Correlated) -> list[tuple[list[int], _LargestT | _LargestCorrelatedT]]:
-    """Sets of groups that have one distribution as the control, as those with one size in every table do."""
+    """The groups, in sets that share one distribution as the control because their sizes agree in every table."""
     if isinstance(means, Correlated):
         return [([group], _LargestCorrelatedT(means, group)) for group in range(means.k)]
     sets: dict[bytes, list[int]] = {}
     for group, sizes in enumerate(means.sizes.T):
         sets.setdefault(sizes.tobytes(), []).append(group)
-    return [(groups, _LargestT(means, groups[0], False)) for groups in sets.values()]
+    return [(groups, _LargestT(means, groups[0], two_sided=False)) for groups in sets.values()]
 
 
 def _against_the_best(tests: Tests) -> tuple[PooledMeans | Correlated, AgainstTheBest]:

@@ -13,11 +13,11 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.threads import check_stop, slices
 from fastmcp.distributions.correlations import largest_of, require_few, rounded
 from fastmcp.distributions.largest import Largest, Range
-from fastmcp.inference.adjustments.base import Adjustment, flattened, unless_standard_errors
-from fastmcp.inference.hypotheses import ContrastMatrix, Hypotheses, Pairs
+from fastmcp.inference.adjustments.base import Adjustment, flattened, lacks_standard_errors
+from fastmcp.inference.hypotheses import ContrastMatrix, Hypotheses, Pairs, weights_of_pairs
 from fastmcp.inference.limits import Limits, OneLimit, StepLimits
 from fastmcp.inference.means import PooledMeans
-from fastmcp.inference.step_down import StepDownCriticals, Subfamilies, SubsetLimits
+from fastmcp.inference.step_down import StepDownCriticals, StepDownLimits, Subfamilies
 from fastmcp.inference.tests import Tests
 
 _ENTRIES_AT_ONCE = 2**18
@@ -27,7 +27,7 @@ class _MultivariateT(Adjustment):
     def _lacks(self, tests: Tests) -> str:
         if type(tests.hypotheses) is not Pairs and not isinstance(tests.hypotheses, ContrastMatrix):
             return "plain pairs or contrasts"
-        return unless_standard_errors(tests)
+        return lacks_standard_errors(tests)
 
 
 class SingleStepT(_MultivariateT):
@@ -47,7 +47,7 @@ class SingleStepT(_MultivariateT):
         return p
 
     def critical(self, tests: Tests, alpha: float) -> Any:
-        df = tests.df
+        df = tests.df  # read once, since each pair may have its own to work out
         df = np.broadcast_to(df, (tests.estimates.tables, df.shape[1]))
         critical = np.empty(df.shape)
         for tables, largest in _distributions(tests):
@@ -70,7 +70,7 @@ class StepDownT(_MultivariateT):
         return p
 
     def criticals(self, design: Tests, alpha: float) -> StepDownCriticals:
-        """What decides every table with the correlation and the one df of the table in `design`."""
+        """The critical values for all tables that have the correlation and the single df of the table in `design`."""
         _, correlation = next(_correlations(design))
         return StepDownCriticals(Subfamilies(correlation, design.hypotheses.sides), design.df.item(), alpha)
 
@@ -78,7 +78,7 @@ class StepDownT(_MultivariateT):
         criticals = self.criticals(design, alpha)
         if np.array_equal(criticals.least, criticals.most):
             return StepLimits(design, criticals.most, step_up=False)
-        return SubsetLimits(design, criticals)
+        return StepDownLimits(design, criticals)
 
 
 def _distributions(tests: Tests) -> Iterator[tuple[Ints | slice, Largest]]:
@@ -99,7 +99,7 @@ def _correlations(tests: Tests) -> Iterator[tuple[Ints | slice, Floats]]:
     for piece in slices(estimates.tables, max(_ENTRIES_AT_ONCE // (len(weights) * max(weights.shape)), 2)):
         stack = estimates.take(piece).contrast_correlation(weights)
         stack = rounded(np.clip((stack + stack.swapaxes(1, 2)) / 2, -1, 1), 40)
-        if len(stack) == 1 and piece.start == 0:  # one for two or more tables is one for all
+        if len(stack) == 1 and piece.start == 0:  # a piece has two tables, so what they share, all share
             yield slice(None), stack[0]
             return
         sharing: dict[bytes, list[int]] = {}
@@ -111,11 +111,8 @@ def _correlations(tests: Tests) -> Iterator[tuple[Ints | slice, Floats]]:
 
 
 def _weights(family: Hypotheses) -> Floats:
-    """(hypotheses, groups), with the largest of each row near 1."""
+    """The hypotheses as (hypotheses, groups) weights, with the largest of each row near 1."""
     if isinstance(family, ContrastMatrix):
-        scaled: Floats = family._scaled
-        return scaled
+        return family.scaled_weights
     assert isinstance(family, Pairs)
-    weights, rows = np.zeros((len(family), family.groups)), np.arange(len(family))
-    weights[rows, family.first], weights[rows, family.second] = 1, -1
-    return weights
+    return weights_of_pairs(family)

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.threads import check_stop, slices
 from fastmcp.distributions.studentized_range import blended_tail, range_distribution
-from fastmcp.inference.adjustments.base import Adjustment, unless_all_pairs_on_one_df
+from fastmcp.inference.adjustments.base import Adjustment, lacks_all_pairs_on_one_df
 from fastmcp.inference.hypotheses import TIE, Pairs
 from fastmcp.inference.limits import Limits, RangeLimits
 from fastmcp.inference.tests import Tests
 
 Ranks = NDArray[np.int16]  # small, since there are two for each pair
+_GROUPS_AT_ONCE = 64  # whose differences from all others are held
 
 
 class RangeTest(Adjustment):
-    """For all pairs of pooled means."""
+    """A step-down test of all pairs of pooled means. Subclasses set the level of a range of each span."""
 
     _needs_independent_means = True
 
@@ -36,13 +37,14 @@ class RangeTest(Adjustment):
         return range_distribution(span).inverse_log_cdf(math.log1p(-alpha) / self.exponent(span, k), df)
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_all_pairs_on_one_df(tests)
+        return lacks_all_pairs_on_one_df(tests)
 
     def pvalues(self, tests: Tests) -> Floats:
         low, high = _ranks_of_ends(tests)
         return _largest_around(tests, low, high, self._own_pvalues(tests, high - low + 1))
 
     def _own_pvalues(self, tests: Tests, spans: Ranks) -> Floats:
+        """The p-value of each pair's own range, before the ranges around it are heeded."""
         with np.errstate(over="ignore"):
             q = math.sqrt(2) * tests.oriented.ravel()
         df = np.broadcast_to(tests.df, spans.shape).flat
@@ -58,7 +60,7 @@ class RangeTest(Adjustment):
         return p.reshape(spans.shape)
 
     def _critical_by_span(self, tests: Tests, alpha: float) -> Floats:
-        """(1 or tables, spans from 2 to k)."""
+        """The critical t, shaped (1 or tables, spans from 2 to k)."""
         k = tests.hypotheses.groups
         q = []
         for span in range(2, k + 1):
@@ -75,7 +77,7 @@ class RangeTest(Adjustment):
 
 
 def range_rejections(tests: Tests, critical_by_span: Floats) -> Flags:
-    """(tables, pairs) from critical values, with tied means treated as the p-values treat them."""
+    """The rejections, (tables, pairs), from critical values. Tied means are treated as in the p-values."""
     low, high = _ranks_of_ends(tests)
     return ~_largest_around(tests, low, high, tests.oriented < critical_by_span[high - low - 1])
 
@@ -98,8 +100,7 @@ def _ranks_of_ends(tests: Tests) -> tuple[Ranks, Ranks]:
     estimates, groups = tests.estimates, np.arange(tests.estimates.k)
     lowest, highest = np.empty((2, estimates.tables, estimates.k), np.int16)
     rounding = TIE * np.fmin.reduce(estimates.se, axis=1)[:, None, None]
-    for start in range(0, estimates.k, 64):
-        rows = slice(start, start + 64)
+    for rows in slices(estimates.k, _GROUPS_AT_ONCE):
         differences = estimates.differences(groups[rows, None], groups[None])
         lowest[:, rows] = (differences > rounding).sum(axis=2)
         highest[:, rows] = (differences >= -rounding).sum(axis=2) - 1
@@ -126,6 +127,8 @@ class TukeyB(RangeTest):
 
 
 class Duncan(RangeTest):
+    """A range of s means is tested at 1 - (1 - alpha)^(s - 1)."""
+
     def exponent(self, span: int, k: int) -> float:
         return 1 / (span - 1)
 

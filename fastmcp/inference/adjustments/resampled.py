@@ -22,7 +22,7 @@ def with_resampled(estimates: Estimates, pvalues: Floats, critical: Floats) -> E
 
 
 class ResampledMaxT(Adjustment):
-    """Westfall and Young's, in a single step or stepping down."""
+    """Westfall and Young's adjustment, in a single step or stepping down. It reads what `with_resampled` stored."""
 
     def pvalues(self, tests: Tests) -> Floats:
         pvalues: Floats = vars(tests.estimates)[_PVALUES]
@@ -33,7 +33,7 @@ class ResampledMaxT(Adjustment):
 
 
 class BootstrapMaxT(ResampledMaxT):
-    """The single step. Its resamples are of centred data, so their maxima give intervals too."""
+    """The single-step bootstrap. Its resamples are of centred data, so their maxima give intervals too."""
 
     has_intervals = True
 

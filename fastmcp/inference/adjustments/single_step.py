@@ -12,7 +12,7 @@ from fastmcp.distributions.classical import root_f_quantile, root_f_tail, t_quan
 from fastmcp.distributions.maximum_modulus import modulus_quantile, modulus_tail
 from fastmcp.distributions.studentized_range import range_distribution
 from fastmcp.inference import pvalues
-from fastmcp.inference.adjustments.base import Adjustment, flattened, unless_all_pairs_on_one_df, unless_standard_errors
+from fastmcp.inference.adjustments.base import Adjustment, flattened, lacks_all_pairs_on_one_df, lacks_standard_errors
 from fastmcp.inference.correlated import Correlated, rank_of
 from fastmcp.inference.hypotheses import Hypotheses, Pairs
 from fastmcp.inference.limits import Limits, OneLimit
@@ -21,6 +21,8 @@ from fastmcp.inference.tests import Tests
 
 
 class SingleStep(Adjustment):
+    """An adjustment whose p-value depends only on a hypothesis's own statistic and df, and on the family."""
+
     has_intervals = True
     _separable = True
 
@@ -85,7 +87,7 @@ class Sidak(PerComparison):
         return pvalues.sidak(p, count)
 
     def level(self, alpha: float, count: int) -> float:
-        return -math.expm1(math.log1p(-alpha) / count)
+        return float(pvalues.sidak_level(alpha, count))
 
 
 class Tukey(SingleStep):
@@ -97,7 +99,7 @@ class Tukey(SingleStep):
         return family.groups
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_standard_errors(tests)
+        return lacks_standard_errors(tests)
 
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
         with np.errstate(over="ignore"):
@@ -109,7 +111,7 @@ class Tukey(SingleStep):
         return q.reshape(df.shape) / math.sqrt(2)
 
 
-class _AllButOne(Tukey):
+class _RangeOfAllButOne(Tukey):
     """Once it is known that some groups differ, no more than k - 1 can be equal."""
 
     def _means(self, family: Hypotheses) -> int:
@@ -120,7 +122,7 @@ class MaximumModulus(SingleStep):
     """Refers |t| to the largest of as many t as there are hypotheses, with independent numerators."""
 
     def _lacks(self, tests: Tests) -> str:
-        return "two sides" if tests.hypotheses.direction else unless_standard_errors(tests)
+        return "two sides" if tests.hypotheses.direction else lacks_standard_errors(tests)
 
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
         return modulus_tail(*flattened(t, df), len(family)).reshape(t.shape)
@@ -137,10 +139,10 @@ class Gabriel(Adjustment):
     _needs_independent_means = True
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_all_pairs_on_one_df(tests)
+        return lacks_all_pairs_on_one_df(tests)
 
     def _shrinkage(self, tests: Tests) -> Floats:
-        """A pair's (se + se) / sqrt(2), over the standard error of its difference. It is 1 for equal sizes."""
+        """A pair's (se_i + se_j) / sqrt(2), over the standard error of its difference. It is 1 for equal sizes."""
         means, pairs = tests.estimates, tests.hypotheses
         assert isinstance(pairs, Pairs)
         if isinstance(means, Correlated):
@@ -174,7 +176,7 @@ class Scheffe(SingleStep):
         return Scheffe(rank_of(tests.estimates, np.diff(np.eye(tests.estimates.k), axis=0)))
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_standard_errors(tests)
+        return lacks_standard_errors(tests)
 
     def tail(self, t: Floats, df: Floats, family: Hypotheses) -> Floats:
         rank = self.rank or family.groups - 1
@@ -187,23 +189,23 @@ class Scheffe(SingleStep):
 
 
 class Protected(Adjustment):
-    """Fisher's: unadjusted tests of all pairs of pooled means, which count only if the F test rejects."""
+    """Fisher's LSD: unadjusted tests of all pairs of pooled means, which count only if the F test rejects."""
 
     has_intervals = True
     _separable = True
     _after_f: ClassVar[SingleStep] = Unadjusted()
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_all_pairs_on_one_df(tests)
+        return lacks_all_pairs_on_one_df(tests)
 
-    def _gate(self, tests: Tests) -> Any:
+    def _f_pvalues(self, tests: Tests) -> Any:
         """The F test's p-values, (tables, 1)."""
         omnibus = tests.estimates.omnibus()
         assert omnibus
         return omnibus.pvalue
 
     def pvalues(self, tests: Tests) -> Floats:
-        p: Floats = np.maximum(self._after_f.pvalues(tests), self._gate(tests))
+        p: Floats = np.maximum(self._after_f.pvalues(tests), self._f_pvalues(tests))
         return p
 
     def critical(self, tests: Tests, alpha: float) -> Any:
@@ -212,8 +214,8 @@ class Protected(Adjustment):
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
         """The t intervals. Unless the F test rejects, no difference is ruled out."""
         low, high = super()._intervals(tests, alpha)
-        closed = self._gate(tests) > alpha
-        return np.where(closed, -np.inf, low), np.where(closed, np.inf, high)
+        unbounded = self._f_pvalues(tests) > alpha
+        return np.where(unbounded, -np.inf, low), np.where(unbounded, np.inf, high)
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
         k = design.hypotheses.groups
@@ -227,4 +229,4 @@ class Hayter(Protected):
 
     has_intervals = False
     _needs_independent_means = True
-    _after_f = _AllButOne()
+    _after_f = _RangeOfAllButOne()

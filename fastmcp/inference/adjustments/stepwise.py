@@ -21,14 +21,15 @@ _ADAPTIVE: dict[Callable[[Floats, Any], Floats], int] = {
 
 
 class Stepwise(Adjustment):
-    """A method of `adjust`."""
+    """One of the methods of `adjust`, by its name, applied to the tests' own p-values."""
 
     def __init__(self, method: str) -> None:
         self.method = method
 
     def rule(self, family: Hypotheses) -> Callable[[Floats, Any], Floats]:
-        """Shaffer's bounds hold for all pairs on two sides. In other families, Holm's stand for them."""
-        rule, all_pairs = ADJUSTMENTS[self.method], isinstance(family, Pairs) and family.tests_all_pairs
+        """The function that adjusts. Shaffer's bounds need all pairs on two sides; other families get Holm's."""
+        rule = ADJUSTMENTS[self.method]
+        all_pairs = isinstance(family, Pairs) and family.tests_all_pairs
         return holm if rule is shaffer and not all_pairs else rule
 
     def pvalues(self, tests: Tests) -> Floats:
@@ -42,8 +43,3 @@ class Stepwise(Adjustment):
             return AdaptiveLimits.fit(design, _ADAPTIVE[steps], alpha) if steps in _ADAPTIVE else None
         levels = steps.levels(alpha, len(family))
         return StepLimits(design, t_quantile(levels, design.df, family.sides), steps.step_up)
-
-
-class Holm(Stepwise):
-    def __init__(self) -> None:
-        super().__init__("holm")

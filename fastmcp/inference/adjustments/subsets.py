@@ -8,10 +8,10 @@ import numpy as np
 
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import check_stop
+from fastmcp._core.threads import check_stop, slices
 from fastmcp.distributions.classical import root_f_quantile, root_f_tail
 from fastmcp.inference import pvalues
-from fastmcp.inference.adjustments.base import Adjustment, unless_all_pooled_pairs
+from fastmcp.inference.adjustments.base import Adjustment, lacks_all_pooled_pairs
 from fastmcp.inference.adjustments.ranges import ryan_exponent
 from fastmcp.inference.correlated import Correlated
 from fastmcp.inference.hypotheses import all_pairs
@@ -25,28 +25,28 @@ MOST_GROUPS = 100  # the work grows as their fourth power
 _MOST_CORRELATED = 12  # the work doubles with each
 _NEAR = 1e3  # standard errors from the origin, within which means keep the digits of their differences
 _FURTHEST = 1e140  # standard deviations; a sum of such squares is still a float
-_SECONDS_FOR_A_WORD = 0.005  # if it were said to take longer, a study would decide words with few of their lanes in use
+_SECONDS_FOR_A_WORD = 0.005  # the most that is reported; with more, a study's blocks would not fill a word
 
 
 class SubsetTest(Adjustment):
-    """For all pairs of pooled means."""
+    """REGWF, for all pairs of pooled means."""
 
     def _for_any_covariance(self, tests: Tests) -> Adjustment:
         return _WaldSubsetTest()
 
     def _lacks(self, tests: Tests) -> str:
-        return unless_all_pooled_pairs(tests)
+        return lacks_all_pooled_pairs(tests)
 
     def pvalues(self, tests: Tests) -> Floats:
         means = tests.estimates
         assert isinstance(means, PooledMeans)
-        spans, step = np.arange(2, means.k + 1)[:, None], _tables_at_once(means.k)
+        spans = np.arange(2, means.k + 1)[:, None]
         exponents = np.array([[ryan_exponent(span, means.k)] for span in range(2, means.k + 1)])
         p = np.empty((means.tables, len(tests.hypotheses)))
-        for start in range(0, means.tables, step):
-            some = means.take(slice(start, start + step))
+        for piece in slices(means.tables, _tables_at_once(means.k)):
+            some = means.take(piece)
             own = root_f_tail(np.sqrt(_least_squares(some) / (spans - 1)), spans - 1, some.df[:, None])
-            p[start : start + step] = pvalues.sidak(own, exponents).max(axis=1)
+            p[piece] = pvalues.sidak(own, exponents).max(axis=1)
         return np.where(np.isinf(tests.statistic), 0.0, p)
 
     def _limits(self, design: Tests, alpha: float) -> Limits:
@@ -81,7 +81,10 @@ class _WaldSubsetTest(Adjustment):
 
 
 def _least_squares(means: PooledMeans) -> Floats:
-    """(tables, spans from 2, pairs), over the pooled variance. Each pair's is measured from a group that is near it."""
+    """For each span and pair, the least sum of squares of a subset that holds the pair, over the pooled variance.
+
+    It is shaped (tables, spans from 2, pairs). To keep its digits, each pair's is measured from a group near it.
+    """
     k, groups, first = means.k, np.arange(means.k), all_pairs(means.k)[0]
     sizes = np.broadcast_to(means.sizes, (means.tables, k))
     least, waiting = np.empty((means.tables, k - 1, len(first))), np.ones((means.tables, k), bool)
@@ -116,14 +119,14 @@ class SubsetLimits(Limits):
             rejected = np.empty_like(estimates.rises)
             subsets.decide(estimates.means, self.sizes, self._least, rejected)
             return rejected, estimates.unsure
-        means, step = to_rows(estimates.means, WORD * len(estimates.means)), _tables_at_once(len(self.sizes))
+        means = to_rows(estimates.means, WORD * len(estimates.means))
         flags = np.empty((len(means), len(self.pairs)), bool)
-        for start in range(0, len(means), step):
+        for piece in slices(len(means), _tables_at_once(len(self.sizes))):
             check_stop()
-            some = means[start : start + step]
+            some = means[piece]
             least = np.empty((len(some), len(self._least), len(self.pairs)))
             subsets.least_squares(some, np.tile(self.sizes, (len(some), 1)), least)
-            flags[start : start + step] = (least >= self._least[:, None]).all(axis=1)
+            flags[piece] = (least >= self._least[:, None]).all(axis=1)
         return pack(flags), estimates.unsure
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.numerics import ratio
 from fastmcp.distributions.studentized_range import blended_tail, range_distribution
 from fastmcp.inference.adjustments.base import Adjustment, half_widths
 from fastmcp.inference.adjustments.single_step import Tukey
+from fastmcp.inference.estimates import variance_fraction
 from fastmcp.inference.hypotheses import Hypotheses, Pairs
 from fastmcp.inference.means import SeparateMeans
 from fastmcp.inference.tests import Tests
@@ -20,10 +20,9 @@ class WeightedRanges(Adjustment):
     _separable = True
 
     def _lacks(self, tests: Tests) -> str:
-        fits = isinstance(tests.estimates, SeparateMeans) and isinstance(tests.hypotheses, Pairs)
-        return (
-            "" if fits and not tests.hypotheses.direction else "pairs of means with their own variances, on two sides"
-        )
+        two_sided_pairs = isinstance(tests.hypotheses, Pairs) and tests.hypotheses.sides == 2
+        fits = two_sided_pairs and isinstance(tests.estimates, SeparateMeans)
+        return "" if fits else "pairs of means with their own variances, on two sides"
 
     def pvalues(self, tests: Tests) -> Floats:
         pairs, df = tests.hypotheses, tests.estimates.df
@@ -45,14 +44,16 @@ class WeightedRanges(Adjustment):
 
 
 def weighted_mean(tests: Tests, by_group: Floats) -> Floats:
-    """(tables, pairs), from (1 or tables, groups). An infinite value without weight does not count."""
-    pairs, weight = tests.hypotheses, _weights_of_first(tests)
+    """Each pair's mean of its groups' values, (1 or tables, groups), weighted by the variances of their means.
+
+    An infinite value that has no weight does not count.
+    """
+    pairs = tests.hypotheses
+    weight = _weights_of_first(tests)
     assert isinstance(pairs, Pairs)
     return half_widths(by_group.take(pairs.first, 1), weight) + half_widths(by_group.take(pairs.second, 1), 1 - weight)
 
 
 def _weights_of_first(tests: Tests) -> Floats:
-    """Two groups without variance count as having equal ones."""
     assert isinstance(tests.hypotheses, Pairs)
-    joint = tests.se
-    return np.where(joint > 0, np.square(ratio(tests.estimates.se.take(tests.hypotheses.first, 1), joint)), 0.5)
+    return variance_fraction(tests.estimates.se.take(tests.hypotheses.first, 1), tests.se)

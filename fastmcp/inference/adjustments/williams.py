@@ -9,18 +9,18 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp.distributions.largest import Largest
 from fastmcp.distributions.williams import williams_distribution
 from fastmcp.inference.adjustments.base import Adjustment
+from fastmcp.inference.alike_tables import with_equal_sizes
 from fastmcp.inference.doses import OrderedDoses
-from fastmcp.inference.limits import Limits, tested_pairs
+from fastmcp.inference.limits import Limits
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.pvalues import bonferroni
-from fastmcp.inference.step_down import with_equal_keys
 from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import Bits, Standardised
 from fastmcp.kernels.groups import doses
 
 
 class WilliamsStepDown(Adjustment):
-    """On two sides, each has half of the level."""
+    """Williams' test of ordered doses against a control. On two sides, each side has half of the level."""
 
     def _lacks(self, tests: Tests) -> str:
         fits = isinstance(tests.estimates, PooledMeans) and isinstance(tests.hypotheses, OrderedDoses)
@@ -48,13 +48,11 @@ class WilliamsStepDown(Adjustment):
 
 
 def _distributions(tests: Tests) -> Iterator[tuple[Ints, int, Largest]]:
-    """For each set of tables with the same sizes and each dose, that of its statistic without the higher doses."""
+    """Each set of tables with the same sizes, each dose, and its statistic's distribution without the higher doses."""
     means, pairs = tests.estimates, tests.hypotheses
     assert isinstance(means, PooledMeans)
     assert isinstance(pairs, OrderedDoses)
-    patterns, codes = np.unique(means.sizes, axis=0, return_inverse=True)
-    sets = with_equal_keys(np.arange(means.tables), np.broadcast_to(codes.ravel(), means.tables))
-    for sizes, tables in zip(patterns, sets, strict=True):
+    for sizes, tables in with_equal_sizes(means.sizes, means.tables):
         control, of_doses = float(sizes[pairs.second[0]]), tuple(sizes[pairs.first].tolist())
         for dose in range(len(pairs)):
             yield tables, dose, williams_distribution(control, of_doses[: dose + 1])
@@ -68,7 +66,7 @@ class _DoseLimits(Limits):
 
     def __init__(self, design: Tests, critical: Any) -> None:
         super().__init__(design, critical)
-        self._tested, self._dose_sizes = tested_pairs(self.pairs), self.sizes[self.pairs.first]
+        self._dose_sizes = self.sizes[self.pairs.first]
         with np.errstate(over="ignore"):
             self._least = self.critical * self._standard_errors()
 

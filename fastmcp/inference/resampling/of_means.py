@@ -44,27 +44,29 @@ class Bootstrap(Scheme):
         return math.inf
 
     def problem(self, layout: Layout, tests: Tests, arrangements: int) -> Problem:
-        means, (first, second) = tests.estimates, pairs_of(tests)
+        means = tests.estimates
         assert isinstance(means, Means)
-        sizes, centred = layout.sizes[0].astype(np.int64), layout.values
+        first, second = pairs_of(tests)
+        sizes = layout.sizes[0].astype(np.int64)
+        centred = layout.values
         if self.trim:
             centred = np.concatenate([np.sort(group) for group in layout.groups()], axis=1)
         for part in moments.ANCHOR, moments.SHIFT:
             centred = centred - means.summary.moments[:, part].repeat(sizes, axis=1)
         precision = PRECISION * np.abs(means.values) + PRECISION * means.se * np.sqrt(sizes)
         thresholds, rounding = _thresholds(tests, precision[:, first] + precision[:, second])
-        order, exponents = thresholds.argsort(axis=1), _exponents(centred)
+        order = thresholds.argsort(axis=1)
+        exponents = _exponents(centred)
         cuts = cut_sizes(layout.sizes[0], self.trim) if self.trim else np.empty(0)
         design = layout.ends, cuts.astype(np.int64)
         hypotheses = *in_order((first, second), order), _scaled(np.take_along_axis(rounding, order, 1), exponents)
-        return Problem(
-            resampled_means.bootstrap, (_scaled(centred, exponents), *design, *hypotheses), order, thresholds
-        )
+        arguments = _scaled(centred, exponents), *design, *hypotheses
+        return Problem(resampled_means.bootstrap, arguments, order, thresholds)
 
 
 @dataclass(frozen=True)
 class PooledPermutation(Permuting):
-    """Of the values, or of their ranks if the estimates are on ranks."""
+    """Permutes the values, or their ranks if the estimates are on ranks."""
 
     known_variance: bool = False  # whether it is the same in every arrangement, as for Dunn's test
     proviso: str = ""  # on the familywise error rate where some groups differ
@@ -87,16 +89,19 @@ class PooledPermutation(Permuting):
         else:  # the value nearest 0 is an origin that costs no other value any digits
             values = layout.values - np.take_along_axis(layout.values, magnitudes.argmin(axis=1, keepdims=True), 1)
         thresholds, rounding = _thresholds(tests, 2 * PRECISION * magnitudes.max(axis=1, keepdims=True))
-        order, exponents = thresholds.argsort(axis=1), _exponents(values)
+        order = thresholds.argsort(axis=1)
+        exponents = _exponents(values)
         variances = np.square(_scaled(means.sd, exponents)).ravel() if self.known_variance else np.empty(0)
-        design = layout.ends, int(layout.ends[0]) if layout.blocked else 1, arrangements, variances
+        blocks = int(layout.ends[0]) if layout.blocked else 1
+        design = layout.ends, blocks, arrangements, variances
         hypotheses = *in_order(pairs_of(tests), order), _scaled(np.take_along_axis(rounding, order, 1), exponents)
         return Problem(resampled_means.permute, (_scaled(values, exponents), *design, *hypotheses), order, thresholds)
 
 
 def _thresholds(tests: Tests, precision: Floats) -> tuple[Floats, Floats]:
     """The least t |t| that the rounding of the data leaves possible, and that rounding. Equal constants get -inf."""
-    direction, se = tests.hypotheses.direction, tests.se
+    direction = tests.hypotheses.direction
+    se = tests.se
     difference = direction * tests.estimate if direction else np.abs(tests.estimate)
     rounding = np.minimum(precision, MOST_ROUNDING * np.maximum(np.abs(difference), se))
     least = difference - rounding
@@ -107,6 +112,7 @@ def _thresholds(tests: Tests, precision: Floats) -> tuple[Floats, Floats]:
 
 
 def _exponents(values: Floats) -> Ints:
+    """For each table, the power of 2 that brings its largest value to `_LARGEST_EXPONENT`."""
     exponents: Ints = _LARGEST_EXPONENT - np.frexp(np.abs(values).max(axis=1, keepdims=True))[1]
     return exponents
 

@@ -62,8 +62,8 @@ class SignFlips(Scheme):
             scores, precision = _signed_ranks(first, second), np.zeros(1)
         else:
             scores, precision = first - second, (PRECISION * np.maximum(np.abs(first), np.abs(second))).sum(axis=2)
-        length = norm(scores)
-        scores, length = ratio(scores, length), length[..., 0]
+        length = norm(scores)[..., 0]
+        scores = ratio(scores, length[..., None])
         sums = np.abs(scores.sum(axis=2)) if tests.hypotheses.sides == 2 else scores.sum(axis=2)
         thresholds = np.where(length > 0, lowered(sums - np.minimum(ratio(precision, length), MOST_ROUNDING)), -np.inf)
         order = thresholds.argsort(axis=1)
@@ -72,13 +72,15 @@ class SignFlips(Scheme):
 
 
 def _signed_ranks(first: Floats, second: Floats) -> Floats:
-    """Along the last axis, with the zeros and the ties that Wilcoxon's test itself finds. A zero has no rank."""
-    halves, scales = first / 2 - second / 2, np.abs(first / 2) + np.abs(second / 2)
+    """Signed ranks along the last axis, with the zeros and ties that Wilcoxon's test finds. A zero has no rank."""
+    halves = first / 2 - second / 2  # halved, so that no difference overflows
+    scales = np.abs(first / 2) + np.abs(second / 2)
     gaps = np.where(np.abs(halves) > signed_ranks.ZERO * scales, np.abs(halves), 0.0)
     order = gaps.argsort()
     ordered = np.take_along_axis(gaps, order, -1)
     rounding = np.minimum(signed_ranks.TIED * scales.max(-1, keepdims=True), signed_ranks.LEAST_AGREEMENT * ordered)
-    runs, ranks = (np.diff(ordered, prepend=0.0) > rounding).cumsum(-1, np.float64), np.empty_like(gaps)
+    runs = (np.diff(ordered, prepend=0.0) > rounding).cumsum(-1, np.float64)  # tied gaps share a number
+    ranks = np.empty_like(gaps)
     np.put_along_axis(ranks, order, midranks(runs), -1)
     return np.where(gaps > 0, np.sign(halves) * (ranks - (gaps == 0).sum(-1, keepdims=True)), 0.0)
 

@@ -30,21 +30,21 @@ class Problem(NamedTuple):
 
 
 class Scheme(ABC):
-    """The layouts that it gets have one row of sizes."""
+    """A way of resampling a table. The layouts that its methods get have one row of sizes."""
 
     has_intervals: ClassVar[bool] = False
 
     @abstractmethod
     def problem(self, layout: Layout, tests: Tests, arrangements: int) -> Problem:
-        """From tables without NaN. `arrangements` is their number if all are to be listed, and otherwise 0."""
+        """Prepare tables without NaN for the kernel. `arrangements` is 0 unless all of them are to be listed."""
 
     @abstractmethod
     def name(self, layout: Layout) -> str:
-        """Of its resamples, in the plural."""
+        """What the report calls its resamples, in the plural."""
 
     @abstractmethod
     def controls(self, layout: Layout) -> str:
-        """A sentence for the report."""
+        """The report's sentence on the error rate that it controls."""
 
     @abstractmethod
     def arrangements(self, layout: Layout) -> float:
@@ -55,16 +55,16 @@ class Scheme(ABC):
         return 1
 
     def seconds_each(self, layout: Layout, hypotheses: int) -> float:
-        """Roughly, for a resample."""
+        """The rough time of one resample of one table."""
         return 5e-9 + 1.5e-9 * float(layout.sizes.sum()) + 1e-9 * hypotheses
 
     def floats_each(self, layout: Layout, hypotheses: int) -> float:
-        """Roughly, that preparing a table takes."""
+        """The rough memory, in floats, that preparing one table takes."""
         return 4 * float(layout.sizes.sum()) + 12 * hypotheses
 
 
 class Permuting(Scheme):
-    """It deals the values to the groups anew, within blocks where there are blocks."""
+    """A scheme that deals the values to the groups anew, within blocks where there are blocks."""
 
     def name(self, layout: Layout) -> str:
         return "permutations within blocks" if layout.blocked else "permutations of all groups"
@@ -80,22 +80,25 @@ class Permuting(Scheme):
         """Groups of one size can trade places, if the hypotheses treat them alike."""
         if pairs.sides == 2 and len(pairs) == math.comb(pairs.groups, 2):
             alike = layout.sizes[0]
+        elif (pairs.second == pairs.second[0]).all():  # all against one control
+            alike = layout.sizes[0, pairs.first]
         else:
-            alike = layout.sizes[0, pairs.first if (pairs.second == pairs.second[0]).all() else []]
+            return 1
         return math.prod(map(math.factorial, Counter(alike.tolist()).values()))
 
 
 def pairs_of(tests: Tests) -> tuple[Ints, Ints]:
-    """Turned so that a one-sided alternative is that the first group is the greater."""
+    """Each pair's two groups, turned so that a one-sided alternative is that the first is the greater."""
     pairs = tests.hypotheses
     assert isinstance(pairs, Pairs)
     return (pairs.second, pairs.first) if pairs.direction < 0 else (pairs.first, pairs.second)
 
 
 def lowered(statistics: Floats) -> Floats:
-    """So that ties but for rounding reach them."""
+    """The statistics made slightly smaller, so that a resample which ties but for rounding reaches them."""
     return statistics * (1 - TIE * np.sign(statistics)) - TIE
 
 
 def in_order(groups: tuple[Ints, Ints], order: Ints) -> tuple[Any, ...]:
+    """The pairs' groups as the kernels take them: (tables, hypotheses), in each table's `order`."""
     return tuple(side.astype(np.uint32)[order] for side in groups)
