@@ -102,12 +102,15 @@ class ScreeningScenario(Scenario):
         self._rehearse()
 
     def _arguments(self, method: Any) -> dict[str, Any]:
+        """The arguments of `screen` for a method, with the scenario's level unless it has its own."""
         given = dict(method) if isinstance(method, Mapping) else {"index": method}
         if reserved := [name for name in _SET_BY_THE_STUDY if name in given]:
             raise ValueError(f"a method cannot set {reserved[0]}, which the study does")
         if "fwer" in given or "fdr" in given:
             return given
-        return {RATE_OF.get(str(given.get("adjust")), "fdr" if self.fwer is None else "fwer"): self._level, **given}
+        default_rate = "fdr" if self.fwer is None else "fwer"
+        rate = RATE_OF.get(str(given.get("adjust")), default_rate)
+        return {rate: self._level, **given}
 
     @property
     def _level(self) -> float:
@@ -138,11 +141,8 @@ class ScreeningScenario(Scenario):
             trace[f"outputs of {name}"] = []
             with contextlib.suppress(Exception):  # the study raises it or counts it
                 found = _screen(X, y, rng, method)
-                trace[f"outputs of {name}"] = [
-                    found.score,
-                    found.pvalue,
-                    *[found.adjusted_pvalue] * ("adjust" in method),
-                ]
+                adjusted = [found.adjusted_pvalue] if "adjust" in method else []
+                trace[f"outputs of {name}"] = [found.score, found.pvalue, *adjusted]
         return trace
 
     def _given(self) -> dict[str, Any]:
@@ -164,6 +164,7 @@ class ScreeningScenario(Scenario):
 
     @cached_property
     def _stacks(self) -> bool:
+        """Whether every method can screen a block's data sets in one call."""
         return all(map(fits_side_by_side, self._methods.values()))
 
     @cached_property
@@ -188,14 +189,13 @@ class ScreeningScenario(Scenario):
         return Replicate(drawn.X[0], drawn.y[0].copy() if drawn.in_arrays else drawn.y[0], seeds.child(key, replicate))
 
     def _rehearse(self) -> None:
-        """So that an impossible study is refused before any work. A user's index may fail on some data sets."""
+        """Screens one data set, to refuse an impossible study early. An error inside a user's index is passed over."""
         drawn = first_drawn(self.replay)
         for method in self._methods.values():
             try:
                 self._of_all_features(_screen(drawn.X, drawn.y, drawn.rng, method).selected)
             except Exception as error:
-                frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
-                if not callable(method.get("index")) or all(name.startswith("fastmcp.") for name in frames):
+                if not (callable(method.get("index")) and _passed_through_users_code(error)):
                     raise
 
     def _of_all_features(self, selected: Flags) -> Flags:
@@ -204,7 +204,7 @@ class ScreeningScenario(Scenario):
         return selected
 
     def _select(self, method: dict[str, Any], key: int, drawn: list[Drawn], replicates: range) -> Flags:
-        """(replicates, features)."""
+        """Whether a method selects each feature, (replicates, features)."""
         masks = []
         for part in parts_of(drawn, replicates):
             if fits_side_by_side(method) and part.in_arrays and part.X.ndim == 3 and part.X.dtype.kind in "biuf":
@@ -234,6 +234,11 @@ class ScreeningScenario(Scenario):
 
 def _screen(X: Any, y: Any, rng: int, method: Mapping[str, Any]) -> Decision:
     return decide(X, y, rng=rng, n_jobs=1, **method)
+
+
+def _passed_through_users_code(error: Exception) -> bool:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not all(module.startswith("fastmcp.") for module in modules)
 
 
 def _name_of(method: Any) -> str:

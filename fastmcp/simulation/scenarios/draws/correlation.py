@@ -21,6 +21,8 @@ _CURVE_POINTS = 2000  # on each side of 0
 
 @dataclass(frozen=True)
 class Correlation:
+    """The correlations that the errors are to have, and the normals and transforms that give them."""
+
     matrix: Floats
     cholesky: Floats  # of the normals' correlations
     distributions: Sequence[ErrorDistribution]
@@ -40,12 +42,12 @@ class Correlation:
 
     @property
     def condition(self) -> Any:
-        """One number if all pairs share it."""
+        """The matrix as tuples, or as one number if all pairs share it."""
         pairs = self.matrix[np.triu_indices_from(self.matrix, 1)]
         return pairs[0].item() if pairs.min() == pairs.max() else tuple(map(tuple, self.matrix.tolist()))
 
     def draw(self, key: int, replicates: range, size: int) -> Floats:
-        """(replicates, size), the groups end to end."""
+        """The errors, (replicates, size), with the groups end to end."""
         errors = NORMAL.draw(key, replicates, TablePurpose.ERRORS, size)
         cube = errors.reshape(len(replicates), len(self.matrix), -1)
         responses.correlate(self.cholesky, cube)
@@ -93,7 +95,8 @@ def _read_matrix(correlation: Any, k: int) -> Floats:
 
 def _cholesky(matrix: Floats, fault: str) -> Floats:
     if (least := np.linalg.eigvalsh(matrix)[0]) < _ROUNDING:
-        raise ValueError(f"{fault}, but its least eigenvalue is {round(least, 11) + 0:.3g}")
+        shown = round(least, 11) + 0.0  # a singular matrix shows 0, without a sign
+        raise ValueError(f"{fault}, but its least eigenvalue is {shown:.3g}")
     return np.ascontiguousarray(np.linalg.cholesky(matrix), float)
 
 
@@ -117,7 +120,10 @@ def _of_normals(matrix: Floats, distributions: Sequence[ErrorDistribution]) -> F
 
 
 def _curve(one: ErrorDistribution, other: ErrorDistribution) -> tuple[Floats, Floats]:
-    """Correlations r of the normals, and those of the errors, as far as they rise: Mehler's sum of a_j b_j r^j."""
+    """A grid of correlations r of the normals, and those of the errors, on the stretch around 0 where these rise.
+
+    By Mehler's formula the errors have the sum of a_j b_j r^j, where a and b are their Hermite coefficients.
+    """
     r = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 2 * _CURVE_POINTS + 1))
     terms = normal_scores(one).hermite * normal_scores(other).hermite
     curve: Any = np.polynomial.polynomial.polyval(r, np.r_[0, np.trim_zeros(terms, "b")])

@@ -29,6 +29,8 @@ _SHRINKAGE = 16
 
 
 class ErrorDistribution(ABC):
+    """What the argument `errors` stands for. `read` makes one from any of its forms."""
+
     label: str  # it picks the random stream, so it is the same in every process
     in_kernel = False  # whether `noise.fill` draws these errors. Only then are there `code` and `parameters`.
     code: int
@@ -59,14 +61,17 @@ class ErrorDistribution(ABC):
 
     @abstractmethod
     def draw(self, key: int, replicates: range, purpose: int, size: int, batch: int | None = None) -> Floats:
-        """(replicates, size), not to be written to if from a batched sampler. `batch` is a scenario's largest."""
+        """The errors, (replicates, size). `batch` is the scenario's largest batch, if it has one.
+
+        A batched sampler's array may be the user's own, so it must not be written to.
+        """
 
     def from_normal(self, z: Floats) -> Floats:
         """These errors, if z is standard normal: the quantiles at its probabilities, or Fleishman's cubic."""
         raise NotImplementedError
 
     def largest_batch(self, values_each: int) -> int | None:
-        """If it is drawn in batches."""
+        """The most replicates that are drawn in one call, or None if it is not drawn in batches."""
         return None
 
     def warn_unless_standard(self, size: int) -> None:
@@ -80,7 +85,7 @@ class ErrorDistribution(ABC):
 
     @property
     def heading(self) -> str:
-        """For a study's frame. `label` picks the random stream, so it cannot say more than it does."""
+        """Its name in a study's frame, with a partial's arguments. `label` lacks those, and must never change."""
         return label_of(self.sampler, self.label) if self.sampler else self.label
 
     @property
@@ -141,16 +146,16 @@ class _InKernel(ErrorDistribution):
 
 
 class _Pilot(ErrorDistribution):
-    """It is not `in_kernel`, since the fused kernel takes it that no values tie."""
+    """Pilot data, resampled. It is not `in_kernel`, since the kernels that draw tables assume that no values tie."""
 
     is_discrete = True
 
     def __init__(self, data: Any) -> None:
         column = as_column(data)
-        values = np.empty((0, 0)) if is_frame(column) else checks.finite_floats("pilot data", column)
-        if values.shape[1:] not in ((), (1,)):
+        values = None if is_frame(column) else checks.finite_floats("pilot data", column)
+        if values is None or values.shape[1:] not in ((), (1,)):
             raise ValueError("pilot data must be one column of numbers; for one in each group, give a list of columns")
-        values = np.sort(values.ravel()) + 0.0
+        values = np.sort(values.ravel()) + 0.0  # a negative zero would change the digest
         if not len(values) or values[0] == values[-1]:
             raise ValueError("pilot data must hold at least two different values")
         self.label = f"pilot(n={len(values)}) #{hashlib.sha256(values.astype('<f8').tobytes()).hexdigest()[:8]}"
@@ -208,7 +213,7 @@ class _FromScipy(ErrorDistribution):
 
     @property
     def given(self) -> Any:
-        """With the object, a store knows that code from outside draws the errors, and checks what it does."""
+        """It includes SciPy's object, so a store knows that outside code draws the errors, and checks its draws."""
         return [self.label, self.variable.source]
 
     def largest_batch(self, values_each: int) -> int:

@@ -18,6 +18,8 @@ _WIDEST = 1e8  # a mean or an sd that the far tail makes larger would leave the 
 
 
 class Parameter(NamedTuple):
+    """Its bounds are exclusive, unless `may_be_low`."""
+
     default: float
     low: float
     high: float
@@ -36,11 +38,12 @@ def _g_and_h(g: float, h: float) -> tuple[float, ...]:
     if h < 1:
         centre = float(g / 2 * special.exprel(g * g / (2 - 2 * h))) / (1 - h) ** 1.5
     if h < 0.5 and abs(centre) < _WIDEST:
-        rate = min(g * g / (1 - 2 * h), 300)
+        rate = min(g * g / (1 - 2 * h), 300)  # so that the exponential stays finite; the check below then fails
         scale = math.sqrt((2 * special.exprel(2 * rate) - special.exprel(rate / 2)) / (1 - 2 * h) ** 1.5 - centre**2)
     if not max(abs(centre), scale) < _WIDEST:
         raise ValueError(f"g-and-h errors with g = {g:g} and h = {h:g} have a mean or an sd too large to standardise")
-    return g if abs(g) > 1e-100 else 1e-100, h, centre, scale  # which gives the limit at g = 0, to rounding
+    divisible_g = g if abs(g) > 1e-100 else 1e-100  # which gives the limit at g = 0, to rounding
+    return divisible_g, h, centre, scale
 
 
 @functools.lru_cache(maxsize=256)
@@ -68,7 +71,8 @@ def _fleishman(skewness: float, kurtosis: float) -> tuple[float, ...]:
         )
         raise ValueError(f"skewness {skewness:g} with excess kurtosis {kurtosis:g} is infeasible: {reason}")
     b, c, d = max(roots, key=lambda each: abs(each[0] + 3 * each[2])).tolist()
-    direction, c = math.copysign(1, b + 3 * d), math.copysign(c, skewness)
+    c = math.copysign(c, skewness)
+    direction = math.copysign(1, b + 3 * d)  # b + 3 d is the correlation with z
     return -c, direction * b, c, direction * d
 
 

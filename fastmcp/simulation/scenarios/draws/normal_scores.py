@@ -16,7 +16,7 @@ from fastmcp.simulation.scenarios.draws.errors import ErrorDistribution
 _LIMIT = 7.5  # of z. Beyond lies a probability of 6e-14, where some of SciPy's quantiles fail.
 _INTERVALS = 2**15
 _STEP = 2 * _LIMIT / _INTERVALS
-_STRIDE = 8  # of the nodes, for the table that is interpolated
+_STRIDE = 8  # the table that is interpolated has every eighth node
 _TOLERANCE = 1e-9  # of that table
 _MOST_TERMS = 512
 
@@ -29,7 +29,7 @@ class Transform(NamedTuple):
     is_smooth: bool
 
     def __call__(self, z: Floats) -> Floats:
-        """It may overwrite z."""
+        """The errors for these normals. It may overwrite z."""
         if self.is_smooth:
             z = np.ascontiguousarray(z)
             responses.interpolate(self.table, -_LIMIT, _STEP * _STRIDE, z.reshape(-1))
@@ -41,6 +41,8 @@ class Transform(NamedTuple):
 
 
 class NormalScores:
+    """A distribution's `values` at a fine grid of z, with the `weights` of an integral over the normal density."""
+
     def __init__(self, distribution: ErrorDistribution) -> None:
         self.distribution = distribution
         self.nodes = np.linspace(-_LIMIT, _LIMIT, _INTERVALS + 1)
@@ -53,7 +55,7 @@ class NormalScores:
 
     @cached_property
     def transform(self) -> Transform:
-        """By interpolation, unless that misplaces the nodes which it leaves out, as for a discrete distribution."""
+        """It interpolates, unless that misplaces the nodes that its table leaves out, as for discrete errors."""
         smooth = Transform(self.distribution, self.values[::_STRIDE].copy(), is_smooth=True)
         misses = np.abs(smooth(self.nodes.copy()) - self.values) / (1 + np.abs(self.values))
         if (misses * self.weights).max() < _TOLERANCE * self.weights.max():

@@ -22,6 +22,8 @@ _SAME_SCORE = 1e-9  # above the error of the integrals, and far below what a stu
 
 @dataclass(frozen=True)
 class Ordinal:
+    """The thresholds, and the expected score that they give each group."""
+
     thresholds: Floats
     cuts: Floats  # (groups, thresholds), on the scale of the errors
     expected_scores: Floats
@@ -56,7 +58,7 @@ def _survival(distribution: ErrorDistribution, cut: float, block_sd: float) -> f
 
 
 def _with_exact_ties(scores: Floats) -> Floats:
-    """As between groups of different sd, whose mean lies in the middle of symmetric thresholds."""
+    """Makes nearly equal scores equal, as those of groups with different sd in the middle of symmetric thresholds."""
     ordered = np.sort(scores)
     distinct = ordered[np.r_[True, np.diff(ordered) > _SAME_SCORE]]
     return distinct[np.searchsorted(distinct, scores, side="right") - 1]

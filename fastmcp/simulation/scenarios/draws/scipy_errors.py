@@ -1,4 +1,4 @@
-"""SciPy's frozen distributions and its newer random variables, behind one face."""
+"""SciPy's frozen distributions and its newer random variables, behind one interface."""
 
 import copyreg
 import re
@@ -12,7 +12,7 @@ from scipy import special
 from fastmcp._core.checks import Floats
 from fastmcp.simulation.engine.description import digest
 
-# Those that the kernels draw too: our name, and our names of their shapes.
+# SciPy's distributions that the kernels draw too, with our name for each and for its shape parameters.
 _IN_KERNELS = {
     "norm": ("normal",),
     "t": ("t", "df"),
@@ -22,6 +22,7 @@ _IN_KERNELS = {
     "cauchy": ("cauchy",),
 }
 _CLOSE = 1e-3  # the error of a tail's index
+_LIGHT_TAIL = 0.4  # an index clearly under 0.5, from which there is no variance
 _PROBES = np.sinh(np.linspace(-2.5, 2.5, 33) + 0.01 * np.pi)  # in sd from the centre, and on no lattice
 
 
@@ -33,7 +34,7 @@ def is_from_scipy(value: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """(X - centre) / scale."""
+    """A SciPy variable X, the `source`, that is standardised as (X - centre) / scale."""
 
     source: Any
     centre: float
@@ -74,7 +75,7 @@ class Variable:
 
     @property
     def shape(self) -> str | None:
-        """What standardising leaves of it, where that is known."""
+        """Its name without its location and scale, which standardising removes. None where that is not known."""
         if not (self.has_variance and _is_catalogued(self.source)):
             return None
         if _is_frozen(self.source):
@@ -82,7 +83,7 @@ class Variable:
         return "norm()" if isinstance(self.source, sys.modules["scipy.stats"].Normal) else None
 
     def as_named(self) -> dict[str, Any] | None:
-        """The same errors in our own words, if we have them."""
+        """The mapping for the same named distribution, if there is one."""
         if self.shape == "norm()":
             return {"distribution": "normal"}
         if not (_is_frozen(self.source) and _is_catalogued(self.source) and self.source.dist.name in _IN_KERNELS):
@@ -96,7 +97,7 @@ class Variable:
         return {"distribution": name, **dict(zip(shapes, parameters.values(), strict=False))}
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int]) -> Any:
-        """Not yet standardised."""
+        """Draws of the source, not yet standardised."""
         source = self.source
         return source.rvs(size=shape, random_state=rng) if _is_frozen(source) else source.sample(shape, rng=rng)
 
@@ -114,12 +115,13 @@ def _reduce_normal(normal: Any) -> Any:
 
 
 def _moments(source: Any) -> tuple[float, float]:
-    """SciPy's, checked against the tails: where it integrates, it gives a number even if the integral diverges."""
-    is_catalogued = _is_catalogued(source)
-    growth = np.nan if is_catalogued else _tail_growth(source)
+    """The mean and the variance. Where SciPy integrates it gives a number even if there is none, so tails decide."""
+    growth = np.nan if _is_catalogued(source) else _tail_growth(source)
     mean = np.inf if growth > 1 - _CLOSE else source.mean()
-    variance = np.inf if growth > 0.5 - _CLOSE else source.var() if _is_frozen(source) else source.variance()
-    if np.isnan(variance) and not np.isinf(mean) and (_tail_growth(source) if is_catalogued else growth) < 0.4:
+    if growth > 0.5 - _CLOSE:
+        return mean, np.inf
+    variance = source.var() if _is_frozen(source) else source.variance()
+    if np.isnan(variance) and not np.isinf(mean) and _tail_growth(source) < _LIGHT_TAIL:
         raise ValueError(f"SciPy cannot give the variance of {_spelled(source)}; give a large sample as pilot data")
     return mean, variance
 
@@ -133,13 +135,13 @@ def _tail_growth(source: Any) -> float:
         except (ValueError, RuntimeError):  # from SciPy's search for a root
             return np.nan
         near, far = np.diff(np.log10(steps))
-        is_easing = near - far > 0.01 and far > 0.4  # as in a wide lognormal, whose moments all exist
+        is_easing = near - far > 0.01 and far > _LIGHT_TAIL  # as in a wide lognormal, whose moments all exist
         indices.append(min(near, far) if np.isfinite(near + far) and not is_easing else np.nan)
     return float(np.fmax.reduce(indices))
 
 
 def _quantile_functions(source: Any) -> tuple[Any, Any]:
-    """Of the lower tail and the upper."""
+    """The quantile functions of the lower tail and of the upper."""
     return (source.ppf, source.isf) if _is_frozen(source) else (source.icdf, source.iccdf)
 
 
@@ -163,6 +165,7 @@ def _is_frozen(source: Any) -> bool:
 
 
 def _is_catalogued(source: Any) -> bool:
+    """Whether it is one of SciPy's own distributions, unchanged, so that its name and parameters identify it."""
     stats = sys.modules["scipy.stats"]
     if _is_frozen(source):
         original = getattr(stats, str(source.dist.name), None)
@@ -171,7 +174,7 @@ def _is_catalogued(source: Any) -> bool:
 
 
 def _parameters(frozen: Any) -> dict[str, Any]:
-    """In SciPy's order, however they were given, and without a loc or a scale that is the default."""
+    """The parameters in SciPy's order, however they were given, without a loc or a scale that is the default."""
     names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
     values = {name: np.asarray(given[name], float).tolist() for name in names if name in given}

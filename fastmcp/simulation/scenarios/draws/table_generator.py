@@ -28,7 +28,7 @@ class TableGenerator:
         return batches.largest_batch(self.function, sum(self.sizes)) if is_batched(self.function) else None
 
     def draw(self, key: int, replicates: range) -> Floats:
-        """(replicates, observations), the groups end to end."""
+        """The tables, (replicates, observations), with the groups end to end."""
         if largest := self.largest_batch:
             return users_draws.by_batches("generator", self._batch, key, replicates, largest)
         return users_draws.one_by_one("generator", self._table, key, replicates, sum(self.sizes))

@@ -15,6 +15,9 @@ from fastmcp.simulation.engine.batches import drawn_in_batches
 from fastmcp.simulation.engine.generators import replicate_rngs
 
 _FEWEST_TRIALS, _TRIAL_VALUES, _TRIAL_SECONDS = 8, 10_000, 0.05
+_MEAN_TOLERANCE, _VARIANCE_TOLERANCE = 0.05, 0.1
+_LARGEST_SQUARE = 25  # larger ones are capped, which can only lower their mean
+_HEAVY_KURTOSIS = 12  # beyond it, a sample often falls short of its variance
 
 
 def one_by_one(
@@ -56,7 +59,7 @@ def _require_finite(name: str, rows: Floats, replicates: range) -> Floats:
 
 
 def warn_unless_standard(heading: str, draw: Callable[[range], Floats], size: int, at_once: int) -> None:
-    """Try a sampler on tables of this size. Each is one observation, since its errors may be correlated."""
+    """Tries a sampler on tables of this size. Each counts as one observation, since its errors may be correlated."""
     tables: list[Floats] = []
     deadline = time.perf_counter() + _TRIAL_SECONDS
     while len(tables) < _FEWEST_TRIALS or (len(tables) * size < _TRIAL_VALUES and time.perf_counter() < deadline):
@@ -66,10 +69,12 @@ def warn_unless_standard(heading: str, draw: Callable[[range], Floats], size: in
             return
     errors = np.array(tables)
     with np.errstate(over="ignore", invalid="ignore"):
-        # Capping the squares can only lower their mean. A sample of heavy tails falls short of its variance.
-        too_wide = _clearly_positive(np.minimum(errors**2, 25) - 1.1)
-        too_narrow = _clearly_positive(0.9 - errors**2) and np.mean(errors**4) <= 12 * np.mean(errors**2) ** 2
-        if too_wide or too_narrow or _clearly_positive(errors - 0.05) or _clearly_positive(-0.05 - errors):
+        squares = errors**2
+        is_shifted = _clearly_positive(errors - _MEAN_TOLERANCE) or _clearly_positive(-errors - _MEAN_TOLERANCE)
+        too_wide = _clearly_positive(np.minimum(squares, _LARGEST_SQUARE) - (1 + _VARIANCE_TOLERANCE))
+        has_light_tails = np.mean(squares**2) <= _HEAVY_KURTOSIS * np.mean(squares) ** 2
+        too_narrow = has_light_tails and _clearly_positive(1 - _VARIANCE_TOLERANCE - squares)
+        if is_shifted or too_wide or too_narrow:
             checks.warn(
                 f"errors must have mean 0 and variance 1, but {heading} gives about {errors.mean():.2g} and "
                 f"{errors.var():.2g}; standardise them, and set their scale with sd"
@@ -77,6 +82,6 @@ def warn_unless_standard(heading: str, draw: Callable[[range], Floats], size: in
 
 
 def _clearly_positive(values: Floats) -> bool:
-    """Whether the mean is, by a t test on the rows' means at a level that no study will meet by chance."""
+    """Whether the mean is positive, by a t test on the rows' means at a level that chance hardly ever reaches."""
     means = values.mean(axis=1)
     return bool(means.mean() > t_quantile(1e-5, len(means) - 1, sides=1) * means.std(ddof=1) / len(means) ** 0.5)

@@ -17,19 +17,22 @@ from fastmcp.inference.tests import Tests
 from fastmcp.inference.words import WORD, Bits, pack, to_lanes, to_rows, unpack
 from fastmcp.kernels.groups import decisions
 
-# From lanes of statistics, which are turned to the side of a one-sided alternative and end in a row of zeros.
+# A rule gives rejections from lanes of statistics, which are turned to the side of a one-sided alternative
+# and end in a row of zeros.
 Rule: TypeAlias = Callable[[Floats], Bits]
 
 _RUNGS = 7  # margins on alpha, from 1/128 of it to 1/2
+_LAXEST = 1.5  # alpha with its widest margin, over alpha
 
 
 def _against_zero(count: int) -> np.typing.NDArray[np.uint32]:
-    """As kernels/groups/decisions.py reads hypotheses."""
+    """Each statistic against the last row, as kernels/groups/decisions.py reads hypotheses."""
     rows = np.arange(count, dtype=np.uint32)
     return np.column_stack([rows, np.full_like(rows, count), rows])
 
 
 def reaching(t: Floats, critical: float, two_sided: bool) -> Bits:
+    """Whether each statistic reaches the critical value."""
     count = t.shape[1] - 1
     bits = np.empty((len(t), count), np.uint64)
     decisions.single_step(t, _against_zero(count), two_sided, np.full(count, critical), bits)
@@ -47,7 +50,8 @@ class OneStep:
 class _InSteps:
     def __init__(self, critical: Floats, step_up: bool, two_sided: bool) -> None:
         self._earned = np.r_[critical[0], critical] if step_up else np.r_[critical, critical[-1]]
-        self._start, self._two_sided = len(critical) * step_up, two_sided
+        self._start = len(critical) if step_up else 0
+        self._two_sided = two_sided
 
     def __call__(self, t: Floats) -> Bits:
         count = t.shape[1] - 1
@@ -66,7 +70,7 @@ class _BySubsets:
 
 
 def rule_for(adjustment: Adjustment, design: Tests, alpha: float) -> Rule | None:
-    """It decides every table with the df of `design`, and for the multivariate t with its correlation."""
+    """A rule for all tables with the df of `design` and, for the multivariate t, its correlation. There may be none."""
     family = design.hypotheses
     if isinstance(adjustment, SingleStep | SingleStepT):
         return OneStep(float(np.asarray(adjustment.critical(design, alpha)).item()), family.sides == 2)
@@ -93,11 +97,15 @@ class NearbyCorrelations:
         alone, bonferroni = t_quantile(alpha / np.array([1, len(correlation)]), self._df, self._sides)
         self.lax, self.strict = OneStep(alone, self._sides == 2), OneStep(bonferroni, self._sides == 2)
         self._rules: dict[float, Rule] = {}
-        self._least = 0.0  # of the critical values that may be asked for
-        if 1.5 * alpha < self._sides / 2:
-            one_step = self._rule(1.5 * alpha) if isinstance(adjustment, SingleStepT) else None
-            unadjusted = float(t_quantile(1.5 * alpha, self._df, self._sides))
-            self._least = one_step.critical if isinstance(one_step, OneStep) else unadjusted
+        self._least = self._least_critical()
+
+    def _least_critical(self) -> float:
+        """A lower bound on the critical values at any margin, or 0 where alpha is too large to have one."""
+        laxest = _LAXEST * self._alpha
+        if laxest >= self._sides / 2:
+            return 0.0
+        rule = self._rule(laxest) if isinstance(self._adjustment, SingleStepT) else None
+        return rule.critical if isinstance(rule, OneStep) else float(t_quantile(laxest, self._df, self._sides))
 
     def _rule(self, alpha: float) -> Rule:
         if alpha not in self._rules:
@@ -108,17 +116,25 @@ class NearbyCorrelations:
 
     def decide(self, t: Floats, correlations: Floats) -> tuple[Flags, Flags]:
         """From a row of statistics and a matrix for each replicate: the rejections, and whether they are settled."""
+        rejected, settled = np.zeros((len(t), t.shape[1] - 1), bool), np.zeros(len(t), bool)
+        if not self._least:
+            return rejected, settled
+        margins = self._alpha * 2.0 ** np.arange(-_RUNGS, 0)
+        rungs = np.searchsorted(margins, self._largest_moves(correlations))
+        for rung in np.unique(rungs[rungs < _RUNGS]):
+            rows = np.flatnonzero(rungs == rung)
+            lanes = to_lanes(t[rows])
+            strict = unpack(self._rule(self._alpha - margins[rung])(lanes), len(rows))
+            lax = unpack(self._rule(self._alpha + margins[rung])(lanes), len(rows))
+            rejected[rows] = strict
+            settled[rows] = (strict == lax).all(axis=1)
+        return rejected, settled
+
+    def _largest_moves(self, correlations: Floats) -> Floats:
+        """For each replicate, the most by which a p-value near alpha can differ from that of the design."""
         own = np.clip(correlations[:, *self._above], -1, 1)
         largest = np.maximum(np.abs(own), np.abs(self._correlation))
         densities = np.exp(-self._df / 2 * np.log1p(2 * self._least**2 / (self._df * (1 + largest))))
         angles = np.abs(np.arcsin(own) - np.arcsin(self._correlation))
-        moves = self._sides / (2 * math.pi) * (angles * densities).sum(axis=1)
-        margins = self._alpha * 2.0 ** np.arange(-_RUNGS, 0)
-        rungs = np.searchsorted(margins, moves)
-        rejected, settled = np.zeros((len(t), t.shape[1] - 1), bool), np.zeros(len(t), bool)
-        for rung in np.unique(rungs[rungs < _RUNGS]) if self._least else ():
-            rows = np.flatnonzero(rungs == rung)
-            lanes = to_lanes(t[rows])
-            strict, lax = (unpack(self._rule(self._alpha + s * margins[rung])(lanes), len(rows)) for s in (-1, 1))
-            rejected[rows], settled[rows] = strict, (strict == lax).all(axis=1)
-        return rejected, settled
+        moves: Floats = self._sides / (2 * math.pi) * (angles * densities).sum(axis=1)
+        return moves

@@ -27,11 +27,14 @@ class Source:
     """How a scenario's replicates are drawn, worked out once for all its blocks."""
 
     def __init__(self, space: Space, errors: ErrorDistribution) -> None:
-        self.space, self.errors, population = space, errors, space.population
-        self.rows, self.ends = int(population.counts.sum()), population.counts.cumsum()
-        self.omitted = [name for name in population.drawn if name not in space.covariates]
+        self.space, self.errors = space, errors
+        population = space.population
+        self.rows = int(population.counts.sum())
+        self.ends = population.counts.cumsum()  # of each cell's rows
+        self.omitted = [name for name in population.drawn if name not in space.covariates]  # by the formula
         self.lack_of_fit = math.sqrt(population.counts @ space.misfit**2)
         is_spherical = errors.is_normal and population.sds.min() == population.sds.max() and not self.omitted
+        # Whether R is drawn at once, without the rows.
         self.is_sufficient = is_spherical and not (self.lack_of_fit and (space.covariates or space.df < 2))
         self.largest_batch = errors.largest_batch(self.rows)
         self.basis = space.basis  # of what is drawn. Means outside the model add a direction.
@@ -39,7 +42,7 @@ class Source:
             self.basis = np.vstack([space.basis, space.misfit / self.lack_of_fit])
 
     def keys(self, key: int, covariates: Any) -> list[int]:
-        """Of the streams of some drawn covariates."""
+        """The keys of the random streams of some drawn covariates."""
         names = list(self.space.population.drawn)
         return [seeds.child(key, 0, TablePurpose.GROUPS, names.index(name)) for name in covariates]
 
@@ -50,7 +53,7 @@ class Source:
         adjusting = 2e-9 * size * (columns**2 - 1)
         if self.is_sufficient:
             return columns * (1e-8 + 2e-9 * size) + adjusting
-        drawing = 1.5e-9 * columns + 8e-9 * (not self.errors.in_kernel) + 5e-9 * len(self.omitted)
+        drawing = 1.5e-9 * columns + (0.0 if self.errors.in_kernel else 8e-9) + 5e-9 * len(self.omitted)
         return 1e-8 + drawing * self.rows + 2e-10 * columns * self.basis.size + adjusting
 
 
@@ -82,7 +85,7 @@ class Data(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Its arrays are in lanes, and in units of the largest true sd. Those who read them must not write to them."""
+    """Consecutive replicates. Its arrays are in lanes, in units of the largest true sd, and must not be written to."""
 
     source: Source
     key: int
@@ -94,9 +97,10 @@ class Block:
     @cached_property
     def sd(self) -> Floats:
         """The root of the mean square error, (words, 1, WORD)."""
-        source, (above, diagonal) = self.source, self._factor
+        source = self.source
+        above, diagonal = self._factor
         residuals = diagonal[-1]
-        if len(source.basis) > source.space.rank:
+        if len(source.basis) > source.space.rank:  # the last direction lies outside the model
             residuals = np.sqrt(np.square(residuals) + np.square(above[-1, :, -1:] + source.lack_of_fit))
         sd: Floats = residuals * source.space.df**-0.5
         return sd
@@ -104,7 +108,8 @@ class Block:
     @cached_property
     def solved(self) -> Floats:
         """`loadings` and then `errors`, one after the other along the first axis."""
-        space, (above, diagonal) = self.source.space, self._factor
+        space = self.source.space
+        above, diagonal = self._factor
         if not space.covariates:
             return np.ascontiguousarray(above[0, :, : space.rank])
         out = empty_lanes(len(above) * above.shape[1], space.size)
@@ -113,7 +118,7 @@ class Block:
 
     @property
     def errors(self) -> Floats:
-        """Of the estimates of the space's parameters, (words, parameters, WORD)."""
+        """The errors of the estimates of the space's parameters, (words, parameters, WORD)."""
         return self.solved[-words_for(len(self)) :]
 
     @property
@@ -131,30 +136,40 @@ class Block:
     @cached_property
     def _factor(self) -> _Factor:
         source, words = self.source, words_for(len(self))
-        keys, rank = [*source.keys(self.key, source.space.covariates), self.key], len(source.basis)
-        above, diagonal = empty_lanes(len(keys) * words, rank + len(keys) - 1), empty_lanes(len(keys) * words, 1)
+        keys = [*source.keys(self.key, source.space.covariates), self.key]  # of R's columns
+        above = empty_lanes(len(keys) * words, len(source.basis) + len(keys) - 1)
+        diagonal = empty_lanes(len(keys) * words, 1)
         factor = _Factor(*(lanes.reshape(len(keys), words, -1, WORD) for lanes in (above, diagonal)))
         if source.is_sufficient:
-            for j, key in enumerate(keys):
-                df, ones = float(source.rows - rank - j), np.ones(above.shape[1])
-                sufficient.draw_pooled(ones, df, key, self.replicates.start, _SUFFICIENT, *(a[j] for a in factor))
-                factor.diagonal[j] *= math.sqrt(df)
-            return factor
-        space, errors = source.space, source.errors
-        if errors.in_kernel and not source.omitted:
-            sds, given = space.population.sds / space.unit, np.empty((0, 0))
+            self._draw_by_bartlett(keys, factor)
+        else:
+            self._draw_by_rows(keys, above, diagonal)
+        return factor
+
+    def _draw_by_bartlett(self, keys: list[int], factor: _Factor) -> None:
+        """Each column has standard normals above the diagonal, and the root of a chi-square on it."""
+        ones = np.ones(factor.above.shape[2])
+        for column, (key, above, diagonal) in enumerate(zip(keys, *factor, strict=True)):
+            df = float(self.source.rows - len(self.source.basis) - column)
+            sufficient.draw_pooled(ones, df, key, self.replicates.start, _SUFFICIENT, above, diagonal)
+            diagonal *= math.sqrt(df)
+
+    def _draw_by_rows(self, keys: list[int], above: Floats, diagonal: Floats) -> None:
+        """The kernel draws the errors itself if it can, and is otherwise given them."""
+        source, space = self.source, self.source.space
+        if source.errors.in_kernel and not source.omitted:
+            errors, sds, given = source.errors, space.population.sds / space.unit, np.empty((0, 0))
         else:
             errors, sds, given = NORMAL, np.ones(len(source.ends)), self.noise
         design = source.ends, source.basis, sds, space.misfit, errors.code, errors.parameters, given
         stream = np.array(keys, np.uint64), self.replicates.start, len(self), _ERRORS
         linear_study.draw_factor(*design, *stream, above, diagonal)
-        return factor
 
     # With a row for each replicate.
 
     @cached_property
     def noise(self) -> Floats:
-        """Unless R comes first: the errors, and the effects of the drawn covariates that the formula leaves out."""
+        """The errors and the effects of omitted covariates. Where R is drawn first, `data` adjusts them to it."""
         source, population, unit = self.source, self.source.space.population, self.source.space.unit
         errors = source.errors.draw(self.key, self.replicates, _ERRORS, source.rows, source.largest_batch)
         noise: Floats = errors * (population.sds / unit).repeat(population.counts)
@@ -185,7 +200,10 @@ class Block:
         return Data(covariates, space.expected.repeat(population.counts) + response)
 
     def _with_factor(self, columns: list[Floats]) -> list[Floats]:
-        """Normal columns keep their distribution when they are given an R that was drawn before."""
+        """Changes normal columns so that they have the R that was drawn, which keeps their distribution.
+
+        Each keeps only its direction apart from the basis and the columns before it, and takes its lengths from R.
+        """
         above, diagonal = (np.moveaxis(a, 2, 1).reshape(len(a), a.shape[2], -1, 1) for a in self._factor)
         source, count = self.source, len(self)
         counts, rank = source.space.population.counts, len(source.basis)

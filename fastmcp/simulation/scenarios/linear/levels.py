@@ -19,7 +19,7 @@ Levels = dict[str, tuple[Hashable, ...]]  # of each factor
 
 
 class SortedLevels(tuple[Hashable, ...]):
-    """Words in no order but the alphabet's. A scenario's `factors` keep them so, and a grid passes them on."""
+    """Text levels whose order is only the alphabet's. The type survives in a scenario's `factors`, and so in a grid."""
 
     first_in_data: Hashable = None
 
@@ -50,7 +50,7 @@ def _require_series(name: str, value: Any) -> None:
 
 
 def _places_in_index(name: str, series: Any, factors: list[str]) -> list[int]:
-    """Of the factors. Only an index without names, or with a single level, is read by position."""
+    """Each factor's level in the index. Only an index without names, or with a single level, is read by position."""
     names = list(series.index.names)
     if set(names) == set(factors) and len(names) == len(factors):
         return [names.index(factor) for factor in factors]
@@ -69,7 +69,8 @@ def declared_factors(factors: Any) -> dict[str, tuple[Hashable, ...] | None]:
     if factors is None:
         return {}
     if not isinstance(factors, Mapping):
-        names = [factors] if isinstance(factors, str) else list(factors) if shape_of(factors) else [factors]
+        is_several = not isinstance(factors, str) and shape_of(factors)
+        names = list(factors) if is_several else [factors]
         if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
             raise ValueError(f"factors must be different names, or map names to levels, not {factors!r}")
         return dict.fromkeys(names)
@@ -85,16 +86,17 @@ def declared_factors(factors: Any) -> dict[str, tuple[Hashable, ...] | None]:
 
 
 def _levels_in(series: Any, place: int) -> tuple[Hashable, ...]:
-    """Those at a place of its index, in the order that they come in. A groupby sorts them."""
+    """The labels at one level of a series' index, in their order. Sorted text is marked, since a groupby sorts it."""
     labels = series.index.unique(place)
     levels = tuple(labels.tolist())
     if getattr(labels, "ordered", False) or not all(isinstance(level, str) for level in levels):
         return levels
-    rise = all(map(spells_number, levels)) and list(levels) == sorted(levels, key=float)
-    return SortedLevels(levels) if list(levels) == sorted(levels) and not rise else levels
+    are_rising_numbers = all(map(spells_number, levels)) and list(levels) == sorted(levels, key=float)
+    return SortedLevels(levels) if list(levels) == sorted(levels) and not are_rising_numbers else levels
 
 
 def levels_of_cells(formula: Formula, factors: Any, means: Any, slopes: Any) -> Levels:
+    """The levels of each factor of a crossed design: those that `factors` gives, or else those of the means' axes."""
     names = [name for name in columns_of(formula.predictors) if name not in slopes]
     declared = dict.fromkeys(names) if factors is None else declared_factors(factors)
     if lacking := [name for name in names if name not in declared]:

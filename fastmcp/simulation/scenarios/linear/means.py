@@ -19,8 +19,9 @@ from fastmcp.inference.tests import Tests
 from fastmcp.linear.grid import marginal_functions
 from fastmcp.linear.variables import Factor
 from fastmcp.simulation.engine.attempts import Attempts
+from fastmcp.simulation.scenarios.linear.deciders import decider_for
 from fastmcp.simulation.scenarios.linear.draws import Block
-from fastmcp.simulation.scenarios.linear.families import Family, decider_for
+from fastmcp.simulation.scenarios.linear.families import MeansFamily
 from fastmcp.simulation.scenarios.linear.levels import SortedLevels
 from fastmcp.simulation.scenarios.linear.space import Space
 from fastmcp.simulation.scenarios.power.measures import Decisions, Truth
@@ -28,7 +29,7 @@ from fastmcp.simulation.scenarios.power.outcome import BaseMethod, HypothesisFam
 
 
 class MarginalMeans:
-    """Their weights on the space's parameters, and an `example` of them for a procedure to look at."""
+    """Marginal means as weights on the space's parameters, with an `example` of them for a procedure to look at."""
 
     def __init__(self, space: Space, alpha: float, group: Any = None, at: Any = None, **options: Any) -> None:
         self.space, self.alpha = space, alpha
@@ -40,7 +41,8 @@ class MarginalMeans:
         group = _only_factor(space, by) if group is None else group
         means = marginal_functions(space.design, group, at=at, **options)
         self._weights = np.stack([space.weights(space.design.on_effects(own)) for own in means.functions])
-        values, cov = np.where(means.defined, 0.0, np.nan), self._weights @ self._weights.swapaxes(1, 2)
+        values = np.where(means.defined, 0.0, np.nan)
+        cov = self._weights @ self._weights.swapaxes(1, 2)
         sorted_text = tuple(_sorted_text(space, [name for name in means.factors if name not in (at or {})]))
         naming = Naming(by=means.by, levels=means.levels, sorted_text=sorted_text)
         self.example = Estimates._of_model(
@@ -48,11 +50,13 @@ class MarginalMeans:
         )
 
     def compared(self, procedure: Procedure) -> "MeansMethod":
+        """The method that does what `compare` would do with these means."""
         families, labels = [], []
         for level, part in enumerate(compare_estimates(self.example, procedure, self.alpha, 1)._parts):  # type: ignore[attr-defined]
             if part is None:
                 continue
-            tests, adjustment, pairs = Tests(part._estimates, part.hypotheses), part._adjustment, part.hypotheses
+            pairs, adjustment = part.hypotheses, part._adjustment
+            tests = Tests(part._estimates, pairs)
             used = self.example._families[level]
             if self.space.covariates:
                 if getattr(procedure, "standard_error", None) == "harmonic":
@@ -61,12 +65,13 @@ class MarginalMeans:
                     )
                 tests = Tests(used.estimates, pairs)
                 adjustment = for_any_covariance(read_adjustment(procedure.adjustment()), tests, procedure._name)[0]
-            families.append(Family(self.space, self._weights[level, used.kept], tests, adjustment, self.alpha))
+            families.append(MeansFamily(self.space, self._weights[level, used.kept], tests, adjustment, self.alpha))
             names = [f"{part.labels[a]} - {part.labels[b]}" for a, b in zip(pairs.first, pairs.second, strict=True)]
             labels += self._at_level(level, names)
         return MeansMethod(procedure, families, labels)
 
     def contrasted(self, weights: Any, **options: Any) -> "MeansMethod":
+        """The method that does what `contrasts` would do with these means."""
         names, question, by_level, estimates = read_contrasts(self.example, weights, **options)
         if not isinstance(weights, str) and _has_plain_row(weights):
             warn_of_order(self.example._naming.sorted_text, "a row of weights without labels")
@@ -75,7 +80,7 @@ class MarginalMeans:
             if own is None:
                 continue
             tests = Tests(used.estimates, own.tests.hypotheses) if self.space.covariates else own.tests
-            families.append(Family(self.space, self._weights[level, used.kept], tests, own.adjustment, self.alpha))
+            families.append(MeansFamily(self.space, self._weights[level, used.kept], tests, own.adjustment, self.alpha))
             labels += self._at_level(level, [names[row] for row in own.rows])
         return MeansMethod(question.method, families, labels)
 
@@ -96,7 +101,7 @@ def _has_plain_row(weights: Any) -> bool:
 
 
 def _sorted_text(space: Space, names: list[str]) -> Iterator[SortedText]:
-    """The design's frame has ordered categories, so only the population knows which order nobody chose."""
+    """The factors whose order is only the alphabet's. The design cannot tell, since its categories are all ordered."""
     for name in names:
         levels, factor = space.population.levels.get(name), space.design.variables[name]
         if isinstance(levels, SortedLevels) and isinstance(factor, Factor) and factor.levels == levels:
@@ -112,13 +117,13 @@ def _only_factor(space: Space, taken: list[Any]) -> str:
 
 
 class MeansMethod(BaseMethod):
-    """Each level of `by` is adjusted by itself, and the measures count the hypotheses of all."""
+    """Tests on marginal means. Each level of `by` is adjusted by itself, and the measures count the tests of all."""
 
-    def __init__(self, code: Any, families: list[Family], labels: list[str]) -> None:
+    def __init__(self, code: Any, families: list[MeansFamily], labels: list[str]) -> None:
         self.code, self._families = code, families
-        true_values, excess, null = (
-            np.concatenate([getattr(family, name) for family in families]) for name in ("true_values", "excess", "null")
-        )
+        true_values = np.concatenate([family.true_values for family in families])
+        excess = np.concatenate([family.excess for family in families])
+        null = np.concatenate([family.null for family in families])
         self.family = HypothesisFamily(tuple(labels), true_values, null, np.ones(len(labels), bool))
         self._truth = Truth.of(null, ~null, excess > 0)
         self._deciders = list(map(decider_for, families))
@@ -128,8 +133,8 @@ class MeansMethod(BaseMethod):
         return sum(decider.seconds_each for decider in self._deciders)
 
     def run(self, block: Block, attempts: Attempts, row: int, in_detail: bool) -> Outcome:
-        rejected, rises = map(np.hstack, zip(*(decider.decide(block) for decider in self._deciders), strict=True))
-        decisions = Decisions(rejected, rises, self._truth)
+        rejected, rises = zip(*(decider.decide(block) for decider in self._deciders), strict=True)
+        decisions = Decisions(np.hstack(rejected), np.hstack(rises), self._truth)
         return Outcome(self.family, decisions, partial(self._pvalues, block), partial(self._intervals, block))
 
     def _pvalues(self, block: Block) -> Floats:

@@ -59,7 +59,10 @@ class Columns(dict[str, tuple[Any, ...]]):
 
 @dataclass(frozen=True)
 class Population:
-    """A cell is a set of rows that are alike but for what is drawn. In a given design, it is the copies of one row."""
+    """The cells of a design, with their true means.
+
+    A cell is a set of rows that are alike but for what is drawn. In a given design, it is the copies of one row.
+    """
 
     cells: Any  # a frame with a row for each
     levels: Levels
@@ -89,25 +92,22 @@ class Population:
 
         sds = of_cells("sd", sd)
         checks.require("sd", sds, sds > 0, "positive")
-        expected, drawn = of_cells("means", 0.0 if means is None else means), {}
+        expected = of_cells("means", 0.0 if means is None else means)
+        drawn = {}
         for name, slope in slopes.items():
             if name in levels:
                 raise ValueError(f"{name!r} is a factor, so it has means and no slope")
             if name in cells:
                 covariate = checks.finite_floats(f"the covariate {name!r}", cells[name])
                 expected = expected + of_cells(f"the slope of {name!r}", slope) * covariate
-            elif isinstance(slope, numbers.Real):
-                drawn[name] = checks.finite_floats(f"the slope of {name!r}", slope).item()
             else:
-                raise ValueError(
-                    f"{name!r} is drawn anew, and takes one number as its slope; for more, fix it in a design"
-                )
+                drawn[name] = _slope_of_drawn(name, slope)
         checks.count("the number of drawn covariates", len(drawn), least=0, most=MOST_DRAWN)
         kept = counts > 0
         return cls(cells[kept], levels, counts[kept].astype(np.int64), sds[kept], expected[kept], drawn)
 
     def frame(self, further: Mapping[str, Any] | None = None) -> Any:
-        """With every row, and any `further` columns."""
+        """A frame with every row, and any `further` columns."""
         import pandas as pd
 
         rows = np.arange(len(self.counts)).repeat(self.counts)
@@ -115,8 +115,14 @@ class Population:
         return pd.DataFrame(columns | dict(further or {}), index=pd.RangeIndex(len(rows)))
 
 
+def _slope_of_drawn(name: str, slope: Any) -> float:
+    if not isinstance(slope, numbers.Real):
+        raise ValueError(f"{name!r} is drawn anew, and takes one number as its slope; for more, fix it in a design")
+    return float(checks.finite_floats(f"the slope of {name!r}", slope))
+
+
 def _require_evident_order(design: Columns, levels: Levels, declared: Mapping[str, Any]) -> None:
-    """A list with an entry for each level could follow the alphabet, or the rows."""
+    """Refuses a list with an entry for each level, where it could follow either the alphabet or the rows."""
     for name, own in levels.items():
         in_rows = tuple(dict.fromkeys(design[name]))
         if isinstance(own[0], str) and own != in_rows and not declared.get(name) and name not in design.categories:
@@ -127,6 +133,7 @@ def _require_evident_order(design: Columns, levels: Levels, declared: Mapping[st
 
 
 def _crossed(levels: Levels) -> tuple[Any, tuple[Ints, ...]]:
+    """A frame with a row for each combination of the levels, and each factor's codes in it."""
     import pandas as pd
 
     shape = tuple(map(len, levels.values()))
@@ -146,6 +153,7 @@ def _levels_of(factor: Factor) -> tuple[Hashable, ...]:
 
 
 def _of_design(formula: Formula, design: Columns, factors: Any, slopes: Any) -> tuple[Any, Levels, tuple[Ints, ...]]:
+    """A given design as a frame, the levels of its factors, and each factor's codes in it."""
     import pandas as pd
 
     cells = pd.DataFrame({name: list(values) for name, values in design.items()})

@@ -114,7 +114,8 @@ class LinearScenario(TestingScenario):
         alpha, errors = checks.level("alpha", self.alpha), ErrorDistribution.read(self.errors)
         space = self._read_model()
         errors.warn_unless_standard(len(space.design.rows))
-        asked = by_name("methods", term_names(space) or "anova" if self.methods is None else self.methods, name_of)
+        default = term_names(space) or "anova"  # which refuses a formula without terms
+        asked = by_name("methods", default if self.methods is None else self.methods, name_of)
         measures = MeasureNames.read(self.measures)
         vars(self).update(
             errors=comparable(self.errors),
@@ -128,8 +129,7 @@ class LinearScenario(TestingScenario):
         )
         self._warn_of_unknown_hypotheses("it as the study's breakdown does")
 
-    def _read_model(self) -> Space:
-        """It leaves plain values in the fields that describe the data."""
+    def _require_one_truth_and_design(self) -> None:
         if (self.means is not None) and (self.coefficients is not None):
             raise ValueError("give means or coefficients, not both")
         if self.means is self.coefficients is self.slopes is None:
@@ -138,19 +138,31 @@ class LinearScenario(TestingScenario):
             raise ValueError("give n, the number of rows in each cell, or design, a frame of the rows")
         if not (self.slopes is None or is_labelled(self.slopes)):
             raise ValueError(f"slopes must map covariates to numbers, as in {{'age': 0.5}}, not be {self.slopes!r}")
+
+    def _read_model(self) -> Space:
+        self._require_one_truth_and_design()
         slopes = {} if self.slopes is None else {str(name): slope for name, slope in entries(self.slopes).items()}
-        design, n = None if self.design is None else Columns.read(self.design), 1 if self.n is None else self.n
+        design = None if self.design is None else Columns.read(self.design)
+        n = 1 if self.n is None else self.n
         if self.coefficients is not None and (twice := slopes.keys() & (design or {}).keys()):
             raise ValueError(f"{twice.pop()!r} is a column of design, so its slope belongs among the coefficients")
-        formula = parse(self.formula, [*(design or {}), *(() if design else declared_factors(self.factors)), *slopes])
+        formula = parse(self.formula, [*(design or declared_factors(self.factors)), *slopes])
         population = Population.read(formula, design, self.factors, self.means, n, self.sd, slopes)
         space = Space(formula, population, self.coefficients)
         _warn_of_codes(space, slopes, self.coefficients)
         _warn_of_misspelt_slopes(space, slopes)
+        self._keep_plain_values(population, design, n, slopes)
+        return space
+
+    def _keep_plain_values(
+        self, population: Population, design: Columns | None, n: Any, slopes: Mapping[str, Any]
+    ) -> None:
+        """Replaces the fields that describe the data with numbers and tuples, which can be compared and stored."""
 
         def plain(name: str, value: Any, kind: type = float) -> Any:
             array: Any = by_cell(name, value, population.levels).astype(kind)
-            return as_condition(array if (name == "means" and np.ndim(value)) or np.ptp(array) else array.flat[0])
+            keeps_axes = np.ptp(array) or (name == "means" and np.ndim(value))
+            return as_condition(array if keeps_axes else array.flat[0])
 
         # The factors are spelled out, so that another formula in a grid cannot swap the axes of the means.
         has_levels = isinstance(self.factors, Mapping) or any(
@@ -165,7 +177,6 @@ class LinearScenario(TestingScenario):
             coefficients=_plain_coefficients(self.coefficients),
             sd=plain("sd", self.sd),
         )
-        return space
 
     @property
     def items(self) -> tuple[Any, ...]:
@@ -175,8 +186,8 @@ class LinearScenario(TestingScenario):
         """A pair of levels stands for their difference, in the order that it is tested."""
         if not isinstance(hypothesis, list | tuple):
             return str(hypothesis)
-        labels = [" - ".join(map(str, pair)) for pair in (hypothesis, hypothesis[::-1])]
-        return labels[any(labels[1] in method.family.labels for method in self._methods.values())]
+        as_given, reverse = (" - ".join(map(str, pair)) for pair in (hypothesis, hypothesis[::-1]))
+        return reverse if any(reverse in method.family.labels for method in self._methods.values()) else as_given
 
     def _named(self) -> dict[str, dict[str, Any]]:
         return {"methods": self._asked, "measures": self.measures.definitions} if type(self) is LinearScenario else {}
@@ -195,7 +206,10 @@ class LinearScenario(TestingScenario):
         """Each named slope and coefficient has a column, which a plot can take as its axis."""
         drawn: dict[str, Any] = {"formula": self.formula, "means": self.means}
         for noun, values in ("coefficient", self.coefficients), ("slope", self.slopes):
-            drawn |= {f"{noun}_{k}": v for k, v in values.items()} if isinstance(values, dict) else {f"{noun}s": values}
+            if isinstance(values, dict):
+                drawn |= {f"{noun}_{name}": value for name, value in values.items()}
+            else:
+                drawn[f"{noun}s"] = values
         drawn |= {"design": self._design_label, "n": self.n, "sd": self.sd, "errors": self._source.errors.label}
         return {name: value for name, value in drawn.items() if value is not None}
 
@@ -275,7 +289,7 @@ def _warn_of_codes(space: Space, slopes: Mapping[str, Any], coefficients: Any) -
 
 
 def _warn_of_misspelt_slopes(space: Space, slopes: Mapping[str, Any]) -> None:
-    """Any name is valid there, as that of a drawn covariate which the formula leaves out."""
+    """A misspelt name is no error, since it could be that of a drawn covariate which the formula leaves out."""
     population = space.population
     without_slope = {name.casefold(): name for name in population.cells if name not in {*slopes, *population.levels}}
     for name in population.drawn:

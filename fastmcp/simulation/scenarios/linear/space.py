@@ -20,7 +20,10 @@ _UNDETECTABLE = 1e-4  # standard errors
 
 
 class Space:
-    """Its parameters are the coordinates along `basis`, and then the slopes of the model's drawn `covariates`."""
+    """The span of a model, and the true means' place in it.
+
+    Its parameters are the coordinates along `basis`, and then the slopes of the model's drawn `covariates`.
+    """
 
     def __init__(self, formula: Formula, population: Population, coefficients: Any) -> None:
         self.formula, self.population = formula, population
@@ -31,13 +34,14 @@ class Space:
         fixed = formula.text + "".join(f" - Q({name!r})" for name in self.covariates)
         self.design = Design.of(fixed, population.frame({self.response: 0.0}))
         self.rank = checks.count("the rank of the model", self.design.factorisation.rank, most=MOST_RANK)
-        self.size, self.df = self.rank + len(self.covariates), self.design.df - len(self.covariates)
+        self.size = self.rank + len(self.covariates)
+        self.df = self.design.df - len(self.covariates)
         if self.df < 1:
             rows = len(self.design.rows)
             raise ValueError(f"{rows} rows leave no error degrees of freedom for a model of rank {self.size}")
-        firsts, roots = population.counts.cumsum() - population.counts, np.sqrt(population.counts)
+        firsts = population.counts.cumsum() - population.counts  # the first row of each cell
         of_design = self.design.factorisation.basis[firsts]
-        self._rotation = _echelon_rotation(of_design * roots[:, None])
+        self._rotation = _echelon_rotation(of_design * np.sqrt(population.counts)[:, None])
         self.basis = _without_rounding((of_design @ self._rotation).T)  # (rank, cells), orthonormal over the rows
         self.expected = population.expected
         if coefficients is not None:
@@ -45,15 +49,19 @@ class Space:
         self.unit = float(population.sds.max())
         if max([np.abs(self.expected).max(), *map(abs, population.drawn.values())]) / _FURTHEST > self.unit:
             raise ValueError("the means or slopes lie over 1e10 sd from 0, where rounding would swamp the errors")
-        # The means are taken as a constant and the rest, so that a large constant costs the rest no digits.
+        self._project_means()
+
+    def _project_means(self) -> None:
+        """The means are taken as a constant and the rest, so that a large constant costs the rest no digits."""
+        counts = self.population.counts
         self._constant = self.expected[0] / self.unit
         rest = (self.expected - self.expected[0]) / self.unit
-        self._of_ones, self._of_rest = self.basis @ population.counts, self.basis @ (population.counts * rest)
-        self._tolerance = min(_ROUNDING * float(np.linalg.norm(roots * rest)), _UNDETECTABLE)
+        self._of_ones, self._of_rest = self.basis @ counts, self.basis @ (counts * rest)
+        self._tolerance = min(_ROUNDING * float(np.linalg.norm(np.sqrt(counts) * rest)), _UNDETECTABLE)
         self.misfit = rest - self._of_rest @ self.basis  # the part of the true means that lies outside the model
         if self.design.constant is None:
             self.misfit += self._constant * (1 - self._of_ones @ self.basis)
-        if np.linalg.norm(roots * self.misfit) <= self._tolerance:
+        if np.linalg.norm(np.sqrt(counts) * self.misfit) <= self._tolerance:
             self.misfit[:] = 0
 
     def weights(self, on_effects: Floats) -> Floats:
@@ -69,7 +77,9 @@ class Space:
         own, lengths = weights[:, : self.rank], norm(weights[:, : self.rank])[:, 0]
         of_ones = own @ self._of_ones
         of_ones[np.abs(of_ones) <= _ROUNDING * lengths * np.linalg.norm(self._of_ones)] = 0
-        values: Floats = own @ self._of_rest + from_origin * self._constant * of_ones
+        values: Floats = own @ self._of_rest
+        if from_origin:
+            values += self._constant * of_ones
         values[np.abs(values) <= self._tolerance * lengths] = 0
         slopes = [self.population.drawn[name] / self.unit for name in self.covariates]
         values += weights[:, self.rank :] @ slopes
@@ -104,7 +114,10 @@ def in_echelon_form(rows: Floats) -> Floats:
 
 
 def _echelon_rotation(basis: Floats) -> Floats:
-    """Gram and Schmidt's on the rows of an orthonormal (cells, rank) basis. A square one becomes the identity."""
+    """The rotation of an orthonormal (cells, rank) basis to echelon form, by Gram-Schmidt on its rows.
+
+    It makes a square basis the identity.
+    """
     rest, directions = basis.copy(), np.zeros((basis.shape[1], basis.shape[1]))
     for at in range(len(directions)):
         squares = np.einsum("ij,ij->i", rest, rest)
@@ -116,7 +129,7 @@ def _echelon_rotation(basis: Floats) -> Floats:
 
 
 def _without_rounding(rows: Floats) -> Floats:
-    """The kernels skip a weight of 0."""
+    """Sets weights that are only rounding to 0, which the kernels skip."""
     largest = np.abs(rows).max(axis=1, keepdims=True, initial=0)
     return np.ascontiguousarray(np.where(np.abs(rows) > 1e-14 * largest, rows, 0.0))
 

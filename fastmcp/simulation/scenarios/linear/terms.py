@@ -19,15 +19,17 @@ from fastmcp.simulation.scenarios.power.outcome import BaseMethod, HypothesisFam
 
 
 class FTest:
-    """That `rows` of weights on the parameters give 0, where the `assumed` rows are taken to.
+    """The F test that `rows` of weights on the parameters give 0, in the model where the `assumed` rows give 0.
 
     All the rows are orthonormal, or there is one, for the slope of a drawn covariate.
     """
 
     def __init__(self, space: Space, rows: Floats, assumed: Floats, alpha: float) -> None:
-        self.df, self._error_df = len(rows), np.array(float(space.df))
+        self.df = len(rows)
+        self._error_df = np.array(float(space.df))
         # Without drawn covariates, the assumed rows are independent of the others.
-        self._weights = np.vstack([in_echelon_form(own) for own in (assumed if space.covariates else rows[:0], rows)])
+        adjusted_for = assumed if space.covariates else rows[:0]
+        self._weights = np.vstack([in_echelon_form(adjusted_for), in_echelon_form(rows)])
         self._true_values = space.true_values(self._weights)
         self.distance = float(np.linalg.norm(self._true_values[-self.df :]))  # from the null hypothesis, in sd
         with np.errstate(over="ignore"):
@@ -36,7 +38,7 @@ class FTest:
         self.seconds_each = 2e-9 + (1 + drawn) * (2e-10 * products + 2e-9 * drawn * len(self._weights))
 
     def rejections(self, block: Block) -> Bits:
-        """(words,)."""
+        """A bit for each replicate, (words,)."""
         return np.packbits(self._squares(block) >= self._critical, axis=1, bitorder="little").view(np.uint64)[:, 0]
 
     def pvalues(self, block: Block) -> Floats:
@@ -56,7 +58,7 @@ def term_names(space: Space) -> list[str]:
 
 
 class TermsMethod(BaseMethod):
-    """Some lines of the table, each tested at alpha."""
+    """Some terms of the ANOVA table, each tested at alpha."""
 
     def __init__(self, space: Space, alpha: float, names: list[str], type: int = 2) -> None:
         self.code = "anova"
@@ -77,7 +79,9 @@ class TermsMethod(BaseMethod):
                 raise ValueError(f"the term {name} is aliased with others, so this design cannot test it")
             self._tests.append(FTest(space, rows, assumed, alpha))
         distances = space.unit * np.array([test.distance for test in self._tests])
-        self.family = HypothesisFamily(tuple(names), distances, distances == 0, np.ones(len(names), bool), True)
+        self.family = HypothesisFamily(
+            tuple(names), distances, distances == 0, np.ones(len(names), bool), is_omnibus=True
+        )
 
     @property
     def seconds_each(self) -> float:

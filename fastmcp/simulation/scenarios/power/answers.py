@@ -63,7 +63,8 @@ def in_order(matrix: NDArray[Any], rows: Any, columns: Any, labels: Sequence[Has
     has_labels = set(rows) == set(columns) == set(labels) and not rows == columns == positions
     if not has_labels or matrix.shape != (len(labels), len(labels)):
         return matrix
-    return matrix[np.ix_([rows.index(label) for label in labels], [columns.index(label) for label in labels])]
+    by_row = matrix.take([rows.index(label) for label in labels], axis=0)
+    return by_row.take([columns.index(label) for label in labels], axis=1)
 
 
 def warn_if_decisions(pvalues: Floats) -> None:

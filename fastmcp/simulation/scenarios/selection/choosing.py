@@ -17,10 +17,11 @@ from fastmcp.simulation.engine.attempts import MalformedResult
 from fastmcp.simulation.scenarios.selection.score_readers import Reading, for_batched
 
 NO_CHOICE = -1
-_CLEAR_LEAD = 1e-11  # of a score's size: far more than `Evidence` takes for rounding
+_CLEAR_LEAD = 1e-11  # relative to a score, and far more than `Evidence` takes for rounding
 
 
 def batched_function(rule: Rule) -> Any:
+    """The user's function behind a rule if it is batched, and otherwise None."""
     return rule.function if isinstance(rule, UsersRule) and is_batched(rule.function) else None
 
 
@@ -30,8 +31,8 @@ def choose(rule: Rule, reading: Reading, key: int, largest_batch: int | None) ->
     if isinstance(rule, UsersRule) and largest_batch is None:
         evidence = reading.tables.evidence
         positions = {label: position for position, label in enumerate(evidence.labels)}
-        whole = len(positions) > 1 and not np.isnan(evidence.means).any()
-        for at, choice in reading.singly(lambda scores: _of_function(rule, scores, positions, whole)):
+        all_scored = len(positions) > 1 and not np.isnan(evidence.means).any()
+        for at, choice in reading.singly(lambda scores: _of_function(rule, scores, positions, all_scored)):
             choices[at] = choice
     else:
         for part, chosen in reading.together(lambda tables, some: _of_tables(rule, tables, key, some), largest_batch):
@@ -39,18 +40,19 @@ def choose(rule: Rule, reading: Reading, key: int, largest_batch: int | None) ->
     return choices
 
 
-def _of_function(rule: UsersRule, scores: Scores, positions: dict[Hashable, int], whole: bool) -> int:
-    if not whole:
+def _of_function(rule: UsersRule, scores: Scores, positions: dict[Hashable, int], all_scored: bool) -> int:
+    if not all_scored:
         scores = scores._of_models(~np.isnan(scores.means))
         if len(scores.labels) < 2:
             return positions[scores.labels[0]] if scores.labels else NO_CHOICE
     choice = rule.function(scores)
-    if not isinstance(choice, Hashable) or choice not in (positions if whole else scores.labels):
+    if not isinstance(choice, Hashable) or choice not in (positions if all_scored else scores.labels):
         raise MalformedResult(f"the rule {name_of(rule)} returned {choice!r}, which is not among {scores.labels}")
     return positions[choice]
 
 
 def _of_tables(rule: Rule, tables: Tables, key: int, replicates: range) -> Ints:
+    """Tables in which the same models failed are given to the rule together, without those models."""
     evidence = tables.evidence
     failed = np.isnan(evidence.means)
     if len(evidence.labels) > 1 and not failed.any():
@@ -80,7 +82,7 @@ def _of_whole_tables(rule: Rule, tables: Tables, key: int, replicates: range) ->
 
 
 def _best(tables: Tables) -> Ints:
-    """`Evidence.best`, which sorts every table to find ties, is asked only where the lead is slight."""
+    """The best model in each table. `Evidence.best` sorts to find ties, so it is asked only where a lead is slight."""
     evidence = tables.evidence
     if evidence.higher_is_better or (evidence.values[0, 0].size > 1 and evidence.values.min() < 0):
         return evidence.best

@@ -98,6 +98,7 @@ class ModelComparisonScenario(ModellingScenario):
         vars(self)["_nulls"] = self._read_equal()
 
     def _read_equal(self) -> Flags | None:
+        """Whether each pair is equal in truth. Groups that share a model are merged."""
         first, second = all_pairs(len(self._labels))
         if self.equal is None or isinstance(self.equal, bool | np.bool_):
             return None if self.equal is None else np.full(len(first), self.equal)
@@ -158,7 +159,7 @@ class ModelComparisonScenario(ModellingScenario):
         return Tally.of(values, rejected, attempts=attempts)
 
     def _decide(self, key: int, tables: Tables, attempts: Attempts) -> Flags:
-        """(replicates, methods, pairs)."""
+        """The rejections, (replicates, methods, pairs)."""
         rejected = np.zeros((len(tables), len(self._methods), math.comb(len(self._labels), 2)), bool)
         for row, method in enumerate(self._methods.values()):
             for at, decisions in self._apply(method, key, Reading(tables, attempts.replicates, row, attempts)):

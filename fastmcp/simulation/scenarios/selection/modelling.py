@@ -29,27 +29,12 @@ from fastmcp.simulation.engine.description import is_plain
 from fastmcp.simulation.engine.scenario import Scenario, label_of
 from fastmcp.simulation.engine.tally import PairwiseSum, Tally
 from fastmcp.simulation.scenarios.draws.errors import ErrorDistribution, ErrorsLike
+from fastmcp.simulation.scenarios.selection.derived import Derived, derived
 from fastmcp.simulation.scenarios.selection.regression import FixedDesign, Regression, UniformInputs
 from fastmcp.simulation.scenarios.selection.samples import Drawn, Generated, Replicate, first_drawn, keys_of, parts_of
 
 MOST_POINTS = 10**7
 VALUES_A_ROW = 2  # of a generator's data, whose inputs cannot be counted before they are drawn
-
-
-class Derived:
-    """Marks an argument that followed from others, so that a copy in which those change works it out anew."""
-
-
-class _DerivedCount(Derived, int):
-    pass
-
-
-class _DerivedTuple(Derived, tuple[Any, ...]):
-    pass
-
-
-def derived(value: int | tuple[Any, ...]) -> Any:
-    return _DerivedTuple(value) if isinstance(value, tuple) else _DerivedCount(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +52,7 @@ class Sample:
 
     @cached_property
     def data(self) -> Dataset:
+        """A stack's data sets lie end to end."""
         X, y = self.drawn.X, self.drawn.y
         whole = (X.reshape(-1, *X.shape[2:]), y.reshape(-1)) if self.is_stack else (X[0], y[0])
         return self.experiment.family.read(*whole, self.experiment.task)
@@ -188,20 +174,21 @@ class ModellingScenario(Scenario):
         return self._source.conditions()
 
     def _given(self) -> dict[str, Any]:
-        source, given = self._source, super()._given() | {"n": self._source.n, "cv": self._experiment.cv}
+        source = self._source
+        given = super()._given() | {"n": source.n, "cv": self._experiment.cv}
         given["errors"] = source.distribution.given if isinstance(source, Regression) else None
         if isinstance(source, FixedDesign):
-            fixed = {"x_range": None, "design": source.X, "coefficients": source.coefficients}
-            return given | fixed
+            return given | {"x_range": None, "design": source.X, "coefficients": source.coefficients}
         return {name: value for name, value in given.items() if name not in ("design", "coefficients")}
 
     def _settings(self) -> dict[str, Any]:
         design = {"cv": repr(self._experiment.cv)[:60], "loss": self._experiment.loss.name}
-        models = self._labels if len(self._labels) <= 1000 and len(str(self._labels)) < 10**4 else len(self._labels)
+        fit_in_a_cell = len(self._labels) <= 1000 and len(str(self._labels)) < 10**4
+        models = self._labels if fit_in_a_cell else len(self._labels)
         return self._functions() | {"family": type(self.family).__name__, "models": models} | design
 
     def _functions(self) -> dict[str, str]:
-        """Fuller names than the conditions have for them."""
+        """The names of the functions that make the data, with a partial's arguments, which the conditions lack."""
         if isinstance(self._source, Generated):
             return {"generator": label_of(self.generator, "generator")}
         truth = {"truth": label_of(self.truth, "function")} if isinstance(self.truth, partial) else {}
@@ -223,7 +210,9 @@ class ModellingScenario(Scenario):
         if isinstance(self._least_squares, ColumnTree):
             return fixed + self._split_count * (self._least_squares.seconds_a_split(n) + 2e-8 * models)
         in_one_kernel = isinstance(family, Polynomial) and self._columns == 1 and not overrides(family, "fit", "score")
-        per_row = (6e-10 if isinstance(self._experiment.cv, KFold) else 1e-9) if in_one_kernel else 5e-6
+        per_row = 5e-6
+        if in_one_kernel:
+            per_row = 6e-10 if isinstance(self._experiment.cv, KFold) else 1e-9
         return fixed + per_row * models * self._fitted_rows
 
     def _bytes_each(self) -> float:
@@ -234,7 +223,7 @@ class ModellingScenario(Scenario):
         return 0.04 if self._stacks else super()._block_seconds()
 
     def _batch_for(self, function: Any) -> int:
-        """Of a batched function that reads the scores."""
+        """The largest batch of a function that reads the scores."""
         return batches.largest_batch(function, len(self._labels) * self._split_count + self._source.n * self._columns)
 
     @cached_property
@@ -277,4 +266,5 @@ class ModellingScenario(Scenario):
 
 
 def traced_scores(tables: Tables) -> list[Floats]:
+    """The mean scores of the first table, as an array for each model."""
     return list(tables.evidence.means[0, :, None])

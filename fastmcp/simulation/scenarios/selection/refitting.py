@@ -29,6 +29,7 @@ _TEST_VALUES_AT_ONCE = 2**18
 
 
 def fewest_nodes(source: Regression, family: Family, least_squares: LeastSquares | None) -> Risk:
+    """The source's risk, on as few points as are exact for the family's models."""
     if isinstance(least_squares, ColumnTree):
         return source.risk.for_planes()
     if least_squares and isinstance(family, Polynomial) and isinstance(source, UniformInputs):
@@ -42,37 +43,47 @@ def _of_choices(by_model: Floats, choices: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Refits:
-    """Measured against the truth, or on generated test sets."""
+    """Refits the chosen models, and measures them against the truth or on generated test sets."""
 
     against: Risk | Generated
     lowest_risk: float = 0.0
 
     def risks(self, sample: Sample, choices: Ints, fitted: Fitted | None) -> Floats:
-        """(replicates, rules), as the choices are. It is infinite where there is none."""
+        """The excess risk of each choice, (replicates, rules). It is infinite where there is no choice."""
         if fitted:
             return _of_choices(fitted.risks, choices)
         if isinstance(self.against, Risk):
-            risks, family = np.full(choices.shape, np.nan), sample.experiment.family
-            if type(family) is Polynomial and sample.is_stack and sample.drawn.X.shape[2] == 1:
-                x, y = sample.drawn.X[:, :, 0], sample.drawn.y
-                risks = _of_choices(self.against.of_polynomials(x, y, family.degrees), choices)
-            if (unknown := np.isnan(risks)).any():
-                left = np.where(unknown, choices, NO_CHOICE)
-                np.copyto(risks, self._of_sample(sample, sample.drawn, None, left), where=unknown)
-        elif not self.against.n:
-            return np.full(choices.shape, np.nan)
+            risks = self._against_the_truth(self.against, sample, choices)
+        elif self.against.n:
+            risks = self._on_test_sets(self.against, sample, choices)
         else:
-            risks, replicates = np.empty(choices.shape), sample.drawn.replicates
-            inputs = math.prod(sample.drawn.X.shape[2:]) if sample.is_stack else 1
-            at_once = self.against.largest_batch() or 1 + _TEST_VALUES_AT_ONCE // (self.against.n * inputs)
-            for start in range(0, len(replicates), at_once):
-                for tests in self.against.draw(sample.key, replicates[start : start + at_once]):
-                    own = positions(tests.replicates, replicates)
-                    risks[own] = self._of_sample(sample, sample.drawn.take(tests.replicates), tests, choices[own])
+            return np.full(choices.shape, np.nan)
         return np.where(np.isnan(risks), np.inf, risks)
 
+    def _against_the_truth(self, risk: Risk, sample: Sample, choices: Ints) -> Floats:
+        """A kernel measures polynomials in one input. Whatever it leaves as NaN is refitted by the family."""
+        family, drawn = sample.experiment.family, sample.drawn
+        risks = np.full(choices.shape, np.nan)
+        if type(family) is Polynomial and sample.is_stack and drawn.X.shape[2] == 1:
+            risks = _of_choices(risk.of_polynomials(drawn.X[:, :, 0], drawn.y, family.degrees), choices)
+        if (unknown := np.isnan(risks)).any():
+            left = np.where(unknown, choices, NO_CHOICE)
+            np.copyto(risks, self._of_sample(sample, drawn, None, left), where=unknown)
+        return risks
+
+    def _on_test_sets(self, source: Generated, sample: Sample, choices: Ints) -> Floats:
+        replicates = sample.drawn.replicates
+        inputs = math.prod(sample.drawn.X.shape[2:]) if sample.is_stack else 1
+        at_once = source.largest_batch() or 1 + _TEST_VALUES_AT_ONCE // (source.n * inputs)
+        risks = np.empty(choices.shape)
+        for start in range(0, len(replicates), at_once):
+            for tests in source.draw(sample.key, replicates[start : start + at_once]):
+                own = positions(tests.replicates, replicates)
+                risks[own] = self._of_sample(sample, sample.drawn.take(tests.replicates), tests, choices[own])
+        return risks
+
     def _of_sample(self, sample: Sample, drawn: Drawn, tests: Drawn | None, choices: Ints) -> Floats:
-        """For some of the sample's replicates. Rules often agree, so a model is refitted once on a data set."""
+        """The risks in some of the sample's replicates. A model that several rules chose is refitted once."""
         keys = seeds.child(sample.keys[positions(drawn.replicates, sample.drawn.replicates)], Purpose.REFIT)
         risks = np.full(choices.shape, np.inf)
         for model in np.unique(choices[choices != NO_CHOICE]).tolist():
@@ -92,7 +103,7 @@ class Refits:
     def _stacked(
         self, family: Family, model: int, drawn: Drawn, tests: Drawn | None, sets: Ints, keys: seeds.Keys
     ) -> Any:
-        """The nodes or the test sets are put after the data sets, as the refits' test rows."""
+        """One model's risk on some data sets of a stack. The nodes or the test sets follow them, as test rows."""
         X, y = drawn.X[sets], drawn.y[sets]
         if tests is None:
             assert isinstance(self.against, Risk)

@@ -25,6 +25,8 @@ _INPUTS, _ERRORS = int(RegressionPurpose.INPUTS), int(RegressionPurpose.ERRORS) 
 
 @dataclass(frozen=True, eq=False)
 class Regression(ABC):
+    """y = truth(X) + sd * error."""
+
     n: int
     truth: Callable[[Floats], Any] | None
     sd: float
@@ -65,7 +67,7 @@ class Regression(ABC):
 
 @dataclass(frozen=True, eq=False)
 class _Coefficients:
-    """Of a polynomial. NumPy's own class takes three times as long, in temporary arrays."""
+    """A polynomial, by Horner's rule. NumPy's own class takes three times as long, in temporary arrays."""
 
     coef: Floats
 
@@ -110,7 +112,7 @@ class UniformInputs(Regression):
     def draw(self, key: int, replicates: range) -> list[Drawn]:
         inputs = len(self.bounds)
         standard = UNIFORM.draw(key, replicates, _INPUTS, self.n * inputs).reshape(-1, inputs)
-        standard *= 12**-0.5
+        standard *= 12**-0.5  # from the variance 1 to the width 1
         standard += 0.5
         X, y = self._spread(standard), self._noise(key, replicates)
         y += self._at(X).reshape(y.shape)
@@ -191,7 +193,8 @@ def _read_coefficients(coefficients: Any, design: Any, columns: int) -> Floats:
     if hasattr(coefficients, "keys"):
         names = input_names(design) or tuple(range(columns))
         by_name = dict(coefficients)
-        if isinstance(coefficients, Mapping) or list(by_name) != list(range(columns)) or set(names) == set(by_name):
+        has_default_index = not isinstance(coefficients, Mapping) and list(by_name) == list(range(columns))
+        if not has_default_index or set(names) == set(by_name):
             if unknown := [name for name in by_name if name not in names]:
                 raise ValueError(f"coefficients names {unknown[0]!r}, which is no column of the design")
             coefficients = [by_name.get(name, 0.0) for name in names]

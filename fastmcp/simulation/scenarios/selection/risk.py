@@ -11,7 +11,11 @@ from fastmcp.kernels.models import polynomial_risks
 
 
 class Risk(NamedTuple):
-    """For models of a known form, a few points give the same sum, with the nearest such model for the truth."""
+    """A quadrature rule for the mean squared distance from the truth.
+
+    For models of a known form, a few nodes give the same sum. The nearest such model then stands for the truth, and
+    `floor` is added.
+    """
 
     nodes: Floats  # (points, inputs)
     weights: Floats  # they sum to 1
@@ -19,7 +23,7 @@ class Risk(NamedTuple):
     floor: float = 0.0  # the distance of the real truth from this one
 
     def distance(self, at_nodes: Floats) -> Any:
-        """Of predictions along the last axis."""
+        """The risk of predictions at the nodes, which lie along the last axis."""
         with np.errstate(over="ignore", invalid="ignore"):
             return (np.square(at_nodes - self.truth) * self.weights).sum(axis=-1) + self.floor
 
@@ -32,7 +36,7 @@ class Risk(NamedTuple):
         return risks + self.floor
 
     def for_polynomials(self, degree: int, low: float, high: float) -> "Risk":
-        """From Gauss-Legendre's rule on this range, the one with a node for each coefficient."""
+        """The same risk for polynomials up to this degree, by Gauss-Legendre's rule with a node a coefficient."""
         if degree + 1 >= len(self.nodes):
             return self
         basis = legendre.legvander(2 * (self.nodes[:, 0] - low) / (high - low) - 1, degree)
@@ -43,15 +47,17 @@ class Risk(NamedTuple):
         return Risk(spread, weights / 2, truth, self.distance(basis @ nearest))
 
     def for_planes(self) -> "Risk":
-        """Two points on each principal axis of the nodes, which have the same mean and covariance."""
+        """The same risk for linear models, from two points on each principal axis: they keep the nodes' covariance."""
         inputs = self.nodes.shape[1]
         if 2 * inputs >= len(self.nodes):
             return self
-        centre, level, roots = self.weights @ self.nodes, self.weights @ self.truth, np.sqrt(self.weights)
+        centre, level = self.weights @ self.nodes, self.weights @ self.truth
+        roots = np.sqrt(self.weights)
         spreads = np.ptp(self.nodes, axis=0)
         standard = (self.nodes - centre) / np.where(spreads, spreads, np.inf)
         directions, lengths, axes = np.linalg.svd(roots[:, None] * standard, full_matrices=False)
-        rises = (roots * (self.truth - level)) @ directions * (lengths > 1e-11 * lengths[0])
+        is_spanned = lengths > 1e-11 * lengths[0]  # beyond rounding
+        rises = np.where(is_spanned, (roots * (self.truth - level)) @ directions, 0.0)
         steps = np.sqrt(inputs) * lengths[:, None] * axes * spreads
         truth = level + np.sqrt(inputs) * np.r_[rises, -rises]
         floor = self.distance(level + directions @ rises / roots)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.marks import is_batched
@@ -43,7 +44,7 @@ class Drawn(NamedTuple):
         return isinstance(self.X, np.ndarray)
 
     def take(self, some: range) -> "Drawn":
-        """Those of its replicates that are among these."""
+        """The data of the replicates that are also in `some`."""
         own = range(max(some.start, self.replicates.start), min(some.stop, self.replicates.stop))
         at = batches.positions(own, self.replicates)
         return Drawn(own, self.X[at], self.y[at])
@@ -53,7 +54,7 @@ class Drawn(NamedTuple):
 
 
 def parts_of(drawn: list[Drawn], replicates: range) -> list[Drawn]:
-    """From consecutive parts, those that hold these replicates."""
+    """The data of these replicates, cut from a list of consecutive parts."""
     first = bisect.bisect_right(drawn, replicates.start, key=lambda part: part.replicates.stop)
     last = bisect.bisect_left(drawn, replicates.stop, key=lambda part: part.replicates.start)
     return [part.take(replicates) for part in drawn[first:last]]
@@ -78,7 +79,7 @@ def keys_of(key: int, replicates: range) -> seeds.Keys:
 
 @dataclass(frozen=True)
 class Generated:
-    """From a function of (rng, n) or, if it is batched, of (rng, count, n). Test sets have streams of their own."""
+    """Data sets from a function of (rng, n), or a batched one of (rng, count, n). Test sets have their own streams."""
 
     function: Callable[..., tuple[Any, Any]]
     n: int
@@ -125,14 +126,18 @@ class Generated:
         for some in batches.in_batches(replicates, largest):
             part = self._batch(key, batches.batch_of(some.start, largest)).take(some)
             if not y:
-                count, (n, *inputs) = len(replicates), part.X.shape[1:]
-                X = np.empty((count, n, *inputs), part.X.dtype)
-                X = X.reshape(n, count, *inputs).swapaxes(0, 1) if self.side_by_side else X
+                X = self._empty_like(part.X, len(replicates))
             if (part.X.shape[1:], part.X.dtype) != (X.shape[1:], X.dtype):
                 raise error_of(some.start, MalformedResult("a batched generator must give X one width and type always"))
             X[batches.positions(some, replicates)] = part.X
             y.append(part.y.copy())
         return Drawn(replicates, X, np.concatenate(y))
+
+    def _empty_like(self, X: NDArray[Any], count: int) -> NDArray[Any]:
+        n, *inputs = X.shape[1:]
+        if self.side_by_side:
+            return np.empty((n, count, *inputs), X.dtype).swapaxes(0, 1)
+        return np.empty((count, n, *inputs), X.dtype)
 
     def _batch(self, key: int, batch: range) -> Drawn:
         rng = batches.batch_rng(key, batch, BatchPurpose.MEASURE if self.for_tests else BatchPurpose.DATA)
@@ -156,7 +161,7 @@ def _as_pair(result: Any) -> tuple[Any, Any]:
 
 
 def _form(pair: Any) -> Any:
-    """Equal for data sets that can be stacked."""
+    """A key that is equal for data sets that can be stacked, and None for those that cannot be."""
     X, y = pair
     if type(X) is np.ndarray and type(y) is np.ndarray and X.ndim and X.shape[:1] == y.shape:
         return X.shape, X.dtype, y.dtype
@@ -164,8 +169,12 @@ def _form(pair: Any) -> Any:
 
 
 def _in_runs(start: int, pairs: list[Any]) -> Iterator[Drawn]:
+    """Stacks each run of data sets that have one form."""
     for form, run in itertools.groupby(pairs, _form):
         X, y = zip(*run, strict=True)
         replicates = range(start, start + len(y))
-        yield from [Drawn(replicates, np.array(X), np.array(y))] if form else Drawn(replicates, X, y).singly()
+        if form:
+            yield Drawn(replicates, np.array(X), np.array(y))
+        else:
+            yield from Drawn(replicates, X, y).singly()
         start = replicates.stop

@@ -117,6 +117,7 @@ class SelectionScenario(ModellingScenario):
 
     @cached_property
     def _on_scores(self) -> list[Rule]:
+        """The rules that read resampled scores, unlike the information criteria."""
         return [rule for rule in self._rules.values() if not isinstance(rule, Criterion)]
 
     @cached_property
@@ -145,15 +146,17 @@ class SelectionScenario(ModellingScenario):
     def _trace(self, key: int, replicate: int) -> dict[str, Any]:
         sample, trace = self._traced(key, replicate)
         attempts = Attempts(sample.drawn.replicates, len(self._rules))
-        choices = self._choose(key, [sample], [None], attempts)[0][0]
-        trace |= {"scores": traced_scores(sample.tables(self._means_suffice))} if self._on_scores else {}
+        (choices,), _ = self._choose(key, [sample], [None], attempts)
+        if self._on_scores:
+            trace["scores"] = traced_scores(sample.tables(self._means_suffice))
         return trace | {f"choice of {name}": [choice] for name, choice in zip(self._rules, choices, strict=True)}
 
     @cached_property
     def _shared(self) -> SharedFits | None:
         tree, source = self._least_squares, self._source
-        usable = self._stacks and isinstance(tree, ColumnTree) and isinstance(source, FixedDesign)
-        return SharedFits.of(tree, source) if usable else None  # type: ignore[arg-type]
+        if self._stacks and isinstance(tree, ColumnTree) and isinstance(source, FixedDesign):
+            return SharedFits.of(tree, source)
+        return None
 
     @property
     def _shares_scores(self) -> bool:
@@ -219,7 +222,10 @@ class SelectionScenario(ModellingScenario):
 
 
 def _require_labels(rule: Rule, stand_in: Scores) -> None:
-    """Positions could pass for labels that are numbers, unless the rule is tried where either end is far the best."""
+    """Refuses a batched rule that returns positions, which could pass for labels that are numbers.
+
+    It is tried on two tables, in which the first model and the last are by far the best.
+    """
     ramp = np.broadcast_to(np.arange(len(stand_in.labels))[:, None, None], stand_in.values.shape)
     values = 1 + 0.01 * stand_in.values + np.stack([ramp, ramp[::-1]])
     tables = Tables(stand_in._stacked(values, np.zeros(values.shape, np.uint8)))

@@ -42,6 +42,7 @@ class Reading:
         return self.attempts.batches(self.row, call, parts)
 
     def singly(self, read: Callable[[Scores], Any]) -> Iterator[tuple[int, Any]]:
+        """`read` gets one table at a time."""
         evidence, sizes = self.tables.evidence, self.tables.each_size.tolist()
         values, status, means = frozen(evidence.values.view()), frozen(evidence.status.view()), evidence.means
 
@@ -52,7 +53,7 @@ class Reading:
 
 
 def _table(block: Evidence, values: Floats, status: Statuses, means: Floats, sizes: list[float]) -> Scores:
-    """Without the constructor, which takes longer than a simple rule does, and with the block's means."""
+    """One table as Scores. It skips the constructor, which takes longer than a simple rule does."""
     table = object.__new__(Scores)
     vars(table).update(
         labels=block.labels,

@@ -16,7 +16,7 @@ _LEAST_NOISE = 1e-7  # of the truth's size; with less, exact fits must be told f
 
 
 class Fitted(NamedTuple):
-    """(replicates, models), and for `losses` a last axis with each row's, or with their mean."""
+    """Every model's fit, as (replicates, models). A last axis of `losses` holds each row's, or only their mean."""
 
     losses: Floats  # of leave-one-out
     mean_squares: Floats  # of the residuals
@@ -25,12 +25,12 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SharedFits:
-    """The arguments of `left_out.on_one_design`."""
+    """The Gram-Schmidt steps of all the models, as `left_out.on_one_design` takes them."""
 
     tree: ColumnTree
-    directions: Floats
-    inflations: Floats
-    true_projections: Floats
+    directions: Floats  # (steps, rows): the unit vector that each step adds
+    inflations: Floats  # (steps, rows): 1 / (1 - leverage)
+    true_projections: Floats  # of the true means on the directions
     squared_biases: Floats  # of each model
     leaves_one_out: bool  # whether no leverage is too near 1 for that
 
@@ -62,16 +62,18 @@ class SharedFits:
     def fit(self, responses: Floats, squared: bool, by_row: bool) -> Fitted:
         count, n = responses.shape
         models = len(self.tree.models)
-        means, losses = np.empty((3, models, count)), np.empty((count, models, n * by_row))
+        means = np.empty((3, models, count))
+        losses = np.empty((count, models, n if by_row else 0))
         design = self.tree.steps, self.directions, self.inflations, self.true_projections
         seconds = 1e-9 * (count + 16) * self.directions.size
         stoppable(seconds, left_out.on_one_design, responses, *design, squared, means, losses)
-        means[2] += self.squared_biases[:, None]
-        return Fitted(losses if by_row else means[0].T[:, :, None], means[1].T, means[2].T)
+        mean_losses, mean_squares, risks = means
+        risks += self.squared_biases[:, None]
+        return Fitted(losses if by_row else mean_losses.T[:, :, None], mean_squares.T, risks.T)
 
 
 def _less_projection(vector: Floats, basis: Floats) -> Floats:
-    """Twice, which leaves it orthogonal to rounding."""
+    """The vector less its projection. A second pass makes it orthogonal to within rounding."""
     for _ in range(2):
         vector = vector - basis @ vector @ basis
     return vector

@@ -9,7 +9,7 @@ from fastmcp._core.checks import Floats
 from fastmcp.models.family import Family
 from fastmcp.models.linear import Linear
 from fastmcp.models.subsets import Subsets
-from fastmcp.simulation.scenarios.selection.modelling import Derived, derived
+from fastmcp.simulation.scenarios.selection.derived import Derived, derived
 from fastmcp.simulation.scenarios.selection.regression import FixedDesign
 
 
@@ -46,7 +46,7 @@ def _needed_columns(family: Subsets | Linear, design: FixedDesign) -> list[int]:
 
 
 def _smallest_true_model(family: Subsets | Linear, needed: list[int]) -> Any:
-    """Its label, which the family may lack."""
+    """The label of the smallest model with all the needed columns. The family may lack that model."""
     if isinstance(family, Subsets):
         return family._label_of("keep", [*family.keep, *(family._names[column] for column in needed)])
     count = max(needed, default=-1) + 1
@@ -54,6 +54,7 @@ def _smallest_true_model(family: Subsets | Linear, needed: list[int]) -> Any:
 
 
 def _verdicts(family: Family, right: Any) -> Floats:
+    """As `judge` returns them. An ordered family that lacks the right model has only models that are too small."""
     rows: Iterable[tuple[bool, ...]]
     if isinstance(family, Subsets):
         true = set(right)
