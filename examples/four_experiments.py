@@ -30,11 +30,13 @@ def blob_in_ring(rng, n):
 
 def main(curves=20_000, networks=12, folder=Path(), units=range(1, 11)):
     """A data set of two classes trains 6,000 networks, so there are far fewer of those."""
-    cubic = {"truth": [[0, -0.25, -0.5, 0.4]], "x_range": [(-1, 3)], "sd": 0.28, "family": fm.Polynomial()}
-    classes = {"generator": blob_in_ring, "family": fm.MLP(units)}
+    cubic = fm.SelectionScenario(
+        truth=[0, -0.25, -0.5, 0.4], x_range=(-1, 3), sd=0.28, n=160, family=fm.Polynomial(), rules=RULES
+    )
+    classes = fm.SelectionScenario(generator=blob_in_ring, n=420, family=fm.MLP(units), rules=RULES)
     studies = [
-        fm.simulate(fm.grid(fm.SelectionScenario, **cubic, rules=[RULES], n=[160, 40]), curves, rng=0),
-        fm.simulate(fm.grid(fm.SelectionScenario, **classes, rules=[RULES], n=[420, 60]), networks, rng=0),
+        fm.simulate(fm.grid(cubic, n=[160, 40]), curves, rng=0),
+        fm.simulate(fm.grid(classes, n=[420, 60]), networks, rng=0),
     ]
     experiments = [(study, scenario) for study in studies for scenario in range(2)]
 

@@ -1,7 +1,6 @@
 """How often each test declares two equally good models different. Prints a table of docs/assessment.md.
 
 y depends alike on two inputs, and each model sees one of them, so their true errors are equal.
-
 """
 
 from functools import partial
@@ -44,8 +43,8 @@ def rejection_rates(family, sines, data_sets):
 
 if __name__ == "__main__":
     table = {"Test": [name for methods in TESTS.values() for name in methods]}
-    table["Two lines"] = rejection_rates(fm.Subsets([[0], [1]]), False, 20_000)
+    table["Two lines"] = rejection_rates(fm.Subsets([[0], [1]]), sines=False, data_sets=20_000)
     for name, decay in {"Two networks": 0.0, "With decay 0.3": 0.3}.items():
         networks = fm.Families({"first": OnFirstInput([3], decay=decay), "second": OnSecondInput([3], decay=decay)})
-        table[name] = rejection_rates(networks, True, 1000)
+        table[name] = rejection_rates(networks, sines=True, data_sets=1000)
     print(tabulate(table, "keys", "github"))

@@ -1,9 +1,8 @@
-"""Run the studies of docs/findings.md, and rewrite its tables. Takes a few minutes.
+"""Run the studies of docs/findings.md, and rewrite all its tables but that of the risks.
 
 python scripts/findings.py
 """
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +12,9 @@ from tabulate import tabulate
 import fastmcp as fm
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "findings.md"
-POOLED = [
-    "t",
-    "lsd",
-    "duncan",
-    "waller-duncan",
-    "snk",
-    "tukey-b",
-    "regwq",
-    "regwf",
-    "hayter",
-    "shaffer",
-    "holm",
-    "tukey",
-]
-POOLED += ["tukey", "gt2", "gabriel", "sidak", "bonferroni", "scheffe"]
+STEPWISE = ["snk", "tukey-b", "regwq", "regwf", "hayter", "shaffer", "holm"]
+SINGLE_STEP = ["tukey", "gt2", "gabriel", "sidak", "bonferroni", "scheffe"]
+POOLED = ["t", "lsd", "duncan", "waller-duncan", *STEPWISE, *SINGLE_STEP]
 SEPARATE = ["games-howell", "dunnett-t3", "tamhane", "dunnett-c", "welch", "welch, max-t", "yuen", "yuen, max-t"]
 RANKS = ["dunn", "nemenyi", "conover", "wilcoxon", "steel-dwass"]
 WITH_ONE_GROUP = ["dunnett", "dunnett-stepdown", "williams", "steel", "mcb"]
@@ -53,6 +40,7 @@ def percents(designs, measure):
 
 
 def halves(k, first, second):
+    """A value for each of k groups. If k is odd, the first half is the larger."""
     return np.where(np.arange(k) < (k + 1) // 2, first, second)
 
 
@@ -87,8 +75,13 @@ def rules():
     return {"correct": 100 * table["correct"], "under": 100 * table["under"]}
 
 
-text = PAGE.read_text("utf-8")
-for name, table in (procedures() | rules()).items():
-    rendered = tabulate(table, "keys", "github", floatfmt=".1f")
-    text = re.sub(f"(?s)<!-- {name} -->.*?<!-- end -->", f"<!-- {name} -->\n\n{rendered}\n\n<!-- end -->", text)
-PAGE.write_text(text, "utf-8")
+def replace_table(name, table):
+    """Put a Markdown table between the page's comments for it."""
+    start, end = f"<!-- {name} -->", "<!-- end -->"
+    before, rest = PAGE.read_text("utf-8").split(start)
+    PAGE.write_text(f"{before}{start}\n\n{table}\n\n{rest[rest.index(end) :]}", "utf-8")
+
+
+if __name__ == "__main__":
+    for name, table in (procedures() | rules()).items():
+        replace_table(name, tabulate(table, "keys", "github", floatfmt=".1f"))

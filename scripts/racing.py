@@ -1,4 +1,7 @@
-"""What a race saves and what it costs, under the default rule. It prints the table in docs/racing.md."""
+"""What a race saves and what it costs, under the default rule. It prints the table in docs/racing.md.
+
+python -m scripts.racing
+"""
 
 import time
 
@@ -17,6 +20,7 @@ PENALTIES, GAMMAS = (0.01, 0.1, 1, 10, 100, 1000), (1e-4, 1e-3, 1e-2, 0.1, 1)
 
 
 def cut(X, y, rows, rng):
+    """X and y for this many random training rows, and then for the other rows."""
     train, test = np.split(rng.permutation(len(y)), [rows])
     return X[train], y[train], X[test], y[test]
 
@@ -45,6 +49,7 @@ def machines(rng):
     return family, *cut(scale(X), y, 200, rng)
 
 
+# A function of rng that gives the family, training rows and test rows; and the number of data sets.
 JOBS = {
     "The paper's networks, 1 to 10 units, ring": (ring, 30),
     '18 networks with `decay="auto"`, Friedman 1': (tuned_networks, 10),
@@ -54,6 +59,7 @@ JOBS = {
 
 
 def measure(job, seed, race):
+    """The number of fits, the CPU seconds, the position of the choice, and its held-out error."""
     family, X, y, X_test, y_test = job(np.random.default_rng(seed))
     start = time.process_time()
     pick = fm.select_model(family, X, y, race=race, rng=seed, n_jobs=1)
@@ -64,7 +70,7 @@ def measure(job, seed, race):
 
 
 def summary(name, job, count):
-    measure(job, 0, True)  # loads the code
+    measure(job, seed=0, race=True)  # loads the code
     runs = [[measure(job, FIRST_SEED + seed, race) for race in (False, True)] for seed in range(count)]
     fits, seconds, choices, errors = np.transpose(runs)  # each (full or raced, seeds)
     changes = 100 * (errors[1] - errors[0]) / errors[0].mean()

@@ -4,8 +4,6 @@ python -m scripts.robust_rule
 """
 
 import itertools
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +13,8 @@ from tabulate import tabulate
 import fastmcp as fm
 from benchmarks.baselines.selection_suite import INPUTS, TRUTHS
 from benchmarks.baselines.workloads import ring
+from scripts.findings import replace_table
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "findings.md"
 RULES = "robust", "occam", "one-se"
 FURTHER_TRUTHS = {
     "flat": lambda u: 0 * u,
@@ -32,7 +30,7 @@ FRESH_ROWS = 1500
 
 
 def curves(truths, inputs=INPUTS, sizes=(40, 160), sds=(0.5,), noise=lambda rng, n: rng.normal(size=n)):
-    """A setting draws training rows, and fresh rows without noise."""
+    """The settings by name. Each is a function of rng that draws training rows, and fresh rows without noise."""
 
     def setting(f, spread, n, sd):
         def draw(rng):
@@ -128,6 +126,7 @@ def log_ratios(family, draw, options, rng):
 
 
 def study(family, settings, replicates, options, rng):
+    """One row of the table."""
     logs = np.array([[log_ratios(family, draw, options, rng) for _ in range(replicates)] for draw in settings.values()])
     ratios, robust = np.exp(logs.mean(axis=(0, 1))), logs[:, :, 0]
     error = ratios[0] * np.sqrt(robust.var(axis=1, ddof=1).mean() / robust.size)
@@ -137,9 +136,8 @@ def study(family, settings, replicates, options, rng):
     return row | {"robust at its worst": f"{np.exp(robust[worst].mean()):.2f}: {list(settings)[worst]}"}
 
 
-rows = {name: study(*design, np.random.default_rng([2024, at])) for at, (name, design) in enumerate(STUDIES.items())}
-table = tabulate(pd.DataFrame(rows).T, "keys", "github", disable_numparse=True)
-text = re.sub(
-    "(?s)<!-- risks -->.*?<!-- end -->", f"<!-- risks -->\n\n{table}\n\n<!-- end -->", PAGE.read_text("utf-8")
-)
-PAGE.write_text(text, "utf-8")
+if __name__ == "__main__":
+    rows = {}
+    for at, (name, design) in enumerate(STUDIES.items()):
+        rows[name] = study(*design, np.random.default_rng([2024, at]))
+    replace_table("risks", tabulate(pd.DataFrame(rows).T, "keys", "github", disable_numparse=True))

@@ -36,8 +36,8 @@ def grid_search(X, y, task, seed):
     return GridSearchCV(model, grid, cv=5).fit(X, y)
 
 
-def tuned(X, y, task, seed, cv=5):
-    return fm.select_model(fm.MLP(SIZES, decay="auto"), X, y, cv=cv, task=task, rng=seed, n_jobs=1).model
+def tuned(X, y, task, seed):
+    return fm.select_model(fm.MLP(SIZES, decay="auto"), X, y, cv=5, task=task, rng=seed, n_jobs=1).model
 
 
 def held_out(search, task, data, seed):

@@ -37,9 +37,10 @@ CASES = {
 
 
 def measure(fit, X, y):
-    """The training, virtual and true errors, and the speed-up. Both timings include their training."""
+    """The training, virtual and true errors, the gap of the last two, and the speed-up. Timings include training."""
     start = time.process_time()
-    virtual = fm.virtual_loo(model := fit(X, y), X, y)
+    model = fit(X, y)
+    virtual = fm.virtual_loo(model, X, y)
     middle = time.process_time()
     true = np.concatenate([fit(np.delete(X, row, 0), np.delete(y, row)).predict(X[[row]]) for row in range(ROWS)])
     speed_up = (time.process_time() - middle) / (middle - start)
