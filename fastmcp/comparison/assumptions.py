@@ -14,11 +14,13 @@ from fastmcp._core.numerics import ratio
 from fastmcp.comparison.omnibus import require_own_variances
 from fastmcp.data.frames import is_frame, shape_of
 from fastmcp.data.groups import DataOptions, is_grouped, read_layout, require_sizes
+from fastmcp.data.layout import Layout
 from fastmcp.inference.omnibus import TestResult, f_test
 from fastmcp.inference.summary import summarise
 from fastmcp.kernels.groups import moments as kernel
 
-LEAST_FOR_LILLIEFORS, LEAST_FOR_BROWN_FORSYTHE = 4, 3
+LEAST_FOR_LILLIEFORS = 4  # values in every group
+LEAST_FOR_BROWN_FORSYTHE = 3  # values in some group
 
 
 def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
@@ -53,16 +55,7 @@ def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     if layout.blocked:
         checks.warn("lilliefors tests each group's values as they are, and takes no effects of blocks out of them")
     require_sizes(layout, LEAST_FOR_LILLIEFORS, "has under 4 values, too few for Lilliefors' test")
-    moments = summarise(replace(layout, blocked=False)).moments
-    distances = np.empty((len(moments), len(layout.labels)))
-    for group, values in enumerate(layout.groups()):
-        anchor, shift, root_ss = (
-            moments[:, part, group, None] for part in (kernel.ANCHOR, kernel.SHIFT, kernel.ROOT_SS)
-        )
-        n = layout.sizes[:, group, None]
-        fitted = special.ndtr(ratio(np.sort(values) - anchor - shift, root_ss / np.sqrt(n - 1)))
-        gaps = np.abs(fitted - (np.arange(values.shape[1]) + 0.5) / n) + 0.5 / n
-        distances[:, group] = np.where(root_ss[:, 0] > 0, np.nanmax(gaps, axis=1), 0.0)
+    distances = _distances_from_normal(layout)
     sizes, pvalues = np.broadcast_to(layout.sizes, distances.shape), np.empty_like(distances)
     for n in np.unique(layout.sizes):
         pvalues[sizes == n] = _lilliefors_tail(distances[sizes == n], n)
@@ -75,13 +68,30 @@ def lilliefors(data: Any, **options: Unpack[DataOptions]) -> TestResult:
     )
 
 
+def _distances_from_normal(layout: Layout) -> Floats:
+    """Kolmogorov's distance of each group from the normal distribution fitted to it, shaped (tables, groups)."""
+    moments = summarise(replace(layout, blocked=False)).moments
+    distances = np.empty((len(moments), len(layout.labels)))
+    for group, values in enumerate(layout.groups()):
+        anchor, shift, root_ss = (
+            moments[:, part, group, None] for part in (kernel.ANCHOR, kernel.SHIFT, kernel.ROOT_SS)
+        )
+        n = layout.sizes[:, group, None]
+        fitted = special.ndtr(ratio(np.sort(values) - anchor - shift, root_ss / np.sqrt(n - 1)))
+        gaps = np.abs(fitted - (np.arange(values.shape[1]) + 0.5) / n) + 0.5 / n
+        distances[:, group] = np.where(root_ss[:, 0] > 0, np.nanmax(gaps, axis=1), 0.0)
+    return distances
+
+
 def _is_flat(data: Any) -> bool:
+    """Whether the data are one sample, and not groups."""
     shape = () if is_frame(data) or is_grouped(data) else shape_of(data)
     return len(shape) == 1 and shape[0] > 0 and not shape_of(next(iter(data)))
 
 
 @functools.cache
 def _null_quantiles() -> Floats:
+    """Quantiles of sqrt(n) D. The first row holds the probits of their levels, and the first column holds n."""
     with resources.files(__package__).joinpath("lilliefors.csv").open() as file:
         return np.loadtxt(file, delimiter=",")
 
@@ -96,7 +106,7 @@ def _along_line(x: Any, known_x: Floats, known_y: Floats, stride: int = 1) -> Fl
 
 
 def _lilliefors_tail(distances: Floats, n: float) -> Floats:
-    """The quantiles of sqrt(n) D are nearly linear in 1 / sqrt(n), and in the probit of their level."""
+    """The p-values. The quantiles of sqrt(n) D are nearly linear in 1 / sqrt(n), and in the probit of their level."""
     table = _null_quantiles()
     quantiles = _along_line(-(n**-0.5), -(table[1:, 0] ** -0.5), table[1:, 1:], stride=3)
     probits = _along_line(np.sqrt(n) * distances, quantiles, table[0, 1:], stride=20)

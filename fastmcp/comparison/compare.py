@@ -11,6 +11,7 @@ from fastmcp._core import checks
 from fastmcp._core.seeds import Seed
 from fastmcp._core.threads import thread_count
 from fastmcp.comparison.direction import directed, seeking_the_best
+from fastmcp.comparison.estimate_inputs import declared_labels
 from fastmcp.comparison.estimates import Estimates
 from fastmcp.comparison.of_estimates import compare_estimates
 from fastmcp.comparison.procedure import Method, apply, conclude, read_procedure
@@ -18,7 +19,6 @@ from fastmcp.comparison.result import Comparison
 from fastmcp.data.frames import (
     as_column,
     entries,
-    in_declared_order,
     index_of,
     is_frame,
     is_labelled,
@@ -31,7 +31,7 @@ from fastmcp.data.layout import Layout
 from fastmcp.data.long_tables import Key
 from fastmcp.data.pairing import paired
 from fastmcp.inference.adjustments.base import Adjustment
-from fastmcp.inference.summary import given_summary
+from fastmcp.inference.summary import Summary, given_summary
 
 
 def compare(
@@ -55,7 +55,7 @@ def compare(
     n_jobs: int | None = None,
     **options: Any,
 ) -> Comparison:
-    """Which groups differ?
+    """Find which groups differ, with p-values and intervals that allow for the number of comparisons.
 
     With no variance at all, equal means have p = 1 and unequal means p = 0.
 
@@ -137,7 +137,7 @@ def compare(
     options |= {"resamples": resamples, "rng": rng}
     procedure = seeking_the_best(read_procedure(method, adjust=adjust, **options), higher_is_better)
     if isinstance(data, Estimates):
-        if not (value is group is block is None) or blocked:
+        if blocked or any(key is not None for key in (value, group, block)):
             raise ValueError("value=, group=, block= and blocked= describe observations, which Estimates are not")
         checks.one_of("nan_policy", nan_policy, ("raise", "omit"))
         return directed(compare_estimates(data, procedure, alpha, threads), higher_is_better)
@@ -198,39 +198,44 @@ def compare_summary(
     {0: 'a', 1: 'bc', 2: 'c', 3: 'bc', 4: 'ab'}
     """
     alpha, threads = checks.level("alpha", alpha), thread_count(n_jobs)
-    means, sizes, mse, df = (as_column(each) for each in (means, sizes, mse, df))
-    if is_frame(means):  # whose rows are tables
-        by_table = {"sizes": sizes} if is_frame(sizes) else {}
-        means, mse, df, *sizes_by_table = paired(means=means, mse=mse, df=df, **by_table)
-        sizes = sizes_by_table[0] if by_table else sizes
+    means, sizes, mse, df = _with_tables_paired(*map(as_column, (means, sizes, mse, df)))
     own, given = _by_group("means", means)
-    if labels is None and index_of(means) is not None and not is_frame(means):
-        labels = in_declared_order(means).index if own != list(range(len(own))) else None
-    names, order = relabelled(own, labels, "mean")
-    *batch, k = given.shape
+    names, order = relabelled(own, declared_labels(means) if labels is None else labels, "mean")
     options |= {"control": control, "alternative": alternative, "best": best, "standard_error": standard_error}
     procedure = seeking_the_best(read_procedure(method, adjust=adjust, **options), higher_is_better)
     if not procedure._pooled:
         raise ValueError(f"{procedure._name} needs the observations; use compare")
-    centres = given.reshape(-1, k).take(order, axis=1)
-    counts = _sizes(sizes, names, own, order, given.shape)
-    _require_fit("mse", mse, tuple(batch))
-    _require_fit("df", df, tuple(batch))
-    variance = checks.finite_floats("mse", mse)
-    freedom = checks.floats("df", df)
-    checks.require("sizes", counts, (counts >= 1) & (counts % 1 == 0), "whole numbers of at least 1")
-    checks.require("mse", variance, variance >= 0, "at least 0")
-    checks.require("df", freedom, freedom >= 1, "at least 1")
-    summary = given_summary(
-        centres,
-        _rows(counts, (*batch, k) if counts.ndim > 1 else (k,), k),
-        np.sqrt(_rows(variance, tuple(batch), 1)),
-        _rows(freedom, tuple(batch) if freedom.ndim else (), 1),
-    )
-    design = replace(Layout.of_design(names, summary.sizes), batch_shape=tuple(batch), response=name_of(means))
+    summary = _checked_summary(given.take(order, axis=-1), _sizes(sizes, names, own, order, given.shape), mse, df)
+    design = replace(Layout.of_design(names, summary.sizes), batch_shape=given.shape[:-1], response=name_of(means))
     procedure.check(design)
     result = conclude(procedure, design, procedure._pool(summary, blocked=False), alpha, threads)
     return directed(result, higher_is_better)
+
+
+def _with_tables_paired(means: Any, sizes: Any, mse: Any, df: Any) -> tuple[Any, Any, Any, Any]:
+    """The rows of a frame of means are tables, with which the other arguments are paired by their labels."""
+    if is_frame(means) and is_frame(sizes):
+        means, mse, df, sizes = paired(means=means, mse=mse, df=df, sizes=sizes)
+    elif is_frame(means):
+        means, mse, df = paired(means=means, mse=mse, df=df)
+    return means, sizes, mse, df
+
+
+def _checked_summary(means: checks.Floats, sizes: checks.Floats, mse: Any, df: Any) -> Summary:
+    """The summary, with a flat batch. Sizes or df that all tables share keep a single row."""
+    batch_shape, k = means.shape[:-1], means.shape[-1]
+    _require_fit("mse", mse, batch_shape)
+    _require_fit("df", df, batch_shape)
+    mse, df = checks.finite_floats("mse", mse), checks.floats("df", df)
+    checks.require("sizes", sizes, (sizes >= 1) & (sizes % 1 == 0), "whole numbers of at least 1")
+    checks.require("mse", mse, mse >= 0, "at least 0")
+    checks.require("df", df, df >= 1, "at least 1")
+    return given_summary(
+        means.reshape(-1, k),
+        _rows(sizes, means.shape if sizes.ndim > 1 else (k,), k),
+        np.sqrt(_rows(mse, batch_shape, 1)),
+        _rows(df, batch_shape if df.ndim else (), 1),
+    )
 
 
 def _by_group(name: str, values: Any) -> tuple[list[Hashable], checks.Floats]:
@@ -252,13 +257,17 @@ def _by_group(name: str, values: Any) -> tuple[list[Hashable], checks.Floats]:
 def _sizes(
     sizes: Any, names: tuple[Hashable, ...], own: list[Hashable], order: list[int], shape: tuple[int, ...]
 ) -> checks.Floats:
-    """In the order of `names`. Sizes without labels come in the means' `own` order."""
+    """The sizes in the order of `names`.
+
+    Sizes without labels come in the means' `own` order. Those with labels may use the new names or the means' own.
+    """
     if not is_labelled(sizes) or (is_frame(sizes) and index_of(sizes) is None and own == list(range(len(own)))):
         _require_fit("sizes", sizes, shape)
         counts = checks.finite_floats("sizes", sizes)
         return counts.take(order, axis=-1) if counts.shape[-1:] == shape[-1:] else counts
     groups = entries(sizes)
-    keys = names if groups.keys() >= set(names) or not groups.keys() >= set(own) else [own[at] for at in order]
+    has_only_own_labels = groups.keys() >= set(own) and not groups.keys() >= set(names)
+    keys = [own[at] for at in order] if has_only_own_labels else names
     if missing := [key for key in keys if key not in groups]:
         raise ValueError(f"sizes has no entry for the group {missing[0]!r}")
     counts = _by_group("sizes", {key: groups[key] for key in keys})[1]

@@ -20,8 +20,10 @@ _DEGREES = "linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"
 
 def differences(labels: Labels, pairs: Sequence[tuple[int, int]]) -> Weights:
     """Each pair's first group less its second."""
-    weights, (first, second) = np.zeros((len(pairs), len(labels))), np.array(pairs).T
-    weights[np.arange(len(pairs)), first], weights[np.arange(len(pairs)), second] = 1, -1
+    first, second = np.array(pairs).T
+    weights = np.zeros((len(pairs), len(labels)))
+    weights[np.arange(len(pairs)), first] = 1
+    weights[np.arange(len(pairs)), second] = -1
     return tuple(f"{labels[a]} - {labels[b]}" for a, b in pairs), weights
 
 
@@ -48,13 +50,12 @@ def polynomial(labels: Labels, scores: Any) -> Weights:
     k, names = len(labels), _DEGREES[: len(labels) - 1]
     if scores is None:
         _warn_of_spacing(labels)
-    elif not _rises_evenly(positions := _read_scores(scores, labels)):
-        return names, _orthonormal(positions, len(names))
-    return names, _in_whole_numbers(k, len(names))
+    positions = np.arange(float(k)) if scores is None else _read_scores(scores, labels)
+    return names, _in_whole_numbers(k, len(names)) if _rises_evenly(positions) else _orthonormal(positions, len(names))
 
 
 def spacing_note(labels: Labels, scores: Any) -> str:
-    """For a report, since the polynomials' names say nothing of what they are polynomials in."""
+    """A report's sentence on the groups' positions, of which the polynomials' names say nothing."""
     if scores is None:
         return f"The groups are taken as equally spaced, in the order {listed(labels)}."
     placed = tuple(f"{label} at {score:g}" for label, score in zip(labels, _read_scores(scores, labels), strict=True))
@@ -89,7 +90,7 @@ def _warn_of_spacing(labels: tuple[Any, ...]) -> None:
 
 
 def _in_whole_numbers(k: int, degrees: int) -> Floats:
-    """By the recurrence of Gram's polynomials, in exact arithmetic."""
+    """Orthogonal polynomials on k equal steps, by the recurrence of Gram's polynomials in exact arithmetic."""
     x = np.array([Fraction(2 * at - k + 1, 2) for at in range(k)])
     rows = [np.ones(k, object), x]
     for n in range(1, degrees):
@@ -99,7 +100,7 @@ def _in_whole_numbers(k: int, degrees: int) -> Floats:
 
 
 def _orthonormal(positions: Floats, degrees: int) -> Floats:
-    """By Arnoldi's process, which keeps the digits that powers of the scores would lose."""
+    """Orthonormal polynomials, by Arnoldi's process, which keeps the digits that powers of the scores would lose."""
     x = (positions - positions.mean()) / np.ptp(positions)
     basis = np.full((1, len(x)), len(x) ** -0.5)
     for _ in range(degrees):

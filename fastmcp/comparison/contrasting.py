@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -111,26 +111,46 @@ def contrasts(
     """
     alpha, threads = checks.level("alpha", alpha), thread_count(n_jobs)
     source, caveat = _read_means(means)
-    asked = weights, method, alternative, null, control, scores
-    labels, question, families, _ = read_contrasts(source, *asked, sum_to_zero=not isinstance(means, Estimates))
+    sum_to_zero = not isinstance(means, Estimates)
+    plan = read_contrasts(source, weights, method, alternative, null, control, scores, sum_to_zero)
     name = weights if isinstance(weights, str) else None
-    subject, wording = source._naming.subject(), wording_of(method)
-    notes = [question.controls(), source._naming.note_on_families(), caveat, _caveat(families, source, wording)]
-    if name == "polynomial":
-        notes.append(named.spacing_note(source.labels, scores))
-    if name is None and source._naming.sorted_text:
-        notes.append(f"A row of weights without labels is in the order {listed(source.labels)}.")
-    if name == "williams" and not _has_sizes(source):
-        notes.append("The means are weighted by their inverse variances, for want of sizes.")
+    wording = wording_of(method)
+    notes = (
+        plan.question.controls(),
+        source._naming.note_on_families(),
+        caveat,
+        _caveat(plan.families, source, wording),
+        *_notes_on_weights(name, source, scores),
+    )
     return Contrasts(
-        title=f"{_TITLES[name] if name else 'Contrasts'}{subject and f' for {subject}'}, with {wording.name}",
+        title=f"{_TITLES[name] if name else 'Contrasts'}{source._naming.subject('for')}, with {wording.name}",
         alpha=alpha,
-        labels=labels,
-        null=question.null,
-        **tested_contrasts(families, len(labels), source._batch_shape, alpha, threads),
-        _notes=tuple(notes),
+        labels=plan.labels,
+        null=plan.question.null,
+        **tested_contrasts(plan.families, len(plan.labels), source._batch_shape, alpha, threads),
+        _notes=notes,
         _naming=source._naming,
     )
+
+
+def _notes_on_weights(name: str | None, source: Estimates, scores: Any) -> list[str]:
+    """What the weights rest on, where the contrasts' names do not show it."""
+    if name == "polynomial":
+        return [named.spacing_note(source.labels, scores)]
+    if name is None and source._naming.sorted_text:
+        return [f"A row of weights without labels is in the order {listed(source.labels)}."]
+    if name == "williams" and not _has_sizes(source):
+        return ["The means are weighted by their inverse variances, for want of sizes."]
+    return []
+
+
+class ContrastPlan(NamedTuple):
+    """Contrasts that are checked and ready to test. The lists have an entry for each level of `by`."""
+
+    labels: tuple[Hashable, ...]
+    question: "_Question"
+    families: list[ContrastFamily | None]  # None where no contrast can be estimated
+    estimates: list[Family]  # those that the contrasts are taken of
 
 
 def read_contrasts(
@@ -142,8 +162,8 @@ def read_contrasts(
     control: Hashable = None,
     scores: ArrayLike | None = None,
     sum_to_zero: bool = False,
-) -> tuple[tuple[Hashable, ...], "_Question", list[ContrastFamily | None], list[Family]]:
-    """The contrasts' names, what is asked of them, and at each level their tests and the estimates that those use."""
+) -> ContrastPlan:
+    """Check the arguments of `contrasts`, and set up the tests of those that can be estimated."""
     checks.one_of("alternative", alternative, ALTERNATIVES)
     adjustment = read_adjustment(method, "method")
     name = checks.one_of("family of contrasts", weights, _TITLES) if isinstance(weights, str) else None
@@ -161,12 +181,12 @@ def read_contrasts(
     families = [question.on(own, rows, used) for own, (rows, used) in zip(by_level, estimable, strict=True)]
     if not any(families):
         raise ValueError(f"no contrast is estimable, since these means are not: {', '.join(source._missing())}")
-    return labels, question, families, [used for _, used in estimable]
+    return ContrastPlan(labels, question, families, [used for _, used in estimable])
 
 
 @dataclass(frozen=True)
 class _Question:
-    """What is asked of every family."""
+    """The null values, the alternative and the adjustment, which are the same at every level of `by`."""
 
     null: Floats
     alternative: str
@@ -183,7 +203,8 @@ class _Question:
         """The tests of those `rows` of the `asked` weights that can be estimated."""
         if not len(rows):
             return None
-        weights, null, estimates = asked[np.ix_(rows, family.kept)], self.null[rows], family.estimates
+        weights, null = asked[np.ix_(rows, family.kept)], self.null[rows]
+        estimates = family.estimates
         pairs = _as_pairs(weights, self.alternative)
         if pairs and (summary := as_one_way(estimates)):
             estimates = PooledMeans(summary, blocked=False)
@@ -213,12 +234,12 @@ class _Question:
                 "For contrasts that the data suggested, use compare(data, 'scheffe').contrasts."
             )
         one_sided = self.alternative != "two-sided"
-        sentence = wording_of(self.method).sentence("", has_common_error=True, one_sided=one_sided)
-        return with_alternative(sentence.replace(", which those of pairs are not", ""), self.alternative, self.null)
+        sentence = wording_of(self.method).sentence("", has_common_error=True, one_sided=one_sided, of_pairs=False)
+        return with_alternative(sentence, self.alternative, self.null)
 
 
 def _as_pairs(weights: Floats, alternative: str) -> Pairs | None:
-    """If each row is the difference of another pair."""
+    """The contrasts as `Pairs`, if each is the difference of two groups and no pair comes twice."""
     first, second = weights.argmax(axis=1), weights.argmin(axis=1)
     ends = (weights.max(axis=1) == 1) & (weights.min(axis=1) == -1)
     if not (ends.all() and np.count_nonzero(weights) == 2 * len(weights)):
@@ -235,6 +256,7 @@ def _are_all_pairs(weights: Floats) -> bool:
 
 
 def _caveat(families: list[ContrastFamily | None], source: Estimates, wording: Wording) -> str:
+    """A report's sentence on why the adjustment is only approximate here, or nothing."""
     means = source._families[0].estimates
     if means.df.shape[1] > 1:
         return SEPARATE_ERRORS
@@ -248,7 +270,7 @@ def _caveat(families: list[ContrastFamily | None], source: Estimates, wording: W
 
 
 def _read_means(means: Any) -> tuple[Estimates, str]:
-    """And what a report must say of them."""
+    """The means as `Estimates`, and any caveat on them that the report must repeat."""
     if isinstance(means, Estimates):
         require_errors(means)
         return means, ""
@@ -287,7 +309,7 @@ def _named_weights(
 
 
 def _has_sizes(source: Estimates) -> bool:
-    """An additive model can estimate the mean of an empty cell."""
+    """Whether each estimable mean has a size above 0. An additive model can estimate that of an empty cell."""
     sizes = source._sizes
     return sizes is not None and all(
         row[family.kept].all() for row, family in zip(sizes, source._families, strict=True)
@@ -295,7 +317,10 @@ def _has_sizes(source: Estimates) -> bool:
 
 
 def _williams_sizes(source: Estimates) -> Floats:
-    """(families, groups). NaN for a mean with neither a size nor a variance, which leaves its contrasts out."""
+    """The weights of the means in Williams' contrasts, shaped (families, groups): sizes, or else inverse variances.
+
+    A mean with neither has NaN, which leaves its contrasts out.
+    """
     if source._sizes is not None and _has_sizes(source):
         return np.where(source._sizes > 0, source._sizes, np.nan)
     sizes = np.full((len(source._families), len(source.labels)), np.nan)

@@ -24,9 +24,27 @@ _COLUMNS = "estimate", "se", "df", "ci_low", "ci_high", "statistic", "pvalue"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Contrasts(Named, Result):
-    """Arrays are shaped (..., contrasts). P-values and intervals are adjusted over the contrasts.
+    """The result of `contrasts`: a test of each contrast, adjusted over them all.
 
-    A contrast that cannot be estimated holds NaN, and is not rejected. A stepwise method's intervals are NaN.
+    Arrays are shaped (..., contrasts). A contrast that cannot be estimated holds NaN, and is not rejected.
+
+    Attributes
+    ----------
+    labels, null
+        Each contrast's name, and the value that it is tested against.
+    estimate, se, df
+        Each contrast's value, its standard error, and the degrees of freedom of that.
+    statistic
+        The estimate less its null value, over its standard error.
+    pvalue, reject
+        The adjusted p-values, and whether each is at most `alpha`.
+    ci_low, ci_high, has_intervals
+        The confidence limits at the level 1 - alpha, and whether there are any. A stepwise method's are NaN.
+    alpha, title
+        The level, and the heading of the report.
+    response, by, levels
+        The name of what was measured. For marginal means, also the factors that split them into families, and the
+        levels of those, which run along the last axis of the batch.
     """
 
     title: str
@@ -69,14 +87,16 @@ class Contrasts(Named, Result):
         shown = ~np.isnan(self.estimate[at])
         columns = {name: column[at][shown] for name, column in self._columns().items()}
         table = {name: column for name, column in columns.items() if not np.isnan(column).all()}
-        return [*([{"contrast": labels[shown]} | table] if shown.any() else []), *missing_note(labels[~shown])]
+        tables: Report = [{"contrast": labels[shown]} | table] if shown.any() else []
+        return [*tables, *missing_note(labels[~shown])]
 
 
 def with_alternative(controls: str, alternative: str, null: Floats) -> str:
     """A report's sentence on the error rate, with the contrasts' alternative in place of any for pairs."""
     if alternative == "two-sided":
         return controls
-    rate, bound = controls.partition("The alternative is")[0].strip(), "its null value" if null.any() else "0"
+    rate = controls.partition("The alternative is")[0].strip()
+    bound = "its null value" if null.any() else "0"
     return f"{rate} The alternative is that a contrast is {alternative} than {bound}.".lstrip()
 
 
@@ -92,9 +112,9 @@ def tested_contrasts(
     families: Sequence[ContrastFamily | None], count: int, batch_shape: tuple[int, ...], alpha: float, n_jobs: int
 ) -> dict[str, Any]:
     """The arrays of `Contrasts`, from a family for each level, or None where nothing can be estimated."""
-    cells = math.prod(batch_shape) * count
-    memory.require("these contrasts", 8 * len(_COLUMNS) * cells)
-    out = np.full((len(_COLUMNS), cells // count // len(families), len(families), count), np.nan)
+    tables = math.prod(batch_shape)
+    memory.require("these contrasts", 8 * len(_COLUMNS) * tables * count)
+    out = np.full((len(_COLUMNS), tables // len(families), len(families), count), np.nan)
     for level, family in enumerate(families):
         if family is not None:
             _fill(family, alpha, n_jobs, out[:, :, level])
@@ -103,6 +123,7 @@ def tested_contrasts(
 
 
 def _fill(family: ContrastFamily, alpha: float, n_jobs: int, out: Floats) -> None:
+    """Test one family, into `out`, which is shaped (columns, tables, contrasts)."""
     rows, tests, adjustment = family
 
     def work(piece: slice) -> None:
@@ -144,6 +165,7 @@ def require_few_weights(contrasts: int, groups: int) -> None:
 
 
 def _named_rows(weights: Any, labels: tuple[Hashable, ...]) -> Mapping[Hashable, Any]:
+    """Weights in any form, as a mapping from the contrasts' names to their rows. A lone row is named 0."""
     if is_frame(weights) and _has_groups_as_columns(weights, labels):
         columns = {label: checks.floats("weights", values) for label, values in entries(weights).items()}
         names = range(len(weights)) if index_of(weights) is None else weights.index
@@ -165,7 +187,7 @@ def _named_rows(weights: Any, labels: tuple[Hashable, ...]) -> Mapping[Hashable,
 
 
 def _has_groups_as_columns(frame: Any, labels: tuple[Hashable, ...]) -> bool:
-    """If not, or if its index names groups too, each column is a contrast."""
+    """Whether a frame's rows are the contrasts. If not, or if its index names groups too, its columns are."""
     index = index_of(frame)
     return set(column_names(frame)) <= set(labels) and (index is None or not set(index) <= set(labels))
 

@@ -26,13 +26,15 @@ from fastmcp.inference.estimates import Estimates, Independent
 
 
 class Read(NamedTuple):
+    """The arguments once they are read."""
+
     estimates: Estimates  # whose batch is flat
     labels: tuple[Hashable, ...]
     batch_shape: tuple[int, ...]
 
 
 def read_correlated(values: Any, cov: Any, df: Any, labels: Any) -> Read:
-    labels = _declared_labels(values) if labels is None else labels
+    labels = declared_labels(values) if labels is None else labels
     by_estimate, df = _with_tables_paired({"values": values}, df)
     own, centres = _read_values(by_estimate["values"])
     if own is not None:
@@ -54,7 +56,7 @@ def read_independent(values: Any, se: Any, df: Any, separate: bool) -> Read:
     by_estimate, df = _with_tables_paired(given, None if separate else df)
     own, centres = _read_values(by_estimate["values"])
     batch_shape, k = centres.shape[:-1], centres.shape[-1]
-    names, order = relabelled(own or range(k), _declared_labels(values), "estimate")
+    names, order = relabelled(own or range(k), declared_labels(values), "estimate")
     errors = checks.finite_floats("se", _in_order("se", by_estimate["se"], own))
     checks.require("se", errors, errors >= 0, "at least 0")
     rows = centres.reshape(-1, k).take(order, axis=1)
@@ -66,8 +68,8 @@ def read_independent(values: Any, se: Any, df: Any, separate: bool) -> Read:
     return Read(Independent(rows, errors, freedom), names, batch_shape)
 
 
-def _declared_labels(values: Any) -> list[Hashable] | None:
-    """Those of a series, in the order of their categories if they have one."""
+def declared_labels(values: Any) -> list[Hashable] | None:
+    """The labels of a series, in the order of their categories if they have one. None for anything else."""
     series = as_column(values)
     if is_frame(series) or index_of(series) is None or list(series.index) == list(range(len(series))):
         return None
@@ -75,7 +77,10 @@ def _declared_labels(values: Any) -> list[Hashable] | None:
 
 
 def _with_tables_paired(by_estimate: dict[str, Any], df: Any) -> tuple[dict[str, Any], Any]:
-    """What has labels becomes a mapping. In a batch its entries may be series, which are put in one order with df."""
+    """Turn each labelled argument into a mapping from the estimates' labels.
+
+    In a batch the entries may be series, indexed by the tables. Those are put in one order, together with df.
+    """
     given = {name: entries(as_column(each)) if is_labelled(each) else each for name, each in by_estimate.items()}
     places = [
         (name, label)
@@ -92,7 +97,7 @@ def _with_tables_paired(by_estimate: dict[str, Any], df: Any) -> tuple[dict[str,
 
 
 def _read_values(values: Any) -> tuple[list[Hashable] | None, Floats]:
-    """Their own labels, if they have any, and the values shaped (..., estimates)."""
+    """The values' own labels, if they have any, and the values shaped (..., estimates)."""
     own = list(values) if isinstance(values, dict) else None
     values = values if own is None else list(values.values())
     shape = shape_of(values)
@@ -120,7 +125,7 @@ def _names_from(columns: list[Hashable], labels: Any, k: int) -> tuple[tuple[Has
 
 
 def _submatrix(frame: Any, keys: list[Hashable]) -> Floats:
-    """Its rows and columns with these labels. Rows that have only numbers are in the order of the columns."""
+    """A frame's rows and columns with these labels. Rows that have only numbers are in the order of the columns."""
     columns, index = entries(frame), index_of(frame)
     numbered = index is None or (list(index) == list(range(len(columns))) and set(index) != columns.keys())
     places = {label: at for at, label in enumerate(columns if numbered else index)}
@@ -142,7 +147,7 @@ def _in_order(name: str, given: Any, labels: list[Hashable] | None) -> Any:
 
 
 def _read_cov(cov: Any, batch_shape: tuple[int, ...], k: int) -> Floats:
-    """(1 or tables, k, k)."""
+    """The checked and symmetrised covariance, shaped (1 or tables, k, k)."""
     if shape_of(cov)[-2:] != (k, k):
         raise ValueError(
             f"cov must be shaped {(k, k)} for {k} values, not {shape_of(cov)}; "
@@ -156,7 +161,7 @@ def _read_cov(cov: Any, batch_shape: tuple[int, ...], k: int) -> Floats:
 
 
 def read_df(df: Any, batch_shape: tuple[int, ...], each: int = 1) -> Floats:
-    """(1 or tables, each)."""
+    """The checked degrees of freedom, shaped (1 or tables, each), where a table has `each` of them."""
     if df is None:
         raise ValueError("df must be the error degrees of freedom, or np.inf for z tests, not None")
     array = checks.floats("df", df)

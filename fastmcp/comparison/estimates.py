@@ -42,6 +42,16 @@ class Estimates(Named, Result):
     labels
         Names for the estimates, or their own names in another order.
 
+    Attributes
+    ----------
+    labels, values, se
+        Each estimate's name, value and standard error. What a model cannot estimate is NaN.
+    cov, df
+        The covariance of the values, and its degrees of freedom.
+    response, by, levels
+        The name of what was measured. For marginal means, also the factors that split them into families, and the
+        levels of those, which run along the last axis of the batch.
+
     Examples
     --------
     >>> import fastmcp as fm
@@ -153,6 +163,7 @@ class Estimates(Named, Result):
         naming: Naming = UNNAMED,
         sizes: Floats | None = None,
     ) -> "Estimates":
+        """Wrap families that are already checked, without the public constructor."""
         made = object.__new__(Estimates)
         vars(made).update(labels=labels, _families=tuple(families), _batch_shape=batch_shape, _naming=naming)
         vars(made).update(_solutions={}, _sizes=sizes, _mse=None, _mse_df=np.nan)
@@ -160,7 +171,7 @@ class Estimates(Named, Result):
 
     @cached_property
     def values(self) -> Floats:
-        """(..., estimates). NaN where one cannot be estimated."""
+        """The estimates, shaped (..., estimates). NaN where one cannot be estimated."""
         return self._joined([family.estimates.values for family in self._families])
 
     @cached_property
@@ -169,7 +180,7 @@ class Estimates(Named, Result):
 
     @cached_property
     def df(self) -> Any:
-        """One number, or else one for each table. Separate errors have one each."""
+        """The degrees of freedom: one number, one for each table or, with separate errors, one for each value."""
         df = self._families[0].estimates.df
         if df.shape[1] > 1:
             return self._joined([df])
@@ -177,7 +188,7 @@ class Estimates(Named, Result):
 
     @cached_property
     def cov(self) -> Floats:
-        """(..., estimates, estimates)."""
+        """The covariance, shaped (..., estimates, estimates)."""
         k, covs = len(self.labels), [family.estimates.covariance() for family in self._families]
         shape = max(map(len, covs)), len(covs), k, k
         memory.require("cov", 8 * math.prod(shape))
@@ -188,13 +199,14 @@ class Estimates(Named, Result):
         return frozen(np.broadcast_to(out, (tables, *shape[1:])).reshape(*self._batch_shape, k, k))
 
     def _joined(self, by_family: list[Floats]) -> Floats:
+        """The families' arrays as one, shaped (..., estimates), with NaN for what they leave out."""
         out = np.full((self._families[0].estimates.tables, len(by_family), len(self.labels)), np.nan)
         for level, (family, entries_of_family) in enumerate(zip(self._families, by_family, strict=True)):
             out[:, level, family.kept] = entries_of_family
         return frozen(out.reshape(*self._batch_shape, len(self.labels)))
 
     def _half_widths(self, alpha: float) -> Floats:
-        """Of each value's own interval."""
+        """The half-width of each value's own interval."""
         return half_widths(self._joined([t_quantile(alpha, each.df, 2) for _, each in self._families]), self.se)
 
     def _estimable(self, level: int, weights: Floats) -> tuple[Ints, Family]:
@@ -210,6 +222,7 @@ class Estimates(Named, Result):
         return any(solution.aliasing.has_cancelling_pair() for solution in self._solutions.values())
 
     def _missing(self) -> list[str]:
+        """The names of what cannot be estimated."""
         return [
             f"{label} at {self._naming.heading(level)}" if self.by else str(label)
             for level, family in enumerate(self._families)
@@ -223,10 +236,9 @@ class Estimates(Named, Result):
         return self._naming.listed(self._batch_shape, "group", self.labels, columns)
 
     def _report(self) -> Report:
-        subject, table = self._naming.subject(), self._table()
-        title = f"Estimates{subject and f' of {subject}'}, with {1 - _ALPHA:.0%} intervals"
+        title = f"Estimates{self._naming.subject('of')}, with {1 - _ALPHA:.0%} intervals"
         shown = ~np.isnan(self.values.ravel())
-        rows = {name: np.asarray(column)[shown] for name, column in table.items()}
+        rows = {name: np.asarray(column)[shown] for name, column in self._table().items()}
         return [title, rows, *missing_note(self._missing()), *self._naming.notes]
 
 

@@ -33,9 +33,11 @@ class Solution(NamedTuple):
     aliasing: Aliasing
 
     def estimable(self, weights: Floats) -> Ints:
+        """The rows of (contrasts, labels) weights that do not depend on the arbitrary numbers."""
         rows = Family(self.defined, self.estimates).estimable(weights)
         return rows[self.aliasing.of_contrasts(weights[np.ix_(rows, self.defined)]).estimable]
 
     def family_under(self, weights: Floats) -> Family:
+        """The estimates that these weights touch."""
         used = np.flatnonzero(weights[:, self.defined].any(axis=0))
         return Family(self.defined[used], self.estimates.among(used))

@@ -28,6 +28,7 @@ def _alphabet() -> Iterator[str]:
 
 
 def _lowest(members: int) -> int:
+    """The position of the lowest bit that is set."""
     return (members & -members).bit_length() - 1
 
 
@@ -40,14 +41,15 @@ def compact_letters(means: Floats, reject: Flags, most_for_a_group: int = MOST_L
     order = np.argsort(-means, kind="stable")
     rows = np.packbits(~reject[np.ix_(order, order)], axis=1, bitorder="little")
     alike = [int.from_bytes(row.tobytes(), "little") for row in rows]
-    unlettered = alike.copy()
+    unlettered = alike.copy()  # for each group, those like it with which it shares no letter yet
     letters = [""] * len(alike)
     alphabet = itertools.islice(_alphabet(), MOST_LETTERS)
     positions = order.tolist()
     for first in range(len(alike)):
         while unlettered[first]:
             check_stop()
-            second = _lowest(unlettered[first] & ~(1 << first) or unlettered[first])
+            partners = unlettered[first] & ~(1 << first)
+            second = _lowest(partners) if partners else first  # a group that is like no other has its own letter
             candidates, members, chosen = alike[first] & alike[second], [], 0
             while candidates:
                 members.append(_lowest(candidates))

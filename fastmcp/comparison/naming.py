@@ -16,7 +16,10 @@ _MOST_PRINTED_LEVELS = 100
 
 @dataclass(frozen=True)
 class Naming:
-    """With `by`, the last axis of a batch runs over `levels`. Those are tuples if `by` has several names."""
+    """The names around a result's numbers, and the tables and headings that show them.
+
+    With `by`, the last axis of a batch runs over `levels`. Those are tuples if `by` has several names.
+    """
 
     response: Hashable = None
     factor: Hashable = None
@@ -40,17 +43,20 @@ class Naming:
         for level, report in zip(range(_MOST_PRINTED_LEVELS), reports, strict=False):
             lines += ["", f"{self.heading(level)}:", *report] if self.by else report
         hidden = len(self.levels) - _MOST_PRINTED_LEVELS
-        return [*lines, *([f"... {hidden:,} more levels in to_frame()"] if hidden > 0 else []), *self.notes]
+        if hidden > 0:
+            lines.append(f"... {hidden:,} more levels in to_frame()")
+        return [*lines, *self.notes]
 
     def note_on_families(self) -> str:
         return f"Each level of {' and '.join(map(str, self.by))} is a family of its own." if self.by else ""
 
-    def subject(self) -> str:
-        """Such as "breaks by tension", as far as that is known."""
-        return " by ".join(str(name) for name in (self.response, self.factor) if name is not None)
+    def subject(self, preposition: str) -> str:
+        """Words to follow a title, such as " for breaks by tension", as far as those names are known."""
+        names = [str(name) for name in (self.response, self.factor) if name is not None]
+        return f" {preposition} {' by '.join(names)}" if names else ""
 
     def keyed(self, batch_shape: tuple[int, ...], tables: Ints, columns: Table) -> Table:
-        """The columns, after those that place each row's entry of `tables` in the flattened batch."""
+        """Put columns in front that name each row's table and level. `tables` holds its place in the flat batch."""
         table, level = np.divmod(tables, len(self.levels) or 1)
         keys: dict[str, Any] = {"table": table} if self.outer_shape(batch_shape) else {}
         if self.tables:
@@ -88,12 +94,12 @@ class Named:
 
     @property
     def levels(self) -> tuple[Hashable, ...]:
-        """Those of `by`, along the last axis of the batch. With several factors, each is a tuple."""
+        """The levels of `by`, along the last axis of the batch. With several factors, each is a tuple."""
         return self._naming.levels
 
 
 def settings(by: tuple[Hashable, ...], level: Hashable) -> list[str]:
-    """Such as "wool = A", for each factor."""
+    """The text of a level for each factor, such as "wool = A"."""
     return [f"{name} = {label}" for name, label in zip(by, _labels(by, level), strict=True)]
 
 
@@ -109,5 +115,5 @@ def _free_name(name: Any, taken: Any) -> Any:
 
 
 def missing_note(labels: Any) -> list[str]:
-    """A line of a report, if there are any labels."""
+    """The line of a report that names what cannot be estimated, if there is any."""
     return [f"Not estimable: {', '.join(map(str, labels))}."] if len(labels) else []

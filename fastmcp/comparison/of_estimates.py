@@ -75,7 +75,7 @@ def require_errors(source: Estimates) -> None:
 def _compare_family(
     source: Estimates, family: Family, procedure: Procedure, everything: Pairs, alpha: float, n_jobs: int
 ) -> Comparison | None:
-    """None if no hypothesis is left."""
+    """The comparison of one family's estimable means, or None if no hypothesis is left among them."""
     if (hypotheses := _among(everything, family.kept)) is None:
         return None
     estimates, adjustment, caveat = family.estimates, read_adjustment(procedure.adjustment()), ""
@@ -110,7 +110,7 @@ def _compare_family(
 
 
 def for_any_covariance(adjustment: Adjustment, tests: Tests, name: str) -> tuple[Adjustment, str]:
-    """What serves estimates that do not differ as independent means do, and the report's caveat."""
+    """The adjustment's form for estimates that do not differ as independent means do, and the report's caveat."""
     adjustment, separate = adjustment._for_any_covariance(tests), tests.estimates.df.shape[1] > 1
     if lacking := adjustment._lacks(tests):
         fault = "have separate errors" if separate else "do not differ as independent means do"
@@ -142,7 +142,10 @@ def _matrices(name: str, blank: Any = np.nan) -> Any:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class _OfEstimates(Comparison):
-    """Its `_estimates` and `_adjustment` are the first part's, and tell only what kind of comparison it is."""
+    """The comparisons of all the families, joined into one result.
+
+    Its `_estimates` and `_adjustment` are the first part's, and tell only what kind of comparison it is.
+    """
 
     _source: Estimates
     _parts: tuple[Comparison | None, ...]  # for each family; each has a flat batch
@@ -165,7 +168,7 @@ class _OfEstimates(Comparison):
 
     @property
     def sizes(self) -> NDArray[Any]:
-        """NaN unless a model gave them."""
+        """The number of rows behind each mean. NaN unless a model gave them."""
         sizes = self._source._sizes
         if sizes is None:
             return np.broadcast_to(np.nan, self.means.shape)
@@ -185,21 +188,26 @@ class _OfEstimates(Comparison):
 
     @cached_property
     def letters(self) -> Mapping[Hashable, Any]:
-        """A mean that cannot be estimated has none."""
+        """Each label's letters, within its family. A mean that cannot be estimated has none."""
         letters = self._joined(lambda part: np.stack(list(part.letters.values()), axis=1).astype(object), 1, "")
-        letters = np.where((letters == "") & ~np.isnan(self.means), "a", letters).astype(str)  # with none to compare
+        is_alone = (letters == "") & ~np.isnan(self.means)  # its family has no other mean to compare it with
+        letters = np.where(is_alone, "a", letters).astype(str)
         columns = np.moveaxis(frozen(letters), -1, 0) if self._batch_shape else letters.tolist()
         return Labelled(zip(self.labels, columns, strict=True))
 
     @cached_property
     def distance_to_best(self) -> tuple[Floats, Floats]:
-        low, high = (self._joined(lambda part, end=end: part.distance_to_best[end], 1) for end in (0, 1))  # type: ignore[misc]
+        low = self._joined(lambda part: part.distance_to_best[0], 1)
+        high = self._joined(lambda part: part.distance_to_best[1], 1)
         return low, high
 
     def _joined(
         self, of_part: Callable[[Comparison], NDArray[Any]], group_axes: int, blank: Any = np.nan
     ) -> NDArray[Any]:
-        """The parts' arrays, which have so many axes of groups after that of tables, in the shape of the whole."""
+        """An array of each part, joined in the shape of the whole, with `blank` for what no part has.
+
+        A part's array has an axis of tables, and then `group_axes` axes of groups.
+        """
         k, families = len(self.labels), self._source._families
         shape = (*self._batch_shape, *[k] * group_axes)
         if len(families) == 1 and len(families[0].kept) == k and self._parts[0]:
@@ -237,7 +245,7 @@ class _OfEstimates(Comparison):
 
     @property
     def _caveat_on_means(self) -> str:
-        """None, as all its caveats are on the procedure."""
+        """Nothing, as all its caveats are on the procedure."""
         return ""
 
     @property
@@ -253,19 +261,18 @@ class _OfEstimates(Comparison):
         return replace(part.omnibus, name=WALD) if part.omnibus.name == "ANOVA" else part.omnibus
 
     def _report(self) -> Report:
-        subject = self._naming.subject()
-        heading = f"{self.title}{subject and f' for {subject}'}, alpha = {self.alpha:g}"
+        heading = f"{self.title}{self._naming.subject('for')}, alpha = {self.alpha:g}"
         notes = [self._controls, self._naming.note_on_families(), self._caveat]
         levels = map(self._of_level, range(len(self._parts)))
         return [heading, *filter(None, notes), *self._naming.sections(self._batch_shape, levels)]
 
     def _of_level(self, level: int) -> Report:
-        part, kept, labels = self._parts[level], self._source._families[level].kept, label_array(self.labels)
+        kept, labels = self._source._families[level].kept, label_array(self.labels)
         at: Any = (*np.unravel_index(level, self._batch_shape), kept)
         sizes = {} if self._source._sizes is None else {"n": self.sizes[at]}
         groups: dict[str, Any] = {"group": labels[kept], **sizes, "mean": self.means[at], "se": self.se[at]}
         missing = missing_note(np.delete(labels, kept))
-        if part is None:
+        if (part := self._parts[level]) is None:
             return [*missing, "Nothing can be compared.", *([groups] if len(kept) else [])]
         first = part._first_table()
         return [*missing, *first._findings(groups, self._omnibus_of(first))]

@@ -24,18 +24,18 @@ class SortedText(NamedTuple):
         return self.levels[0] == self.first_in_data
 
 
-def warn_of_order(factors: Iterable[SortedText], user: str) -> None:
-    """`user` names what takes the levels as rising doses."""
+def warn_of_order(factors: Iterable[SortedText], dependent: str) -> None:
+    """Warn that `dependent`, which names a test or some contrasts, takes sorted words as rising doses."""
     for factor in factors:
         if len(factor.levels) > 2 or not factor.starts_as_data_do:
             checks.warn(
-                f"the order of the levels matters to {user}, but those of {factor.name!r} are only sorted as text: "
-                f"{listed(factor.levels)}; give their order with {factor.remedy}"
+                f"the order of the levels matters to {dependent}, but those of {factor.name!r} are only sorted as "
+                f"text: {listed(factor.levels)}; give their order with {factor.remedy}"
             )
 
 
 def warn_of_default_control(factors: Iterable[SortedText]) -> None:
-    """On observations, `compare` takes the first group that they have, so the two defaults can differ."""
+    """Warn where the first level is not the data's first group, which `compare` would take as the control."""
     for factor in factors:
         if not factor.starts_as_data_do:
             data = "" if factor.first_in_data is None else f", and the data start with {factor.first_in_data!r}"

@@ -88,7 +88,7 @@ class Procedure:
         """Raise ValueError if the caller chose an adjustment that does not suit the tests."""
 
     def _stated_options(self) -> dict[str, Any]:
-        """Those that its name in a study spells out."""
+        """The options that its name in a study spells out."""
         return {name: getattr(self, name) for name in options_of(type(self))}
 
     @property
@@ -117,7 +117,7 @@ Method = str | Procedure
 
 
 def read_procedure(method: Method, **options: Any) -> Procedure:
-    """The options that `compare` spells out keep their defaults if they are None."""
+    """The procedure, with its options set. Those in the signature of `compare` keep their defaults if they are None."""
     if isinstance(method, type) and issubclass(method, Procedure):
         raise ValueError(f"method must be a name or an instance, so give {method.__name__}() and not the class")
     procedure = method if isinstance(method, Procedure) else PROCEDURES.lookup(method)()
@@ -139,6 +139,7 @@ def options_of(kind: type[Procedure]) -> list[str]:
 
 
 def apply(procedure: Procedure, layout: Layout, alpha: float, n_jobs: int | None) -> Comparison:
+    """Run a procedure on data."""
     procedure.check(layout)
     if not is_built_in(type(procedure).estimate):
         layout = layout.for_users_code(procedure._name)
@@ -151,7 +152,7 @@ def apply(procedure: Procedure, layout: Layout, alpha: float, n_jobs: int | None
 def conclude(
     procedure: Procedure, layout: Layout, estimates: Estimates, alpha: float, n_jobs: int | None
 ) -> Comparison:
-    """From the procedure's estimates, and the layout's design."""
+    """The comparison of estimates that the procedure has made. It reads the layout's design, but not its values."""
     if isinstance(estimates, public.Estimates):  # as a procedure from outside returns them
         estimates = estimates._families[0].estimates
     hypotheses, adjustment = procedure.hypotheses(layout), read_adjustment(procedure.adjustment())
@@ -182,7 +183,7 @@ def conclude(
 def require_agreement(
     procedure: Procedure, layout: Layout, estimates: Any, hypotheses: Any, adjustment: Adjustment, alpha: float
 ) -> None:
-    """The three choices of a procedure from outside must fit the data and each other."""
+    """Raise ValueError unless the three choices of a user's procedure fit the data and each other."""
     name = procedure._name
     if (own := getattr(procedure, "alpha", None)) not in (None, alpha):
         raise ValueError(f"{name} has its own alpha of {own}, but the comparison is at {alpha}; give both the same")

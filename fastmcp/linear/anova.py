@@ -19,7 +19,25 @@ from fastmcp.linear.responses import Responses
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AnovaTable(Result):
-    """An F test of each term. The arrays but `df` are shaped (..., terms), and are NaN for a term with no df."""
+    """The result of `LinearModel.anova`: an F test of each term.
+
+    The terms' arrays, except `df`, are shaped (..., terms), and are NaN for a term with no degrees of freedom.
+
+    Attributes
+    ----------
+    terms, df
+        Each term's name and degrees of freedom.
+    sum_sq, mean_sq
+        Its sum of squares, and that over its degrees of freedom.
+    statistic, pvalue
+        Its F statistic, which is Wald's under a sandwich covariance, and the p-value.
+    partial_eta_sq, eta_sq, partial_omega_sq
+        Its effect sizes.
+    mse, mse_df
+        The mean square error and its degrees of freedom.
+    type, response
+        The type of the tests, and the name of the response.
+    """
 
     type: int
     terms: tuple[str, ...]
@@ -28,7 +46,7 @@ class AnovaTable(Result):
     _roots: Floats  # of the sums of squares, (responses, terms)
     _root_f: Floats
     _sd: Floats  # (responses, 1)
-    _root_total: Floats  # (responses, 1)
+    _root_total: Floats  # of the total sum of squares, (responses, 1)
     _rows: int
     _responses: Responses
     _notes: tuple[str, ...]
@@ -76,7 +94,7 @@ class AnovaTable(Result):
         return self._responses.shaped(np.where(self.df > 0, values, np.nan))
 
     def _columns(self, responses: slice) -> dict[str, Floats]:
-        """Each is (responses, terms + 1), and ends with the residual."""
+        """The columns of the table, each shaped (responses, terms + 1) and ending with the residual."""
         mse = _squared(self._sd[responses])
         residual = {"sum_sq": mse * self.mse_df, "mean_sq": mse}
         columns = {"df": np.append(self.df, self.mse_df)[None]}
@@ -102,14 +120,26 @@ def anova_table(fit: Fit, type: int, responses: Responses) -> AnovaTable:
         roots[:, [at]] = norm(_tested(fit, hypotheses[at].rows))
         root_f[:, [at]] = ratio(_root_wald(fit, hypotheses[at]) if fit.is_robust else roots[:, [at]], fit.sd)
     root_f /= np.sqrt(np.maximum(df, 1))
-    terms = tuple(own.term for own in hypotheses)
-    notes = (*_notes(fit, type, hypotheses), *fit.notes())
-    root_total, rows = np.hypot(fit.root_explained, fit.root_residual), len(fit.design.rows)
-    return AnovaTable(int(type), terms, df, fit.design.df, roots, root_f, fit.sd, root_total, rows, responses, notes)
+    return AnovaTable(
+        type=int(type),
+        terms=tuple(own.term for own in hypotheses),
+        df=df,
+        mse_df=fit.design.df,
+        _roots=roots,
+        _root_f=root_f,
+        _sd=fit.sd,
+        _root_total=np.hypot(fit.root_explained, fit.root_residual),
+        _rows=len(fit.design.rows),
+        _responses=responses,
+        _notes=(*_notes(fit, type, hypotheses), *fit.notes()),
+    )
 
 
 def _tested(fit: Fit, rows: Floats) -> Floats:
-    """(responses, rows). The origin counts only where a term stands in for the intercept, as in y ~ 0 + a."""
+    """The values of a hypothesis' rows, shaped (responses, rows).
+
+    The fit's origin counts only where a term stands in for the intercept, as in y ~ 0 + a.
+    """
     values: Floats = fit.effects @ rows.T
     design = fit.design
     if design.constant is None or () in design.terms:
@@ -156,4 +186,6 @@ def _squared(values: Floats) -> Floats:
 
 
 def _figure(value: float) -> Figure:
-    return Figure("" if np.isnan(value) else value if isinstance(value, np.integer) else f"{value:.5g}")
+    if np.isnan(value):
+        return Figure("")
+    return Figure(value if isinstance(value, np.integer) else f"{value:.5g}")

@@ -22,11 +22,13 @@ class Cells(NamedTuple):
         return Cells({name: codes[rows] for name, codes in self.codes.items()}, self.weights[rows])
 
     def margin(self, names: Iterable[str]) -> "Cells":
+        """The combinations of these variables alone, with the weights summed over the others."""
         kept = Cells({name: self.codes[name] for name in names if name in self.codes}, self.weights)
         numbers, first = combinations(kept.codes.values(), len(self.weights))
         return Cells(kept.rows(first).codes, np.bincount(numbers, self.weights).astype(np.float64))
 
     def crossed(self, other: "Cells") -> "Cells":
+        """Every row with every row of a table of other variables, weighted by the product of their weights."""
         own, others = len(self.weights), len(other.weights)
         checks.count("the number of combinations to average over", own * others, least=0, most=_MOST_POINTS)
         left, right = self.rows(np.arange(own).repeat(others)), other.rows(np.tile(np.arange(others), own))

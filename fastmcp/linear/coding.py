@@ -53,7 +53,8 @@ class Block(NamedTuple):
             return values
         if predictor.contrasts is not None and predictor not in self.whole:
             return predictor.contrasts.take(values, axis=0)
-        return indicators(values, len(predictor.factor.levels))[:, predictor not in self.whole :]
+        columns = indicators(values, len(predictor.factor.levels))
+        return columns if predictor in self.whole else columns[:, 1:]
 
 
 def indicators(codes: Ints, levels: int) -> Floats:
@@ -61,6 +62,7 @@ def indicators(codes: Ints, levels: int) -> Floats:
 
 
 def products(parts: Iterable[Floats], rows: int) -> Floats:
+    """Every product of one column from each part, with the first part's changing fastest."""
     columns = np.ones((rows, 1))
     for part in parts:
         columns = (part[:, :, None] * columns[:, None, :]).reshape(rows, -1)
@@ -68,7 +70,7 @@ def products(parts: Iterable[Floats], rows: int) -> Floats:
 
 
 def effects_of(term: Product) -> list[Effect]:
-    """The lowest first."""
+    """The effects that a term spans: its covariates with each subset of its factors, the smallest first."""
     factors = [each for each in term if each.factor]
     covariates = frozenset(term).difference(factors)
     return [
@@ -77,7 +79,7 @@ def effects_of(term: Product) -> list[Effect]:
 
 
 def blocks_of(terms: Sequence[Product]) -> list[list[Block]]:
-    """Each term's."""
+    """The blocks of columns of each term."""
     taken: set[Effect] = set()
     blocks: list[list[Block]] = []
     width = 0
@@ -98,7 +100,10 @@ def _require_width(columns: int) -> None:
 
 
 def _merged(term: Product, effects: list[Effect]) -> list[Block]:
-    """An effect and its product with a factor's contrasts make its product with that factor's indicators."""
+    """The fewest blocks for a term's effects.
+
+    An effect and its product with a factor's contrasts together span its product with that factor's indicators.
+    """
     wholes: dict[Effect, Effect] = dict.fromkeys(effects, frozenset())
     for factor in (each for each in term if each.factor):
         for effect in [own for own in wholes if factor in own]:
@@ -117,12 +122,12 @@ class Scaling:
     @classmethod
     def of(cls, terms: Sequence[Product]) -> Self:
         present = set(map(frozenset, terms))
-        pinned = {each for term in present for each in term if term - {each} not in present}
+        pinned = {each for term in present for each in term if term - {each} not in present}  # as x in y ~ 0 + x
         shifts, units = {}, {}
         for each in dict.fromkeys(each for term in terms for each in term if not each.factor):
             shifts[each] = np.zeros(len(each.suffixes)) if each in pinned else mean_of(each.numbers)
             spread = np.abs(each.numbers / 2 - shifts[each] / 2).max(0)
-            units[each] = np.ldexp(1.0, np.frexp(np.where(spread > 0, spread, shifts[each]))[1])
+            units[each] = np.ldexp(1.0, np.frexp(np.where(spread > 0, spread, shifts[each]))[1])  # a power of 2
         return cls(shifts, units)
 
     def applied(self, predictor: Predictor, values: NDArray[Any]) -> NDArray[Any]:

@@ -18,12 +18,15 @@ from fastmcp.linear.formula import Formula, columns_of, term_name
 from fastmcp.linear.nesting import combinations
 from fastmcp.linear.predictors import Points, Predictor, declared_levels, evaluate
 from fastmcp.linear.reading import Data, read_data
-from fastmcp.linear.variables import Factor, Variable, may_be_codes, read_variable
+from fastmcp.linear.variables import Factor, Variable, are_likely_codes, read_variable
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Its matrix has scaled covariates, and rows times the roots of their weights."""
+    """The terms of a model, with their values on the data, and the factorisation of its matrix.
+
+    That matrix has scaled covariates, and each row times the root of its weight.
+    """
 
     formula: Formula
     rows: Ints  # their places in the frame
@@ -36,7 +39,7 @@ class Design:
 
     @classmethod
     def of(cls, formula: str, frame: Any, weights: Any = None, nan_policy: str = "raise") -> Self:
-        """The formula's left side, if it has one, is not looked for."""
+        """The design of a formula's right side. The frame need not hold any response."""
         return cls.on(read_data(formula, frame, weights=weights, nan_policy=nan_policy, with_response=False))
 
     @classmethod
@@ -59,16 +62,18 @@ class Design:
     def possible_codes(self) -> dict[str, bool]:
         """The covariates that have a few whole numbers, and whether those very likely stand for levels."""
         plain = [each.name for each in self.formula.predictors if each.is_column]
-        found = {name: may_be_codes(name, own) for name in plain if not isinstance(own := self.variables[name], Factor)}
-        return {name: likely for name, (count, likely) in found.items() if count}
+        covariates = {name: own for name in plain if not isinstance(own := self.variables[name], Factor)}
+        likely = {name: are_likely_codes(name, values) for name, values in covariates.items()}
+        return {name: verdict for name, verdict in likely.items() if verdict is not None}
 
     def doubts(self) -> Iterator[str]:
         """Signs that the model is not the one that was meant."""
-        for name in (name for name, likely in self.possible_codes.items() if likely):
-            yield (
-                f"{name!r} holds numbers, so it is fitted as a covariate with one slope; write C({name}) if they "
-                f"stand for levels, or I({name}) if the slope is meant"
-            )
+        for name, likely in self.possible_codes.items():
+            if likely:
+                yield (
+                    f"{name!r} holds numbers, so it is fitted as a covariate with one slope; write C({name}) if they "
+                    f"stand for levels, or I({name}) if the slope is meant"
+                )
         is_transformed = any(not (each.factor or each.expression.is_column) for term in self.terms for each in term)
         blurred = [
             at for at in self.column_terms[self.factorisation.blurred] if not any(x.factor for x in self.terms[at])
@@ -126,12 +131,12 @@ class Design:
 
     @property
     def df(self) -> int:
-        """Of the error."""
+        """The degrees of freedom of the error."""
         return len(self.rows) - self.factorisation.rank
 
     @property
     def _constant_term(self) -> int | None:
-        """The first that spans a constant: the intercept, or else a term of factors alone."""
+        """The first term that spans a constant: the intercept, or else a term of factors alone."""
         return next((at for at, own in enumerate(self.terms) if all(each.factor for each in own)), None)
 
     @cached_property
@@ -148,6 +153,7 @@ class Design:
         return [columns_of(term) for term in self.formula.terms]
 
     def columns_at(self, term: int, points: Points, count: int) -> Floats:
+        """A term's scaled columns at `count` new points."""
         values = {each: self.scaling.applied(each, each.at(points)) for each in self.terms[term]}
         parts = [block.columns(values.__getitem__, count) for block in self.blocks[term]]
         return np.hstack([np.empty((count, 0)), *parts])
@@ -171,10 +177,10 @@ class Design:
         columns = [products(parts(block), rows) for block in blocks]
         owners = np.arange(len(blocks)).repeat([own.shape[1] for own in columns])
         moved = coefficients.copy()
+        # By the covariates that remain: the columns that must move there, and the coefficients that they have.
         moves: dict[frozenset[Predictor], list[tuple[Floats, Floats]]] = {}
         for at, block in enumerate(blocks):
-            shifted = [each for each in block.predictors if not each.factor and self.scaling.shifts[each].any()]
-            for some in (some for count in range(len(shifted)) for some in itertools.combinations(shifted, count + 1)):
+            for some in self._shifted_subsets(block):
                 lower = [
                     np.broadcast_to(-self.scaling.shifts[each] / self.scaling.units[each], part.shape)
                     if each in some
@@ -190,9 +196,15 @@ class Design:
             moved[np.isin(owners, takers)] += linalg.lstsq(taking, given, cond=1e-12)[0] @ sources
         return moved
 
+    def _shifted_subsets(self, block: Block) -> Iterator[tuple[Predictor, ...]]:
+        """Each non-empty subset of the block's shifted covariates."""
+        shifted = [each for each in block.predictors if not each.factor and self.scaling.shifts[each].any()]
+        for count in range(1, len(shifted) + 1):
+            yield from itertools.combinations(shifted, count)
+
     @cached_property
     def coefficients(self) -> tuple[Floats, Aliasing]:
-        """Those of the user's own columns, as (columns, rank) weights on the effects, and which are arbitrary."""
+        """The coefficients of the unscaled columns, as (columns, rank) weights on the effects, and their aliasing."""
         own, blocks = self.factorisation, self.all_blocks
         # One solution, and beside it the directions in which the coefficients can move without changing the fit.
         solutions = np.zeros((len(self.column_terms), len(self.column_terms)))
@@ -208,7 +220,7 @@ class Design:
 
     @cached_property
     def constant_coefficients(self) -> Floats:
-        """Those of a response that is 1 in every row, or 0 if `constant` is None."""
+        """The coefficients of a response that is 1 in every row, or 0 if `constant` is None."""
         if self.constant is None:
             return np.zeros(len(self.column_terms))
         if () in self.terms:

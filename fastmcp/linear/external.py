@@ -13,7 +13,7 @@ from fastmcp.inference.aliasing import Aliasing
 from fastmcp.linear.factorisation import Factorisation
 from fastmcp.linear.formula import read_expression
 from fastmcp.linear.predictors import Points, require_rowwise
-from fastmcp.linear.variables import Factor, names_in, read_variable, take
+from fastmcp.linear.variables import Factor, Variable, names_in, read_variable, take
 
 # Models with one linear predictor, and their subclasses. A zero-inflated or multinomial model has several.
 _MODELS = frozenset(
@@ -55,19 +55,26 @@ class ExternalFit:
         require_rowwise("the fit's formula", self._coded(frame.iloc[rows]), exog)
         rows, self._exog, self.weights = rows[weights > 0], exog[weights > 0], weights[weights > 0]
         self._frame = frame.iloc[rows].reset_index(drop=True)
-        declared = {factor for _, factor in used.values()}
-        self.variables = {name: read_variable(name, frame[name], rows, name in declared) for name in frame}
-        for code, (_, name) in used.items():
-            if name and isinstance(factor := self.variables.get(name), Factor) and re.search(r"\blevels\s*=", code):
-                self.variables[name] = factor.in_order(self._categories(code))
+        self.variables = self._read_variables(frame, rows, {code: factor for code, (_, factor) in used.items()})
         if not weights.all() and self._estimates_scale_from_all_rows:
             checks.warn(
                 "statsmodels counts rows with a weight of 0 in its error df, so this fit's standard errors are too "
                 "small; drop those rows, and fit again"
             )
 
-        self._units = np.ldexp(1.0, np.frexp(np.abs(self._exog).max(0))[1])
-        self._factorisation = Factorisation.of(self._exog / self._units, 0 * self._units, np.sqrt(len(rows)))
+        self._units = np.ldexp(1.0, np.frexp(np.abs(self._exog).max(0))[1])  # powers of 2, which divide exactly
+        self._factorisation = Factorisation.of(self._exog / self._units, np.zeros_like(self._units), np.sqrt(len(rows)))
+        self._require_whole_rank()
+
+    def _read_variables(self, frame: Any, rows: Ints, declared: Mapping[str, str | None]) -> dict[str, Variable]:
+        """The frame's columns. `declared` maps each expression's code to the column that it makes a factor, if any."""
+        variables = {name: read_variable(name, frame[name], rows, name in declared.values()) for name in frame}
+        for code, name in declared.items():
+            if name and isinstance(factor := variables.get(name), Factor) and re.search(r"\blevels\s*=", code):
+                variables[name] = factor.in_order(self._categories(code))
+        return variables
+
+    def _require_whole_rank(self) -> None:
         its_rank = getattr(self._model, "rank", None) or getattr(self._model, "df_model", np.inf) + 1
         if its_rank < self._factorisation.rank:
             raise ValueError(
@@ -94,7 +101,7 @@ class ExternalFit:
 
     @property
     def _estimates_scale_from_all_rows(self) -> bool:
-        """Frequency weights are the only ones that statsmodels takes into its error df."""
+        """Whether rows of weight 0 count in the fit's error df. Only frequency weights take them out of it."""
         if "GLM" in self._kinds and "GEE" not in self._kinds:
             return not np.all(self._model.var_weights) and self._results.scale != 1
         return "WLS" in self._kinds
@@ -108,6 +115,7 @@ class ExternalFit:
         return weights
 
     def _coded(self, frame: Any) -> Floats:
+        """The model matrix of a frame, from the fit's own formula engine."""
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.filterwarnings("error", module="formulaic")  # which codes an unknown level as the reference
@@ -163,7 +171,7 @@ class ExternalFit:
 
     @property
     def df(self) -> float:
-        """As in the fit's own tests."""
+        """The error degrees of freedom, as in the fit's own tests: infinite where those are z tests."""
         results = self._results
         df = float(getattr(results, "df_resid_inference", results.df_resid)) if results.use_t else np.inf
         if df < 1:
@@ -176,7 +184,7 @@ class ExternalFit:
 
     @property
     def link(self) -> str | None:
-        """None for the identity."""
+        """The name of the link, or None for the identity."""
         if hasattr(self._model, "family"):
             name = type(self._model.family.link).__name__.lower()
             return None if name == "identity" else name
@@ -192,6 +200,7 @@ class ExternalFit:
 
 
 def _kinds(model: Any) -> list[str]:
+    """The names of the classes of statsmodels that it derives from, found without importing that."""
     return [kind.__name__ for kind in type(model).__mro__ if kind.__module__.startswith("statsmodels.")]
 
 

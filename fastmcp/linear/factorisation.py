@@ -32,7 +32,7 @@ class Factorisation:
 
     @classmethod
     def of(cls, matrix: Floats, offsets: Floats, length: float) -> Self:
-        """`matrix` has entries up to about 1 times weights, whose vector has that `length`.
+        """Factorise a matrix whose entries are at most about 1, times its rows' weights, of which `length` is the norm.
 
         `offsets` are what centring took from each column. The data were rounded before that, so they add to its noise.
         """
@@ -65,7 +65,7 @@ class Factorisation:
         return len(self.kept)
 
     def aliasing(self, functions: Floats) -> Aliasing:
-        """Of (..., columns) weights on the columns."""
+        """How far (..., columns) weights on the columns are from being estimable."""
         own = functions[..., self.kept]
         slack = self.tolerances * np.maximum(np.abs(own) @ np.abs(self.relations), 1)
         return Aliasing(functions[..., self.aliased] - own @ self.relations, slack)
@@ -88,7 +88,7 @@ class Factorisation:
 
 
 def orthonormal(rows: Floats) -> Floats:
-    """Gram and Schmidt's, up to signs, of independent rows."""
+    """Independent rows, made orthonormal in their order as by Gram and Schmidt, up to signs."""
     return _qr(rows.T)[0].T
 
 
@@ -99,7 +99,10 @@ def _qr(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def _inverse_if_independent(triangle: Floats, noise: Floats) -> Floats | None:
-    """The test of `_independent_columns` on all at once: a column of the inverse is (-weights, 1) / remainder."""
+    """The inverse of the triangle, or None unless `_independent_columns` would keep every column.
+
+    It makes that test on all of them at once, since a column of the inverse is (-weights, 1) / remainder.
+    """
     if len(triangle) < len(noise) or (np.abs(np.diag(triangle)) <= noise).any():
         return None
     inverse: Floats = linalg.solve_triangular(triangle, np.eye(len(noise)))
@@ -108,7 +111,7 @@ def _inverse_if_independent(triangle: Floats, noise: Floats) -> Floats | None:
 
 
 def _independent_columns(columns: Floats, noise: Floats) -> list[int]:
-    """Those whose remainder, after the earlier ones, is more than the noise in them all could leave."""
+    """The columns whose remainder, after the earlier ones, is more than the noise in them all could leave."""
     size = min(len(columns), MOST_RANK + 1)
     basis, inverse = np.zeros((size, len(columns))), np.zeros((size, size))
     kept: list[int] = []
@@ -120,7 +123,7 @@ def _independent_columns(columns: Floats, noise: Floats) -> list[int]:
         known = basis[:rank, : at + 1]  # the columns are triangular
         coordinates = known @ column[: at + 1]
         remainder = column[: at + 1] - coordinates @ known
-        remainder -= (known @ remainder) @ known  # twice is enough
+        remainder -= (known @ remainder) @ known  # a second pass restores the orthogonality that rounding lost
         length = np.linalg.norm(remainder)
         weights = inverse[:rank, :rank] @ coordinates
         if length > noise[at] + noise[kept] @ np.abs(weights):

@@ -21,7 +21,10 @@ _FULL_LEVERAGE = 1 - 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Each array has a row for each response. A response is fitted less its `origin`, so an offset costs no digits."""
+    """The least squares fits of some responses on one design. Each array has a row for each response.
+
+    A response is fitted less its `origin`, which is one of its values, so that an offset costs no digits.
+    """
 
     design: Design
     cov: str
@@ -68,12 +71,12 @@ class Fit:
 
     @property
     def root_residual(self) -> Floats:
-        """Of the residual sum of squares, (responses, 1)."""
+        """The root of the residual sum of squares, (responses, 1)."""
         return np.asarray(self.sd * np.sqrt(self.design.df))
 
     @property
     def root_explained(self) -> Floats:
-        """Of the model's sum of squares about the mean, or about 0 if it has no constant."""
+        """The root of the model's sum of squares about the mean, or about 0 if it has no constant."""
         if (constant := self.design.constant) is None:
             return norm(self.effects)
         direction = constant / np.linalg.norm(constant)
@@ -91,7 +94,10 @@ class Fit:
             )
 
     def covariance(self, functions: Floats) -> Floats:
-        """Of (..., m, rank) weights on the effects, over `sd` squared. It is shaped (1 or responses, ..., m, m)."""
+        """The covariance of linear functions of the effects, over `sd` squared.
+
+        `functions` is shaped (..., m, rank), and the result (1 or responses, ..., m, m).
+        """
         if not self.is_robust:
             return (functions @ functions.swapaxes(-1, -2))[None]
         shape = len(self.sd), *functions.shape[:-1], functions.shape[-2]
@@ -102,7 +108,7 @@ class Fit:
         return cov
 
     def standard_errors(self, functions: Floats) -> Floats:
-        """(responses, functions)."""
+        """The standard errors of linear functions of the effects, shaped (responses, functions)."""
         if not self.is_robust:
             return self.sd * norm(functions).T
         return self.sd * np.vstack([norm(root)[..., 0] for _, root in self.sandwich_roots(functions)])

@@ -71,7 +71,7 @@ def columns_of(expressions: Iterable[Expression]) -> list[str]:
 
 
 def parse(text: str, columns: Sequence[str] = ()) -> Formula:
-    """A dot in the formula stands for those `columns` that its left side does not use."""
+    """Expand a formula into its terms. A dot stands for those `columns` that its left side does not use."""
     if not isinstance(text, str):
         raise ValueError(f"the formula must be text such as 'y ~ a * b', not a {type(text).__name__}")
     checks.count("the length of the formula", len(text), least=0, most=MOST_CHARACTERS)
@@ -96,12 +96,14 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
 
 
 def read_expression(code: str) -> Expression:
-    """One that another library's formula held."""
+    """Read one expression of another library's formula."""
     names = _Placeholders()
     return names.expression(names.hide(code))
 
 
 class _Placeholders:
+    """Swaps each column's name for _c0_, _c1_ and so on, and each quoted text for _t0_ and so on, and back."""
+
     def __init__(self) -> None:
         self.columns: dict[str, str] = {}  # column: placeholder
         self.originals: dict[str, str] = {}  # placeholder: column or text
@@ -153,7 +155,7 @@ class _Placeholders:
         return Expression(columns.get(code, self._shown(code)), code, columns, texts)
 
     def _name_codings(self, tree: ast.AST) -> None:
-        """In C(a, Sum), Sum is no column."""
+        """Put back the names of codings, which were taken for columns: in C(a, Sum), Sum is none."""
         for call in ast.walk(tree):
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) == "C":
                 for node in [*call.args[1:], *(keyword.value for keyword in call.keywords)]:
@@ -175,6 +177,7 @@ class _Placeholders:
 
 
 def _tree(text: str, hidden: str) -> Any:
+    """Formulaic's syntax tree of `hidden`, which is the text with its placeholders."""
     parser = checks.optional_module("formulaic.parser", "formula").DefaultFormulaParser()
     errors = checks.optional_module("formulaic.errors", "formula")
     if not hidden.rpartition("~")[2].strip():

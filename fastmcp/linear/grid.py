@@ -106,6 +106,11 @@ def marginal_functions(
 
 
 class _Grid:
+    """The values that each variable takes in some marginal means, and the tables that average over the others.
+
+    A variable is `shown` if the means differ in it: it is in `factors` or `by`, or one of those is nested in it.
+    """
+
     def __init__(self, structure: Structure, factors: Any, by: Any, at: Mapping[str, Any] | None) -> None:
         self.structure = structure
         self.variables = structure.variables
@@ -125,20 +130,25 @@ class _Grid:
 
         self.all_factors = {name: own for name, own in self.variables.items() if isinstance(own, Factor)}
         self.parents = nesting_of(self.all_factors, structure.term_variables)
-        # The means of a nested factor are within its parents, which label them unless its own level tells them.
         self.shown = list(dict.fromkeys([*named, *(own for name in named for own in self.parents.get(name, ()))]))
-        for names in (self.by, self.factors):
-            for name in list(names):
-                for parent in self.parents.get(name, ()):
-                    told = is_determined(self.all_factors[parent], self.all_factors[name])
-                    if parent not in self.by + self.factors and not told:
-                        names.insert(names.index(name), parent)
         self.averaged_factors = [name for name in self.all_factors if name not in self.shown]
+        self._insert_parents(self.by)
+        self._insert_parents(self.factors)
+
+    def _insert_parents(self, names: list[str]) -> None:
+        """A nested factor's means are within its parents, which must label them unless its own level tells those."""
+        for name in list(names):
+            for parent in self.parents.get(name, ()):
+                is_told = is_determined(self.all_factors[parent], self.all_factors[name])
+                if parent not in self.by + self.factors and not is_told:
+                    names.insert(names.index(name), parent)
 
     def _names(self, argument: str, given: Any) -> list[str]:
-        names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+        """The variables that an argument names. C(x) stands for x."""
+        if given is None:
+            return []
         found = []
-        for name in map(str, names):
+        for name in map(str, given if isinstance(given, list | tuple) else [given]):
             declared = name.removeprefix("C(").removesuffix(")").partition(",")[0].strip("`")
             if name not in self.variables and declared not in self.variables:
                 known = ", ".join(map(repr, self.variables)) or "none"
@@ -148,6 +158,7 @@ class _Grid:
         return found
 
     def _values(self, name: str, shown: bool) -> Any:
+        """The codes of a factor's wanted levels, or the values at which a covariate is held."""
         variable = self.variables[name]
         if name in self.at:
             given = self.at[name]
@@ -172,13 +183,14 @@ class _Grid:
         return np.array([mean_of(variable)])
 
     def _points(self, name: str, places: Ints) -> NDArray[Any]:
-        """As the structure takes them: a factor's codes, or a covariate's values."""
+        """Some of a variable's `values`, as the structure takes them: a factor's codes, or a covariate's numbers."""
         values: NDArray[Any] = self.values[name][places]
         if name in self.all_factors and not isinstance(self.structure.variables[name], Factor):
             return self.all_factors[name].decoded(values)
         return values
 
     def _alone(self, name: str) -> Cells:
+        """The table of one variable, with equal weights."""
         count = len(self.values[name])
         return Cells({name: np.arange(count)}, np.full(count, 1.0 if name in self.shown else 1 / count))
 
@@ -210,7 +222,10 @@ class _Grid:
         return tables
 
     def _with_nested(self, table: Cells, name: str) -> Cells:
-        """Each row takes the levels that occur within its parents. If there is none to average over, it weighs NaN."""
+        """The table with a nested factor added: each row is repeated for the levels that occur within its parents.
+
+        A row that has no level to average over gets the weight NaN.
+        """
         nests = self._observed([*self.parents[name], name])  # sorted by the parents
         own, theirs = table.matched(nests, self.parents[name])
         first, counts = np.searchsorted(theirs, own), np.bincount(theirs, minlength=own.max() + 1)[own]
@@ -233,12 +248,13 @@ class _Grid:
         return [joint, *(self._alone(name) for name in self.variables if name not in joint.codes)]
 
     def means(self) -> Cells:
+        """The combinations of the shown variables, one for each marginal mean."""
         tables = self.equal_tables(self.shown)
         checks.count("the number of marginal means", math.prod(len(own.weights) for own in tables), most=MOST_MEANS)
         return crossed(tables).margin([*self.by, *self.factors, *self.shown])
 
     def averaged(self, term: int, tables: list[Cells], means: Cells) -> Floats:
-        """The term's columns for each mean."""
+        """The term's columns, averaged for each mean. They are NaN for a mean that has nothing to average."""
         names = self.structure.term_variables[term]
         own = crossed(table.margin([*names, *self.shown]) for table in tables if table.codes.keys() & names)
         count = len(own.weights)
@@ -258,7 +274,7 @@ class _Grid:
         return places, tuple(own[0] if len(names) == 1 else own for own in labels)
 
     def sizes(self, means: Cells) -> Floats | None:
-        """None for means along a covariate, which no rows belong to."""
+        """The number of rows behind each mean. None for means along a covariate, which no rows belong to."""
         if not set(self.factors) <= self.all_factors.keys():
             return None
         rows = self._rows_with([name for name in self.all_factors if name in self.shown or name in self.at], None)
@@ -307,6 +323,7 @@ class _Grid:
 
 
 def _as_two_levels(variable: Variable) -> Factor | None:
+    """A covariate with just two values as a factor, or None for any other variable."""
     if isinstance(variable, Factor):
         return None
     low, high = variable == variable.min(), variable == variable.max()

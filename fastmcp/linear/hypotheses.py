@@ -16,7 +16,7 @@ from fastmcp.linear.predictors import Predictor
 
 
 class TermHypothesis(NamedTuple):
-    """The sum of squares is that of `rows @ effects`, on as many df as there are rows."""
+    """A term's test. Its sum of squares is that of `rows @ effects`, on as many df as there are rows."""
 
     term: str
     rows: Floats  # (df, rank)
@@ -24,7 +24,7 @@ class TermHypothesis(NamedTuple):
 
 
 def term_hypotheses(design: Design, type: int) -> list[TermHypothesis]:
-    """One for each term but the intercept."""
+    """The hypothesis of each term but the intercept, in a table of type 1, 2 or 3."""
     if isinstance(type, bool) or type not in (1, 2, 3):
         raise ValueError(f"type must be 1, 2 or 3, not {type!r}")
     hypotheses = {1: _sequential, 2: _after_the_others, 3: _of_equal_weights}[type](design)
@@ -32,13 +32,14 @@ def term_hypotheses(design: Design, type: int) -> list[TermHypothesis]:
 
 
 def _sequential(design: Design) -> list[TermHypothesis]:
+    """Type 1: each term is added to those before it."""
     effects = np.eye(design.factorisation.rank)
     owners = design.column_terms[design.factorisation.kept]
     return [TermHypothesis(name, effects[owners == at], effects[:0]) for at, name in enumerate(design.term_names)]
 
 
 def _after_the_others(design: Design) -> list[TermHypothesis]:
-    """Each term is added to all those that do not contain it."""
+    """Type 2: each term is added to all those that do not contain it."""
     sets = [frozenset(term) for term in design.terms]
     owners: dict[Effect, int] = {}
     for at, term in enumerate(design.terms):
@@ -70,7 +71,7 @@ def _after_the_others(design: Design) -> list[TermHypothesis]:
 
 
 def _of_equal_weights(design: Design) -> list[TermHypothesis]:
-    """Each term's coefficients are zero, when every factor has contrasts that sum to zero."""
+    """Type 3: each term's coefficients are zero, when every factor has contrasts that sum to zero."""
 
     def parts(block: Block) -> list[Floats]:
         return [

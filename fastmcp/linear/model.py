@@ -51,7 +51,8 @@ def linear_model(
 
     References
     ----------
-    Wilkinson and Rogers (1973), Applied Statistics 22, 392-399.
+    Wilkinson and Rogers (1973), Symbolic description of factorial models for analysis of variance, Applied
+    Statistics 22, 392-399.
 
     MacKinnon and White (1985), Journal of Econometrics 29, 305-325.
 
@@ -75,7 +76,21 @@ def linear_model(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearModel(Result):
-    """A fit by least squares. In a batch, its arrays lead with the batch's axes."""
+    """The result of `linear_model`: a fit by least squares. In a batch, its arrays lead with the batch's axes.
+
+    Attributes
+    ----------
+    coefficients
+        The coefficients with their covariance, as `Estimates`.
+    fitted, residuals, rows
+        The fitted value and the residual of each row that was used, and the positions of those rows in the frame.
+    mse, mse_df
+        The mean square error and its degrees of freedom.
+    r_squared, rank
+        The proportion of the sum of squares that the model explains, and its number of independent columns.
+    formula, response
+        The text of the formula, and the name of the response.
+    """
 
     _fit: Fit
     _responses: Responses
@@ -125,13 +140,13 @@ class LinearModel(Result):
 
     @cached_property
     def r_squared(self) -> Any:
-        """About the mean, or about 0 if the model has no constant."""
+        """The explained proportion of the squares about the mean, or about 0 if the model has no constant."""
         explained = self._fit.root_explained
         return self._responses.each(np.square(ratio(explained, np.hypot(explained, self._fit.root_residual))))
 
     @cached_property
     def fitted(self) -> Floats:
-        """(..., rows)."""
+        """The fitted values, shaped (..., rows)."""
         fit, design = self._fit, self._fit.design
         return self._responses.shaped(fit.origin + fit.effects @ design.factorisation.basis.T / design.root_weights)
 
@@ -142,7 +157,7 @@ class LinearModel(Result):
 
     @cached_property
     def coefficients(self) -> Estimates:
-        """For `contrasts`. Each factor's first level is its reference, unless the formula gives a coding."""
+        """The coefficients, for `contrasts`. A factor's first level is its reference, unless it is given a coding."""
         fit, shape = self._fit, self._responses.shape
         functions, aliasing = fit.design.coefficients
         return Estimates._of_model(
@@ -159,7 +174,7 @@ class LinearModel(Result):
         return tuple(name for block in self._fit.design.all_blocks for name in block.names())
 
     def _solution(self) -> Floats:
-        """(responses, columns), with arbitrary numbers for the coefficients that are not estimable."""
+        """The coefficients, shaped (responses, columns), with arbitrary numbers for those that are not estimable."""
         fit = self._fit
         return fit.effects @ fit.design.coefficients[0].T + fit.origin * fit.design.constant_coefficients
 
@@ -174,7 +189,8 @@ class LinearModel(Result):
         return self._responses.listed("coefficient", self._names(), self._columns())
 
     def _report(self) -> Report:
-        fit, names, columns = self._fit, np.array(self._names(), object), self._columns()
+        fit = self._fit
+        names, columns = np.array(self._names(), object), self._columns()
         known = ~np.isnan(columns["estimate"][0])
         errors = f", with {fit.cov} standard errors" if fit.is_robust else ""
         mse, r_squared = np.ravel(self.mse)[0], np.ravel(self.r_squared)[0]

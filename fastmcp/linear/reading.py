@@ -52,21 +52,7 @@ def read_data(
     weights = None if weights is None else checks.floats("weights", weights)
 
     count = _row_count(frame, columns, weights, y)
-    missing = {f"column {name!r}": missing_in(values) for name, values in columns.items()}
-    missing |= {} if weights is None else {"weights": np.isnan(weights)}
-    used = np.ones(count, np.bool_)
-    for name, flags in missing.items():
-        if flags.any() and not omit:
-            raise _missing(name, int(flags.argmax()))
-        used &= ~flags
-    if weights is not None:
-        checks.require("weights", weights, ~((weights < 0) | np.isinf(weights)), "finite and at least 0")
-        used &= weights > 0
-    if y is not None and not checks.all_finite(y):
-        used &= ~_missing_responses(y, used, omit)
-    rows = np.flatnonzero(used)
-    if not len(rows):
-        raise ValueError("there are no rows to fit")
+    rows = _usable_rows(count, columns, weights, y, omit)
     if response:
         own = {
             name: _response_variable(name, columns[name], rows, response.is_column) for name in columns_of([response])
@@ -77,7 +63,28 @@ def read_data(
     return Data(formula, columns, rows, None if weights is None else weights[rows], y, responses, count - len(rows))
 
 
+def _usable_rows(count: int, columns: Mapping[str, Any], weights: Floats | None, y: Floats | None, omit: bool) -> Ints:
+    """The places of the rows that have every value and a weight above 0. A missing value is refused unless `omit`."""
+    missing = {f"column {name!r}": missing_in(values) for name, values in columns.items()}
+    if weights is not None:
+        missing["weights"] = np.isnan(weights)
+    used = np.ones(count, np.bool_)
+    for name, flags in missing.items():
+        if flags.any() and not omit:
+            raise _missing(name, int(flags.argmax()))
+        used &= ~flags
+    if weights is not None:
+        checks.require("weights", weights, ~((weights < 0) | np.isinf(weights)), "finite and at least 0")
+        used &= weights > 0
+    if y is not None and not checks.all_finite(y):
+        used &= ~_missing_responses(y, used, omit)
+    if not used.any():
+        raise ValueError("there are no rows to fit")
+    return np.flatnonzero(used)
+
+
 def _responses(y: Any) -> tuple[Floats | None, tuple[Hashable, ...]]:
+    """The batch `y` as an array shaped (..., rows), and the names of its columns if it has any."""
     if y is None:
         return None, ()
     names = tuple(column_names(y))
@@ -88,7 +95,7 @@ def _responses(y: Any) -> tuple[Floats | None, tuple[Hashable, ...]]:
 
 
 def _by_column(y: Any) -> Any:
-    """Taking thousands of columns one by one would cost far more than their fits, so that is only to name a fault."""
+    """The columns of a frame or a mapping, as rows. A frame is taken apart only to name a fault, as that is slow."""
     if is_frame(y):
         with contextlib.suppress(ValueError):
             return checks.floats("y", np.asarray(y).T)
@@ -96,6 +103,7 @@ def _by_column(y: Any) -> Any:
 
 
 def _row_count(frame: Any, columns: Mapping[str, Any], weights: Floats | None, y: Floats | None) -> int:
+    """The number of rows, which all the inputs must share."""
     lengths = {f"column {name!r}": len(values) for name, values in columns.items()}
     if not lengths and (others := entries(frame)):  # the intercept alone
         lengths = {"the frame": shape_of(next(iter(others.values())))[0]}

@@ -24,11 +24,11 @@ class Responses:
         return "" if self.name is None else f" of {self.name}"
 
     def shaped(self, values: Floats) -> Floats:
-        """From (responses, items)."""
+        """Values shaped (responses, items), in the shape of the batch."""
         return frozen(values.reshape(*self.shape, values.shape[1]))
 
     def each(self, values: Floats) -> Any:
-        """From (responses, 1): a float, or an array shaped like the batch."""
+        """One value for each response, from (responses, 1): a float, or an array shaped like the batch."""
         return frozen(values.reshape(self.shape))[()]
 
     def listed(self, name: str, items: Sequence[Hashable], columns: Mapping[str, Floats]) -> Table:

@@ -25,7 +25,7 @@ class Factor:
     is_sorted_text: bool = False  # its levels are words, and nothing gave them an order
 
     def in_order(self, wanted: Sequence[Hashable]) -> "Factor":
-        """`wanted` has all the levels, and perhaps more."""
+        """The factor with its levels in the order of `wanted`, which has them all, and perhaps more."""
         order = np.argsort([wanted.index(level) for level in self.levels])
         levels = tuple(self.levels[at] for at in order)
         return replace(self, levels=levels, codes=np.argsort(order)[self.codes], is_sorted_text=False)
@@ -50,7 +50,7 @@ def names_in(frame: Any) -> dict[str, Hashable]:
 
 
 def take(frame: Any, names: Sequence[str]) -> dict[str, Any]:
-    """Columns as their library holds them."""
+    """The named columns of a frame, as its library holds them."""
     known = names_in(frame)
     columns = {name: column(frame, known.get(name, name)) for name in names}
     for name, values in columns.items():
@@ -80,15 +80,18 @@ def read_variable(name: str, values: Any, rows: Ints, declared_factor: bool) -> 
     if not holds_levels(labels):
         return finite_column(f"column {name!r}", labels, rows)
     factor = read_factor(name, labels)
+    _refuse_numbers_as_text(name, factor)
+    return factor
+
+
+def _refuse_numbers_as_text(name: str, factor: Factor) -> None:
+    """Many levels that mostly spell numbers are measurements, if a word such as "n/a" is among them or few repeat."""
+    count = len(factor.levels)
     words = [level for level in factor.levels if not spells_number(level)]
-    if (
-        len(factor.levels) > _FEW
-        and 2 * len(words) < len(factor.levels)
-        and (words or 3 * len(factor.levels) > 2 * len(rows))
-    ):
+    are_mostly_numbers = count > _FEW and 2 * len(words) < count
+    if are_mostly_numbers and (words or 3 * count > 2 * len(factor.codes)):
         also = f", and also {words[0]!r}" if words else ""
         raise ValueError(f"column {name!r} holds numbers as text{also}; convert it, or write C({name}) for a factor")
-    return factor
 
 
 def _category_ranks(values: Any) -> Ints | None:
@@ -125,14 +128,14 @@ def read_factor(name: str, labels: NDArray[Any], ranks: Ints | None = None) -> F
 
 
 def _plain(level: Any) -> Any:
-    """Python's own types. A missing value makes floats of whole numbers, and should not change their labels."""
+    """A level in Python's own types. Whole numbers are ints, even where a missing value made floats of them."""
     if isinstance(level, np.generic) and level.dtype.kind not in "mM":
         level = level.item()
     return int(level) if isinstance(level, float) and level.is_integer() and abs(level) < 2**53 else level
 
 
 def finite_column(name: str, values: Any, rows: Ints) -> Floats:
-    """`rows` are the places of the values in the user's frame."""
+    """The values as floats, which must be finite. `rows` are their places in the user's frame, for the message."""
     numbers = checks.floats(name, values)
     if not checks.all_finite(numbers):
         at = tuple(np.argwhere(~np.isfinite(numbers))[0])
@@ -141,19 +144,22 @@ def finite_column(name: str, values: Any, rows: Ints) -> Floats:
 
 
 def mean_of(values: Floats) -> Floats:
-    """Down the rows. It cannot overflow, and that of equal values is exactly their value."""
+    """The mean down the rows. It cannot overflow, and that of equal values is exactly their value."""
     mean: Floats = np.clip((values / len(values)).sum(0), values.min(0), values.max(0))
     return mean
 
 
-def may_be_codes(name: str, values: Floats) -> tuple[int, bool]:
-    """How many whole numbers a covariate has if they could be levels, else 0; and whether they very likely are."""
+def are_likely_codes(name: str, values: Floats) -> bool | None:
+    """Whether a covariate's numbers very likely stand for levels. False if they only might, and None if not."""
     if not (values == values.round()).all():
-        return 0, False
+        return None
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 3 or 2 * len(distinct) > len(values) + 1:
-        return 0, False
-    counting = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    few = len(distinct) <= _FEW
-    likely = bool(split_role(name) or (counting and few and counts.min() > 1 and counts.max() <= 1.5 * counts.min()))
-    return (len(distinct) if few or likely else 0), likely
+        return None
+    if split_role(name):  # its name is that of a column which numbers the rows
+        return True
+    if len(distinct) > _FEW:
+        return None
+    are_consecutive = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    are_balanced = counts.min() > 1 and counts.max() <= 1.5 * counts.min()
+    return bool(are_consecutive and are_balanced)

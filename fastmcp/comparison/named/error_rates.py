@@ -9,7 +9,7 @@ IF_ALL_EQUAL = "Holds its level if all means are equal; does not control the fam
 
 
 def note_on_small_groups(sizes: Floats) -> str:
-    """For tests on Welch's df, of the first table, which the report shows."""
+    """A caveat for tests on Welch's df, if the first table, which the report shows, has a very small group."""
     if sizes[0].min() >= 5:
         return ""
     return "A group's variance rests on under 5 values, so the error rate can be well above alpha."

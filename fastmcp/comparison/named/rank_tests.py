@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastmcp._core import checks
 from fastmcp._core.registry import is_built_in
 from fastmcp.comparison.named.adjustable import AdjustableTest, AgainstAControl
 from fastmcp.comparison.named.error_rates import IN_LARGE_SAMPLES
@@ -71,7 +72,8 @@ class Conover(AdjustableTest):
         caveat = super()._caveat(layout, alpha)
         if not layout.blocked or self._resampling(layout):
             return caveat
-        chance = math.exp((1 - layout.sizes[0, 0]) * math.lgamma(len(layout.labels) + 1))
+        blocks, k = layout.sizes[0, 0], len(layout.labels)
+        chance = math.exp((1 - blocks) * math.lgamma(k + 1))  # each further block repeats the first's order, 1 in k!
         if chance <= alpha:
             return caveat
         too_few = (
@@ -92,8 +94,7 @@ class Wilcoxon(AdjustableTest):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.exact, bool | np.bool_):
-            raise ValueError(f"exact must be True or False, not {self.exact!r}")
+        checks.flag("exact", self.exact)
 
     def estimate(self, layout: Layout, n_jobs: int | None) -> Estimates:
         return WilcoxonTests(layout, self.hypotheses(layout), bool(self.exact), n_jobs)

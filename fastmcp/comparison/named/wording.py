@@ -26,8 +26,8 @@ class Wording:
     rate: str = _FAMILYWISE
     assumes: Assumes = Assumes.NOTHING
 
-    def sentence(self, proviso: str, has_common_error: bool, one_sided: bool) -> str:
-        """`proviso` qualifies the level of a single test."""
+    def sentence(self, proviso: str, has_common_error: bool, one_sided: bool, of_pairs: bool = True) -> str:
+        """A report's sentence on what is controlled. `proviso` qualifies the level of a single test."""
         if not self.rate:
             return ""
         if self.assumes is Assumes.ENOUGH_DATA:
@@ -38,9 +38,11 @@ class Wording:
         if self.assumes is Assumes.POSITIVE_DEPENDENCE or (self.assumes is Assumes.TWO_SIDES and one_sided):
             clauses.append("if the tests are independent or positively dependent")
         elif self.assumes is Assumes.INDEPENDENCE:
-            clauses.append("if the tests are independent, which those of pairs are not")
+            clauses.append("if the tests are independent")
         elif self.assumes is Assumes.MANY_INDEPENDENT:
-            clauses.append("only if the tests are many and independent, which those of pairs are not")
+            clauses.append("only if the tests are many and independent")
+        if of_pairs and self.assumes in (Assumes.INDEPENDENCE, Assumes.MANY_INDEPENDENT):
+            clauses.append("which those of pairs are not")
         denial = "" if self.rate == _FAMILYWISE else f"; does not control {_FAMILYWISE}"
         return f"{', '.join(filter(None, clauses))}{denial}."
 
@@ -69,6 +71,6 @@ _BY_NAME |= {"benjamini-hochberg": _BY_NAME["bh"], "benjamini-yekutieli": _BY_NA
 
 
 def wording_of(adjustment: str | Adjustment) -> Wording:
-    """Nothing is claimed for an adjustment from outside."""
+    """The wording of an adjustment. It claims no error rate for a user's own."""
     name = adjustment if isinstance(adjustment, str) else type(adjustment).__name__
     return _BY_NAME.get(name) or Wording(f"the adjustment {name}", rate="")
