@@ -9,9 +9,10 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp._core.results import Figure, Report, Result, Table, label_array
 from fastmcp._core.seeds import Purpose
 from fastmcp._core.threads import thread_count
+from fastmcp._core.wording import counted
 from fastmcp.assessment.elimination import Resampled
 from fastmcp.data.frames import is_frame, relabelled, shape_of
 from fastmcp.selection.scores import Scores
@@ -33,6 +34,7 @@ class ConfidenceSet(Result):
     alpha: float
     statistic: str
     _order: Ints  # of the report: by p-value, and then from the best mean down
+    _resamples: int
     _notes: tuple[str, ...]
 
     @property
@@ -53,8 +55,10 @@ class ConfidenceSet(Result):
         count = len(self.included)
         names = f": {', '.join(map(str, table['model'][:count]))}" if count <= _MOST_NAMED else ""
         level = f"{100 * (1 - self.alpha):g}%"
-        answer = f"The {level} model confidence set holds {count} of the {len(self.labels)} models{names}."
-        return [answer, table, *self._notes]
+        answer = f"The {level} model confidence set holds {count} of the {counted(len(self.labels), 'models')}{names}."
+        # A p-value of 0 says only that no resample reached the statistic.
+        pvalues = [Figure(f"{pvalue:.5g}" if pvalue else f"< {1 / self._resamples:.2g}") for pvalue in table["pvalue"]]
+        return [answer, table | {"pvalue": pvalues}, *self._notes]
 
 
 def confidence_set(
@@ -146,7 +150,7 @@ def confidence_set(
         notes.append("Neighbouring rows are alike. If they are a time series, give a block_size.")
     means, pvalues = scaled.mean(axis=1), pvalues[twin]
     order = np.lexsort((means, -pvalues))
-    return ConfidenceSet(names, means * (sign * unit), pvalues, alpha, statistic, order, tuple(notes))
+    return ConfidenceSet(names, means * (sign * unit), pvalues, alpha, statistic, order, resamples, tuple(notes))
 
 
 def _read(losses: Any, labels: Sequence[Hashable] | None) -> tuple[tuple[Hashable, ...], Floats]:

@@ -76,7 +76,8 @@ def error_rate(errors: ArrayLike, n: ArrayLike, *, alpha: float = 0.05) -> Error
     right = rows - wrong
     low = np.where(wrong, special.betaincinv(np.maximum(wrong, 1), right + 1, alpha / 2), 0.0)
     high = np.where(right, special.betainccinv(wrong + 1, np.maximum(right, 1), alpha / 2), 1.0)
-    return ErrorRate(wrong / rows, wrong * right / rows**3, low[()], high[()], alpha)
+    rate = wrong / rows
+    return ErrorRate(rate, rate * (right / rows) / rows, low[()], high[()], alpha)
 
 
 def required_test_size(error: float, *, relative_se: float = 0.1) -> int:

@@ -47,6 +47,8 @@ def _z(own: Any, other: Any) -> Floats:
 
 def _pvalue(own: Any, other: Any, exact: bool, alternative: str) -> Any:
     """From the numbers of errors that only the one, and only the other, classifier makes."""
+    if exact not in (True, False):
+        raise ValueError(f"exact must be True or False, not {exact!r}")
     if alternative == "two-sided":
         return np.minimum(2 * _pvalue(np.minimum(own, other), np.maximum(own, other), exact, "less"), 1.0)
     if alternative == "greater":

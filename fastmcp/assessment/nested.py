@@ -61,7 +61,7 @@ class NestedScores(Result):
         choices, counts = zip(*Counter(self.choices).most_common(), strict=True)
         bar = f", corrected standard error {self.scores.corrected_se[0]:.2g}" if len(self.choices) > 1 else ""
         measure = "Score" if self.scores.higher_is_better else "Error"
-        inner = f"The winners' own inner score, which is no estimate of it: {self.inner_errors.mean():.5g}"
+        inner = f"Mean inner score of the chosen models, which is optimistic: {self.inner_errors.mean():.5g}"
         return [
             f"Nested cross-validation of the {self.scores.labels[0]} rule: {self.scores._heading()}",
             {self.scores.complexity: choices, "times chosen": counts},

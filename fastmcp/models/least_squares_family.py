@@ -1,7 +1,7 @@
 """The scoring that the families of least-squares models share."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import run_pieces
+from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.models.family import (
@@ -37,13 +38,17 @@ class LeastSquaresFamily(Family):
     def _steps_a_row(self, data: Dataset) -> int:
         """Roughly how many operations all the models spend on one row."""
 
+    @property
+    def _most_terms(self) -> int:
+        return cast(int, self.labels[-1])
+
     def _predictions(self, data: Dataset, splits: Splits, keys: Keys, counts: Ints) -> tuple[Floats, Ints]:
         out, ranks = np.empty((len(keys), len(counts), splits.test.shape[1])), np.empty((len(keys), len(counts)), int)
         self._predict(data, splits, keys, counts, out, ranks)
         return out, ranks
 
     def _seconds_a_split(self, data: Dataset, splits: Splits) -> float:
-        terms = int(np.array(self.labels)[-1])
+        terms = self._most_terms
         rows = splits.train.shape[1] + terms + splits.test.shape[1]
         return float(SECONDS_A_STEP * rows * (self._steps_a_row(data) + 2 * (terms + 8) * _outputs(data)))
 
@@ -56,8 +61,8 @@ class LeastSquaresFamily(Family):
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
         if fewest_rows < needed:
             raise ValueError(
-                f"too few points for {self.labels[-1]} {self.complexity}: "
-                f"they need {needed}, but a training set has only {fewest_rows}"
+                f"too few points for {counted(self._most_terms, self.complexity)}: "
+                f"the model needs {needed}, but a training set has only {fewest_rows}"
             )
 
     @scores_predictions

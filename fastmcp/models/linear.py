@@ -9,6 +9,7 @@ from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cached_property, stoppable
+from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.levels import Coding
 from fastmcp.data.losses import Loss
@@ -78,7 +79,7 @@ class Linear(LeastSquaresFamily):
 
     def _require_columns(self, columns: int) -> None:
         if columns < self.features[-1]:
-            raise ValueError(f"features goes up to {self.features[-1]}, but X has {columns} columns")
+            raise ValueError(f"features goes up to {self.features[-1]}, but X has {counted(columns, 'columns')}")
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         super().check(data, fewest_rows)

@@ -140,4 +140,4 @@ class LinearFit(Result, WithClasses):
         return {"term": ["constant", *self._terms()], **dict(zip(names, columns, strict=True))}
 
     def _report(self) -> Report:
-        return [f"Linear model with ridge {self.ridge:g}", self._table()]
+        return [f"Linear model with ridge {self.ridge:g}" if self.ridge else "Linear model", self._table()]

@@ -11,6 +11,7 @@ from fastmcp._core import seeds
 from fastmcp._core.checks import Floats
 from fastmcp._core.results import Report, Result, Table
 from fastmcp._core.threads import cached_property
+from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import network_training
@@ -108,7 +109,7 @@ class Networks(Result, WithClasses):
             That one network. Its results lack the axis of restarts.
         """
         if np.all(self.diverged):
-            raise ArithmeticError(f"every restart with {self.hidden} hidden units diverged")
+            raise ArithmeticError(f"every restart with {counted(self.hidden, 'hidden units')} diverged")
         return self._restart(int(np.nanargmin(self._standard_loss)))
 
     def _restart(self, at: int) -> "Networks":
@@ -225,4 +226,5 @@ class Networks(Result, WithClasses):
 
     def _report(self) -> Report:
         decay = f", decay {self._training.decay:g}" if self._training.decay else ""
-        return [f"Networks with {self.hidden} tanh units{decay} and {self._training.output} output", self._table()]
+        noun, units = "Network" if len(self._weights) == 1 else "Networks", counted(self.hidden, "tanh units")
+        return [f"{noun} with {units}{decay} and {self._training.output} output", self._table()]

@@ -16,6 +16,7 @@ from fastmcp._core.registry import overrides
 from fastmcp._core.results import Report, Table
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import cached_property
+from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits, input_names, read_inputs, read_new_inputs
 from fastmcp.data.levels import Coding, read_mixed
 from fastmcp.data.losses import Loss
@@ -50,7 +51,7 @@ class SubsetFit(LinearFit):
 
     def _report(self) -> Report:
         columns = len(self._input_names.levels) if isinstance(self._input_names, Coding) else self._inputs
-        return [f"Least squares on {len(self.columns)} of {columns} columns", self._table()]
+        return [f"Least squares on {len(self.columns)} of {counted(columns, 'columns')}", self._table()]
 
 
 @FAMILIES.add
@@ -205,7 +206,7 @@ class Subsets(Family):
 
     def _require_columns(self, columns: int) -> None:
         if columns != len(self._names):
-            raise ValueError(f"the subsets are of {len(self._names)} columns, but X has {columns}")
+            raise ValueError(f"the subsets are of {counted(len(self._names), 'columns')}, but X has {columns}")
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
         if isinstance(data.input_names, Coding):
@@ -217,8 +218,8 @@ class Subsets(Family):
         size = max(map(len, self._tree.models))
         if fewest_rows < size + self.intercept:
             raise ValueError(
-                f"too few points for {size} columns: they need {size + self.intercept}, but a training set has only "
-                f"{fewest_rows}; give a lower max_size"
+                f"too few points for {counted(size, 'columns')}: the model needs {size + self.intercept}, but a "
+                f"training set has only {fewest_rows}; give a lower max_size"
             )
 
     def _least_squares(self, data: Dataset) -> ColumnTree:

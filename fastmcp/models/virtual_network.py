@@ -12,6 +12,7 @@ CENTRE, SCALE = network_training.CENTRE, network_training.SCALE
 MOST_JACOBIAN_CELLS = 10**8
 # Training in float32 does not resolve directions whose curvature is under this proportion of the largest.
 _FLAT = 1e-7
+_OFF_CENTRE = 1e-3  # once standardised, the training rows have a mean of 0
 
 
 def left_out_outputs(
@@ -24,8 +25,10 @@ def left_out_outputs(
     needed = 32 * parameters * targets.size + 48 * parameters**2 + 24 * len(weights) * targets.size
     memory.require("virtual leave-one-out for these networks", needed)
     inputs, targets = _standardised(inputs, input_units), _standardised(targets, target_units)
-    if np.abs(inputs.mean(axis=0)).max() > 1e-3:
+    if np.abs(inputs.mean(axis=0)).max() > _OFF_CENTRE:
         raise ValueError("X must be the rows that the network was trained on")
+    if training.output == "linear" and np.abs(targets.mean(axis=0)).max() > _OFF_CENTRE:
+        raise ValueError("y must be what the network was trained on")
     outputs = np.full((len(weights), *targets.shape), np.nan)
     for restart in np.flatnonzero(~np.isnan(weights).any(axis=1)):
         fitted, jacobian, is_weight = _linearise(weights[restart], hidden, inputs)

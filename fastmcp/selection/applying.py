@@ -13,6 +13,7 @@ from fastmcp._core import checks
 from fastmcp._core.results import Labelled, Report, Result, Table, label_array
 from fastmcp.selection.criteria import Criterion
 from fastmcp.selection.evidence import TooLittleEvidence
+from fastmcp.selection.report import printed_reason
 from fastmcp.selection.rules import RULES, Rule, RuleLike, name_of, read_rule
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import read_scores, select
@@ -40,7 +41,8 @@ class RuleChoices(Result):
 
     def _report(self) -> Report:
         shown = {name: values for name, values in self._table().items() if name != "reason"}
-        return [self.scores._heading(), shown, *self.scores._race_notes(), *self.reasons.values()]
+        reasons = [printed_reason(reason, self.choices[rule]) for rule, reason in self.reasons.items()]
+        return [self.scores._heading(), shown, *self.scores._race_notes(), *reasons]
 
 
 def compare_rules(

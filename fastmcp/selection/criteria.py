@@ -101,7 +101,7 @@ class Criterion(Rule):
 
     def refusal(self) -> TooLittleEvidence:
         return TooLittleEvidence(
-            f"the {self.name} rule needs each model's likelihood on all the rows, which a table of scores does not "
+            f"{self.name} needs each model's likelihood on all the rows, which a table of scores does not "
             f"hold; use select_model(family, X, y, {self.name!r})"
         )
 

@@ -19,7 +19,16 @@ from fastmcp.data.pairing import paired
 from fastmcp.data.resampling import Design, KFold, LeaveOneOut
 from fastmcp.data.splitters import DesignLike, read_design
 from fastmcp.data.tasks import TASKS, task_of
-from fastmcp.models.family import Family, FoldScores, Status, Statuses, can_score_some, for_inputs, require_usable
+from fastmcp.models.family import (
+    Family,
+    FoldScores,
+    Status,
+    Statuses,
+    can_score_some,
+    for_inputs,
+    require_usable,
+    status_of,
+)
 from fastmcp.models.joined import Families, as_read_by
 from fastmcp.models.virtual import virtual_loo
 from fastmcp.selection.evidence import Evidence
@@ -187,8 +196,10 @@ class Experiment:
         labels = self.family.labels
         self.family.check(data, len(rows) - 1)
         predictions = np.full((len(rows), len(labels), 1), np.nan)
+        fit_status = np.empty((len(labels), 1, 1), np.uint8)
         for model in range(len(labels)):
             fit = self.family.fit(model, data, seeds.child(key, Purpose.REFIT), n_jobs)
+            fit_status[model] = status_of(fit)
             left_out = virtual_loo(fit, data.X, data.decoded(data.y))
             if data.classes is None:
                 predictions[:, model, 0] = without_rounding(left_out, data, data)
@@ -198,7 +209,7 @@ class Experiment:
         values = loss.on_splits(data, splits, np.nan_to_num(predictions))
         failed = (np.isnan(predictions[:, :, 0]) | ~np.isfinite(values)).T[:, None]
         values = np.where(failed, np.nan, values.T[:, None])
-        status = np.where(failed, Status.FAILED, Status.OK).astype(np.uint8)
+        status = np.where(failed, Status.FAILED, fit_status).astype(np.uint8)
         return self._scores(values, status, len(rows) - 1.0, 1.0)
 
     def scores(self, values: Floats, status: Statuses, splits: Splits) -> Scores:

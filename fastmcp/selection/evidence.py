@@ -11,6 +11,7 @@ from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.registry import is_built_in
 from fastmcp._core.results import frozen
 from fastmcp._core.threads import cached_property
+from fastmcp._core.wording import counted
 from fastmcp.comparison.procedure import Procedure, apply
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout, Resamples
@@ -132,7 +133,8 @@ class Evidence:
         _, models, count = self.replicates.shape
         if models < least_models or count < 2:
             raise TooLittleEvidence(
-                f"a test needs at least two models with two scores each, but there are {models} with {count}."
+                "a test needs at least two models with two scores each, "
+                f"but the table has {counted(models, 'models')} with {counted(count, 'scores')}."
                 + (f" {_ONE_SPLIT}" if count < 2 else "")
             )
         resamples = Resamples(self.by_split, self.test_to_train, self.higher_is_better, failures)

@@ -17,6 +17,12 @@ MOST_ROWS = 40
 _MOST_LETTERS = 52  # for one model
 
 
+def printed_reason(reason: str, choice: Hashable) -> str:
+    """A rule's reason, reworded where the best model that it ends by naming is the choice itself."""
+    start = reason.removesuffix(f" the best, {choice}.")
+    return reason if start == reason else f"{start} the best, and is itself the best."
+
+
 def spread(by_split: Floats) -> Floats:
     """The standard deviation along the last axis."""
     return norm(by_split - by_split.mean(axis=-1, keepdims=True))[..., 0] / math.sqrt(max(by_split.shape[-1] - 1, 1))
@@ -76,8 +82,9 @@ def _figures(values: Floats, size: float) -> list[str]:
 
 
 def legend(scores: Scores) -> list[str]:
-    several = scores.values[0].size > 1
-    lines = [f"{'Mean ' if several else ''}{scores._heading()}{'; sd is over the splits' if several else ''}."]
+    heading = scores._heading()
+    lines = [f"Mean {heading}; sd is over the splits." if scores.values[0].size > 1 else f"{heading}."]
     if (hidden := len(scores.labels) - MOST_ROWS) > 0:
-        lines.append(f"The {hidden:,} worst of the {len(scores.labels):,} models are not shown.")
+        worst, verb = ("worst", "is") if hidden == 1 else (f"{hidden:,} worst", "are")
+        lines.append(f"The {worst} of the {len(scores.labels):,} models {verb} not shown.")
     return lines + [f"{note} A mean in brackets is an estimate." for note in scores._race_notes()]

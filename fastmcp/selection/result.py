@@ -124,11 +124,8 @@ class Selection(Result):
 
     def _report(self) -> Report:
         letters = self.letters if len(self.scores.labels) <= _MOST_LETTERED else {}
-        reason = self.reason
-        if reason.endswith(itself := f" the best, {self.choice}."):
-            reason = f"{reason.removesuffix(itself)} the best, and is itself the best."
         return [
-            reason,
+            report.printed_reason(self.reason, self.choice),
             report.table(self.scores, self.choice, letters),
             *report.legend(self.scores),
             *(self._on_letters(self.comparison) if letters and self.comparison else []),

@@ -1,7 +1,7 @@
 """Rules that choose a model from its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from fastmcp._core.marks import is_batched
 from fastmcp._core.options import require_own_defaults, with_options
 from fastmcp._core.registry import Registry, overrides
 from fastmcp._core.threads import cached_property, check_stop
+from fastmcp._core.wording import counted
 from fastmcp.comparison.procedure import Method, Procedure, read_procedure
 from fastmcp.comparison.result import Comparison
 from fastmcp.data.layout import Layout
@@ -275,6 +276,8 @@ class APriori(OneStandardError):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.ranking is not None:
+            if not isinstance(self.ranking, Iterable):
+                raise ValueError(f"ranking must list the labels of the models, favourite first, not {self.ranking!r}")
             vars(self)["ranking"] = ranking = tuple(self.ranking)
             if len(set(ranking)) < len(ranking):
                 raise ValueError(f"ranking must name each model once, but is {ranking}")
@@ -383,8 +386,8 @@ def choices_of(rule: Rule, evidence: Evidence, fault: type[ValueError] = ValueEr
     tables, models = evidence.values.shape[:2]
     if choices.shape != (tables,) or choices.dtype.kind not in "iu" or not 0 <= choices.min() <= choices.max() < models:
         raise fault(
-            f"the rule {name_of(rule)} must give a position from 0 to {models - 1} for each of {tables} table(s), "
-            f"not {choices!r:.80}"
+            f"the rule {name_of(rule)} must give a position from 0 to {models - 1} for each table, "
+            f"but for {counted(tables, 'tables')} gave {choices!r:.80}"
         )
     return choices
 

@@ -103,6 +103,7 @@ class Scores(Result, HoldsGroups):
         array([4., 2.])
         """
         sizes = tables.read_sizes(n_train, n_test)
+        tables.check_direction(higher_is_better)
         metrics = tables.search_metrics(scores)
         if metrics and not (model is split is None):
             raise ValueError("model= and split= name the columns of a long table, and do not apply to cv_results_")
@@ -304,13 +305,14 @@ class Scores(Result, HoldsGroups):
 
     def _heading(self) -> str:
         _, repeats, folds = self.values.shape
-        splits = f" on {repeats} x {folds} splits" if repeats * folds > 1 else " on one split" if self.n_train else ""
+        heading = f"{self.loss} ({'higher' if self.higher_is_better else 'lower'} is better)"
+        if repeats * folds > 1:
+            heading += f" on {repeats} x {folds} splits"
+        elif self.n_train:  # an information criterion has neither splits nor sizes
+            heading += " on one split"
         if self.n_train and self.n_test:
-            splits += (
-                f", training on {_rows(self.n_train)} and testing on {_rows(self.n_test)} row{'s' * (self.n_test != 1)}"
-            )
-        direction = "higher" if self.higher_is_better else "lower"
-        return f"{self.loss} ({direction} is better){splits}"
+            heading += f", {_sizes_in_words(self.n_train, self.n_test)}"
+        return heading
 
     def _report(self) -> Report:
         if self._stopped.any():
@@ -333,9 +335,13 @@ class Scores(Result, HoldsGroups):
         }
 
 
-def _rows(mean: float) -> str:
-    """A table's sizes may be mere proportions."""
-    return f"{mean:.0%} of the" if mean < 1 else f"about {mean:.0f}" if mean % 1 else f"{mean:.0f}"
+def _sizes_in_words(n_train: float, n_test: float) -> str:
+    """Sizes under one row, which a user's table may have, are proportions."""
+    if min(n_train, n_test) < 1:
+        whole = max(n_train + n_test, 1)
+        return f"training on {100 * n_train / whole:.3g}% and testing on {100 * n_test / whole:.3g}% of the rows"
+    trained, tested = (f"about {size:.0f}" if size % 1 else f"{size:.0f}" for size in (n_train, n_test))
+    return f"training on {trained} and testing on {tested} {'row' if round(n_test) == 1 else 'rows'}"
 
 
 def each_table(evidence: Evidence) -> list[Scores]:

@@ -24,11 +24,11 @@ from fastmcp.selection.racing import evidence_for
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, choices_of, name_of, read_rule
 from fastmcp.selection.scores import Scores
+from fastmcp.selection.tables import check_direction
 
 
 def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool | None) -> Scores:
-    if higher_is_better not in (None, True, False):
-        raise ValueError(f"higher_is_better must be True, False or None, not {higher_is_better!r}")
+    check_direction(higher_is_better)
     if isinstance(scores, Mapping) or is_frame(scores):
         return Scores.from_table(scores, higher_is_better=higher_is_better)
     if not isinstance(scores, Scores):

@@ -76,3 +76,10 @@ def test_probabilities_are_not_counted_as_errors():
     with pytest.raises(ValueError, match=r"predicted_b must hold classes, .* but has 0\.9"):
         fm.mcnemar(y, y, [0.0, 0.9, 0.1, 1.0])
     assert fm.mcnemar([0.5, 1.5], [0.5, 1.5], [1.5, 0.5]).pvalue == 0.5
+
+
+def test_exact_in_text_is_refused():
+    with pytest.raises(ValueError, match="exact must be True or False"):
+        fm.mcnemar([0, 1], [0, 1], [1, 1], exact="False")
+    with pytest.raises(ValueError, match="exact must be True or False"):
+        fm.pairwise_mcnemar([0, 1], {"a": [0, 1], "b": [1, 1]}, exact="False")

@@ -88,7 +88,7 @@ def test_a_model_finds_columns_by_name_prints_and_pickles(data):
 def test_bad_input_is_named(data):
     with pytest.raises(ValueError, match="up to 6, but X has 5 columns"):
         fm.evaluate(fm.Linear([6]), *data)
-    with pytest.raises(ValueError, match="too few points for 5 features: they need 6"):
+    with pytest.raises(ValueError, match="too few points for 5 features: the model needs 6"):
         fm.evaluate(fm.Linear([5]), data[0][:10], data[1][:10])
     with pytest.raises(ValueError, match="ridge must be"):
         fm.Linear([1], ridge=-1)

@@ -86,7 +86,7 @@ def test_bad_input_is_refused(cubic):
     x, y = cubic
     with pytest.raises(ValueError, match="a spline takes one input, but X has 2"):
         fm.evaluate(fm.Spline(), np.c_[x, x], y)
-    with pytest.raises(ValueError, match="too few points for 10 df: they need 11"):
+    with pytest.raises(ValueError, match="too few points for 10 df: the model needs 11"):
         fm.evaluate(fm.Spline(), x[:20], y[:20])
     with pytest.raises(ValueError, match="each of df must be a whole number of at least 1"):
         fm.Spline([0, 1])

@@ -187,3 +187,18 @@ def test_a_column_of_targets_gives_a_column(linear):
     X, y = linear[0], linear[1][:, None]
     expected = cross_val_predict(LinearRegression(), X, y, cv=LeaveOneOut())
     np.testing.assert_allclose(fm.virtual_loo(LinearRegression().fit(X, y), X, y), expected, strict=True)
+
+
+@pytest.mark.parametrize("family", [fm.Polynomial([2, 3]), fm.Linear([2, 3])])
+def test_an_undetermined_model_has_the_status_that_real_leave_one_out_gives_it(rng, family):
+    x, y = np.arange(30.0) % 3, rng.normal(size=30)
+    X = x if isinstance(family, fm.Polynomial) else x[:, None] ** [1, 2, 3]
+    real, virtual = (fm.evaluate(family, X, y, cv=fm.LeaveOneOut(virtual=each)) for each in (False, True))
+    assert virtual.status[:, 0, 0].tolist() == [fm.Status.OK, fm.Status.RANK_DEFICIENT]
+    assert (virtual.status == real.status).all()
+
+
+def test_a_network_refuses_another_y(rng):
+    x, y = rng.normal(size=(2, 40))
+    with pytest.raises(ValueError, match="y must be what the network was trained on"):
+        fm.virtual_loo(fm.train_mlp(x, y, 2, rng=0), x, np.exp(y))

@@ -115,6 +115,35 @@ def test_plain_english(rng):
     assert "training on about 66 and testing on about 66 rows" in report
 
 
+def test_no_report_names_the_choice_as_another_model(cubic):
+    report = str(fm.compare_rules(fm.evaluate(fm.Polynomial([1, 3]), *cubic, rng=0)))
+    assert "the best, 3" not in report
+    assert report.count("the best, and is itself the best.") == 4
+
+
+@pytest.mark.parametrize(
+    ("n_train", "n_test", "words"),
+    [
+        (0.999, 0.001, "training on 99.9% and testing on 0.1% of the rows"),
+        (1, 0.25, "training on 80% and testing on 20% of the rows"),
+        (8.8, 1.2, "training on about 9 and testing on about 1 row\n"),
+    ],
+)
+def test_the_sizes_of_a_split_in_words(n_train, n_test, words):
+    assert words in str(fm.Scores.from_table(np.eye(3), n_train=n_train, n_test=n_test))
+
+
+def test_one_of_a_thing_and_none(rng):
+    x, y = rng.normal(size=(2, 60))
+    assert str(fm.train_mlp(x, y, 1, rng=0).best()).startswith("Network with 1 tanh unit and")
+    assert "on 1 of 1 column\n" in str(fm.select_model(fm.Subsets(), x, x + y, "bic").model)
+    assert "chooses the empty subset because" in fm.select_model(fm.Subsets(), x, np.ones(60), "bic").reason
+    assert "The worst of the 41 models is not shown" in str(fm.select(fm.Scores.from_table(rng.random((41, 3)))))
+    assert "< 0.0002  no" in str(fm.confidence_set({"a": x, "b": y + 9}, rng=0))
+    with pytest.raises(ValueError, match="for 1 feature: the model needs 2"):
+        fm.evaluate(fm.Linear([1]), x[:2], y[:2])
+
+
 def test_of_many_models_the_choice_is_always_shown(rng):
     table = np.abs(np.arange(300) - 280)[:, None] + rng.normal(1, 0.1, (300, 5))
     report = str(fm.select(fm.Scores.from_table(table)))

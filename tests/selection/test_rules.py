@@ -131,7 +131,7 @@ def test_all_rules_side_by_side(cubic_scores):
     result = fm.compare_rules(cubic_scores)
     assert result.choices == {rule: fm.select(cubic_scores, rule).choice for rule in RULES}
     assert result.to_frame().rule.tolist() == list(RULES)
-    assert all(reason in repr(result) for reason in result.reasons.values())
+    assert all(reason.removesuffix(", 3.") in repr(result) for reason in result.reasons.values())
     assert fm.compare_rules(cubic_scores, {"lax": fm.NonInferior(margin=100)}).choices == {"lax": 1}
 
 
@@ -165,3 +165,8 @@ def test_a_rule_that_lacks_its_design_gives_the_remedy():
 def test_bad_input_is_named(call, message, cubic_scores):
     with pytest.raises(ValueError, match=message):
         call(cubic_scores)
+
+
+def test_a_ranking_must_be_a_list():
+    with pytest.raises(ValueError, match="ranking must list the labels"):
+        fm.APriori(ranking=3)

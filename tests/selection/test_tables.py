@@ -151,3 +151,8 @@ def test_among_counts_a_column_that_counts_may_be_a_model():
     table = {"pooled": [4, 5, 3, 6], "split": [1, 0, 2, 3]}
     with pytest.warns(UserWarning, match="column 'split' is read as a"):
         assert fm.Scores.from_table(table).labels == fm.compare(pd.DataFrame(table)).labels == ("pooled", "split")
+
+
+def test_a_direction_in_text_is_refused():
+    with pytest.raises(ValueError, match="higher_is_better must be True, False or None"):
+        fm.Scores.from_table(np.eye(3), higher_is_better="False")
