@@ -152,6 +152,15 @@ class KFold(RandomDesign):
         The number of test sets that each shuffle of the rows is cut into.
     repeats
         The number of shuffles.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(0, 3, 20)
+    >>> scores = fm.evaluate(fm.Polynomial([1, 2]), x, np.sin(x), cv=fm.KFold(folds=5, repeats=3), rng=0)
+    >>> scores.values.shape  # models, repeats, folds
+    (2, 3, 5)
     """
 
     folds: int = 2
@@ -197,6 +206,15 @@ class Holdout(RandomDesign):
         The proportion, or the number, of the rows or groups in the test set.
     repeats
         The number of splits.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(0, 3, 20)
+    >>> scores = fm.evaluate(fm.Polynomial([1, 2]), x, np.sin(x), cv=fm.Holdout(0.25, repeats=10), rng=0)
+    >>> scores.values.shape  # models, repeats, folds
+    (2, 10, 1)
     """
 
     test_size: float = 1 / 3
@@ -272,6 +290,15 @@ class LeaveOneOut(UnitDesign):
     ----------
     virtual
         Whether to train each model just once, on all the rows, and take the predictions from `virtual_loo`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(0, 3, 20)
+    >>> scores = fm.evaluate(fm.Polynomial([1, 2]), x, np.sin(x), cv=fm.LeaveOneOut(), loss="mse")
+    >>> scores.values.shape  # models, repeats, folds
+    (2, 1, 20)
     """
 
     repeats = 1
@@ -311,6 +338,15 @@ class Bootstrap(RandomDesign):
     ----------
     repeats
         The number of bootstrap samples.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastmcp as fm
+    >>> x = np.linspace(0, 3, 20)
+    >>> scores = fm.evaluate(fm.Polynomial([1, 2]), x, np.sin(x), cv=fm.Bootstrap(50), rng=0)
+    >>> scores.values.shape  # models, repeats, folds
+    (2, 50, 1)
     """
 
     repeats: int = 100

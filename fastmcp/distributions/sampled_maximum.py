@@ -54,13 +54,8 @@ class SampledMaximum(Tabulated):
         body = _sample(maxima, _FIRST_BODY_PAIRS, _body_checks(rank, sides), 1.0, lambda tails: tails > _HANDOVER / 2)
         handover = float(np.interp(-_HANDOVER, -body.tails[: len(_CHECKED)], _CHECKED))
         bonferroni = count * sides * special.ndtr(-np.minimum(_CHECKED_FAR, 30))
-        far = _sample(
-            thresholds,
-            _FIRST_FAR_PAIRS,
-            _far_checks(rank),
-            bonferroni,
-            lambda _: handover - _HANDOVER_WIDTH < _CHECKED_FAR,
-        )
+        past_handover = handover - _HANDOVER_WIDTH < _CHECKED_FAR
+        far = _sample(thresholds, _FIRST_FAR_PAIRS, _far_checks(rank), bonferroni, lambda _: past_handover)
 
         logs = {1: _blended_log_tail(body, far, handover, rank, count * sides)}
         if sides == 1:
