@@ -14,14 +14,20 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from fastmcp._core.results import Result, printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, RED, *_ = _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+BLUE, RED = _COLOURS[:2]
 GREY = "#8C8C8C"
 DASHES: tuple[Any, ...] = "-", "--", ":", "-."
 Z_95 = 1.96  # a study's bands and bars are 95% Monte Carlo intervals
 
-_MOST_TICKS, _ROWS_AN_INCH = 30, 7
-_LEAST_FONT, _LINE_HEIGHT = 5.5, 1.25  # in points, and in font sizes
-_LONGEST_TEXT, _WIDEST_AXIS = 60, 40  # in characters
+POINTS_AN_INCH = 72
+
+_MOST_TICKS = 30
+_ROWS_AN_INCH = 7
+_LEAST_FONT = 5.5  # points
+_LINE_HEIGHT = 1.25  # font sizes
+_LONGEST_TEXT = 60  # characters of a label
+_WIDEST_AXIS = 40  # characters of all the labels along x, past which they slant
 
 
 def styles() -> Iterator[dict[str, Any]]:
@@ -45,13 +51,13 @@ def axes(ax: Axes | None, rows: int = 0) -> Axes:
 
 
 def literal(label: object) -> str:
-    """A user's label, which matplotlib must not read as a formula."""
+    """A user's label, shortened if need be, and escaped so that matplotlib does not read it as a formula."""
     text = printable(label)
     return (text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…").replace("$", r"\$")
 
 
 def legend(ax: Axes | Figure, entries: Mapping[Any, Any], **options: Any) -> None:
-    """From labels to artists. The texts are set afterwards, since matplotlib hides any that start with "_"."""
+    """A legend, from labels to artists. Its texts are set afterwards, as matplotlib hides those led by "_"."""
     box = ax.legend(list(entries.values()), ["-"] * len(entries), fontsize="small", **options)
     for text, label in zip(box.get_texts(), entries, strict=True):
         text.set_text(literal(label))
@@ -60,8 +66,9 @@ def legend(ax: Axes | Figure, entries: Mapping[Any, Any], **options: Any) -> Non
 def name_positions(ax: Axes, side: str, labels: Iterable[object]) -> None:
     """Put the labels at 0, 1, 2 and so on along "x", or down "y". Of very many, only some are shown."""
     texts, axis = list(map(literal, labels)), ax.xaxis if side == "x" else ax.yaxis
-    font_that_fits = ax.bbox.height * 72 / ax.figure.dpi / (_LINE_HEIGHT * len(texts))
-    if len(texts) <= _MOST_TICKS if side == "x" else font_that_fits >= _LEAST_FONT:
+    font_that_fits = ax.bbox.height * POINTS_AN_INCH / ax.figure.dpi / (_LINE_HEIGHT * len(texts))
+    all_fit = len(texts) <= _MOST_TICKS if side == "x" else font_that_fits >= _LEAST_FONT
+    if all_fit:
         axis.set_ticks(range(len(texts)), texts)
     else:
         axis.set_major_locator(MaxNLocator(10 if side == "x" else "auto", integer=True))
@@ -72,8 +79,12 @@ def name_positions(ax: Axes, side: str, labels: Iterable[object]) -> None:
         return
     ax.set_xlim(-0.5, len(texts) - 0.5)
     if len(texts) * (1 + max(map(len, texts))) > _WIDEST_AXIS:
-        for text in ax.get_xticklabels():
-            text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+        slant_labels(ax)
+
+
+def slant_labels(ax: Axes) -> None:
+    for text in ax.get_xticklabels():
+        text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
 
 
 def dots(ax: Axes, labels: Sequence[object] | Any, values: Any, quantity: str) -> Axes:

@@ -39,7 +39,7 @@ def cliques(alike: Flags) -> list[Clique]:
 
 
 def rows_for(found: list[Clique]) -> list[int]:
-    """The first row with room for each."""
+    """The row of each clique's bar, which is the first that has room for it."""
     taken: list[set[int]] = []
     rows = []
     for members, _ in found:

@@ -19,6 +19,8 @@ from fastmcp.plots.diagram import critical_difference
 
 _MINUS = "\N{MINUS SIGN}"
 _MOST_NAMED_LEVELS = 30
+_WIDEST_LEVELS = 60  # characters of all the levels' names side by side, past which they stand upright
+_MOST_DOTTED_PVALUES = 50
 
 
 class _Rows(NamedTuple):
@@ -80,7 +82,7 @@ def intervals(result: Comparison | Contrasts, ax: Axes | None = None) -> Axes:
 
 
 def _pvalues(result: Comparison | Contrasts, ax: Axes | None) -> Axes:
-    """For some pairs or contrasts without intervals, which neither letters nor intervals can show."""
+    """The adjusted p-values, for a result that neither letters nor intervals can show."""
     _require_one_table(result, result.means if isinstance(result, Comparison) else result.estimate)
     rows = _rows(result)
     ax = dots(axes(ax), rows.names, rows.pvalue, "")
@@ -106,7 +108,7 @@ def _rows(result: Comparison | Contrasts) -> _Rows:
 
 
 def _to_best(result: Comparison, family: AgainstTheBest) -> list[Any]:
-    """Hsu's method has an interval for every group, the best included."""
+    """The arrays of `_Rows` for Hsu's method, which has an interval for every group, the best included."""
     leads = np.where(np.eye(len(result.labels), dtype=bool), np.nan, family.sign * result.difference)
     low, high = result.distance_to_best
     return [
@@ -146,15 +148,15 @@ def letters(result: Comparison, ax: Axes | None = None) -> Axes:
     columns = result.means, result.se, np.stack(list(result.letters.values()), axis=-1)
     means, errors, marks = (np.take_along_axis(np.atleast_2d(column), order, 1).ravel() for column in columns)
     ax = axes(ax)
-    paired = np.isnan(errors).all()  # such tests know the errors of differences only
-    ax.errorbar(range(len(means)), means, None if paired else errors, fmt="o", color=BLUE, capsize=3)
-    for at, (text, top) in enumerate(zip(marks.tolist(), means if paired else means + errors, strict=True)):
+    has_errors = not np.isnan(errors).all()  # paired tests know only those of differences
+    ax.errorbar(range(len(means)), means, errors if has_errors else None, fmt="o", color=BLUE, capsize=3)
+    for at, (text, top) in enumerate(zip(marks.tolist(), means + errors if has_errors else means, strict=True)):
         if text:
             ax.annotate(text, (at, top), xytext=(0, 4), textcoords="offset points", ha="center", fontweight="bold")
     labels = [[result.labels[group] for group in row] for row in order]
     _name_rows(ax, "x", row_names(labels, ~np.isnan(means)), result)
     ax.margins(y=0.12)
-    ax.set(ylabel=quantity_of(result) + ("" if paired else " ± standard error"), title=wrapped_title_of(result))
+    ax.set(ylabel=quantity_of(result) + (" ± standard error" if has_errors else ""), title=wrapped_title_of(result))
     return ax
 
 
@@ -176,7 +178,8 @@ def _separate_levels(ax: Axes, side: str, rows: int, result: Named) -> None:
         (ax.axvline if side == "x" else ax.axhline)(edge, color=GREY, linewidth=0.5, linestyle=":")
     far = ax.secondary_xaxis("top") if side == "x" else ax.secondary_yaxis("right")
     names, step = level_names(result), math.ceil(len(result.levels) / _MOST_NAMED_LEVELS)
-    is_crowded = side == "x" and len(names) * max(len(line) for name in names for line in name.splitlines()) > 60
+    longest = max(len(line) for name in names for line in name.splitlines())
+    is_crowded = side == "x" and len(names) * longest > _WIDEST_LEVELS
     far.set_ticks(((edges[:-1] + edges[1:]) / 2)[::step], names[::step], rotation=90 if is_crowded else 0)
     far.tick_params(length=0)
     far.spines[:].set_visible(False)
@@ -213,7 +216,7 @@ def _test(result: TestResult, ax: Axes | None = None) -> Axes:
     """The p-values; of a large batch, their histogram, which is flat under the null."""
     ax, pvalues = axes(ax), np.ravel(result.pvalue)
     ax.set_title(literal(result.name))
-    if len(pvalues) > 50:
+    if len(pvalues) > _MOST_DOTTED_PVALUES:
         ax.hist(pvalues, bins=20, range=(0, 1), color=BLUE)
         ax.set(xlabel="p-value", ylabel="tests")
         return ax

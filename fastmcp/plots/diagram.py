@@ -21,19 +21,20 @@ from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.results import printable
 from fastmcp.comparison.result import Comparison
 from fastmcp.inference.hypotheses import AgainstTheBest
-from fastmcp.plots._canvas import RED, literal, require_kind, require_one
-from fastmcp.plots._captions import quantity_of, title_of
+from fastmcp.plots._canvas import POINTS_AN_INCH, RED, literal, require_kind, require_one
+from fastmcp.plots._captions import quantity_of, title_lines, title_of
 from fastmcp.plots._cliques import Clique, cliques, rows_for
 
 _INK = "0.2"
 _TITLE = 1.1  # of the size of the names
-_LINE_OF_NAME, _MOST_LINES = 32, 4  # in characters and lines
+_LINE_OF_NAME = 32  # characters
+_MOST_LINES = 4  # of a name
 # In points:
 _FAN = 9  # below the axis, where lines that would hide each other move apart
 _LEAST_GAP = 4.5  # between two such lines, where the end of a bar lies between them
 _BAR_ROW = 7.5
 _BORDER = 5  # of the figure
-_TALLEST = 30 * 72
+_TALLEST = 30 * POINTS_AN_INCH
 
 
 def critical_difference(result: Comparison, ax: Axes | None = None) -> Axes:
@@ -72,7 +73,7 @@ def critical_difference(result: Comparison, ax: Axes | None = None) -> Axes:
         from matplotlib import pyplot
 
         return diagram.fill(pyplot.figure())
-    diagram.draw(ax, ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi)
+    diagram.draw(ax, *ax.bbox.size * POINTS_AN_INCH / ax.figure.dpi)
     return ax
 
 
@@ -90,12 +91,15 @@ class _Name(NamedTuple):
 
 
 class _Diagram:
+    """What the diagram of a comparison holds, with the groups in their order along the axis, and its sizes."""
+
     def __init__(self, result: Comparison) -> None:
         require_kind(result, Comparison)
         if result.by:
             raise ValueError("a critical-difference diagram shows one family of groups, and not several levels of by")
         require_one(result.means.shape[:-1], "table")
-        self.result, self.font = result, 0.9 * rcParams["font.size"]
+        self.result = result
+        self.font = 0.9 * rcParams["font.size"]
         self.sign = -1 if _largest_is_best(result) and not result.on_ranks else 1  # of a step to the right
         order = np.argsort(self.sign * result.means, kind="stable")[: np.count_nonzero(~np.isnan(result.means))]
         self.means, pairs = result.means[order], np.ix_(order, order)
@@ -111,7 +115,11 @@ class _Diagram:
         self.ticks = _ticks(result, self._around_control())
         values = _written(self.means, 1.0 if result.on_ranks else np.ptp(self.ticks))
         self.names = [
-            _Name(_wrapped(result.labels[group]) + " *" * bool(star), value, "bold" if at == self.control else "normal")
+            _Name(
+                _wrapped(result.labels[group]) + (" *" if star else ""),
+                value,
+                "bold" if at == self.control else "normal",
+            )
             for at, (group, value, star) in enumerate(zip(order, values, starred, strict=True))
         ]
         self.notes = self._notes()
@@ -135,10 +143,10 @@ class _Diagram:
         return notes
 
     def _measure(self) -> None:
-        """The sizes of its parts, in points."""
+        """Work out the sizes of its parts, in points."""
         k, font = len(self.means), self.font
         self.left = (k + 1) // 2  # groups that are named on the left
-        self.lead = max(_width(name.value, 0.85 * font) for name in self.names) + font
+        self.lead = max(_width(name.value, 0.85 * font) for name in self.names) + font  # the line under a value
         widths = [_width(name.text, font, name.weight) + self.lead + font for name in self.names]
         self.margins = max(widths[: self.left]), max(widths[self.left :])
         self.width = sum(self.margins) + min(max(200, 170 + 6 * k), 600)
@@ -146,23 +154,25 @@ class _Diagram:
         heights = font * (0.4 + 1.2 * np.maximum(lines, lines[::-1])[: self.left])  # a row has a name from each end
         self.depths = _FAN + _BAR_ROW * (max(self.rows, default=-1) + 1) + 0.6 * font + heights.cumsum() - heights / 2
         self.top = -font * (4.6 if self.critical else 2.2)
-        self.bottom = self.depths[-1] + heights[-1] / 2 + 1.8 * font * bool(self.notes)
+        self.bottom = self.depths[-1] + heights[-1] / 2 + (1.8 * font if self.notes else 0)
         self.height = self.bottom - self.top
 
     def fill(self, figure: Figure) -> Axes:
+        """Give an empty figure the diagram's size, and draw on it."""
         height = min(self.height, _TALLEST)
         heading = self.font * (2.2 + 1.4 * len(self._title_lines(self.width, self.font)))
         size = np.array([self.width, height + heading]) + 2 * _BORDER
-        figure.set_size_inches(*size / 72)
+        figure.set_size_inches(*size / POINTS_AN_INCH)
         figure.set_layout_engine("none")
         ax = figure.add_axes((*_BORDER / size, *[self.width, height] / size))
         self.draw(ax, self.width, height)
         return ax
 
     def draw(self, ax: Axes, width: float, height: float) -> None:
-        """Text shrinks if the names would not fit, or would leave the axis under a third of the width."""
+        """Draw in this many points. Text shrinks if the names would not fit, or take over 2/3 of the width."""
         shrink = min(1, height / self.height, 2 / 3 * width / sum(self.margins))
-        font, (start, end) = shrink * self.font, self.ticks[:: self.sign][[0, -1]]
+        font = shrink * self.font
+        start, end = self.ticks[:: self.sign][[0, -1]]
         stop = start + self.sign * max(abs(end - start), self.critical)
         point = (stop - start) / (width - shrink * sum(self.margins))  # in the units of x
         ax.set_xlim(start - point * shrink * self.margins[0], stop + point * shrink * self.margins[1])
@@ -175,10 +185,17 @@ class _Diagram:
             side, row = (-1, at) if at < self.left else (1, len(x) - 1 - at)
             edge, depth = (start if side < 0 else end) + side * point * shrink * self.lead, self.depths[row]
             ax.plot([self.means[at], x[at], x[at], edge], [0, _FAN, depth, depth], color=_INK, linewidth=0.7 * shrink)
-            outward, inward = ("right", "left")[::-side]
+            outward, inward = ("right", "left") if side < 0 else ("left", "right")
             beside = edge + side * point * font / 2
             ax.text(beside, depth, name.text, ha=outward, va="center", size=font, weight=name.weight)
             ax.text(edge, depth - 1, name.value, ha=inward, va="bottom", size=0.85 * font, color=_INK)
+        self._draw_bars(ax, x, shrink)
+        if self.critical:
+            self._draw_critical_difference(ax, start, font)
+        if self.notes:
+            ax.text((start + end) / 2, self.bottom, "; ".join(self.notes), ha="center", va="bottom", size=0.85 * font)
+
+    def _draw_bars(self, ax: Axes, x: Floats, shrink: float) -> None:
         for (members, is_run), row in zip(self.cliques, self.rows, strict=True):
             depths = np.full(len(members), _FAN + _BAR_ROW * (row + 0.5))
             (bar,) = ax.plot(x[members], depths, "o-", color=RED, markersize=4.2 * shrink, zorder=3)
@@ -186,10 +203,6 @@ class _Diagram:
                 bar.set(linewidth=2.6 * shrink, markevery=[0, -1])
             else:
                 bar.set(linewidth=1.2 * shrink, linestyle=":", markerfacecolor="white")
-        if self.critical:
-            self._draw_critical_difference(ax, start, font)
-        if self.notes:
-            ax.text((start + end) / 2, self.bottom, "; ".join(self.notes), ha="center", va="bottom", size=0.85 * font)
 
     def _columns(self, gap: float, start: float, end: float) -> Floats:
         """Where the groups' lines run down: at their means, but half a `gap` apart.
@@ -222,15 +235,14 @@ class _Diagram:
         ax.xaxis.set_label_coords((self.ticks[[0, -1]].mean() - low) / (high - low), 1.0)
 
     def _title_lines(self, width: float, font: float) -> list[str]:
-        """As few as fit, of about one length."""
-        title = title_of(self.result).replace("\n", " ").replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
-        lines = math.ceil(1.1 * _width(title, _TITLE * font) / width)
-        options = (textwrap.wrap(title, most, break_on_hyphens=False) for most in count(len(title) // lines))
-        wrapped = next(option for option in options if len(option) <= lines)
-        return [line.replace("\N{NO-BREAK SPACE}", " ") for line in wrapped]
+        """The title in as few lines as fit, of about one length."""
+        title = title_of(self.result)
+        needed = math.ceil(1.1 * _width(title, _TITLE * font) / width)
+        wrappings = (title_lines(self.result, most, break_long_words=True) for most in count(len(title) // needed))
+        return next(lines for lines in wrappings if len(lines) <= needed)
 
     def _draw_critical_difference(self, ax: Axes, start: float, font: float) -> None:
-        """Against a control it lies on the axis too, on each side that is tested."""
+        """Draw it above the axis. Against a control it lies on the axis too, on each side that is tested."""
         ends, height = np.array([start, start + self.sign * self.critical]), -2.6 * self.font
         ax.plot(ends, [height, height], "|-", color="black", linewidth=1, markersize=5)
         ax.text(start, height - 4, f"critical difference {self.critical:.3g}", va="bottom", size=0.85 * font)
@@ -263,7 +275,7 @@ def _with_control(alike: Flags, control: int) -> list[Clique]:
 
 
 def _one_critical_difference(result: Comparison) -> float:
-    """0 unless the same one decides every pair that is tested."""
+    """The critical difference, or 0 unless the same one decides every pair that is tested."""
     first, second = result.hypotheses.first, result.hypotheses.second
     critical = result.critical_difference[first, second]
     if not (0 < critical[0] < np.inf and np.allclose(critical, critical[0], rtol=1e-9, atol=0)):
@@ -274,7 +286,7 @@ def _one_critical_difference(result: Comparison) -> float:
 
 
 def _ticks(result: Comparison, further: Floats) -> Floats:
-    """Ranks within blocks run from 1 to the number of groups."""
+    """Ticks that cover the means and `further` values. Ranks within blocks run from 1 to the number of groups."""
     means, k = result.means[~np.isnan(result.means)], len(result.labels)
     if result.on_ranks and math.isclose(means.mean(), (k + 1) / 2):
         step = 1 if k <= 15 else 5 * math.ceil(k / 50)
@@ -288,7 +300,7 @@ def _ticks(result: Comparison, further: Floats) -> Floats:
 
 
 def _written(values: Floats, span: float, digits: int = 3) -> list[str]:
-    """With so many digits of the span that they lie in."""
+    """The values as text, rounded to the place of the last of the span's first `digits` digits."""
     last = math.floor(math.log10(span)) + 1 - digits
     if -7 <= last <= 4:
         return [Formatter.fix_minus(f"{value:z.{max(-last, 0)}f}") for value in values]
@@ -304,5 +316,6 @@ def _wrapped(label: object) -> str:
 
 
 def _width(text: str, size: float, weight: str = "normal") -> float:
+    """The width of a text's widest line, in points."""
     font = FontProperties(size=size, weight=weight)
     return max(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in text.split("\n"))

@@ -15,18 +15,20 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from fastmcp._core.results import printable
-from fastmcp.plots._canvas import DASHES, GREY, Z_95, legend, literal, styles
+from fastmcp.plots._canvas import DASHES, GREY, Z_95, legend, literal, slant_labels, styles
 from fastmcp.simulation.engine.results.factors import BRADLEY, Cell, Factors, Key, alpha_of, is_error_rate, text_of
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 2.2, 1.7  # inches
 _LEAST_WIDTH, _LEAST_HEIGHT = 6.0, 3.2  # of all the panels
-_MOST_PANELS, _MOST_IN_A_LINE = 200, 6
-_LETTERS_AN_INCH, _MOST_LINES = 13, 4
+_MOST_PANELS = 200
+_MOST_IN_A_LINE = 6  # panels
+_LETTERS_AN_INCH = 13
+_MOST_LINES = 4  # of a condition in a title
 _BAND = "0.92"
 
 
 def facets(factors: Factors, x: str, rows: list[str], columns: list[str]) -> Figure:
-    """A colour for each method. Any further condition gets a dash or, if it has too many levels, panels."""
+    """Draw panels with a colour for each method. A further condition gets dashes or, with many levels, more panels."""
     from matplotlib import pyplot
 
     rows, columns, dashed = _placed(factors, x, rows, columns)
@@ -66,14 +68,20 @@ def facets(factors: Factors, x: str, rows: list[str], columns: list[str]) -> Fig
     if has_band:
         entries["Bradley's liberal limits"] = Patch(color=_BAND)
     if entries:
-        inches = [0.6 + len(literal(name)) / _LETTERS_AN_INCH for name in entries]
-        across = len(entries) if sum(inches) < size[0] else max(1, int(size[0] / max(inches)))
-        legend(figure, entries, loc="outside upper center", ncols=across, frameon=False)
+        _legend_above(figure, entries)
     return figure
 
 
+def _legend_above(figure: Figure, entries: dict[str, Any]) -> None:
+    """A legend in one line if that fits, and otherwise in columns."""
+    width = figure.get_figwidth()
+    inches = [0.6 + len(literal(name)) / _LETTERS_AN_INCH for name in entries]
+    across = len(entries) if sum(inches) < width else max(1, int(width / max(inches)))
+    legend(figure, entries, loc="outside upper center", ncols=across, frameon=False)
+
+
 def _placed(factors: Factors, x: str, rows: list[str], columns: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """The names down, across, and by dash."""
+    """The conditions that vary down the panels, across them, and by dash."""
     rows, columns = list(rows), list(columns)
     dashed = factors.others([x, *rows, *columns])
     while factors.count(dashed) > len(DASHES):
@@ -133,7 +141,7 @@ class _Along:
 
 
 def _least_gap(ascending: Any) -> float:
-    """As a proportion of the range."""
+    """The smallest gap between neighbours, as a proportion of the range."""
     return float(np.diff(ascending).min() / np.ptp(ascending))
 
 
@@ -162,7 +170,7 @@ def _has_level(measure: str) -> bool:
 
 
 def _draw_level(ax: Axes, cells: list[Cell], measure: str) -> bool:
-    """The nominal level within Bradley's limits, if the panel has just one."""
+    """Draw the nominal level within Bradley's limits if the panel has just one, and return whether it has."""
     alpha, *others = {alpha_of(cell.levels) for cell in cells}
     if alpha is None or others or not _has_level(measure):
         return False
@@ -187,8 +195,7 @@ def _finish_panels(panels: Any, along: _Along, used: int, width: float) -> None:
         is_lowest = position + panels.shape[1] >= used
         ax.tick_params(labelsize="small", labelbottom=is_lowest)
         if is_crowded and is_lowest:
-            for text in ax.get_xticklabels():
-                text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+            slant_labels(ax)
     for ax in panels.flat[used:]:
         ax.remove()
 

@@ -1,5 +1,6 @@
 """A fitted model over its data."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from fastmcp.models.polyfit import PolynomialFit
 from fastmcp.models.spline import SplineFit
 from fastmcp.plots._canvas import BLUE, RED, axes, draw, legend, literal, name_positions, require_one, styles
 
-_GRID = 300
+_GRID = 300  # points along an axis, at which a model is drawn
 
 
 def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
@@ -47,14 +48,11 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     model = model.best() if isinstance(model, Networks) else model
     X, y = paired(X=X, y=y)
     mixed = read_mixed(X)  # levels have no axis
-    inputs, target = mixed.values if mixed else read_inputs(X), literal(getattr(y, "name", None) or "y")
+    inputs = mixed.values if mixed else read_inputs(X)
+    target = literal(getattr(y, "name", None) or "y")
     unnamed = [getattr(X, "name", None) or "x"] if inputs.shape[1] == 1 else ["input 0", "input 1"]
     names = input_names(X) or unnamed
-    inner = model
-    while isinstance(inner, SubsetModel):
-        inner = inner.model
-    classifies = getattr(inner, "classes", getattr(inner, "classes_", None)) is not None
-    of_classes = classifies or holds_labels(y)
+    of_classes = _is_classifier(model) or holds_labels(y)
     values, classes = read_targets(y, len(inputs), CLASSIFICATION if of_classes else REGRESSION)
 
     def predict(points: Floats) -> NDArray[Any]:
@@ -74,15 +72,19 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         ax.axline((values.mean(), values.mean()), slope=1, color=RED)
         ax.set(xlabel=f"observed {target}", ylabel=f"predicted {target}")
     elif inputs.shape[1] == 2 and not mixed:
-        margins = 0.05 * np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1)
-        grid = np.meshgrid(*np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _GRID).T)
-        regions = predict(np.column_stack([side.ravel() for side in grid])).reshape(_GRID, _GRID)
-        legend(ax, dict(zip(_plain(classes), _boundary(ax, grid, regions, inputs, values), strict=True)), title=target)
+        clouds = _boundary(ax, predict, inputs, values)
+        legend(ax, dict(zip(_plain(classes), clouds, strict=True)), title=target)
         ax.set(xlabel=literal(names[0]), ylabel=literal(names[-1]))
     else:
         _confusion(ax, values.astype(np.intp), predict(inputs), _plain(classes))
         ax.set(xlabel=f"predicted {target}", ylabel=f"observed {target}")
     return ax
+
+
+def _is_classifier(model: Any) -> bool:
+    while isinstance(model, SubsetModel):
+        model = model.model
+    return getattr(model, "classes", getattr(model, "classes_", None)) is not None
 
 
 def _plain(classes: NDArray[Any]) -> list[Any]:
@@ -91,13 +93,16 @@ def _plain(classes: NDArray[Any]) -> list[Any]:
 
 
 def _indices(predicted: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
-    """-1 for a class that the data do not hold."""
+    """Each prediction's place among the classes, or -1 for a class that the data do not hold."""
     numbers = {label: number for number, label in enumerate(classes.tolist())}
     return np.array([numbers.get(label, -1) for label in predicted.tolist()])
 
 
-def _boundary(ax: Axes, grid: Any, regions: NDArray[Any], inputs: Floats, classes: Floats) -> list[Any]:
-    """Returns each class's points."""
+def _boundary(ax: Axes, predict: Callable[[Floats], NDArray[Any]], inputs: Floats, classes: Floats) -> list[Any]:
+    """Draw each class's predicted region and its observed points. Returns the points, for a legend."""
+    margins = 0.05 * np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1)
+    grid = np.meshgrid(*np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _GRID).T)
+    regions = predict(np.column_stack([side.ravel() for side in grid])).reshape(_GRID, _GRID)
     clouds = []
     for label, style in zip(np.unique(classes), styles(), strict=False):
         region = (regions == label).astype(float)

@@ -49,15 +49,17 @@ def errors(result: Scores | Selection, ax: Axes | None = None) -> Axes:
         of_best = set(next(iter(result.letters.values())))
         tied = [scores.labels.index(label) for label, letters in result.letters.items() if of_best & set(letters)]
         (entries["not different from the best"],) = ax.plot(tied, means[tied], "o", color=BLUE)
+    chosen = None
     if isinstance(result, Selection):
-        chosen = [scores.labels.index(result.choice)]
+        chosen = scores.labels.index(result.choice)
         (ring,) = ax.plot(chosen, means[chosen], "o", color=RED, markersize=15, fillstyle="none", markeredgewidth=2)
         entries[f"chosen by {result.rule}"] = ring
     entries |= _mark_stopped(scores, ax)
     for failed in at[np.isnan(scores.estimated_means)]:
         ax.text(failed, 0.02, "failed", rotation=90, ha="center", color=RED, transform=ax.get_xaxis_transform())
     if np.isfinite(means).any():
-        entries |= _frame(scores, scores.labels.index(result.choice) if isinstance(result, Selection) else None, ax)
+        edge = _set_limits(scores, chosen, ax)
+        entries |= {} if edge is None else _mark_beyond(scores, edge, ax)
     name_positions(ax, "x", map(in_brief, scores.labels))
     direction = " (higher is better)" if scores.higher_is_better else ""
     ax.set(xlabel=literal(scores.complexity), ylabel=literal(scores.loss) + direction)
@@ -72,10 +74,10 @@ def _curves(scores: Scores) -> tuple[Floats, Floats]:
     return np.insert(np.arange(float(len(rows))), starts, np.nan), np.insert(scores.means, starts, np.nan)
 
 
-def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
-    """Limits that hold each model's usual scores, and not the wild ones, which would flatten all the curve.
+def _set_limits(scores: Scores, chosen: int | None, ax: Axes) -> float | None:
+    """Fit the axis to each model's usual scores, and not to the wild ones, which would flatten all the curve.
 
-    A mean beyond them is marked at the edge.
+    Returns the limit on the side of the worse scores, or None if all the scores are equal.
     """
     means = scores.estimated_means
     finished = ~np.isnan(scores.means)
@@ -94,23 +96,33 @@ def _frame(scores: Scores, chosen: int | None, ax: Axes) -> dict[str, Line2D]:
     else:
         worst = min(max(losses.max(), worst), worst + (worst - best))
         if worst == best:
-            return {}
+            return None
         limits = best - 0.05 * (worst - best), worst + 0.1 * (worst - best)
         ax.ticklabel_format(axis="y", useOffset=False)
     ax.set_ylim(*sorted(sign * limit for limit in limits))
-    beyond = np.flatnonzero(sign * means > limits[1])
+    return sign * float(limits[1])
+
+
+def _mark_beyond(scores: Scores, edge: float, ax: Axes) -> dict[str, Line2D]:
+    """An arrow at the edge for each mean that is worse than that. Returns a legend's entry."""
+    means = scores.estimated_means
+    beyond = np.flatnonzero(means < edge if scores.higher_is_better else means > edge)
     if not len(beyond):
         return {}
-    edge, marker = np.full(len(beyond), sign * limits[1]), "v" if scores.higher_is_better else "^"
-    (arrows,) = ax.plot(beyond, edge, marker, color="0.25", clip_on=False)
-    for model in beyond if len(means) <= _MOST_COUNTS else []:
-        place = int(model), edge[0]
-        ax.annotate(f"{means[model]:.3g}", place, (0, 6), textcoords="offset points", ha="center", fontsize="x-small")
+    marker = "v" if scores.higher_is_better else "^"
+    (arrows,) = ax.plot(beyond, np.full(len(beyond), edge), marker, color="0.25", clip_on=False)
+    if len(means) <= _MOST_COUNTS:
+        for model in beyond:
+            _write_above(ax, f"{means[model]:.3g}", model, edge)
     return {"mean off the scale": arrows}
 
 
+def _write_above(ax: Axes, text: str, x: float, y: float) -> None:
+    ax.annotate(text, (x, y), xytext=(0, 6), textcoords="offset points", ha="center", fontsize="x-small")
+
+
 def _logarithmic(ax: Axes, decades: float, smallest: float, negative: bool) -> None:
-    """Scores such as scikit-learn's negated errors get the mirror image of the scale."""
+    """Set a logarithmic scale. Scores such as scikit-learn's negated errors get its mirror image."""
     subs = (1, 2, 5) if decades < 3.5 else (1,)
     if negative:
         threshold = 10 ** np.floor(np.log10(smallest))
@@ -133,8 +145,7 @@ def _mark_stopped(scores: Scores, ax: Axes) -> dict[str, Line2D]:
     if len(estimates) > _MOST_COUNTS:
         return {"stopped by the race: estimate": crosses}
     for model in stopped:
-        place = int(model), float(estimates[model])
-        ax.annotate(str(run[model]), place, xytext=(0, 6), textcoords="offset points", ha="center", fontsize="x-small")
+        _write_above(ax, str(run[model]), model, estimates[model])
     return {f"stopped by the race: estimate, and splits run of {scores.values[0].size}": crosses}
 
 

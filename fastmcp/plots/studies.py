@@ -19,7 +19,7 @@ _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frame
 
 
 def main_measures(study: Study) -> list[str]:
-    """How often the study's methods find the truth and how often they err, as far as it defines those."""
+    """The names of the study's measure of finding the truth and of its measure of error, as far as it has those."""
     frame = study.to_frame()
     defined = [name for name in frame if f"{name}_mcse" in frame and frame[name].notna().any()]
     finding = [name for name in defined if name in ("per_pair", "power", "correct")]
@@ -83,7 +83,8 @@ def _axes_of(headings: Sequence[dict[str, Any]], x: str | None) -> tuple[str, li
     def merit(name: str) -> tuple[bool, bool, int, bool]:
         return distinct(name) > 1, type(headings[0].get(name)) in (int, float), distinct(name), name == "n"
 
-    taken = [checks.one_of("x", x, names) if x else max(names, key=merit) if len(headings) > 1 else "scenario"]
+    default = max(names, key=merit) if len(headings) > 1 else "scenario"
+    taken = [checks.one_of("x", x, names) if x else default]
     for name in [*names, "scenario"]:
         if distinct(*taken, name) > distinct(*taken):
             taken.append(name)
@@ -95,7 +96,7 @@ def _row_names(study: Study) -> Any:
 
 
 def _side_by_side(ax: Axes, study: Study, frame: Any, measure: str, conditions: list[str]) -> Axes:
-    """For scenarios that lie along no axis."""
+    """Points with error bars, in a cluster for each scenario, where the scenarios lie along no numeric axis."""
     by_name, entries = frame.groupby(_row_names(study), sort=False), {}
     alone = len(study.scenarios) == 1
     for number, ((name, rows), style) in enumerate(zip(by_name, styles(), strict=False)):
