@@ -91,7 +91,8 @@ def _typical_sd(sd: Floats, counted: Flags) -> Floats:
     count, rows = counted.sum(1), np.arange(len(sd))
     ascending = np.sort(np.where(counted, sd, np.inf))
     median = np.hypot(ascending[rows, np.maximum(count - 1, 0) // 2], ascending[rows, count // 2]) / np.sqrt(2)
-    return np.where(median > 0, median, np.where(counted, sd, 0).max(1))
+    typical: Floats = np.where(median > 0, median, np.where(counted, sd, 0).max(1))
+    return typical
 
 
 def _trigamma(x: Floats) -> Floats:

@@ -27,6 +27,8 @@ class MalformedResult(ValueError):
 
 
 class Failure(NamedTuple):
+    """An exception that one method or rule raised on one replicate."""
+
     replicate: int
     row: int
     error: str
@@ -34,7 +36,7 @@ class Failure(NamedTuple):
 
 
 def can_be_counted(error: Exception) -> bool:
-    """These two say nothing about the replicate that met them."""
+    """Whether on_error="count" applies. A malformed result or a lack of memory says nothing about one replicate."""
     return not isinstance(error, MalformedResult | MemoryError)
 
 
@@ -76,7 +78,7 @@ class Attempts:
             self.failures.append(Failure(replicate, row, described(cause)[:_LONGEST_MESSAGE], cause))
 
     def each(self, row: int, call: Callable[[int], T]) -> Iterator[tuple[int, T]]:
-        """Each position in the block with `call(position)`, unless that raises."""
+        """Yield each position in the block with `call(position)`. Where that raises, note a failure instead."""
         for position, replicate in enumerate(self.replicates):
             check_stop()
             try:
@@ -87,9 +89,10 @@ class Attempts:
                 yield position, result
 
     def batches(self, row: int, call: Callable[[range], T], batches: Iterable[range]) -> Iterator[tuple[slice, T]]:
-        """Positions in the block with `call(batch)`. A batch that raises is halved, to find the replicates at fault.
+        """Yield each batch's positions in the block with `call(batch)`.
 
-        If neither half is at fault, as when the function fails by chance, all of the batch counts as failed.
+        A batch that raises is halved, to find the replicates at fault. If neither half is at fault, as when the
+        function fails by chance, all of the batch counts as failed.
         """
         for batch in batches:
             check_stop()

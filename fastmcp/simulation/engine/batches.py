@@ -62,17 +62,20 @@ def batched(function: Callable[..., Any] | None = None, /, *, size: int | None =
 
 
 def largest_batch(function: Any, values_each: int) -> int:
-    """A power of 2, for replicates that hold so many values each."""
+    """The most replicates that a function gets at once, if each holds `values_each` values. It is a power of 2."""
     most = min(own_batch_size(function) or _LARGEST_BATCH, _LARGEST_BATCH, _VALUES_IN_A_BATCH // values_each)
     return power_of_2_up_to(max(most, 1))
 
 
 def power_of_2_up_to(number: int) -> int:
-    return 1 << number.bit_length() - 1
+    return 1 << (number.bit_length() - 1)
 
 
 def batch_of(replicate: int, largest: int) -> range:
-    """Batches grow with the work already done, so that a slow function shows progress and loses little to a kill."""
+    """The batch that holds a replicate.
+
+    Batches grow with the work already done, so that a slow function shows progress and loses little to a kill.
+    """
     size = min(power_of_2_up_to(max(replicate // 2, _FIRST_BATCH)), largest)
     start = replicate - replicate % size
     return range(start, start + size)
@@ -107,4 +110,5 @@ def drawn_in_batches(
 
 
 def positions(some: range, among: range) -> slice:
+    """Where some consecutive replicates lie among others."""
     return slice(some.start - among.start, some.stop - among.start)

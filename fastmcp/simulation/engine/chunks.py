@@ -24,13 +24,13 @@ _BLOCK_SECONDS = 0.1  # where blocks follow the pace of a user's function
 
 
 def stream_key(seed: int, scenario: Scenario) -> int:
-    """It depends on what is drawn, and not on a scenario's place in a grid or on what is tested."""
+    """The key of a scenario's draws. It follows from its conditions, and not from its place or its methods."""
     return int(seeds.child(seed, int(digest(describe(scenario.conditions())), 16)))
 
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc keeps twice the largest piece ever freed. With less, each block's arrays are paged in anew."""
+    """Free one large array, so that glibc keeps that much memory. Otherwise each block's arrays are paged in anew."""
     np.empty(2**24, np.uint8)
 
 
@@ -41,9 +41,9 @@ class _Pace:
 
 @dataclass(frozen=True)
 class Job:
-    """One scenario of a study, or the part of it that one folder of a store holds."""
+    """One scenario of a study, or the part of it that one folder of a store holds, with the way to cut and run it."""
 
-    position: int
+    position: int  # of the scenario in the study
     scenario: Scenario
     key: int
     block_size: int
@@ -85,19 +85,20 @@ class Job:
         return Fields({"kind": self.scenario.kind or type(self.scenario).__name__} | arguments, self.scenario)
 
     def chunks(self, replicates: int, chunk_size: int | None, start: int = 0) -> Iterator[range]:
-        """Each but the last has 2^j replicates, and starts at a multiple of that. By default they start small."""
+        """Cut the replicates into chunks. Each but the last has 2^j of them, and starts at a multiple of that."""
         while start < replicates:
             size = self._chunk_length(start, chunk_size)
             yield range(start, min(start + size, replicates))
             start += size
 
     def _chunk_length(self, start: int, chunk_size: int | None) -> int:
+        """By default chunks start small, so that a study shows progress, and grow with the replicates before them."""
         growing = max(start // _CHUNKS_PER_DOUBLING, min(start // 2, self.block_size))
         wanted = max(chunk_size or min(growing, _MOST_BLOCKS * self.block_size), self.least_chunk)
         return max(power_of_2_up_to(wanted), len(batch_of(start, self.block_size)) if self.in_batches else 1)
 
     def blocks(self, chunk: range) -> Iterator[range]:
-        """Each is cut only when it is asked for, by which time those before it have shown their pace."""
+        """Cut a chunk into blocks, each only when it is asked for, so that its length can follow the earlier pace."""
         start = chunk.start
         while start < chunk.stop:
             stop = min(self._end_of_block(start), chunk.stop)
@@ -110,16 +111,18 @@ class Job:
         end = batch_of(start, self.block_size).stop
         if longest := self.scenario._longest_block:
             in_time = power_of_2_up_to(int(_BLOCK_SECONDS / self._pace.seconds_each) or 1)
-            return max(end, start + min(longest, in_time, start & -start))  # which makes it a subtree of the sums
+            aligned = start & -start  # the largest power of 2 that divides it, so the block is a subtree of the sums
+            return max(end, start + min(longest, in_time, aligned))
         return end
 
     @property
     def bytes_kept(self) -> float:
-        """Of each replicate."""
+        """The memory that keep=True takes for each replicate."""
         scenario = self.scenario
         return len(scenario.rows) * (8 * len(scenario.measures) + scenario._most_items / 8 + 2) if self.keep else 0
 
     def can_use(self, stored: Tally) -> bool:
+        """Whether a stored chunk has the values that are to be kept, and no failure that should raise."""
         return bool(stored.kept or not self.keep) and (self.counts_failures or not stored.failures)
 
     def run(self, chunk: range) -> Tally:
@@ -185,7 +188,7 @@ class Job:
 
 
 def _sizes_of(scenario: Scenario) -> tuple[int, int, bool]:
-    """Of a block and of the least chunk, and whether blocks grow. A user's function may be far too slow for a block."""
+    """A job's `block_size`, `least_chunk` and `in_batches`. Users' code may be slow, so its chunks can be tiny."""
     if largest := scenario._largest_batch():
         return largest, 1, True
     block_size = scenario._block_size()

@@ -23,7 +23,7 @@ def digest(description: Any) -> str:
 
 
 def describe(value: Any) -> Any:
-    """Numbers, text, lists, and a dict for each object. Random streams and stores depend on every detail of it."""
+    """A value as numbers, text, lists and dicts. Random streams and stores depend on every detail of the result."""
     match value:
         case None | bool() | str():
             return value
@@ -85,8 +85,9 @@ def is_plain(value: Any) -> bool:
 
 
 def differences(stored: Any, given: Any, path: str = "") -> Iterator[str]:
-    """Where two descriptions disagree. An entry that only one has, as after an upgrade, is no difference,
-    unless it is a field that the user has set.
+    """A sentence for each place where two descriptions disagree.
+
+    An entry that only one has, as after an upgrade, is no difference, unless it is a field that the user has set.
     """
     if given == {} and isinstance(stored, list):  # version 1 listed the parts of a partial or a method
         return
@@ -95,11 +96,16 @@ def differences(stored: Any, given: Any, path: str = "") -> Iterator[str]:
             yield from differences(stored[name], given[name], f"{path}.{name.lstrip('+')}")
         for name in sorted(getattr(given, "set_by_the_user", set()) - stored.keys()):
             yield changed(f"{path}.{name}"[1:], "the default", given[name])
-    elif isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given) and "{" in str(given):
+    elif isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given) and holds_objects(given):
         for position, pair in enumerate(zip(stored, given, strict=True)):
             yield from differences(*pair, f"{path}[{position}]")
     elif stored != given:
         yield changed(path[1:], stored, given)
+
+
+def holds_objects(description: Any) -> bool:
+    """Whether a description has a dict at any depth. Text with a brace counts too, which only costs a closer look."""
+    return "{" in str(description)
 
 
 def changed(name: str, stored: Any, given: Any) -> str:

@@ -16,13 +16,13 @@ from fastmcp._core.threads import for_each_on_threads, thread_count, wait_for
 T = TypeVar("T")
 R = TypeVar("R")
 
-Runner = Callable[[Callable[[T], R], Iterable[T], Callable[[T, R], None]], None]
+Dispatcher = Callable[[Callable[[T], R], Iterable[T], Callable[[T, R], None]], None]
 
 _IN_FLIGHT = 4  # chunks for each thread
 _POLL_SECONDS = 0.25
 
 
-def runner(executor: Any, n_jobs: int | None) -> Runner[Any, Any]:
+def dispatcher(executor: Any, n_jobs: int | None) -> Dispatcher[Any, Any]:
     """A function of (work, chunks, finish) that calls `finish` with each chunk and its result, on any thread."""
     threads = thread_count(n_jobs)
     if executor is None:
@@ -71,7 +71,7 @@ def _submit(
     chunks: Iterable[T],
     finish: Callable[[T, R], None],
 ) -> None:
-    """If a chunk raises, those that have ended are still finished before its exception comes out."""
+    """Keep the workers supplied with chunks. If one raises, those that were running are still finished first."""
     waiting = iter(chunks)
     pending: dict[Future[R], T] = {}
     threads, counted_at = count_threads(), time.monotonic()
@@ -86,7 +86,8 @@ def _submit(
             done = wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done
             if any(future.exception() for future in done):
                 done = wait_for(future for future in pending if not future.cancel())
-            for future in sorted((each for each in pending if each in done), key=lambda each: bool(each.exception())):
+            ended = [future for future in pending if future in done]
+            for future in sorted(ended, key=lambda future: bool(future.exception())):
                 finish(pending.pop(future), future.result())
     finally:
         for future in pending:

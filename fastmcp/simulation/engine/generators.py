@@ -22,7 +22,7 @@ def replicate_rngs(key: int, replicates: range) -> Iterator[np.random.Generator]
 
 
 def replicate_normals(key: int, replicates: range, rows: int, columns: int, correlation: float) -> Floats:
-    """A table from each of `replicate_rngs`, without the generators, which hold up the other threads."""
+    """A table of equicorrelated normals for each replicate, as from its generator, but without holding the GIL."""
     tables = np.empty((len(replicates), rows, columns))
     normal_tables.equicorrelated(_state_words(_data_keys(key, replicates)), correlation, tables)
     return tables

@@ -98,7 +98,7 @@ def _axes(values: dict[str, Any], with_labels: set[str]) -> dict[str, _Axis]:
             if not all(isinstance(label, str | numbers.Real | np.bool_) for label in value):
                 raise ValueError(f"the labels of {name} must be text or numbers, not {list(value)!r}")
             axes[name] = _Axis(list(value.values()), list(map(as_condition, value)))
-        elif isinstance(value, _SEVERAL) and getattr(value, "ndim", 1):
+        elif isinstance(value, _SEVERAL) and getattr(value, "shape", None) != ():
             axes[name] = _Axis(value)
         else:
             axes[name] = _Axis([value])

@@ -21,7 +21,7 @@ class _NeedsOwnBatch(Exception):
 
 
 class MergingCaller:
-    """Only a generator ties a function to its batches. So one that takes none gets a whole block, which is quicker."""
+    """Calls a function on a whole block, which is quicker, until it asks for a generator, which each batch has anew."""
 
     def __init__(self, function: Any, purpose: BatchPurpose) -> None:
         self._purpose = purpose
@@ -29,7 +29,7 @@ class MergingCaller:
         self.largest_batch = largest_batch(function, _VALUES_EACH if self._merges else 1)
 
     def merged(self, call: Callable[[range, RngMaker], T], replicates: range) -> T | None:
-        """None if the function must be called batch by batch: it draws, it has a size, or it has raised."""
+        """The result of one call for all the replicates. None if the function draws, has a size, or has raised."""
         if not self._merges or replicates.stop <= batch_of(replicates.start, self.largest_batch).stop:
             return None
         with contextlib.suppress(Exception):

@@ -11,9 +11,9 @@ _DEVIATIONS = 12  # binomial ones, to each side of a level. The final quantile s
 
 
 class Quantiles:
-    """Replicates are independent, so a quantile stays near its early estimates. Values far from all are only counted.
+    """Keeps only the values near the quantiles at LEVELS, and counts the rest (Munro and Paterson 1980).
 
-    This is the idea of Munro and Paterson (1980).
+    Replicates are independent, so a quantile stays near its early estimates.
     """
 
     def __init__(self) -> None:
@@ -22,7 +22,7 @@ class Quantiles:
         self._waiting: tuple[Floats, ...] = ()
 
     def add(self, values: Floats) -> None:
-        """NaN stands for a replicate that failed."""
+        """Add some values. NaN stands for a replicate that failed, and is left out."""
         self._waiting += (values[~np.isnan(values)],)
         if sum(map(len, self._waiting)) > _MOST_WAITING:
             self._sort_in()
@@ -41,7 +41,7 @@ class Quantiles:
         self._values, self._ranks, self._waiting = values[needed], ranks[needed], ()
 
     def estimates(self) -> Floats:
-        """(LEVELS, 2). The error is a quarter of the span of the order statistics two deviations to each side."""
+        """Each level's quantile and its standard error, which is a quarter of the width of a 95% interval."""
         if self._waiting:
             self._sort_in()
         if not len(self._ranks):

@@ -11,17 +11,18 @@ import numpy as np
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.options import require_own_defaults
 from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.executors import runner
+from fastmcp.simulation.engine.executors import dispatcher
 from fastmcp.simulation.engine.results.conditions import require_distinct_columns
 from fastmcp.simulation.engine.results.study import Study
-from fastmcp.simulation.engine.running import MOST_REPLICATES, Progress, Run
 from fastmcp.simulation.engine.scenario import MOST_SCENARIOS, Scenario
+from fastmcp.simulation.engine.scheduling import MOST_REPLICATES, Progress, Run
 from fastmcp.simulation.engine.storage.outline import WITHOUT_CODE
 from fastmcp.simulation.engine.storage.resuming import Admission
 from fastmcp.simulation.engine.storage.store import Store
 from fastmcp.simulation.engine.totals import Results
 
 _PILOT = 100  # replicates before a standard error is believed
+_MARGIN, _MOST_GROWTH = 1.02, 100  # factors on the replicates that a target seems to need, and on those run so far
 
 
 def simulate(
@@ -100,17 +101,16 @@ def simulate(
     chunk_size = None if chunk_size is None else checks.count("chunk_size", chunk_size)
     if executor is None:
         n_jobs = memory.threads_that_fit("one replicate", max(each._bytes_each() for each in listed), n_jobs)
-    run_all = runner(executor, n_jobs)
+    dispatch = dispatcher(executor, n_jobs)
     opened = None if store is None else Store.for_writing(store, rng)
     seed = opened.seed if opened else seeds.key_of(rng)
     jobs = [Job.of(position, scenario, seed, bool(keep), counts_failures) for position, scenario in enumerate(listed)]
     admission = Admission(opened, jobs) if opened else None
-    parts = (
-        [[Progress(*part) for part in own] for own in admission.parts()]
-        if admission
-        else [[Progress(job)] for job in jobs]
-    )
-    run = Run(run_all, shard, chunk_size, progress, is_local=executor is None)
+    if admission:
+        parts = [[Progress(job, folder) for job, folder in own] for own in admission.parts()]
+    else:
+        parts = [[Progress(job)] for job in jobs]
+    run = Run(dispatch, shard, chunk_size, progress, is_local=executor is None)
     try:
         if targets is None:
             _extend(run, parts, dict.fromkeys(range(len(jobs)), most))
@@ -137,7 +137,7 @@ def _to_targets(
             if excess <= 1 or count == most:
                 del counts[position]
             else:
-                counts[position] = min(most, math.ceil(count * min(1.02 * excess**2, 100)))
+                counts[position] = min(most, math.ceil(count * min(_MARGIN * excess**2, _MOST_GROWTH)))
 
 
 def _extend(run: Run, parts: list[list[Progress]], counts: dict[int, int]) -> None:
@@ -166,12 +166,13 @@ def _read_scenarios(scenarios: Any) -> list[Scenario]:
 
 
 def _require_free_columns(scenario: Scenario, keep: bool, counts_failures: bool) -> None:
-    """A measure would hide the column of its name that these options add, or be hidden by it."""
+    """Refuse a measure that has the name of a column which these options add."""
     added = ["replicate", scenario._picks_heading] if keep else []
     if counts_failures:
         added += ["failures", "failed"] if keep else ["failures"]
-    for name in filter(added.__contains__, scenario.measures):
-        raise ValueError(f"keep or on_error would give the study two columns named {name!r}; rename the measure")
+    for name in scenario.measures:
+        if name in added:
+            raise ValueError(f"keep or on_error would give the study two columns named {name!r}; rename the measure")
 
 
 def _read_targets(target: float | Mapping[str, float], scenario: Scenario) -> checks.Floats:

@@ -43,13 +43,13 @@ class Scenario(ABC):
         What each row can pick, such as pairs or models, for `Study.breakdown`.
     """
 
-    kind: ClassVar[str] = ""  # in study files, once it is registered
+    kind: ClassVar[str] = ""
     measures: ClassVar[tuple[str, ...]]
     row_heading: ClassVar[str] = "method"  # what is compared on the same draws
     item_heading: ClassVar[str] = "item"  # what Tally.counts counts
     sampled_measure: ClassVar[str | None] = None  # the one in Tally.samples, whose quantiles are reported
     _picks_heading: ClassVar[str] = "picked"  # of a replicate's items in `Study.results`
-    _runs: ClassVar[bool] = True
+    _runs: ClassVar[bool] = True  # a scenario that was loaded from a store cannot
     _error_measures: ClassVar[tuple[str, ...]] = ()  # no sample size can be asked to raise them
 
     @property
@@ -87,7 +87,7 @@ class Scenario(ABC):
         return 1e-4
 
     def _items_of(self, row: str) -> tuple[Any, ...]:
-        """Where rows differ in what they can pick. A tally has as many counts for each as the longest needs."""
+        """What one row can pick, for scenarios whose rows differ in that. A tally has room for the longest list."""
         return self.items
 
     @property
@@ -120,7 +120,7 @@ class Scenario(ABC):
             argument: Named({name: named[name] for name in (cells.measures if argument == "measures" else cells.rows)})
             for argument, named in self._named().items()
         }
-        with warnings.catch_warnings(action="ignore"):  # the whole has given them
+        with warnings.catch_warnings(action="ignore"):  # the whole scenario has given its warnings already
             return with_options(self, options)
 
     def _settings(self) -> dict[str, Any]:
@@ -132,19 +132,19 @@ class Scenario(ABC):
         return 0
 
     def _block_seconds(self) -> float:
-        """Long beside the Python that a block runs whatever its size, since that holds up the other threads."""
+        """How long a block should take. That must be long beside its fixed cost in Python, which holds the GIL."""
         return 0.005
 
     def _block_size(self) -> int:
         return 1 << max(0, round(math.log2(self._block_seconds() / self.seconds_each())))
 
     def _largest_batch(self) -> int | None:
-        """Of its batched functions, if it has any. Its blocks are then the batches of `batches.batch_of`."""
+        """The most replicates that its batched functions take, if it has any. Its blocks are then their batches."""
         return None
 
     @property
     def _longest_block(self) -> int | None:
-        """If a block may hold several batches while they are quick. Its tallies must then come from `Tally.of`."""
+        """The most replicates in a block that merges quick batches, or None. Tallies must then come from `Tally.of`."""
         return None
 
     def _run_keeping(self, key: int, replicates: range) -> Tally:
@@ -184,7 +184,7 @@ SCENARIOS = Registry[Scenario]("scenario", attribute="kind")
 
 
 def as_condition(value: Any) -> Any:
-    """A function or another object stands by its name, which is the same in every process."""
+    """A value as numbers, text and tuples. A function or an object stands by its name, which all processes share."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
@@ -195,7 +195,7 @@ def as_condition(value: Any) -> Any:
 
 
 def label_of(function: Any, unnamed: str) -> str:
-    """For a study's frame. A partial shows its arguments."""
+    """A function's name in a study's frame. A partial shows its arguments."""
     if not isinstance(function, functools.partial):
         return str(getattr(function, "__name__", unnamed))
     arguments = [*map(as_condition, function.args), *(f"{k}={as_condition(v)}" for k, v in function.keywords.items())]
@@ -203,7 +203,7 @@ def label_of(function: Any, unnamed: str) -> str:
 
 
 def warn_of_unused(scenario: Scenario, names: Iterable[str], reason: str) -> None:
-    """For arguments that were given other values than their defaults, and change nothing."""
+    """Warn of each of these arguments, which change nothing here, if it was given another value than its default."""
     for name in names:
         if getattr(scenario, name) != getattr(type(scenario), name):
             checks.warn(f"{name} has no effect {reason}")
@@ -215,7 +215,7 @@ def plain(by_group: np.typing.NDArray[Any]) -> Any:
 
 
 def by_name(argument: str, specs: Any, name_of: Callable[[Any], str]) -> Named:
-    """From one method or rule, a sequence of them, or a mapping from names."""
+    """The methods, rules or measures by their names. `specs` is one of them, a sequence, or a mapping from names."""
     if isinstance(specs, Named) or (isinstance(specs, Mapping) and "method" not in specs):
         names, specs = list(map(str, specs)), list(specs.values())
     else:

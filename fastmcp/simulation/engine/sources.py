@@ -19,13 +19,15 @@ _CLOCKS = re.compile("(time|perf_counter|monotonic|process_time)(_ns)?|now")
 
 
 class Mentions(NamedTuple):
+    """The variables and the text that a function uses."""
+
     variables: frozenset[str]  # global or of a closure
     texts: frozenset[str]
     parts: Mapping[str, set[str]]  # of the variables that occur only as `name.part` or `name["part"]`
 
 
 def source_of(code: CodeType) -> str | None:
-    """Without comments, docstring and decorators. `inspect` would give a lambda's whole line."""
+    """A function's source without comments, docstring and decorators. `inspect` would give a lambda's whole line."""
     linecache.checkcache(code.co_filename)
     steps = [(line, start) for line, _, start, end in code.co_positions() if line and start is not None and end]
     for node in reversed(_definitions("".join(linecache.getlines(code.co_filename)))):  # inner ones first
@@ -36,13 +38,14 @@ def source_of(code: CodeType) -> str | None:
         elif node.name == code.co_name and _first_line(node) == code.co_firstlineno:
             bare = copy.copy(node)
             bare.decorator_list = []
-            bare.body = node.body[ast.get_docstring(node) is not None :] or [ast.Pass()]
+            if ast.get_docstring(node) is not None:
+                bare.body = node.body[1:] or [ast.Pass()]
             return ast.unparse(bare)
     return None
 
 
 def same_source(one: str, other: str) -> bool:
-    """Layout aside, which versions of Python write differently."""
+    """Whether two sources are the same but for their layout, which differs between versions of Python."""
     try:
         return one == other or ast.dump(ast.parse(one)) == ast.dump(ast.parse(other))
     except SyntaxError:  # of a later Python
@@ -50,6 +53,7 @@ def same_source(one: str, other: str) -> bool:
 
 
 def with_inner(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of every function nested in it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -57,7 +61,7 @@ def with_inner(code: CodeType) -> Iterator[CodeType]:
 
 
 def mentions_of(code: CodeType, source: str | None) -> Mentions:
-    """Without the source, the names of attributes pass for variables too."""
+    """What a function uses. Without its source, the names of attributes pass for variables too."""
     if source is not None:
         return _mentions_in(source)
     names = {name for each in with_inner(code) for name in each.co_names if name not in code.co_varnames}
@@ -66,7 +70,7 @@ def mentions_of(code: CodeType, source: str | None) -> Mentions:
 
 
 def attributes_read(code: CodeType) -> set[str] | None:
-    """Of a function's first argument. None if the source is missing, or uses the argument in any other way."""
+    """The attributes that a function reads of its first argument. None if it uses it otherwise, or has no source."""
     source = source_of(code)
     return _parts_in(ast.parse(source)).get(code.co_varnames[0]) if source and code.co_argcount else None
 
@@ -78,7 +82,7 @@ def _mentions_in(source: str) -> Mentions:
     while (shorter := ast.unparse(_Pruner(tree).visit(tree))) != pruned:
         pruned = shorter
     scopes = [symtable.symtable(pruned, "function", "exec")]
-    for scope in scopes:
+    for scope in scopes:  # the list grows
         scopes += scope.get_children()
     symbols = (symbol for scope in scopes for symbol in scope.get_symbols())
     variables = (symbol.get_name() for symbol in symbols if symbol.is_global() and symbol.is_referenced())
@@ -88,6 +92,7 @@ def _mentions_in(source: str) -> Mentions:
 
 
 def _parts_in(tree: ast.AST) -> dict[str, set[str]]:
+    """The attributes and keys that are read of each variable which is never used whole."""
     parts, whole = defaultdict(set), set()
     for node in ast.walk(tree):
         match node:

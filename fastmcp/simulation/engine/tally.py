@@ -1,8 +1,7 @@
 """Running sums over replicates, and the estimates that they give."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -41,8 +40,13 @@ class Failures(NamedTuple):
 
 
 def _first_of_each_row(failures: Iterable[Failure]) -> tuple[Failure, ...]:
-    seen = defaultdict[int, Iterator[int]](itertools.count)
-    return tuple(failure for failure in failures if next(seen[failure.row]) < MOST_LISTED_FAILURES)
+    seen = Counter[int]()
+    first = []
+    for failure in failures:
+        seen[failure.row] += 1
+        if seen[failure.row] <= MOST_LISTED_FAILURES:
+            first.append(failure)
+    return tuple(first)
 
 
 class Kept(NamedTuple):
@@ -56,7 +60,8 @@ class Kept(NamedTuple):
     def joined(cls, consecutive: Sequence["Kept"]) -> "Kept":
         values, picks, failed = zip(*consecutive, strict=True)
         width = min(each.shape[2] for each in picks)
-        return cls(*map(np.concatenate, [values, [each[:, :, :width] for each in picks], failed]))
+        shared = [each[:, :, :width] for each in picks]
+        return cls(np.concatenate(values), np.concatenate(shared), np.concatenate(failed))
 
 
 class Tally(NamedTuple):
@@ -88,9 +93,24 @@ class Tally(NamedTuple):
         samples: Floats | None = None,
         attempts: Attempts | None = None,
     ) -> "Tally":
-        """From each replicate's measures, (replicates, measures, rows).
+        """The tally of a block of replicates.
 
-        `counts` is (rows, items), or holds each replicate's picks as booleans shaped (replicates, rows, items).
+        Parameters
+        ----------
+        values
+            Each replicate's measures, shaped (replicates, measures, rows).
+        counts
+            How often each row picked each item, shaped (rows, items), or each replicate's picks as booleans shaped
+            (replicates, rows, items).
+        samples
+            Each replicate's value of the scenario's `sampled_measure`, shaped (replicates, rows), for its quantiles.
+        attempts
+            The failures in the block, which the built-in scenarios note. Their replicates are left out.
+
+        Returns
+        -------
+        Tally
+            What the scenario's `run` returns.
         """
         values = np.ascontiguousarray(values, np.float64)
         if values.ndim != 3:
@@ -98,7 +118,8 @@ class Tally(NamedTuple):
         replicates, _, rows = values.shape
         counts = np.empty((rows, 0)) if counts is None else np.asarray(counts)
         samples = np.empty((0, rows)) if samples is None else samples
-        failures, failed = None, np.zeros((replicates, rows), bool)
+        failures = None
+        failed = np.zeros((replicates, rows), bool)
         if attempts and attempts.failures:
             failed = attempts.failed
             values = np.where(failed[:, None], 0.0, values)
@@ -110,6 +131,7 @@ class Tally(NamedTuple):
         return cls(replicates, *_sum_up(values), totals.astype(float), samples, failures, Kept(values, picks, failed))
 
     def then(self, later: "Tally") -> "Tally":
+        """The tally of these replicates followed by the later ones."""
         with np.errstate(invalid="ignore", over="ignore"):
             sums, products = self.sums + later.sums, self.products + later.products
             both_failed = self.failures and later.failures and self.failures.then(later.failures)
@@ -143,15 +165,15 @@ class Tally(NamedTuple):
 
     @property
     def failed(self) -> Floats:
-        """How many replicates of each row."""
+        """How many replicates failed, for each row."""
         return self.failures.together.diagonal() if self.failures else np.zeros(self.sums.shape[1])
 
     def measures(self) -> tuple[Floats, Floats]:
-        """Estimates and their Monte Carlo standard errors, here (measures, rows)."""
+        """Estimates and their Monte Carlo standard errors, each shaped (measures, rows)."""
         return _mean_and_error(self.sums, self.products.diagonal(axis1=1, axis2=2), self.replicates - self.failed)
 
     def difference(self, a: int, b: int) -> tuple[Floats, Floats]:
-        """Over the replicates in which neither failed."""
+        """Each measure of row `a` less that of row `b`, and its error, over the replicates in which neither failed."""
         with np.errstate(invalid="ignore"):
             count, sums = float(self.replicates), self.sums[:, a] - self.sums[:, b]
             squares = self.products[:, a, a] + self.products[:, b, b] - 2 * self.products[:, a, b]
@@ -163,11 +185,12 @@ class Tally(NamedTuple):
         return _mean_and_error(sums, squares, count)
 
     def rates(self) -> tuple[Floats, Floats]:
+        """The proportion of the replicates in which each item was picked, and its error: each (rows, items)."""
         return _mean_and_error(self.counts, self.counts, (self.replicates - self.failed)[:, None])
 
 
 def _sum_up(values: Floats) -> tuple[Floats, Floats]:
-    """In the order of `PairwiseSum`."""
+    """The sums of the values and of their products between rows, added in the order of `PairwiseSum`."""
     _, measures, rows = values.shape
     sums, products = np.empty((measures, rows)), np.empty((measures, rows, rows))
     kernel.sums_and_products(values, sums, products)

@@ -1,7 +1,7 @@
 """A scenario's results: the sums of its chunks, for each part of it that was run or stored by itself."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,7 +19,19 @@ class Cells(NamedTuple):
     measures: tuple[str, ...]
 
     def each(self) -> set[tuple[str, str]]:
+        """Every pair of a row and a measure."""
         return {(row, measure) for row in self.rows for measure in self.measures}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.rows and self.measures)
+
+    def among(self, rows: Container[str], measures: Container[str]) -> "Cells":
+        """Those of its rows and measures that are among these, in its own order."""
+        return Cells(
+            tuple(row for row in self.rows if row in rows),
+            tuple(measure for measure in self.measures if measure in measures),
+        )
 
 
 @dataclass(frozen=True)
@@ -51,8 +63,10 @@ class Total:
         return self._replicates[-1].stop if self._replicates else 0
 
     def add(self, chunk: range, tally: Tally) -> None:
-        follows = self._replicates and self.end == chunk.start
-        self._replicates.append(range(self._replicates.pop().start, chunk.stop) if follows else chunk)
+        if self._replicates and self.end == chunk.start:
+            self._replicates[-1] = range(self._replicates[-1].start, chunk.stop)
+        else:
+            self._replicates.append(chunk)
         self._sum.add(tally._replace(samples=tally.samples[:0].copy(), kept=None))
         if len(tally.samples):
             for quantiles, samples in zip(self._quantiles, tally.samples.T, strict=True):
@@ -62,8 +76,10 @@ class Total:
 
     def copy(self) -> "Total":
         twin = copy.copy(self)
-        twin._sum, twin._quantiles = self._sum.copy(), list(map(copy.copy, self._quantiles))
-        twin._replicates, twin._kept = self._replicates.copy(), self._kept.copy()
+        twin._sum = self._sum.copy()
+        twin._quantiles = [copy.copy(each) for each in self._quantiles]
+        twin._replicates = self._replicates.copy()
+        twin._kept = self._kept.copy()
         return twin
 
     def part(self, keep: bool) -> Part:
@@ -77,7 +93,7 @@ class Total:
 
 @dataclass(frozen=True)
 class Results:
-    """A cell is read from the first part that holds it. One that none holds, as in a loaded store, is NaN."""
+    """A scenario's results. A cell comes from the first part that holds it, and is NaN if none does."""
 
     cells: Cells
     parts: Sequence[Part]

@@ -18,20 +18,23 @@ _LONGEST_TEXT, _LONGEST_LISTED = 200, 100
 _MOST_BYTES = 2**24
 
 
-def shown(value: Any, room: int = _ROOM) -> Any:
-    """A scalar or a collection of them as one JSON value; else NotImplemented. Floats drop their last digits."""
+def short_form(value: Any, room: int = _ROOM) -> Any:
+    """A scalar, or a collection of scalars, as one short JSON value. Anything else gives NotImplemented.
+
+    Floats drop their last digits, and a long value stands by the digest of a sample. `room` bounds the items read.
+    """
     if isinstance(value, list | tuple | deque) and len(value) > room > 0 and isinstance(value[0], numbers.Real):
         value = np.array(list(value)[:: 1 + len(value) // (room * _NUMBERS_PER_ITEM)], object)
         value = value.astype(np.float64) if set(map(type, value)) <= {int, float, np.float64} else value
     if isinstance(value, np.ndarray) and value.size > _LONGEST_LISTED:
         if value.dtype.kind in "biuf":
             sample = value.flat[:: 1 + value.size // (1 + room * _NUMBERS_PER_ITEM)]
-            return digest([value.shape, shown(weighted_sums(sample))])
+            return digest([value.shape, short_form(weighted_sums(sample))])
         value = value.flat[:: 1 + value.size // (1 + room // 2)]
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Enum):
-        return shown([value.name, value.value], room)
+        return short_form([value.name, value.value], room)
     if isinstance(value, float) and math.isfinite(value):
         return int(value) if value.is_integer() else float(f"{value:.10g}")
     if value is None or isinstance(value, int | str):
@@ -41,14 +44,14 @@ def shown(value: Any, room: int = _ROOM) -> Any:
     if isinstance(value, numbers.Number | range | slice):
         return str(value)
     if isinstance(value, list | tuple | deque | set | frozenset) and len(value) <= room:
-        items = [shown(item, room // (len(value) + 1)) for item in value]
+        items = [short_form(item, room // (len(value) + 1)) for item in value]
         if not any(item is NotImplemented for item in items):
-            return shown(str(sorted(items, key=str) if isinstance(value, set | frozenset) else items))
+            return short_form(str(sorted(items, key=str) if isinstance(value, set | frozenset) else items))
     return NotImplemented
 
 
-def shown_file(name: str | Path) -> str | None:
-    """None unless it names a file of data. Those of /proc have no size, and a script's comments do not count."""
+def short_form_of_file(name: str | Path) -> str | None:
+    """The digest of a file of data, or None. Files in /proc have no size, and scripts are read as sources instead."""
     path = Path(name)
     if path.suffix == ".py" or not path.is_file() or not (size := path.stat().st_size):
         return None
@@ -61,7 +64,7 @@ def _digest_of_bytes(start: bytes, size: int) -> str:
 
 
 def weighted_sums(array: Any) -> list[float]:
-    """Of the positive and the negative values: they follow every value and its place, and nothing cancels."""
+    """Two checksums that bear rounding: weighted sums of the positive and the negative values, so nothing cancels."""
     values = np.nan_to_num(np.ravel(array).astype(np.float64), posinf=0, neginf=0)
     weighted = values * ((2 + np.cos(np.arange(len(values)))) / (3 * len(values)))
     return [float(weighted[values > 0].sum()), float(weighted[values < 0].sum())]

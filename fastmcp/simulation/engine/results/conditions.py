@@ -14,7 +14,7 @@ PATTERN = "pattern of means"  # the label that holds what a grid's effect scales
 
 
 def condition_columns(scenarios: Sequence[Scenario]) -> list[Record]:
-    """Each column can be sorted and grouped by."""
+    """Each scenario's conditions by column. Every column can be sorted and grouped by."""
     records = [scenario.conditions() | scenario._settings() for scenario in scenarios]
     records = _with_labels(records, scenarios)
     if _ties(records, scenarios):
@@ -25,7 +25,7 @@ def condition_columns(scenarios: Sequence[Scenario]) -> list[Record]:
 
 
 def require_distinct_columns(scenario: Scenario) -> None:
-    """Of two columns with one name, a study's frame would show only the later."""
+    """Refuse a scenario that would give a study's frame two columns of one name, which would hide the first."""
     if is_built_in(type(scenario)) and not any(map(callable, scenario._named().get("measures", {}).values())):
         return
     shared = ["scenario", "replicates", scenario.row_heading, *(scenario.conditions() | scenario._settings())]

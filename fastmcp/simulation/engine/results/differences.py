@@ -5,8 +5,8 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.executors import runner
-from fastmcp.simulation.engine.running import Progress, Run
+from fastmcp.simulation.engine.executors import dispatcher
+from fastmcp.simulation.engine.scheduling import Progress, Run
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.engine.totals import Cells, Part, Results
 
@@ -27,7 +27,7 @@ def paired_difference(job: Job, results: Results, a: str, b: str) -> Floats:
     is_whole = all(part.replicates == (range(results.replicates),) for part in results.parts)
     if apart and job.scenario._runs and is_whole:
         both = Progress(job.part(Cells((a, b), tuple(apart))))
-        Run(runner(None, None)).extend([both], [results.replicates])
+        Run(dispatcher(None, None)).extend([both], [results.replicates])
         estimates[:, [measures.index(measure) for measure in apart]] = _within(both.part(), a, b)
     elif apart:
         checks.warn(
@@ -42,6 +42,7 @@ def _within(part: Part, a: str, b: str) -> Floats:
 
 
 def _from_kept(results: Results, a: str, b: str, measure: str) -> Floats | None:
+    """The difference and its error from each replicate's values, if both rows kept those of the same replicates."""
     one, other = results.part_with([a], measure), results.part_with([b], measure)
     if not (one and other and one.replicates == other.replicates):
         return None

@@ -10,7 +10,7 @@ from fastmcp._core import checks
 Key = tuple[Any, ...]
 
 _NO_CONDITIONS = "scenario", "replicates"
-_IMPLIED = "methods", "rules", "models", "alpha_value"  # what the others usually tell already
+_IMPLIED = "methods", "rules", "models", "alpha_value"  # conditions that usually follow from the others
 BRADLEY = {"liberal": (0.5, 1.5), "stringent": (0.9, 1.1)}  # times alpha (Bradley 1978)
 
 
@@ -26,6 +26,8 @@ class Cell(NamedTuple):
 
 
 class Factors:
+    """The cells of one measure, with the names of the conditions and the heading of the methods."""
+
     def __init__(self, study: Any, measure: str) -> None:
         frame, conditions = study.to_frame(), study.conditions
         self.measure = checks.one_of("measure", measure, [name for name in frame if f"{name}_mcse" in frame])
@@ -58,9 +60,11 @@ class Factors:
         return sorted(found, key=lambda key: [order[level] for order, level in zip(orders, key, strict=True)])
 
     def count(self, names: Sequence[str]) -> int:
+        """How many combinations of these names occur."""
         return len({cell.key(names) for cell in self.cells})
 
     def fixed(self) -> dict[str, Any]:
+        """The conditions that have one value throughout."""
         return {name: self.cells[0].levels[name] for name in self.conditions if self.count([name]) == 1}
 
     def others(self, named: Sequence[str]) -> list[str]:
@@ -72,9 +76,11 @@ class Factors:
             known = [*named, self.method, *taken]
             if name not in [*implied, "scenario"] or self.count([*known, name]) > self.count(known):
                 taken.append(name)
-        return sorted(
-            taken, key=lambda name: len(list(itertools.groupby(cell.levels.get(name) for cell in self.cells)))
-        )
+        return sorted(taken, key=self._runs)
+
+    def _runs(self, name: str) -> int:
+        """How many stretches of one level a condition has, down the study's frame."""
+        return len(list(itertools.groupby(cell.levels.get(name) for cell in self.cells)))
 
 
 def alpha_of(levels: dict[str, Any]) -> float | None:
@@ -91,4 +97,6 @@ def is_error_rate(measure: str) -> bool:
 def text_of(level: Any) -> str:
     if isinstance(level, tuple):
         return f"({', '.join(map(text_of, level))})"
-    return "none" if level is None else f"{level:.12g}" if isinstance(level, float) else str(level)
+    if isinstance(level, float):
+        return f"{level:.12g}"
+    return "none" if level is None else str(level)

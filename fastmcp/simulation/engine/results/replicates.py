@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.results import label_array
 from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.tally import Kept
@@ -11,7 +12,7 @@ from fastmcp.simulation.engine.totals import Part, Results
 
 
 def replicate_columns(scenario: Scenario, results: Results, with_failures: bool) -> dict[str, Any]:
-    """The rows of one replicate stand together. A row that failed has NaN for its measures."""
+    """The columns of `Study.results` for one scenario, by replicate. A method that failed has NaN for its measures."""
     kept = {id(part): _require_kept(part) for part in results.parts}
     by_row = []
     for row in scenario.rows:
@@ -19,11 +20,7 @@ def replicate_columns(scenario: Scenario, results: Results, with_failures: bool)
         numbers, own = _numbers_of(part), kept[id(part)]
         columns = {"replicate": numbers, scenario.row_heading: label_array([row]).repeat(len(numbers))}
         for measure in scenario.measures:
-            columns[measure] = np.full(len(numbers), np.nan)
-            if holder := results.part_with([row], measure):  # in a loaded store, it may have other replicates
-                values = kept[id(holder)].values[:, holder.cells.measures.index(measure), holder.cells.rows.index(row)]
-                shared = np.isin(numbers, _numbers_of(holder)), np.isin(_numbers_of(holder), numbers)
-                columns[measure][shared[0]] = values[shared[1]]
+            columns[measure] = _values_of(results, kept, row, measure, numbers)
             columns[measure][own.failed[:, position]] = np.nan
         if own.picks.shape[2]:
             picked = columns[scenario._picks_heading] = _picked(scenario, row, own.picks[:, position])
@@ -35,13 +32,23 @@ def replicate_columns(scenario: Scenario, results: Results, with_failures: bool)
     return {name: column[order] for name, column in joined.items()}
 
 
+def _values_of(results: Results, kept: dict[int, Kept], row: str, measure: str, numbers: Ints) -> Floats:
+    """One measure in these replicates, or NaN. In a loaded store, the part that holds it may have other replicates."""
+    column = np.full(len(numbers), np.nan)
+    if part := results.part_with([row], measure):
+        values = kept[id(part)].values[:, part.cells.measures.index(measure), part.cells.rows.index(row)]
+        held = _numbers_of(part)
+        column[np.isin(numbers, held)] = values[np.isin(held, numbers)]
+    return column
+
+
 def _require_kept(part: Part) -> Kept:
     if (kept := part.read_kept()) is None:
         raise ValueError("this study did not keep the values of all its replicates; run it with keep=True")
     return kept
 
 
-def _numbers_of(part: Part) -> np.ndarray[Any, Any]:
+def _numbers_of(part: Part) -> Ints:
     return np.concatenate([np.arange(0), *(np.arange(run.start, run.stop) for run in part.replicates)])
 
 

@@ -40,7 +40,7 @@ class Study(Result):
     """
 
     scenarios: tuple[Scenario, ...]
-    seed: int  # as `rng`, it repeats the study
+    seed: int
     _results: tuple[Results, ...]
     _counts_failures: bool = False
 
@@ -73,12 +73,12 @@ class Study(Result):
 
     @property
     def replicates(self) -> tuple[int, ...]:
-        """Of each scenario."""
+        """The number of replicates of each scenario."""
         return tuple(results.replicates for results in self._results)
 
     @property
     def conditions(self) -> tuple[Record, ...]:
-        """Of each scenario: the columns of `to_frame()` that come before the methods."""
+        """For each scenario, a dict of the columns of `to_frame()` that come before the methods."""
         return tuple(heading for heading, _, _ in self._each())
 
     def replay(self, replicate: int, scenario: int = 0) -> Any:
@@ -116,7 +116,8 @@ class Study(Result):
         DataFrame
             The differences, with their Monte Carlo standard errors.
         """
-        records, known = [], dict.fromkeys(row for scenario in self.scenarios for row in scenario.rows)
+        records = []
+        known = dict.fromkeys(row for scenario in self.scenarios for row in scenario.rows)
         for name in a, b:
             checks.one_of(self.scenarios[0].row_heading, name, known)
         for heading, scenario, results in self._each():
@@ -137,7 +138,7 @@ class Study(Result):
         Returns
         -------
         DataFrame
-            The rates.
+            A row for each scenario, method or rule, and hypothesis or model, with `rate` and `rate_mcse`.
         """
         records = []
         for heading, scenario, part, row in self._each_row():
@@ -163,7 +164,10 @@ class Study(Result):
         """
         import pandas as pd
 
-        own = [pd.DataFrame(replicate_columns(*each[1:], self._counts_failures)) for each in self._each()]
+        own = [
+            pd.DataFrame(replicate_columns(scenario, results, self._counts_failures))
+            for _, scenario, results in self._each()
+        ]
         conditions = _frame(list(self.conditions)).drop(columns="replicates")
         repeated = conditions.iloc[np.repeat(np.arange(len(own)), list(map(len, own)))].reset_index(drop=True)
         return pd.concat([repeated, pd.concat(own, ignore_index=True).infer_objects()], axis=1)
@@ -271,7 +275,9 @@ class Study(Result):
                 yield heading | {"replicates": part.tally.replicates, scenario.row_heading: name}, scenario, part, row
 
     def _warn_if_all_failed(self) -> None:
-        for heading, scenario, part, row in self._each_row() if self._counts_failures else ():
+        if not self._counts_failures:
+            return
+        for heading, scenario, part, row in self._each_row():
             if part.tally.failures and part.tally.failed[row] == part.tally.replicates:
                 error = next(failure.error for failure in part.tally.failures.listed if failure.row == row)
                 name = heading[scenario.row_heading]
@@ -279,7 +285,8 @@ class Study(Result):
                 return
 
     def _table(self) -> Table:
-        records, measured = [], [results.measures() for results in self._results]
+        records = []
+        measured = [results.measures() for results in self._results]
         for heading, scenario, part, row in self._each_row():
             values, errors = measured[heading["scenario"]][:, :, scenario.rows.index(part.cells.rows[row])]
             estimates = list(zip(scenario.measures, values, errors, strict=True))
@@ -291,7 +298,8 @@ class Study(Result):
         return _columns(records)
 
     def _report(self) -> Report:
-        table, rows = dict(self._table()), {scenario.row_heading for scenario in self.scenarios}
+        table = dict(self._table())
+        rows = {scenario.row_heading for scenario in self.scenarios}
         measures = [name for name in table if f"{name}_mcse" in table]
         estimates = {name: list(map(_with_error, table.pop(name), table.pop(f"{name}_mcse"))) for name in measures}
         shared = {name: column[0] for name, column in table.items() if len(set(column)) == 1 and name not in rows}

@@ -42,9 +42,8 @@ def _power(arguments: dict[str, Any], _: Any) -> dict[str, Any]:
 
 def _selection(arguments: dict[str, Any], first_chunk: Callable[[], Tally | None]) -> dict[str, Any]:
     if arguments["generator"] is None:
-        truth = (
-            _floats(arguments["truth"]) if _is_numeric(arguments["truth"]) else _name(arguments["truth"], "function")
-        )
+        truth = arguments["truth"]
+        truth = _floats(truth) if _is_numeric(truth) else _name(truth, "function")
         ranges = arguments["x_range"] if isinstance(arguments["x_range"][0], list) else [arguments["x_range"]]
         columns = {"n": arguments["n"], "truth": truth, "x_range": [float(end) for ends in ranges for end in ends]}
         columns |= {"sd": float(arguments["sd"]), "errors": _name(arguments["errors"], "sampler")}
@@ -54,9 +53,8 @@ def _selection(arguments: dict[str, Any], first_chunk: Callable[[], Tally | None
     listed = next((value for value in family.values() if isinstance(value, list)), None)
     models = family.get("+labels") or listed or list(range(_items_in(first_chunk())))
     cv = f"{design.pop('type', 'cv')}({', '.join(f'{name}={value}' for name, value in design.items())})"
-    loss = (
-        _name(arguments["loss"], "function") if arguments["loss"] else "default" if arguments["generator"] else "rmse"
-    )
+    usual_loss = "default" if arguments["generator"] else "rmse"
+    loss = _name(arguments["loss"], "function") if arguments["loss"] else usual_loss
     return {
         "rows": [name for name, _ in arguments["rules"]],
         "measures": _SELECTION_MEASURES,
@@ -84,7 +82,7 @@ def _screening(arguments: dict[str, Any], _: Any) -> dict[str, Any]:
 
 
 def _users(arguments: dict[str, Any], chunk: Tally | None) -> dict[str, Any]:
-    """The names of its rows and measures were in its class alone."""
+    """For a scenario class of the user's. The store lacks the names of its rows and measures, so they are numbered."""
     measures, rows = chunk.sums.shape if chunk else (0, 0)
     return {
         "rows": [f"row {row}" for row in range(rows)],
@@ -99,11 +97,14 @@ def _items_in(chunk: Tally | None) -> int:
 
 
 def _number(value: Any) -> Any:
-    """Numbers that are not whole were written as text."""
+    """A stored argument as a frame shows it. Numbers that are not whole were written as text."""
     if isinstance(value, list):
         return list(map(_number, value))
-    with contextlib.suppress(ValueError):
-        return float(value) if isinstance(value, str) else str(value) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return str(value)
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return float(value)
     return value
 
 
@@ -116,7 +117,7 @@ def _floats(value: Any) -> Any:
 
 
 def _name(value: Any, unnamed: str) -> str:
-    """Of a distribution or a function. Version 1 wrote a partial as its function, arguments and keywords."""
+    """The name of a distribution or a function. Version 1 wrote a partial as its function, arguments and keywords."""
     match value:
         case str(name) | {"function": str(name)} | {"type": str(name)}:
             return name
@@ -127,7 +128,7 @@ def _name(value: Any, unnamed: str) -> str:
 
 
 def _numbers_in(description: Any, path: str = "") -> dict[str, Any]:
-    """By path, as `References` has them."""
+    """The numbers in a description by their paths, as `References` has them."""
     if isinstance(description, list) and len(description) == 2 and isinstance(description[0], str):
         return _numbers_in(description[1], f"{path}.{description[0]}")  # an item of a mapping
     if isinstance(description, list | dict):
@@ -137,7 +138,7 @@ def _numbers_in(description: Any, path: str = "") -> dict[str, Any]:
 
 
 def may_be_miscounted(record: dict[str, Any]) -> bool:
-    """Version 1 took a null hypothesis for true only if two means were exactly equal."""
+    """Whether version 1 may have missed a true null hypothesis. It took only exactly equal means for one."""
     arguments = record["scenario"]
     if "traces" in record or arguments["kind"] != "power":
         return False

@@ -8,6 +8,7 @@ from typing import Any
 
 
 def write_whole(file: Path, content: bytes, exclusive: bool = False) -> None:
+    """Write under a hidden name, and then rename. If `exclusive`, an existing file gives FileExistsError."""
     partial = file.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as handle:

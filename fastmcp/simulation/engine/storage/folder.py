@@ -27,7 +27,7 @@ _SUMS = "sums", "products", "counts", "samples"
 class Folder:
     path: Path
     seed: int
-    record: dict[str, Any]
+    record: dict[str, Any]  # its scenario.json
     only: Cells | None = None  # what is read and written, where a call lacks some of its rows or measures
 
     @cached_property
@@ -43,15 +43,19 @@ class Folder:
         return self.only or self.all_cells
 
     def restricted(self, cells: Cells) -> "Folder":
-        """`cells` are in the folder's order."""
+        """A view that reads and writes only these cells, which must be in the folder's order."""
         return replace(self, only=None if cells == self.all_cells else cells)
 
     def listing(self) -> dict[Cells | None, list[range]]:
         """The chunks on disk, by what they hold. None stands for all."""
         listing: dict[Cells | None, list[range]] = {None: []}
         for match in filter(None, map(_CHUNK_NAME.fullmatch, sorted(os.listdir(self.path)))):
-            cells = Cells(*map(_named_by, match.groups()[2:], self.all_cells)) if match[3] else None
-            listing.setdefault(cells, []).append(range(int(match[1]), int(match[2])))
+            start, stop, row_mask, measure_mask = match.groups()
+            cells = None
+            if row_mask:
+                rows, measures = self.all_cells
+                cells = Cells(_named_by(row_mask, rows), _named_by(measure_mask, measures))
+            listing.setdefault(cells, []).append(range(int(start), int(stop)))
         return listing
 
     @cached_property
@@ -63,9 +67,8 @@ class Folder:
 
     def chunks(self) -> list[range]:
         listing = self.listing()
-        return sorted(
-            {chunk for cells in self._sources for chunk in listing.get(cells, [])}, key=lambda r: (r[0], r[-1])
-        )
+        found = {chunk for cells in self._sources for chunk in listing.get(cells, [])}
+        return sorted(found, key=lambda chunk: (chunk.start, chunk.stop))
 
     def save(self, chunk: range, tally: Tally) -> None:
         file, identity = self._file(chunk, self.only)
@@ -80,14 +83,17 @@ class Folder:
         is_usable: Callable[[Tally], bool] = bool,
         if_damaged: str = "recomputed",
     ) -> Tally | None:
-        """With each replicate's values if it has them and they are to be kept."""
+        """A chunk's tally, or None if no usable file holds it. With `keep`, it has any kept values too.
+
+        A damaged file gives a warning that ends in `if_damaged`, unless that is empty.
+        """
         for cells in self._sources:
             tally = self._read(chunk, cells, keep, if_damaged)
             if tally and self.only and self.only != cells:
                 held = cells or self.all_cells
-                tally = tally.take(
-                    *([names.index(name) for name in own] for own, names in zip(self.only, held, strict=True))
-                )
+                rows = [held.rows.index(row) for row in self.only.rows]
+                measures = [held.measures.index(measure) for measure in self.only.measures]
+                tally = tally.take(rows, measures)
                 tally = tally.with_items(max(len(self.outline.items[row]) for row in self.only.rows))
             if tally and is_usable(tally):
                 return tally

@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """For folders whose plain arguments are the job's. It is to be made before any of the job's code runs."""
+    """Compares a job with folders that have its plain arguments. Make it before any of the job's code runs."""
 
     def __init__(self, job: Job, whole: "Judge | None" = None) -> None:
         """For a part of a scenario, the values that were read of the `whole` hold, as they were read earlier."""
@@ -47,11 +47,12 @@ class Judge:
         return {path for path, value in self.settings.items() if now.get(path, value) != value}
 
     def other_sources(self, folder: Folder) -> list[str]:
+        """The paths of the functions whose source differs from the stored one."""
         stored, given = folder.record.get("sources", {}), self._references.sources
         return [path for path in stored if path in given and not same_source(stored[path], given[path])]
 
     def other_values(self, folder: Folder) -> dict[str, str]:
-        """By path, a sentence on each that differs."""
+        """A sentence on each value that differs from the stored one, by its path."""
         stored, given = folder.record.get("values"), self.settings
         left_to_library = self._references.defaults.intersection(folder.record.get("defaults", []))
         if stored is None:

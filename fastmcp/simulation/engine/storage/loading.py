@@ -60,13 +60,14 @@ def _by_scenario(folders: list[Folder]) -> list[list[Folder]]:
         alike = placed[folder.record["position"], folder.record["key"]]
         together = next((each for each in alike if all(_can_join(folder, other) for other in each)), None)
         if together is None:
-            alike.append(together := [])
-        together.append(folder)
+            alike.append([folder])
+        else:
+            together.append(folder)
     return [[folder] for folder in earlier] + [together for place in sorted(placed) for together in placed[place]]
 
 
 def _can_join(one: Folder, other: Folder) -> bool:
-    """Not if a name has stood for two methods, or for two measures."""
+    """Whether two folders can be parts of one scenario: they share no cell, and define no name in two ways."""
     stored, given = one.record["scenario"], other.record["scenario"]
     for argument in stored.keys() & given.keys() & set(NAMED_ARGUMENTS):
         entries = dict(given[argument])
@@ -76,7 +77,7 @@ def _can_join(one: Folder, other: Folder) -> bool:
 
 
 def _scenario_of(folders: list[Folder], parts: list[Part]) -> StoredScenario:
-    """Each outline is that of a whole call, so the largest gives the order."""
+    """The scenario of these folders. Each one's outline is that of a whole call, so the largest gives the order."""
     outlines = sorted((folder.outline for folder in folders), key=lambda outline: -len(outline.cells.each()))
     rows = _in_order([each.rows for each in outlines], [part.cells.rows for part in parts])
     measures = _in_order([each.measures for each in outlines], [part.cells.measures for part in parts])
@@ -89,7 +90,7 @@ def _in_order(orders: list[tuple[str, ...]], held: list[tuple[str, ...]]) -> tup
 
 
 def _parts_of(folder: Folder) -> Iterable[Part]:
-    """The whole, and any rows and measures that have been taken further alone."""
+    """The results of the whole folder, and of any rows and measures that have been run further alone."""
     for cells in folder.listing():
         view = folder.restricted(cells or folder.all_cells)
         total = Total(view.cells, 0)
@@ -112,7 +113,10 @@ def _read_kept(folder: Folder, chunks: list[range]) -> Kept | None:
 
 
 def _most_replicates(chunks: list[range]) -> list[range]:
-    """Chunks that do not overlap. Others are left by a study that was extended, or run with another chunk size."""
+    """The chunks that cover most replicates without overlap, by weighted interval scheduling.
+
+    Overlapping ones are left by a study that was extended, or run with another chunk size.
+    """
     chunks = sorted(chunks, key=lambda chunk: chunk.stop)
     stops = [chunk.stop for chunk in chunks]
     before = [bisect.bisect_right(stops, chunk.start) for chunk in chunks]

@@ -71,7 +71,7 @@ def _with_tuples(value: Any) -> Any:
 
 
 def _in_short(items: tuple[Any, ...]) -> Any:
-    """There may be millions of features, and thousands of pairs."""
+    """Items that are 0, 1, 2, ... or all pairs of groups stand by their number, since there may be millions."""
     forms = {"numbered": len(items)}, {"pairs_of": math.isqrt(2 * len(items)) + 1}
     return next((form for form in forms if repr(_in_full(form)) == repr(items)), items)
 

@@ -30,6 +30,7 @@ class Finding(NamedTuple):
 
 
 def first_traces(job: Job) -> list[Trace]:
+    """Summaries of the data and the outputs of the first few replicates, for a later `recheck`."""
     traces: list[Trace] = []
     deadline = time.perf_counter() + _TRACE_SECONDS
     while len(traces) < _TRACED and time.perf_counter() < deadline:
@@ -47,7 +48,7 @@ def recheck(
     load: Callable[[range], Tally | None],
     data_only: bool,
 ) -> Finding:
-    """First the traces, which version 1 lacks, and then the chunks from the shortest up while time lasts."""
+    """Compare the traces, which version 1 lacks, and then the chunks from the shortest up while time lasts."""
     deadline = time.perf_counter() + _SECONDS
     try:
         finding = _recheck_traces(job, traces or [], data_only)
@@ -63,7 +64,8 @@ def recheck(
 def _recheck_traces(job: Job, traces: list[Trace], data_only: bool) -> Finding:
     for replicate, stored in enumerate(traces):
         again = _trace(job, replicate)
-        for name in ["data"] if data_only else filter(stored.__contains__, again):
+        names = ["data"] if data_only else [name for name in again if name in stored]
+        for name in names:
             if not _agree(stored[name], again[name]):
                 repeatable = all(_agree(again[name], _trace(job, replicate).get(name, [])) for _ in range(_RETRIES))
                 return Finding(f"replicate {replicate} has other {name}", repeatable=repeatable)
@@ -81,7 +83,8 @@ def _recheck_chunks(
         # Sums can be compared only for a whole chunk, but samples one by one.
         again = _run_until(job, chunk, math.inf if at_least_one and not len(stored.samples) else deadline)
         done = chunk[: again.replicates]
-        if not (_same_tallies(stored, again) if done == chunk else _close(stored.samples[: len(done)], again.samples)):
+        agrees = _same_tallies(stored, again) if done == chunk else _close(stored.samples[: len(done)], again.samples)
+        if not agrees:
             repeatable = all(_same_tallies(again, job.run(done)) for _ in range(_RETRIES))
             same_decisions = bool(stored.counts.size) and _same_tallies(stored, again, ("counts", "samples"))
             change = f"replicates {done[0]} to {done[-1]} have other results"

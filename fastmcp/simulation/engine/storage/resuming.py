@@ -12,12 +12,12 @@ from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.description import digest
 from fastmcp.simulation.engine.storage.folder import Folder
 from fastmcp.simulation.engine.storage.judging import Judge, Verdict
-from fastmcp.simulation.engine.storage.matching import Index
+from fastmcp.simulation.engine.storage.matching import FolderIndex
 from fastmcp.simulation.engine.storage.outline import Outline
 from fastmcp.simulation.engine.storage.store import Store
 from fastmcp.simulation.engine.totals import Cells
 
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # changes in one message
 
 
 class _Request:
@@ -38,12 +38,12 @@ class _Request:
         return self._judges[cells]
 
     def still_wanted(self, cells: Cells) -> Cells:
-        """Without the rows and measures that have all they need."""
-        rows, measures = zip(*(cells.each() & self.missing or [(None, None)]), strict=True)
-        return Cells(tuple(filter(rows.__contains__, cells.rows)), tuple(filter(measures.__contains__, cells.measures)))
+        """These cells, without the rows and measures that have all their folders."""
+        wanted = cells.each() & self.missing
+        return cells.among({row for row, _ in wanted}, {measure for _, measure in wanted})
 
     def rest(self) -> list[Cells]:
-        """The rows that lack the same measures go together."""
+        """The cells that no folder holds, as parts. Rows that lack the same measures go together."""
         rows, measures = self.job.scenario._cells
         lacking = defaultdict(list)
         for row in rows:
@@ -52,7 +52,10 @@ class _Request:
 
 
 class Admission:
-    """A folder serves one scenario of the call at most, so that scenarios which look alike keep their own."""
+    """Gives each scenario of a call its folders in a store, or refuses one whose code has changed.
+
+    A folder serves one scenario at most, so that scenarios which look alike keep their own.
+    """
 
     def __init__(self, store: Store, jobs: list[Job]) -> None:
         self._store = store
@@ -61,8 +64,9 @@ class Admission:
         stored = store.folders()
         self._taken = {folder.path.name for folder in stored}
         self._unused = set(stored)
-        self._assign(Index(stored))
+        self._assign(FolderIndex(stored))
         self._refuse_changes()
+        # A call that covers the store sets the order of its scenarios. Any other adds its new ones at the end.
         is_whole_store = not any(folder.chunks() for folder in self._unused)
         first_free = 1 + max((folder.record.get("position", -1) for folder in stored), default=-1)
         for request in self._requests:
@@ -71,32 +75,32 @@ class Admission:
             self._settle(request, position if is_whole_store else min(own, default=first_free + position))
 
     def parts(self) -> list[list[tuple[Job, Folder]]]:
-        """For each scenario."""
+        """For each scenario, the jobs that it is divided into, with their folders."""
         return [
             [(judge.job.with_sizes_of(folder.record), folder) for judge, folder in each.found]
             for each in self._requests
         ]
 
     def forget_state(self) -> None:
-        """After a run. A value that the run itself changed is no setting."""
+        """After a run, drop from the records the values that the run itself changed, since those are no settings."""
         for judge, folder in (each for request in self._requests for each in request.found):
             values, state = folder.record.get("values", {}), judge.state()
             if state & values.keys():
                 self._update(folder, {"values": {path: value for path, value in values.items() if path not in state}})
 
-    def _assign(self, index: Index) -> None:
-        """The likeliest matches of all the scenarios come before any less likely one."""
+    def _assign(self, index: FolderIndex) -> None:
+        """Try the folders on the scenarios, starting with the likeliest matches of all."""
         candidates = []
         for request in self._requests:
             for folder, cells in index.sharing(request.job):
                 judge = request.judge(cells)
                 changes = len(judge.other_sources(folder)) + len(judge.other_values(folder))
                 size = len(cells.each())
-                unlike = len(request.missing) + len(folder.all_cells.each()) - 2 * size
+                unlike = len(request.missing) + len(folder.all_cells.each()) - 2 * size  # cells in only one
                 candidates.append(((changes, unlike, -size), request, folder, cells))
         for _, request, folder, shared in sorted(candidates, key=lambda candidate: candidate[0]):
             cells = request.still_wanted(shared)
-            if folder in self._unused and all(cells):
+            if folder in self._unused and not cells.is_empty:
                 self._try(request, folder, cells)
 
     def _try(self, request: _Request, folder: Folder, cells: Cells) -> None:
@@ -111,37 +115,37 @@ class Admission:
                 f"this release corrects the results of scenario {request.job.position} ({verdict.changes[-1]}), so it "
                 f"is run again. The earlier ones stay in {folder.path}"
             )
-        (request.outdated if verdict.outdated else request.found).append((judge, view))
+            request.outdated.append((judge, view))
+        else:
+            request.found.append((judge, view))
         request.missing -= cells.each()
         self._unused.remove(folder)
 
     def _refuse_changes(self) -> None:
-        """Other code under the same names is more often a slip than a further scenario."""
+        """Raise if a folder was turned down and is still wanted. Other code under the same names is often a slip."""
         for request in self._requests:
             for folder, verdict in request.refused.items():
-                is_wanted = (
-                    request.missing & folder.all_cells.each() if request.job.scenario._named() else request.missing
-                )
-                if (
-                    is_wanted and folder in self._unused and folder.chunks()
-                ):  # a function that fails at once leaves none
+                in_parts = bool(request.job.scenario._named())
+                wanted = request.missing & folder.all_cells.each() if in_parts else request.missing
+                # A folder without chunks, as left by a function that failed at once, has nothing to protect.
+                if wanted and folder in self._unused and folder.chunks():
                     raise self._refusal(folder, request.job, verdict)
 
     def _settle(self, request: _Request, position: int) -> None:
         """Write down what `Study.load` needs, and give the rest of the scenario its folders."""
         job = request.job
-        shown = {"position": position, "counts_failures": job.counts_failures, "key": job.key}
+        placement = {"position": position, "counts_failures": job.counts_failures, "key": job.key}
         outline = {"outline": Outline.of(job.scenario).as_json()}
         for judge, folder in request.found:
             own = {} if folder.only else outline | {"cells": judge.job.scenario._cells}
-            self._update(folder, shown | own | self._fresh_evidence(judge, folder))
+            self._update(folder, placement | own | self._fresh_evidence(judge, folder))
         for judge, folder in request.outdated:
-            request.found.append((judge, self._create(judge, shown | outline, folder.path.name)))
+            request.found.append((judge, self._create(judge, placement | outline, folder.path.name)))
         for judge in map(request.judge, request.rest()):
-            request.found.append((judge, self._create(judge, shown | outline, None)))
+            request.found.append((judge, self._create(judge, placement | outline, None)))
 
     def _fresh_evidence(self, judge: Judge, folder: Folder) -> dict[str, Any]:
-        """Chunks are about to be added under today's values, so those are the ones to keep."""
+        """Updates of a record's evidence. Chunks are about to be added under today's values, so those are kept."""
         if "traces" not in folder.record:
             return {} if folder.only else judge.evidence()
         return {"values": folder.record["values"] | {path: judge.settings[path] for path in judge.other_values(folder)}}
@@ -153,10 +157,10 @@ class Admission:
             with contextlib.suppress(OSError):  # a store that is only read need not be writable
                 self._store.write_record(folder.path.name, folder.record, exclusive=False)
 
-    def _create(self, judge: Judge, shown: dict[str, Any], replaces: str | None) -> Folder:
-        """The name is the same in every process, so that shards meet. Jobs that look alike count up."""
+    def _create(self, judge: Judge, placement: dict[str, Any], replaces: str | None) -> Folder:
+        """A new folder. Its name is the same in every process, so that shards meet, and is numbered if it is taken."""
         job = judge.job
-        record = job.sizes | judge.evidence() | shown | {"cells": job.scenario._cells, "replaces": replaces}
+        record = job.sizes | judge.evidence() | placement | {"cells": job.scenario._cells, "replaces": replaces}
         record["networks"] = ARITHMETIC  # no part of the evidence, which older chunks may be given afterwards
         stem = digest([job.description, replaces])
         for name in itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(1))):

@@ -14,7 +14,7 @@ _OF_THE_SYSTEM = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "de
 
 
 class Store:
-    """Any number of processes may share one: chunks are only ever added, and each file appears whole."""
+    """A folder of results. Processes may share one, since chunks are only ever added and each file appears whole."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.root = Path(path).expanduser()
@@ -30,7 +30,7 @@ class Store:
 
     @classmethod
     def for_writing(cls, path: str | os.PathLike[str], rng: seeds.Seed) -> "Store":
-        """It is begun if need be. Without `rng`, the seed is the stored one."""
+        """Open a store, or begin one. Without `rng`, the seed is the stored one."""
         root, seed = Path(path).expanduser(), seeds.key_of(rng)
         root.mkdir(parents=True, exist_ok=True)
         has_files = any(file.name not in _OF_THE_SYSTEM for file in root.glob("[!.]*"))
@@ -45,7 +45,7 @@ class Store:
         return store
 
     def folders(self) -> list[Folder]:
-        """Those that no other replaces. Of names that count up, "-2" comes before "-10"."""
+        """The folders that no other replaces. Of names that are numbered, "-2" comes before "-10"."""
         paths = [file.parent for file in self.root.glob("*/scenario.json")]
         folders = [self.folder(path.name) for path in sorted(paths, key=lambda path: (len(path.name), path))]
         replaced = {folder.record.get("replaces") for folder in folders}
@@ -55,15 +55,15 @@ class Store:
         path = self.root / name
         return Folder(path, self.seed, read_json(path / "scenario.json", "scenario", "block_size"))
 
-    def upgrade(self) -> None:
-        """Before anything is written that an earlier release would misread."""
+    def _upgrade(self) -> None:
+        """Raise the store's version, before anything is written that an earlier release would misread."""
         if self._version < VERSION:
             write_json(self._manifest, _header(self.seed))
             self._version = VERSION
 
     def write_record(self, name: str, record: dict[str, Any], exclusive: bool) -> Folder:
-        """If `exclusive`, it raises FileExistsError where the folder has a record."""
-        self.upgrade()
+        """Write a folder's scenario.json. If `exclusive`, an existing one gives FileExistsError."""
+        self._upgrade()
         (self.root / name).mkdir(exist_ok=True)
         write_json(self.root / name / "scenario.json", record, exclusive)
         return Folder(self.root / name, self.seed, record)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fastmcp.simulation.engine.values import shown
+from fastmcp.simulation.engine.values import short_form
 
 
 def stored_values(description: Any, today: Mapping[str, Any]) -> dict[str, Any]:
@@ -19,7 +19,8 @@ def stored_values(description: Any, today: Mapping[str, Any]) -> dict[str, Any]:
     stored = defaultdict(list)
     for name, value in _named_entries(description):
         with contextlib.suppress(TypeError, ValueError):  # numbers were written as text, unless they were whole
-            stored[name].append(shown([float(item) for item in value] if isinstance(value, list) else float(value)))
+            numbers = [float(item) for item in value] if isinstance(value, list) else float(value)
+            stored[name].append(short_form(numbers))
     values = {}
     for name, entries in stored.items():
         gone = [entry for entry in entries if all(today[path] != entry for path in paths[name])]

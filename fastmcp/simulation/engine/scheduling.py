@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from fastmcp._core.progress import progress_bar
 from fastmcp.simulation.engine.chunks import Job
-from fastmcp.simulation.engine.executors import Runner
+from fastmcp.simulation.engine.executors import Dispatcher
 from fastmcp.simulation.engine.storage.folder import Folder
 from fastmcp.simulation.engine.tally import Tally
 from fastmcp.simulation.engine.totals import Part, Total
@@ -34,7 +34,9 @@ class Progress:
 
 @dataclass(frozen=True)
 class Run:
-    run_all: Runner[tuple[int, Job, range], Tally]
+    """How a study's chunks are cut and where they run."""
+
+    dispatch: Dispatcher[tuple[int, Job, range], Tally]
     shard: tuple[int, int] = (0, 1)
     chunk_size: int | None = None
     shows_progress: bool | None = None
@@ -68,13 +70,15 @@ class Run:
 
         remaining = sum(counts) - sum(each.total.end for each in jobs)
         with progress_bar(math.ceil(remaining / self.shard[1]), "replicates", self.shows_progress) as bar:
-            self.run_all(_run_chunk, missing(), finish)
+            self.dispatch(_run_chunk, missing(), finish)
 
     def _chunks(self, progress: Progress, replicates: int) -> Iterator[range]:
-        """The last may reach past the replicates."""
-        job, rest = progress.job, range(progress.total.end, MOST_REPLICATES + 1)
-        (index, shards), is_bound = self.shard, progress.folder or self.chunk_size or not self.is_local
-        if job.scenario._longest_block and shards == 1 and not is_bound:  # nothing else need know these chunks
+        """This shard's chunks that the job has yet to add. The last may reach past the replicates."""
+        job = progress.job
+        rest = range(progress.total.end, MOST_REPLICATES + 1)
+        index, shards = self.shard
+        must_be_fixed = progress.folder or self.chunk_size or not self.is_local or shards > 1
+        if job.scenario._longest_block and not must_be_fixed:  # each block is a chunk, and follows the pace
             chunks = job.blocks(rest)
         else:
             chunks = job.chunks(rest.stop, self.chunk_size, rest.start)
