@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.threads import cached_property
 from fastmcp.inference.hypotheses import TIE, Pairs
 from fastmcp.inference.means import PooledMeans
 from fastmcp.inference.tests import Tests
@@ -39,7 +40,10 @@ class Limits(ABC):
         self.sizes = np.array(design.estimates.sizes[0], float)
         self.pairs = design.hypotheses
         self.critical: Floats = np.array(critical, float).ravel()
-        self._tested = tested_pairs(self.pairs)
+
+    @cached_property
+    def _tested(self) -> NDArray[np.uint32]:
+        return tested_pairs(self.pairs)
 
     @property
     def spares_ties(self) -> bool:
