@@ -73,7 +73,8 @@ def critical_difference(result: Comparison, ax: Axes | None = None) -> Axes:
         from matplotlib import pyplot
 
         return diagram.fill(pyplot.figure())
-    diagram.draw(ax, *ax.bbox.size * POINTS_AN_INCH / ax.figure.dpi)
+    width, height = np.array(ax.bbox.size) * POINTS_AN_INCH / ax.figure.dpi
+    diagram.draw(ax, width, height)
     return ax
 
 

@@ -113,7 +113,7 @@ def _mark_beyond(scores: Scores, edge: float, ax: Axes) -> dict[str, Line2D]:
     (arrows,) = ax.plot(beyond, np.full(len(beyond), edge), marker, color="0.25", clip_on=False)
     if len(means) <= _MOST_COUNTS:
         for model in beyond:
-            _write_above(ax, f"{means[model]:.3g}", model, edge)
+            _write_above(ax, f"{means[model]:.3g}", int(model), edge)
     return {"mean off the scale": arrows}
 
 
@@ -145,7 +145,7 @@ def _mark_stopped(scores: Scores, ax: Axes) -> dict[str, Line2D]:
     if len(estimates) > _MOST_COUNTS:
         return {"stopped by the race: estimate": crosses}
     for model in stopped:
-        _write_above(ax, str(run[model]), model, estimates[model])
+        _write_above(ax, str(run[model]), int(model), estimates[model])
     return {f"stopped by the race: estimate, and splits run of {scores.values[0].size}": crosses}
 
 
