@@ -15,18 +15,33 @@ from fastmcp._core.threads import thread_count
 from fastmcp._core.wording import counted
 from fastmcp.assessment.elimination import Resampled
 from fastmcp.data.frames import is_frame, relabelled, shape_of
+from fastmcp.models.units import binary_unit
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.tables import read_wide
 
-MOST_MODELS, MOST_ROWS, MOST_RESAMPLES = 5000, 10**7, 10**7
+MOST_MODELS = 5000
+MOST_ROWS = 10**7
+MOST_RESAMPLES = 10**7
 _STATISTICS = {"range": Resampled.by_range, "max": Resampled.by_max}
-_LEAST_RESAMPLES, _FEW_ROWS, _MOST_NAMED = 20, 30, 12
+_LEAST_RESAMPLES = 20
+_FEW_ROWS = 30  # under it, the report warns
+_MOST_NAMED = 12  # models in the report's first sentence
 _WIDEST_RATIO = 1e130  # between two models' losses, whose squares must both fit in a float64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConfidenceSet(Result):
-    """`labels`, `means` and `pvalue` follow the columns. A model is in the set at any level up to its p-value."""
+    """The result of `confidence_set`.
+
+    Attributes
+    ----------
+    labels, means
+        The models, in the order of the columns, and their mean losses.
+    pvalue
+        For each model, the largest level at which it is in the set.
+    alpha, statistic
+        The level and the statistic of the tests.
+    """
 
     labels: tuple[Hashable, ...]
     means: Floats
@@ -44,6 +59,7 @@ class ConfidenceSet(Result):
 
     @property
     def excluded(self) -> tuple[Hashable, ...]:
+        """The labels of the other models."""
         return tuple(label_array(self.labels)[self.pvalue < self.alpha])
 
     def _table(self) -> Table:
@@ -134,7 +150,7 @@ def confidence_set(
 
     unit = _unit(values)
     scaled = values / (sign * unit)
-    distinct, twin = _distinct(scaled)
+    distinct, place = _distinct(scaled)
     pvalues = np.ones(len(distinct))
     if rows > 1 and len(distinct) > 1:
         order, tests = eliminate(Resampled.of(scaled[distinct], resamples, block_size, stationary, key, threads))
@@ -146,15 +162,16 @@ def confidence_set(
         notes = ["A single row cannot tell the models apart."]
     elif rows < _FEW_ROWS:
         notes.append("With so few rows the bootstrap excludes models too readily.")
-    elif block_size == 1 and _in_runs(scaled[distinct]):
+    elif block_size == 1 and _is_autocorrelated(scaled[distinct]):
         notes.append("Neighbouring rows are alike. If they are a time series, give a block_size.")
-    means, pvalues = scaled.mean(axis=1), pvalues[twin]
+    means = scaled.mean(axis=1)
+    pvalues = pvalues[place]
     order = np.lexsort((means, -pvalues))
     return ConfidenceSet(names, means * (sign * unit), pvalues, alpha, statistic, order, resamples, tuple(notes))
 
 
 def _read(losses: Any, labels: Sequence[Hashable] | None) -> tuple[tuple[Hashable, ...], Floats]:
-    """The labels, and (models, rows)."""
+    """The labels, and the losses shaped (models, rows)."""
     if isinstance(losses, Scores):
         if losses.n_test != 1 or losses.values.shape[1] > 1:
             raise ValueError(
@@ -190,17 +207,17 @@ def _unit(values: Floats) -> float:
     sizes = np.abs(values).max(axis=1)
     if ((sizes > 0) & (sizes < sizes.max() / _WIDEST_RATIO)).any():
         raise ValueError(f"one model's losses are over {_WIDEST_RATIO:g} times another's; leave it out")
-    return math.ldexp(0.5, math.frexp(sizes.max())[1])
+    return binary_unit(sizes.max())
 
 
 def _distinct(losses: Floats) -> tuple[Ints, Ints]:
     """The first of each set of identical models, and every model's place among those."""
-    places: dict[bytes, int] = {}
-    twin = np.array([places.setdefault((each + 0.0).tobytes(), len(places)) for each in losses])  # -0.0 is 0.0
-    return np.unique(twin, return_index=True)[1], twin
+    seen: dict[bytes, int] = {}
+    places = np.array([seen.setdefault((each + 0.0).tobytes(), len(seen)) for each in losses])  # -0.0 is 0.0
+    return np.unique(places, return_index=True)[1], places
 
 
-def _in_runs(losses: Floats) -> bool:
+def _is_autocorrelated(losses: Floats) -> bool:
     """Whether the gaps to the best model are clearly correlated from one row to the next."""
     gaps = losses - losses[losses.mean(axis=1).argmin()]
     gaps -= gaps.mean(axis=1, keepdims=True)

@@ -34,9 +34,10 @@ class Resampled:
 
     @classmethod
     def of(cls, losses: Floats, resamples: int, size: int, stationary: bool, key: int, n_jobs: int) -> "Resampled":
-        """From (models, rows) losses of a moderate size, in blocks of `size` rows."""
-        (models, rows), batches = losses.shape, math.ceil(resamples / lanes.WIDTH)
-        padded = models + -models % kernels.MODELS_AT_ONCE
+        """Bootstrap (models, rows) losses, whose squares must not overflow, in blocks of `size` rows."""
+        models, rows = losses.shape
+        batches = math.ceil(resamples / lanes.WIDTH)
+        padded = math.ceil(models / kernels.MODELS_AT_ONCE) * kernels.MODELS_AT_ONCE
         memory.require("a bootstrap of this size", 8 * padded * (rows + 3 * resamples + 8 * models))
         # Only differences count, and those from the best model lose no digits to a wild one.
         centred = np.zeros((padded, rows))
@@ -50,9 +51,8 @@ class Resampled:
             arguments = centred, key, size, stationary, piece.start, piece.stop, deviations
             stoppable((piece.stop - piece.start) * seconds, kernels.resample, *arguments)
 
-        run_pieces(
-            work, batches, seconds, memory.threads_that_fit("a bootstrap of these rows", lanes.WIDTH * rows, n_jobs)
-        )
+        threads = memory.threads_that_fit("a bootstrap of these rows", lanes.WIDTH * rows, n_jobs)
+        run_pieces(work, batches, seconds, threads)
         deviations.reshape(padded, -1)[:, resamples:] = 0.0
         return cls(means[:models], _ROUNDING * np.abs(losses).mean(axis=1), deviations[:models], resamples, n_jobs)
 
@@ -111,8 +111,8 @@ class Resampled:
         return np.where(np.abs(gaps) > rounding, statistics, 0.0), weights
 
     def _pvalue(self, statistic: float, resampled: Floats) -> float:
-        """A tie, as losses of 0 and 1 often give, counts half. Equal means are no evidence at all."""
-        if statistic <= 0:
+        """The proportion of resamples above the statistic. A tie, as losses of 0 and 1 often give, counts half."""
+        if statistic <= 0:  # equal means are no evidence at all
             return 1.0
         values = resampled.reshape(-1)[: self.resamples]
         above = np.count_nonzero(values > statistic * (1 + _TIE)) + np.count_nonzero(values > statistic * (1 - _TIE))

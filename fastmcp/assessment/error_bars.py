@@ -17,7 +17,19 @@ from fastmcp.data.pairing import paired_along_last_axis
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ErrorRate(Result):
-    """Floats, or arrays shaped like the counts."""
+    """The result of `error_rate`. Its estimates are floats, or arrays shaped like the counts.
+
+    Attributes
+    ----------
+    rate
+        The proportion E of the n rows that were wrong.
+    variance, standard_error
+        E (1 - E) / n, and its root.
+    ci_low, ci_high
+        Clopper and Pearson's confidence limits.
+    alpha
+        The interval has the confidence 1 - alpha.
+    """
 
     rate: Any
     variance: Any

@@ -62,7 +62,8 @@ def five_by_two(scores: Scores, test: str = "f", *, alpha: float = 0.05) -> Comp
         raise ValueError(f"five_by_two needs halves, but these are {scores._heading()}")
     scores._require_no_failures()
     scores = scores._finishers()
-    check_size((), k := len(scores.labels))
+    k = len(scores.labels)
+    check_size((), k)
     statistics, pvalues = five_by_two_tests(scores.values[None], test)
     df = (5.0,) if test == "t" else (10.0, 5.0)
     method = f"5x2cv-{test}"

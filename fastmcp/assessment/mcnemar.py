@@ -28,7 +28,8 @@ def _mistakes(y: Any, predictions: Mapping[str, Any]) -> Floats:
     if truth.ndim != 1 or not truth.size:
         raise ValueError(f"y must be shaped (rows,) and not be empty, but is {truth.shape}")
     labels, codes = factorise("y", truth)
-    numbers, wrong = {label: code for code, label in enumerate(labels)}, []
+    numbers = {label: code for code, label in enumerate(labels)}
+    wrong = []
     for name, predicted in zip(predictions, answers, strict=True):
         if predicted.shape != truth.shape:
             raise ValueError(f"y and {name} differ in shape: y is {truth.shape} and {name} is {predicted.shape}")
@@ -46,7 +47,7 @@ def _z(own: Any, other: Any) -> Floats:
 
 
 def _pvalue(own: Any, other: Any, exact: bool, alternative: str) -> Any:
-    """From the numbers of errors that only the one, and only the other, classifier makes."""
+    """The p-value, from the numbers of errors that only the one, and only the other, classifier makes."""
     if exact not in (True, False):
         raise ValueError(f"exact must be True or False, not {exact!r}")
     if alternative == "two-sided":
@@ -141,7 +142,8 @@ def pairwise_mcnemar(
     labels = column_names(predictions)
     if len(labels) < 2:
         raise ValueError(f"predictions must hold at least two classifiers, not {len(labels)}")
-    check_size((), k := len(labels))
+    k = len(labels)
+    check_size((), k)
     wrong = _mistakes(y, {f"predictions[{label!r}]": each for label, each in entries(predictions).items()})
     only = wrong @ (1 - wrong).T  # [i, j]: the errors that i makes and j does not
     pairs = Pairs(k)

@@ -26,13 +26,13 @@ from fastmcp.selection.rules import Rule, RuleLike, name_of, named_rules, read_r
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.selecting import select
 
-# Seconds, for outer splits to run side by side. A shorter one is mostly Python. A longer one keeps the threads busy by
-# itself, and may need the memory.
+# Outer splits run side by side only if one takes between these seconds. A shorter one is mostly Python. A longer one
+# keeps the threads busy by itself, and may need the memory.
 _SHORTEST_SPLIT, _LONGEST_SPLIT = 4e-3, 1.0
 
 
 class _Outcome(NamedTuple):
-    """Of one outer split."""
+    """What the selection chose and scored on one outer split."""
 
     choice: Hashable
     error: float
@@ -41,11 +41,21 @@ class _Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NestedScores(Result):
-    """`scores` has one model, the selection itself. The other fields have an entry for each outer split."""
+    """The result of `nested_cv`.
+
+    Attributes
+    ----------
+    scores
+        The `Scores` on the outer splits. They have one model, which is the whole selection.
+    choices
+        The label of the model that was chosen on each outer split.
+    inner_errors
+        The mean inner score of each of those models, which the choice has made optimistic.
+    """
 
     scores: Scores
     choices: tuple[Hashable, ...]
-    inner_errors: Floats  # each winner's own mean score, which the choice has made optimistic
+    inner_errors: Floats
 
     @property
     def error(self) -> float:
@@ -166,7 +176,7 @@ def nested_cv(
 
 
 def _runs_in_kernels(inner: Experiment, data: Dataset, rule: Rule) -> bool:
-    """Threads take turns at Python, and code from outside need not be thread-safe."""
+    """Whether outer splits can share threads. Python code gains nothing by them, and a user's may not be safe."""
     own_rule = is_built_in(type(rule)) and type(rule) in named_rules().values() and isinstance(rule.method, str)
     own_design = is_built_in(type(inner.cv)) and not isinstance(inner.cv, Splitter)
     own_loss = inner.loss.built_in and not inner.loss.needs_model
@@ -174,7 +184,7 @@ def _runs_in_kernels(inner: Experiment, data: Dataset, rule: Rule) -> bool:
 
 
 def _on_every_split(run: Callable[[int, int], _Outcome], count: int, threads: int, may_overlap: bool) -> list[_Outcome]:
-    """`run(threads, split)`. Side by side, one split's choice and refit overlap with another's scoring."""
+    """Call `run(threads, split)` for each outer split: several at once, if the time of the first favours that."""
     began = time.perf_counter()
     outcomes = [run(threads, 0)]
     overlap = may_overlap and _SHORTEST_SPLIT < time.perf_counter() - began < _LONGEST_SPLIT

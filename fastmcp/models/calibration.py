@@ -17,7 +17,7 @@ _WIDTHS = np.array([1.0, 0.1, 0.01])
 _LEAST_WEIGHT = 1e-3  # keeps g increasing where the outputs tell nothing
 
 
-def deal(data: Dataset, key: int) -> Ints:
+def calibration_folds(data: Dataset, key: int) -> Ints:
     """Each row's fold, stratified, and with groups kept whole. KFold would refuse a class with few rows."""
     units = np.arange(len(data.y)) if data.groups is None or not np.ptp(data.groups) else data.groups
     _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
@@ -26,6 +26,7 @@ def deal(data: Dataset, key: int) -> Ints:
 
 
 def _curves(outputs: Floats, output: str) -> Floats:
+    """The functions that g mixes, along a new last axis."""
     return np.asarray(np.arcsinh(outputs[..., None] / _WIDTHS) if output == "linear" else outputs[..., None])
 
 
@@ -44,12 +45,13 @@ def calibrate(outputs: Floats, y: Floats, output: str = "linear") -> Floats:
         totals = np.logaddexp.reduce(log_odds, axis=1, keepdims=True)
         return totals.sum() - observed @ weights, np.einsum("ik,ikw", np.exp(log_odds - totals), curves) - observed
 
-    start, bounds = np.eye(len(observed))[0], [(_LEAST_WEIGHT, None)] + [(0, None)] * (len(observed) - 1)
+    start = np.eye(len(observed))[0]
+    bounds = [(_LEAST_WEIGHT, None)] + [(0, None)] * (len(observed) - 1)
     return np.asarray(optimize.minimize(cross_entropy, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
 
 
 def calibrated(outputs: Floats, weights: Floats, output: str = "linear") -> Floats:
-    """The probabilities, (..., classes)."""
+    """The probabilities, (..., classes), under the weights from `calibrate`."""
     return probabilities(np.einsum("...w,w", _curves(outputs, output), weights), outputs)
 
 

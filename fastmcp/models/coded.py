@@ -23,7 +23,11 @@ _Kind = TypeVar("_Kind", bound=type[Family])
 
 
 def takes_levels(kind: _Kind) -> _Kind:
-    """For a built-in family. Its own methods then get only coded inputs, whose `input_names` are their `Coding`."""
+    """A class decorator that lets a built-in family take text and categorical columns.
+
+    It makes `read` keep such columns as MixedInputs, and sends the methods of `_ON_MIXED` to this module for them. The
+    family's own methods then get only indicators, in a Dataset whose `input_names` are their `Coding`.
+    """
     numbers_only = kind.read
 
     @functools.wraps(numbers_only)
@@ -41,6 +45,7 @@ def takes_levels(kind: _Kind) -> _Kind:
 
 
 def _either(on_numbers: Callable[..., Any], on_mixed: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that calls one or the other, by the type of X in its argument `data`."""
     position = on_mixed.__code__.co_varnames.index("data")
 
     @functools.wraps(on_numbers)
@@ -60,7 +65,7 @@ def coded(family: Family, data: Dataset, levels: tuple[Levels | None, ...] | Non
 
 
 def _by_coding(family: Family, data: Dataset, splits: Splits) -> Iterator[tuple[Family, Dataset, Ints]]:
-    """Splits whose training rows hold the same levels, as most do, go to the kernels together."""
+    """The coded family and data, with the numbers of the splits whose training rows hold just those levels."""
     alike: dict[tuple[Levels | None, ...], list[int]] = {}
     for split, (train, _) in enumerate(splits.pairs()):
         alike.setdefault(data.X.levels_in(train), []).append(split)

@@ -1,6 +1,5 @@
 """Least squares on subsets of the columns, which share the work on the columns that they begin with."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +12,15 @@ from fastmcp.data.losses import Loss
 from fastmcp.kernels.models import left_out, polynomial, subsets
 from fastmcp.kernels.simd import lanes
 from fastmcp.models.family import LeftOut, Statuses
+from fastmcp.models.units import binary_unit
 
 _JOB = "fitting these subsets of the columns"
 _MOST_VECTORS = 2**20  # in the work space of leave-one-out
 _PREDICTIONS_AT_ONCE = 2**20
+
+
+def _can_be_squared(unit: float) -> bool:
+    return 1e-140 < unit < 1e140
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,15 @@ class ColumnTree:
 
     @cached_property
     def columns(self) -> list[int]:
-        """Those that any model uses."""
+        """The columns that any model uses."""
         return sorted({column for model in self.models for column in model})
 
     @cached_property
     def steps(self) -> Ints:
-        """Depth first. They number the columns as `_table` does."""
-        place = {column: at + self.constant for at, column in enumerate(self.columns)}
-        paths = {(0,) * self.constant + tuple(map(place.get, model)): at for at, model in enumerate(self.models)}
+        """A row for each node, depth first: its depth, its column of `_table`, its model or -1, and 1 if inner."""
+        root = (0,) if self.constant else ()
+        place = {column: at for at, column in enumerate(self.columns, len(root))}
+        paths = {root + tuple(map(place.get, model)): at for at, model in enumerate(self.models)}
         inner = {path[:end] for path in paths for end in range(1, len(path))}
         ordered = sorted({*paths, *inner})
         return np.array([(len(path), path[-1], paths.get(path, -1), path in inner) for path in ordered])
@@ -59,7 +64,7 @@ class ColumnTree:
         """The constant, the columns and y, each in a unit of its own: a power of two, so that no square overflows."""
         table, units = np.ones((len(data.y), self._width)), np.ones(self._width)
         for at, values in enumerate([*(data.X[:, column] for column in self.columns), data.y], self.constant):
-            units[at] = math.ldexp(0.5, math.frexp(max(values.max(), -values.min()))[1])
+            units[at] = binary_unit(max(values.max(), -values.min()))
             np.divide(values, units[at], out=table[:, at])
         return table, units
 
@@ -83,15 +88,15 @@ class ColumnTree:
             values[piece] = loss.on_splits(data, some, predictions * units[-1])
 
         threads = memory.threads_that_fit(_JOB, 16 * lanes.WIDTH * self._depths * self._width**2, loss.threads(n_jobs))
-        if loss.built_in and (loss.name == "rmse" or (loss.name == "mse" and 1e-140 < units[-1] < 1e140)):
+        if loss.built_in and (loss.name == "rmse" or (loss.name == "mse" and _can_be_squared(units[-1]))):
             run_pieces(by_triangles, len(values), seconds, threads, lanes.WIDTH, splits.at_once)
         else:
-            each = (len(self.models) + self._width) * (splits.test.shape[1] + self._width)
-            memory.require(_JOB, 32 * each)
-            most = min(splits.at_once, _PREDICTIONS_AT_ONCE // each)
-            for_loss = 5e-9 * each
+            cells = (len(self.models) + self._width) * (splits.test.shape[1] + self._width)
+            memory.require(_JOB, 32 * cells)
+            most = min(splits.at_once, _PREDICTIONS_AT_ONCE // cells)
+            for_loss = 5e-9 * cells
             run_pieces(by_predictions, len(values), max(seconds + for_loss, 1e-3 / (most + 1)), threads, most=most)
-        return values, deficient.view(np.uint8)  # which is Status.RANK_DEFICIENT
+        return values, deficient.view(np.uint8)  # True is 1, which is Status.RANK_DEFICIENT
 
     def predict(self, model: int, data: Dataset, splits: Splits) -> Floats:
         """As `Family.fit_and_predict`."""
@@ -106,6 +111,7 @@ class ColumnTree:
         deficient = np.empty(weights.shape[:2], bool)
         seconds = max(len(weights), lanes.WIDTH) * self.seconds_a_split(splits.train.shape[1])
         stoppable(seconds, subsets.fit_splits, table, *splits[:2], self.steps, self.constant, weights, deficient)
+        # With a constant, the kernel measures the other columns from the first training row.
         origins = table[splits.train[:, :1]] * self.constant
         origins[:, :, 0] = 0.0
         tested = table[splits.test]
@@ -117,10 +123,10 @@ class ColumnTree:
         """See `LeastSquares`."""
         rows = len(data.y) // sets
         table, units = self._table(data)
-        if self._depths * self._width * rows > _MOST_VECTORS or not 1e-140 < units[-1] < 1e140:
+        if self._depths * self._width * rows > _MOST_VECTORS or not _can_be_squared(units[-1]):
             return None
         found = LeftOut.empty(sets, len(self.models), rows, by_row)
         arguments = table.reshape(sets, rows, -1), self.steps, self.constant, squared, *found
         stoppable(2e-9 * len(table) * len(self.steps), left_out.of_subsets, *arguments)
-        found.losses[:] *= units[-1] ** (1 + squared)
+        found.losses[:] *= units[-1] ** 2 if squared else units[-1]
         return found

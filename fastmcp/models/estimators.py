@@ -29,6 +29,7 @@ def _sklearn(module: str) -> Any:
 
 
 def with_row_indexing(X: Any) -> Any:
+    """X in a form that rows can be picked from, and otherwise unchanged."""
     if is_frame(X) or hasattr(X, "iloc"):
         return X
     if hasattr(X, "tocsr"):
@@ -190,18 +191,20 @@ class Estimators(Family):
     def _score_models(
         self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses, dict[Hashable, tuple[int, str]]]:
-        """Also the first split on which each model failed, and why."""
+        """The scores and statuses of `score_some`, and the first split on which each model failed, with the cause."""
         estimators = list(self.estimators.values())
         templates = [_Template.of(estimators[model], self.restarts) for model in models]
-        parallel, values = _sklearn("utils.parallel"), np.full((len(keys), len(templates)), np.nan)
+        parallel = _sklearn("utils.parallel")
+        values = np.full((len(keys), len(templates)), np.nan)
         sides = ((data.take(train), data.take(test)) for train, test in splits.pairs())
         fits: list[Callable[[Dataset, int, int], Any]] = [template.fit for template in templates]
         if overrides(self, "fit"):
             fits = [partial(self._restart, model) for model in models.tolist()]
             n_jobs = 1  # a user's method need not survive pickling
-        asker = loss if loss.needs_model else None  # nor need a function of predictions
+        # Workers get the loss only if they need it, since a user's function need not survive pickling either.
+        sent_loss = loss if loss.needs_model else None
         outcomes = parallel.Parallel(thread_count(n_jobs), return_as="generator")(
-            parallel.delayed(_responses)(fit, template.restarts, asker, train, test, int(key))
+            parallel.delayed(_responses)(fit, template.restarts, sent_loss, train, test, int(key))
             for (train, test), key in zip(sides, keys, strict=True)
             for fit, template in zip(fits, templates, strict=True)
         )

@@ -20,6 +20,8 @@ from fastmcp.data.levels import Coding
 from fastmcp.data.losses import Loss, without_rounding
 from fastmcp.data.tasks import TASKS
 
+MOST_CLASSES = 1000
+
 Statuses = NDArray[np.uint8]
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -42,10 +44,10 @@ class Status(IntEnum):
     """
 
     OK = 0
-    RANK_DEFICIENT = 1  # the points do not determine the model; the richest one that they do took its place
-    DIVERGED = 2  # some restarts diverged, and were left out
-    FAILED = 3  # there is no score
-    NOT_RUN = 4  # a race had stopped the model
+    RANK_DEFICIENT = 1
+    DIVERGED = 2
+    FAILED = 3
+    NOT_RUN = 4
 
 
 class Model(Protocol):
@@ -61,7 +63,7 @@ class Scorable:
 
 
 class WithClasses(Scorable):
-    """For a fitted model whose field `classes` is None in regression."""
+    """Gives `classes_` to a fitted model that has a field `classes`, which is None in regression."""
 
     @property
     def classes_(self) -> Any:
@@ -72,6 +74,8 @@ class WithClasses(Scorable):
 
 
 class FoldScores(NamedTuple):
+    """What `Family.score_folds` returns."""
+
     values: Floats  # (data sets, models, repeats, folds)
     reliable: Flags  # for each data set: whether its values can be used
 
@@ -112,10 +116,10 @@ class Family(ABC):
         A tuple of those that it serves: "regression", "classification" or both.
     """
 
-    name: ClassVar[str]  # in study files and on the command line, once it is registered
-    complexity: ClassVar[str] = "model"  # what a label is, for headings
+    name: ClassVar[str]
+    complexity: ClassVar[str] = "model"
     tasks: ClassVar[tuple[str, ...]] = TASKS
-    _least_inputs_for_levels: ClassVar[int] = 1  # see coded.py
+    _least_inputs_for_levels: ClassVar[int] = 1  # with fewer columns, `takes_levels` reads categories as numbers
 
     @property
     @abstractmethod
@@ -150,10 +154,11 @@ class Family(ABC):
         return self
 
     def _for_studies(self) -> "Family":
-        """The same models, where the splits of many data sets come in one call."""
+        """The same models, scored in the way that is fastest when the splits of many data sets come in one call."""
         return self
 
     def _least_squares(self, data: Dataset) -> LeastSquares | None:
+        """The short cuts for its models on these data, if they are ordinary least squares."""
         return None
 
     @property
@@ -170,6 +175,7 @@ class Family(ABC):
         return self
 
     def read(self, X: Any, y: Any, task: str) -> Dataset:
+        """Check X and y, and put them in the form that the other methods take."""
         inputs = read_inputs(X)
         return Dataset(inputs, *read_targets(y, len(inputs), task), input_names(X))
 
@@ -197,6 +203,7 @@ class Family(ABC):
         return values, status
 
     def _is_worth_racing(self, data: Dataset) -> bool:
+        """Whether scoring fewer models saves more time than the tests of a race take."""
         return True
 
     def _score_one(
@@ -228,7 +235,7 @@ FAMILIES = Registry[Family]("family")
 
 
 def require_usable(family: Family) -> None:
-    """A family from outside must name each model once, since a choice is passed on by its label."""
+    """Raise unless a user's family names each model once, since a choice is passed on by its label."""
     if is_built_in(type(family)):
         return
     require_own_defaults(family)
@@ -238,7 +245,7 @@ def require_usable(family: Family) -> None:
 
 
 def for_inputs(family: Family, X: Any) -> Family:
-    """Anything but a family is left for `Experiment.plan` to refuse."""
+    """The family with its labels settled by X. Anything else is left for `Experiment.plan` to refuse."""
     return family._for_inputs(X) if isinstance(family, Family) else family
 
 
@@ -248,7 +255,10 @@ def least_squares_of(family: Family, data: Dataset) -> LeastSquares | None:
 
 
 def bypasses_fit(method: _Method) -> _Method:
-    """For a built-in method that does the work of `fit` in its own way. A subclass that changes that gets Family's."""
+    """Decorates a built-in method that fits models without calling `fit`.
+
+    For a user's subclass that overrides `fit`, `train` or `labels`, the generic method of `Family` runs in its place.
+    """
     generic = getattr(Family, method.__name__)
 
     @functools.wraps(method)
@@ -259,7 +269,10 @@ def bypasses_fit(method: _Method) -> _Method:
 
 
 def scores_predictions(method: _Method) -> _Method:
-    """For a built-in `score` that has predictions but no fitted models. A loss that needs those gets Family's."""
+    """Decorates a built-in `score` that computes predictions without making fitted models.
+
+    It is as `bypasses_fit`, and `Family.score` also runs in its place for a loss that needs the models.
+    """
 
     @functools.wraps(method)
     def choose(self: Family, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None) -> Any:
@@ -269,7 +282,7 @@ def scores_predictions(method: _Method) -> _Method:
 
 
 def can_score_some(family: Family) -> bool:
-    """Whether its `score_some` goes with its `score`. One that is inherited from further up does not."""
+    """Whether `score_some` agrees with `score`. It may not where a subclass overrides `score` alone."""
     owner = next(kind for kind in type(family).__mro__ if vars(kind).keys() & {"score", "score_some"})
     return "score_some" in vars(owner) or (is_built_in(owner) and overrides(family, "fit"))
 
@@ -289,7 +302,7 @@ def status_of(model: Model) -> int:
 
 
 def may_give(family: Family, method: str) -> bool:
-    """A built-in family knows nothing of what a subclass's `fit` returns."""
+    """`family.may_give`, allowing that a subclass's own `fit` may return a model with any method."""
     return family.may_give(method) or (overrides(family, "fit") and not overrides(family, "may_give"))
 
 
@@ -311,6 +324,12 @@ def available_if(condition: Callable[[Any], bool]) -> Callable[[_Method], _Metho
         return cast(_Method, _OptionalMethod(condition, method))
 
     return decorate
+
+
+def require_few_classes(data: Dataset) -> None:
+    """For a family that fits an output for each class."""
+    if data.classes is not None:
+        checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
 
 
 def ascending_sizes(name: str, sizes: Iterable[int], least: int, most: int) -> tuple[int, ...]:

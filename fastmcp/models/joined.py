@@ -102,7 +102,8 @@ class Families(Family):
     ) -> tuple[Floats, Statuses]:
         parts, first = [], 0
         for each in self.families.values():
-            if len(own := models[(first <= models) & (models < first + len(each.labels))] - first):
+            own = models[(first <= models) & (models < first + len(each.labels))] - first
+            if len(own):
                 parts.append(some_scores(each, own, as_read_by(each, data), splits, loss, keys, n_jobs))
             first += len(each.labels)
         values, status = zip(*parts, strict=True)
@@ -127,4 +128,5 @@ def has_own_reader(family: Family) -> bool:
 
 
 def as_read_by(family: Family, data: Dataset) -> Dataset:
+    """The data of joined families, with X in the form that one of them takes."""
     return replace(data, X=family.read(data.X, data.decoded(data.y), data.task).X)

@@ -1,6 +1,5 @@
 """One least-squares or ridge fit to given terms, and its outputs on rows that are left out."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from fastmcp._core.checks import Floats
 from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset
 from fastmcp.kernels.models import least_squares
-from fastmcp.models.calibration import deal
+from fastmcp.models.calibration import calibration_folds
+from fastmcp.models.units import binary_unit
 
 MOST_TERMS = 5000
 JOB = "a model with this many terms on these rows"
@@ -20,6 +20,8 @@ _NEARLY_ONE = 1 - 1e-3  # past this leverage, e / (1 - h) would lose over three 
 
 
 class Solution(NamedTuple):
+    """The weights of one fit, with what leave-one-out and the information criteria need."""
+
     origin: Floats  # the first training row, from which the others are measured
     weights: Floats  # (1 + terms, outputs), for targets in `unit`
     unit: float  # a power of two near the targets' size, since y / x may be out of a float64's range
@@ -34,27 +36,30 @@ class Solution(NamedTuple):
 
 def solve(basis: Floats, targets: Floats, ridge: float, constant: bool = True) -> Solution:
     """Least squares, as a rule with a constant, plus `ridge` times the sum of the other squared weights."""
-    if not constant:  # the kernel then fits through the first row
+    if not constant:  # the kernel then fits through the first row, so a row of zeros goes first
         basis, targets = (np.pad(each, ((1, 0), (0, 0))) for each in (basis, targets))
     (rows, terms), outputs = basis.shape, targets.shape[1]
     require_room(rows, terms, outputs)
-    unit = math.ldexp(0.5, math.frexp(np.abs(targets).max())[1])
+    unit = binary_unit(np.abs(targets).max())
     basis, targets = np.ascontiguousarray(basis), np.ascontiguousarray(targets / unit)
     weights, leverages = np.empty((1 + terms, outputs)), np.empty(rows)
     seconds = SECONDS_A_STEP * (rows + 2 * terms) * (terms + 8) * (terms + 8 + 2 * outputs)
     rank = stoppable(seconds, least_squares.fit, basis, targets, ridge, constant, weights, leverages)
     if not checks.all_finite(weights):
         raise ValueError("the fit overflows a float64: rescale X")
-    return Solution(basis[0].copy(), weights, unit, leverages[not constant :], rank, constant)
+    return Solution(basis[0].copy(), weights, unit, leverages if constant else leverages[1:], rank, constant)
 
 
 def require_room(rows: int, terms: int, outputs: int) -> None:
-    """For one `solve`: its basis and targets, and the kernel's work space."""
+    """Raise unless memory holds one `solve`: its basis and targets, and the kernel's work space."""
     memory.require(JOB, 16 * (rows + terms) * (1 + terms + outputs))
 
 
 def left_out_outputs(basis: Floats, targets: Floats, ridge: float, fitted: Floats, constant: bool = True) -> Floats:
-    """y - e / (1 - h) for residuals e and leverages h. The few rows with h near 1 are refitted."""
+    """Each row's outputs had it been left out: y - e / (1 - h), for residuals e and leverages h.
+
+    The few rows with h near 1 are refitted. `fitted` are the model's own outputs, which show that these are its rows.
+    """
     whole = solve(basis, targets, ridge, constant)
     outputs = whole.at(basis)
     if outputs.shape != fitted.shape or np.abs(outputs - fitted).max() > _allowance(targets):
@@ -76,7 +81,7 @@ def held_out(solution: Solution, basis: Floats, data: Dataset, ridge: float) -> 
         return None
     targets, free = targets_of(data.y, data.classes), 1 - solution.leverages
     if data.groups is not None and np.ptp(data.groups):
-        folds, outputs = deal(data, 0), np.empty(targets.shape)
+        folds, outputs = calibration_folds(data, 0), np.empty(targets.shape)
         for test in folds == np.unique(folds)[:, None]:
             outputs[test] = solve(basis[~test], targets[~test], ridge).at(basis[test])
         return outputs, data.y

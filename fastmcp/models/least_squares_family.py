@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmcp._core import checks, memory
+from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import run_pieces
@@ -18,10 +18,10 @@ from fastmcp.models.family import (
     Status,
     Statuses,
     bypasses_fit,
+    require_few_classes,
     scores_predictions,
 )
 from fastmcp.models.least_squares import JOB, SECONDS_A_STEP
-from fastmcp.models.network_trainer import MOST_CLASSES
 from fastmcp.models.units import require_usable_spread
 
 
@@ -53,9 +53,8 @@ class LeastSquaresFamily(Family):
         return float(SECONDS_A_STEP * rows * (self._steps_a_row(data) + 2 * (terms + 8) * _outputs(data)))
 
     def check(self, data: Dataset, fewest_rows: int) -> None:
-        if data.classes is not None:
-            checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
-        else:
+        require_few_classes(data)
+        if data.classes is None:
             require_usable_spread("y", data.y)
 
     def _require_rows(self, needed: int, fewest_rows: int) -> None:
@@ -89,6 +88,7 @@ class LeastSquaresFamily(Family):
             finite = np.isfinite(predictions).all(axis=2)
             predictions[~finite] = 0.0
             values[piece] = np.where(finite, loss.on_splits(data, splits.take(piece), predictions), np.nan)
+            # Beside its terms, a model has the constant.
             status[piece] = np.where(ranks > counts, Status.OK, Status.RANK_DEFICIENT)
 
         terms, tested = int(counts[-1]), splits.test.shape[1]

@@ -27,7 +27,7 @@ from fastmcp.models.least_squares_family import LeastSquaresFamily
 from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.units import require_usable_spread
 
-_MOST_IN_A_TREE = 32  # features; its work on each split grows with their cube
+_MOST_IN_A_TREE = 32  # features; a ColumnTree's work on each split grows with their cube
 
 
 @FAMILIES.add
@@ -113,7 +113,7 @@ class Linear(LeastSquaresFamily):
 
 
 class _ByTree(Linear):
-    """With a split in each lane it scores several times faster, but only where there are many splits."""
+    """`Linear` as a study scores it. A ColumnTree is several times faster, but only where there are many splits."""
 
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None

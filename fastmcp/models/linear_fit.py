@@ -24,14 +24,22 @@ from fastmcp.models.units import warning_of_lost_coefficients
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearFit(Result, WithClasses):
-    """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins."""
+    """A constant plus a weighted sum of the first inputs. Classes have one such sum each, and the largest wins.
+
+    Attributes
+    ----------
+    classes
+        The classes, in the order of the outputs, or None for a regression.
+    ridge
+        The penalty on the squared weights.
+    """
 
     classes: NDArray[Any] | None
     ridge: float
     _solution: Solution
     _inputs: int
     _input_names: tuple[Hashable, ...] | None
-    _held_out: tuple[Floats, Floats] | None = field(default=None, kw_only=True)  # of classes: see `held_out`
+    _held_out: tuple[Floats, Floats] | None = field(default=None, kw_only=True)  # what calibrates a classifier
 
     @property
     def coefficients(self) -> Floats:
@@ -49,7 +57,7 @@ class LinearFit(Result, WithClasses):
 
     @property
     def _fitted_df(self) -> float:
-        """The trace of the hat matrix, which the information criteria read."""
+        """The number of coefficients that an information criterion charges for: the trace of the hat matrix."""
         return float(self._solution.leverages.sum()) if self.ridge else self._solution.rank
 
     @available_if(lambda self: self.classes is not None)

@@ -106,9 +106,9 @@ class MLP(Family):
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
-        return (
-            tuple(itertools.product(self.hidden, self.training.decays)) if self.training.tries_decays else self.hidden
-        )
+        if self.training.tries_decays:
+            return tuple(itertools.product(self.hidden, self.training.decays))
+        return self.hidden
 
     def usual_task(self) -> str | None:
         return CLASSIFICATION if self.training.output == "softmax" else None
@@ -163,22 +163,23 @@ class MLP(Family):
     def _score_batch(
         self, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        """The networks of one size share the kernel's lanes, whatever their decays."""
+        """`score_some` for one batch of splits. Networks of one size share the kernel's lanes, whatever the decay."""
         networks = len(keys) * self.training.restarts
         memory.require("scoring this many models, splits and restarts", 26 * len(models) * networks)
         trainer = Trainer(data, splits, self.training)
-        sizes, at = np.divmod(models, len(self.training.decays))
-        decays = {self.hidden[size]: np.take(self.training.decays, at[sizes == size]) for size in np.unique(sizes)}
+        sizes, decay_at = np.divmod(models, len(self.training.decays))
+        model_decays = np.take(self.training.decays, decay_at)
+        decays = {self.hidden[size]: model_decays[sizes == size] for size in np.unique(sizes)}
         losses = {hidden: np.full(len(own) * networks, np.nan) for hidden, own in decays.items()}
         n_jobs = trainer.threads(max(decays), n_jobs)
 
         def work(size_and_piece: tuple[int, slice]) -> None:
             hidden, piece = size_and_piece
-            at, starts, own_decays = self._starts(hidden, keys, decays[hidden], piece)
-            weights, outcomes = trainer.train(hidden, at, starts, own_decays)
-            outputs = trainer.test(hidden, at, weights)
+            own_splits, starts, own_decays = self._starts(hidden, keys, decays[hidden], piece)
+            weights, outcomes = trainer.train(hidden, own_splits, starts, own_decays)
+            outputs = trainer.test(hidden, own_splits, weights)
             finite: Flags = np.isfinite(outcomes[:, network_training.LOSS]) & np.isfinite(outputs).all(axis=(1, 2))
-            tested = splits.take(at[finite])
+            tested = splits.take(own_splits[finite])
             losses[hidden][piece][finite] = _test_losses(data, tested, loss, outputs[finite], trainer.training.output)
 
         pieces = [
@@ -228,7 +229,7 @@ class MLP(Family):
         with np.errstate(over="ignore"):
             loss = standard_loss * trainer.target_units[0, network_training.SCALE, 0] ** 2
         iterations = outcomes[:, network_training.ITERATIONS].astype(int)
-        units, training, calibration = (trainer.input_units, trainer.target_units), trainer.training, None
+        training, calibration = trainer.training, None
         if data.classes is not None and training.output == "linear":
             calibration = Calibration.of(data, hidden, training, key)
         return Networks(
@@ -238,7 +239,7 @@ class MLP(Family):
             iterations,
             standard_loss,
             weights,
-            units,
+            (trainer.input_units, trainer.target_units),
             training,
             data.input_names,
             calibration,
@@ -255,7 +256,8 @@ class MLP(Family):
     @bypasses_fit
     def fit_and_predict(self, model: int, data: Dataset, splits: Splits, keys: Keys) -> NDArray[Any]:
         single, hidden = self._for_refit(model)
-        trainer, each = Trainer(data, splits, single.training), np.arange(len(keys))
+        trainer = Trainer(data, splits, single.training)
+        each = np.arange(len(keys))
         weights, outcomes = single._train_restarts(trainer, hidden, keys, 1)
         best = np.nan_to_num(outcomes[:, network_training.LOSS], nan=np.inf).reshape(len(keys), -1).argmin(axis=1)
         outputs = trainer.test(hidden, each, weights[each * single.training.restarts + best])
@@ -263,7 +265,7 @@ class MLP(Family):
 
 
 def _test_losses(data: Dataset, splits: Splits, loss: Loss, outputs: Floats, output: str) -> Floats:
-    """Of one network on each split, from its outputs on the padded test rows."""
+    """The loss of one network on each split, from its outputs on the padded test rows."""
     if not loss.needs_model:
         return loss.on_splits(data, splits, answers(outputs, data.classes is not None, output)[:, None])[:, 0]
     tests = (data.take(rows) for _, rows in splits.pairs())
@@ -273,9 +275,10 @@ def _test_losses(data: Dataset, splits: Splits, loss: Loss, outputs: Floats, out
 
 
 def mean_without_extremes(losses: Floats) -> Floats:
-    """Along the last axis: leave out NaN and then, of three or more, the lowest and the highest."""
-    ordered, counts = np.sort(losses), np.count_nonzero(~np.isnan(losses), axis=-1, keepdims=True)
-    positions, trimmed = np.arange(losses.shape[-1]), counts >= 3
+    """The mean along the last axis, without NaN and, where three or more remain, without the lowest and highest."""
+    ordered, positions = np.sort(losses), np.arange(losses.shape[-1])  # NaN sorts last
+    counts = np.count_nonzero(~np.isnan(losses), axis=-1, keepdims=True)
+    trimmed = np.where(counts >= 3, 1, 0)  # at each end
     kept = (positions >= trimmed) & (positions < counts - trimmed)
     means: Floats = np.where(kept, ordered, 0.0).sum(axis=-1) / np.where(kept.any(axis=-1), kept.sum(axis=-1), np.nan)
     return means
@@ -336,8 +339,9 @@ def train_mlp(
     """
     hidden = checks.count("hidden", hidden, most=MOST_UNITS)
     family = MLP([hidden], restarts=restarts, output=output, decay=decay, max_iter=max_iter, tol=tol)
-    usual = task or family.usual_task() or task_of(y, most_coded=0)
+    if task is None:
+        task = family.usual_task() or task_of(y, most_coded=0)
     X, y = paired(X=X, y=y)
-    data = family.read(X, y, usual if task is None else checks.one_of("task", task, TASKS))
+    data = family.read(X, y, checks.one_of("task", task, TASKS))
     family.check(data, len(data.y))
     return family.train(hidden, data, seeds.key_of(rng), n_jobs)

@@ -17,14 +17,13 @@ from fastmcp.kernels.models import monomials
 from fastmcp.models.least_squares import MOST_TERMS, solve
 from fastmcp.models.least_squares_family import LeastSquaresFamily
 from fastmcp.models.linear_fit import LinearFit
-from fastmcp.models.network_trainer import measure_units
-from fastmcp.models.units import require_usable_spread, warning_of_lost_coefficients
+from fastmcp.models.units import measure_units, require_usable_spread, standardised, warning_of_lost_coefficients
 
 Term = tuple[int, ...]  # the inputs that it multiplies, in ascending order: x0^2 x3 is (0, 0, 3)
 
 
 def _each_term(data: Dataset, degree: int) -> Iterator[Term]:
-    """By degree, without those that repeat lower terms: the square of an indicator, or two levels of one column."""
+    """The terms in order of degree. Redundant ones, such as the square of an indicator, are left out."""
     inputs = data.X.shape[1]
     sources = data.input_names.sources.tolist() if isinstance(data.input_names, Coding) else range(inputs)
     highest = [max(1, _distinct_values(column, degree + 1) - 1) for column in data.X.T]
@@ -43,7 +42,7 @@ def _each_term(data: Dataset, degree: int) -> Iterator[Term]:
 
 
 def _distinct_values(column: Floats, enough: int) -> int:
-    """Exact up to `enough`. The first rows usually tell, which spares a sort."""
+    """How many distinct values there are, counted up to `enough`. The first rows usually tell, which spares a sort."""
     return enough if len(np.unique(column[: 4 * enough])) >= enough else len(np.unique(column))
 
 
@@ -54,21 +53,24 @@ def _recurrence(terms: tuple[Term, ...]) -> tuple[Ints, Ints]:
 
 
 def _values(inputs: Floats, units: Floats, terms: tuple[Term, ...]) -> Floats:
-    """(rows, terms), of the standardised inputs."""
+    """The value of each term on the standardised inputs: (rows, terms)."""
     memory.require("a polynomial with this many terms on these rows", 16 * len(inputs) * len(terms))
-    centres, scales = units
-    standardised, values = (
-        ((inputs - centres) / np.where(scales, scales, np.inf)).T,
-        np.ones((1 + len(terms), len(inputs))),
-    )
+    columns = standardised(inputs, units).T
+    values = np.ones((1 + len(terms), len(inputs)))
     for term, (parent, factor) in enumerate(zip(*_recurrence(terms), strict=True)):
-        values[term + 1] = values[parent] * standardised[factor]
+        values[term + 1] = values[parent] * columns[factor]
     return values[1:].T
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PolynomialSurface(LinearFit):
-    """A polynomial in several inputs. `to_frame` names its terms."""
+    """A fitted polynomial in several inputs. `to_frame` names its terms.
+
+    Attributes
+    ----------
+    degree
+        The highest total degree of a term.
+    """
 
     degree: int
     _monomials: tuple[Term, ...]
@@ -76,12 +78,12 @@ class PolynomialSurface(LinearFit):
 
     @property
     def powers(self) -> Ints:
-        """(1 + terms, inputs): the power of each input in each term, from the constant on."""
+        """The power of each input in each term, from the constant on: (1 + terms, inputs)."""
         return np.array([np.bincount(np.array(term, int), minlength=self._inputs) for term in [(), *self._monomials]])
 
     @property
     def coefficients(self) -> Floats:
-        """Of the terms in `powers`, in the data's units. Far from 0 they cancel; `predict` does not use them."""
+        """One for each term of `powers`, in the data's units. Far from 0 they cancel; `predict` does not use them."""
         numbers = {term: number for number, term in enumerate([(), *self._monomials])}
         coefficients = super().coefficients
         with warning_of_lost_coefficients():

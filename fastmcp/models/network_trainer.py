@@ -14,17 +14,19 @@ from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.kernels.models import network_training
 from fastmcp.kernels.simd import lanes
-from fastmcp.models.units import require_usable_spread
+from fastmcp.models.family import require_few_classes
+from fastmcp.models.units import measure_units, require_usable_spread
 
 MOST_UNITS = 10_000
 MOST_RESTARTS = 10**6
-MOST_CLASSES = 1000
 AUTO = "auto"
 # A decay is the noise variance over a weight's prior variance, so one range serves standardised data of any size.
 _AUTO_DECAYS = 10.0, 3.0, 1.0, 0.3, 0.1, 0.01
-# From so many rows x parameters, a network that has all the lanes costs at most a fifth more than one of a full set.
+# From so many rows x parameters, a network is trained alone, with its rows across the SIMD lanes. It then costs at
+# most a fifth more than one of a batch with a network in each lane.
 _LEAST_WORK_ALONE = 100_000
-# Goes up with any change to the rounding of a training, which magnifies it. A store of studies keeps it.
+# The version of the training's arithmetic, which a store of studies records. Raise it with any change of rounding,
+# since training magnifies such a change.
 ARITHMETIC = 2
 
 
@@ -61,9 +63,8 @@ class Training:
         return replace(self, output="softmax" if task == CLASSIFICATION else "linear") if self.output == AUTO else self
 
     def check(self, data: Dataset) -> None:
-        if data.classes is not None:
-            checks.count("the number of classes in y", len(data.classes), most=MOST_CLASSES)
-        elif self.output == "softmax":
+        require_few_classes(data)
+        if data.classes is None and self.output == "softmax":
             raise ValueError("output='softmax' is for classification, but y is taken as numbers to regress on")
         require_usable_spread("a column of X", data.X)
         require_usable_spread("y", data.y)
@@ -82,18 +83,12 @@ def _read_decay(decay: Any) -> float | tuple[float, ...] | str:
     return tuple(decays)
 
 
-def measure_units(columns: Floats, splits: Splits) -> Floats:
-    """The mean and standard deviation of each column on each training set: (splits, 2, columns)."""
-    units = np.empty((len(splits.train), 2, columns.shape[1]))
-    seconds = 5e-9 * splits.train.size * columns.shape[1]
-    stoppable(seconds, network_training.measure_units, columns, splits.train, splits.train_sizes, units)
-    return units
-
-
 class Trainer:
     """Networks on the splits of one data set. Each split is standardised by its training rows alone."""
 
-    calls: ClassVar[int] = 0  # of `train`, by which a store sees that a scenario's code trains networks
+    # Counts the calls of `train` on any thread. A store of studies compares it before and after a scenario runs, to
+    # learn whether the results depend on ARITHMETIC. The scenario cannot say, as a user's function may train networks.
+    calls: ClassVar[int] = 0
 
     def __init__(self, data: Dataset, splits: Splits, training: Training) -> None:
         self.inputs, self.splits, self.training = data.X, splits, training.for_task(data.task)
@@ -112,7 +107,7 @@ class Trainer:
         return int(hidden * (self.inputs.shape[1] + 1) + self.targets.shape[1] * (hidden + 1))
 
     def _alone(self, hidden: int) -> Flags:
-        """For each split, whether its networks are trained one by one. No other split or network has a say."""
+        """For each split, whether its networks are trained one by one. It depends on no other split in the batch."""
         return self.splits.train_sizes * self.parameters(hidden) >= _LEAST_WORK_ALONE
 
     def at_once(self, hidden: int) -> int:
@@ -124,7 +119,7 @@ class Trainer:
         return float(1e-10 * self.parameters(hidden) * (self.splits.train.shape[1] + 30) * passes)
 
     def threads(self, hidden: int, n_jobs: int | None) -> int | None:
-        """In each lane a thread holds at most its rows, and 32 single-precision vectors of parameters."""
+        """How many threads fit in memory. Each lane holds its rows and up to 32 float32 vectors of parameters."""
         rows = max(self.splits.train.shape[1], self.splits.test.shape[1])
         numbers = rows * (self.inputs.shape[1] + self.targets.shape[1] + 1) + 32 * self.parameters(hidden)
         return memory.threads_that_fit("a network of this size on these rows", 4 * lanes.WIDTH * numbers, n_jobs)
@@ -136,8 +131,8 @@ class Trainer:
         if alone.all() or not alone.any():
             return self._train_alike(hidden, splits, keys, decays, bool(alone.any()))
         weights, outcomes = np.empty((len(keys), self.parameters(hidden))), np.empty((len(keys), 2))
-        for some, layout in ((alone, True), (~alone, False)):
-            weights[some], outcomes[some] = self._train_alike(hidden, splits[some], keys[some], decays[some], layout)
+        for some, is_alone in ((alone, True), (~alone, False)):
+            weights[some], outcomes[some] = self._train_alike(hidden, splits[some], keys[some], decays[some], is_alone)
         return weights, outcomes
 
     def _train_alike(self, hidden: int, splits: Ints, keys: Keys, decays: Floats, alone: bool) -> tuple[Floats, Floats]:
@@ -168,7 +163,7 @@ def apply(
     hidden: int,
     weights: Floats,
 ) -> Floats:
-    """(networks, rows, outputs), in the targets' units; log odds for softmax outputs."""
+    """Run networks on rows of the inputs: (networks, rows, outputs), in the targets' units or as log odds."""
     input_units, target_units = units
     memory.require(
         "the result for all these restarts and rows", 8 * len(weights) * rows.shape[1] * target_units.shape[2]
@@ -185,5 +180,11 @@ def answers(outputs: Floats, classify: bool, output: str) -> Floats:
     """Values or class indices, from outputs."""
     if not classify:
         return outputs[..., 0]
-    chosen = outputs.argmax(axis=-1) if outputs.shape[-1] > 1 else outputs[..., 0] > (0.5 if output == "linear" else 0)
-    return np.asarray(chosen, np.float64)
+    if outputs.shape[-1] > 1:
+        return np.asarray(outputs.argmax(axis=-1), np.float64)
+    return np.asarray(outputs[..., 0] > threshold(output), np.float64)
+
+
+def threshold(output: str) -> float:
+    """The value above which the one output of a network for two classes means the second class."""
+    return 0.5 if output == "linear" else 0.0

@@ -15,22 +15,22 @@ from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits, read_known_targets, read_new_inputs
 from fastmcp.data.pairing import paired
 from fastmcp.kernels.models import network_training
-from fastmcp.models.calibration import calibrate, calibrated, deal, probabilities
+from fastmcp.models.calibration import calibrate, calibrated, calibration_folds, probabilities
 from fastmcp.models.family import WithClasses, available_if
 from fastmcp.models.least_squares import targets_of
-from fastmcp.models.network_trainer import Trainer, Training, answers, apply
+from fastmcp.models.network_trainer import Trainer, Training, answers, apply, threshold
 from fastmcp.models.virtual_network import left_out_outputs
 
 
 def _by_class(outputs: Floats, output: str) -> Floats:
-    """Two classes have one output, and this adds the first class's."""
+    """An output for every class. A network for two classes has only that of the second."""
     if outputs.shape[-1] > 1:
         return outputs
     return np.concatenate([1 - outputs if output == "linear" else np.zeros_like(outputs), outputs], axis=-1)
 
 
 def _decisions(outputs: Floats, output: str) -> Floats:
-    return outputs if outputs.shape[-1] > 1 else outputs[..., 0] - (0.5 if output == "linear" else 0.0)
+    return outputs if outputs.shape[-1] > 1 else outputs[..., 0] - threshold(output)
 
 
 def _softmax(outputs: Floats) -> Floats:
@@ -40,7 +40,7 @@ def _softmax(outputs: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class KnownOutputs:
-    """Stands in for a softmax network, before a loss, on the rows for which its outputs are known."""
+    """What a loss gets in place of a softmax network whose outputs on the test rows are already computed."""
 
     outputs: Floats
 
@@ -53,7 +53,7 @@ class KnownOutputs:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """One for all the restarts. It waits until probabilities are asked for, since it takes training."""
+    """The calibration that all restarts share. It trains networks, so it waits until probabilities are asked for."""
 
     data: Dataset
     hidden: int
@@ -62,13 +62,13 @@ class Calibration:
 
     @classmethod
     def of(cls, data: Dataset, hidden: int, training: Training, key: int) -> "Calibration":
-        """`key` is that of the networks, whose starts are under its child `hidden`. X may be the user's own array."""
+        """Copies X, which the user may change later. The key's child 0 is free, since starts use the child `hidden`."""
         return cls(replace(data, X=data.X.copy()), hidden, training, seeds.child(key, 0))
 
     @cached_property
     def weights(self) -> Floats:
-        """From the test rows of every fold."""
-        fold_of_row = deal(self.data, self.key)
+        """The weights of the calibration, fitted to the outputs on the test rows of every fold."""
+        fold_of_row = calibration_folds(self.data, self.key)
         folds = np.unique(fold_of_row)
         pairs = [(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)) for fold in folds]
         trainer, tests = Trainer(self.data, Splits.of_pairs(pairs), self.training), [test for _, test in pairs]
@@ -82,11 +82,23 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Networks(Result, WithClasses):
-    """Trained networks, one for each restart. `best()` is a single one, and its results lack that axis."""
+    """Trained networks, one for each restart. `best()` is a single one, and its results lack that axis.
+
+    Attributes
+    ----------
+    hidden
+        The number of hidden units.
+    classes
+        The classes, in the order of the outputs, or None for a regression.
+    loss
+        Each restart's loss on the training rows: the mean squared error in y's units, or the mean cross-entropy.
+    iterations
+        The number of gradients that each restart evaluated.
+    """
 
     hidden: int
     classes: NDArray[Any] | None
-    loss: Any  # on the training rows: the mean squared error in y's units, or the mean cross-entropy
+    loss: Any
     iterations: Any
     _standard_loss: Floats  # (restarts,): `loss` itself may overflow or underflow
     _weights: Floats  # (restarts, parameters), as in kernels/models/network.py

@@ -25,10 +25,22 @@ JOB = "a polynomial of this degree on these points"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PolynomialFit(Result, Scorable):
-    """One fit or a batch. Where the distinct x are too few, a fit has the highest degree that they determine."""
+    """The result of `polyfit`: one polynomial, or a batch whose axes lead every array.
+
+    Where the distinct x are too few, a fit has the highest degree that they determine.
+
+    Attributes
+    ----------
+    degree
+        The degree that was asked for.
+    rank
+        The number of coefficients that the points determine.
+    x, y
+        The points that were fitted, shaped (..., points).
+    """
 
     degree: int
-    rank: Any  # the number of coefficients that the points determine
+    rank: Any
     _newton: Floats  # (fits, 3, degree + 1), as in kernels/models/polynomial.py
     _residuals: Floats  # (fits, points), weighted
     _x: Floats
@@ -37,7 +49,6 @@ class PolynomialFit(Result, Scorable):
 
     @property
     def x(self) -> Floats:
-        """With `y`, the points that were fitted: (..., points)."""
         return self._shaped(self._x)
 
     @property
@@ -49,11 +60,11 @@ class PolynomialFit(Result, Scorable):
         """Status.OK or Status.RANK_DEFICIENT, for each fit."""
         return np.where(self.rank > self.degree, Status.OK, Status.RANK_DEFICIENT).astype(np.uint8)[()]
 
-    _status = status  # what Family.score reads
+    _status = status  # the name by which `status_of` asks any built-in model
 
     @property
     def _fitted_df(self) -> Any:
-        """What the information criteria read."""
+        """The number of coefficients that an information criterion charges for."""
         return self.rank
 
     @cached_property
@@ -154,7 +165,7 @@ class PolynomialFit(Result, Scorable):
 
 
 def _broadcast_rows(name: str, values: Floats, batch_shape: tuple[int, ...]) -> Floats:
-    """(fits, points), if possible as a view."""
+    """The values spread over the batch and shaped (fits, points), if possible as a view."""
     try:
         spread = np.broadcast_to(values, (*batch_shape, values.shape[-1]))
     except ValueError:
@@ -222,7 +233,7 @@ def polyfit(
         xs[piece], ys[piece], roots[piece] = x_rows[piece], y_rows[piece], np.sqrt(weight_rows[piece])
         for name, copied in ("x", xs[piece]), ("y", ys[piece]):
             if not checks.all_finite(copied):
-                checks.finite_floats(name, given[name])  # which says where
+                checks.finite_floats(name, given[name])  # raises, with the position in the user's array
         if "weights" in given:
             _require_weighted_range(ys[piece], roots[piece])
         arguments = xs[piece], ys[piece], roots[piece], newton[piece], residuals[piece], ranks[piece]

@@ -18,13 +18,20 @@ from fastmcp.models.family import FAMILIES, ascending_sizes
 from fastmcp.models.least_squares import MOST_TERMS, held_out, require_room, solve, targets_of
 from fastmcp.models.least_squares_family import LeastSquaresFamily
 from fastmcp.models.linear_fit import LinearFit
-from fastmcp.models.network_trainer import measure_units
-from fastmcp.models.units import require_usable_spread
+from fastmcp.models.units import measure_units, require_usable_spread, standardised
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RBFNetwork(LinearFit):
-    """A constant plus a weighted sum of Gaussians. `sigma` is their width, on the standardised inputs."""
+    """A fitted radial basis function network: a constant plus a weighted sum of Gaussians.
+
+    Attributes
+    ----------
+    sigma
+        The width of the Gaussians, on the standardised inputs.
+    classes, ridge
+        As in `LinearFit`.
+    """
 
     sigma: float
     _centres: Floats  # standardised
@@ -32,7 +39,7 @@ class RBFNetwork(LinearFit):
 
     @property
     def centres(self) -> Floats:
-        """(centres, inputs), in X's units."""
+        """The centres of the Gaussians in X's units, shaped (centres, inputs)."""
         centres: Floats = self._units[network_training.CENTRE] + self._units[network_training.SCALE] * self._centres
         return centres
 
@@ -48,8 +55,7 @@ class RBFNetwork(LinearFit):
 
 
 def _activations(inputs: Floats, units: Floats, centres: Floats, sigma: float) -> Floats:
-    scales = units[network_training.SCALE]
-    points = (inputs - units[network_training.CENTRE]) / np.where(scales, scales, np.inf)
+    points = standardised(inputs, units)
     memory.require("applying this many centres to these rows", 16 * len(points) * len(centres))
     activations = np.empty((len(points), len(centres)))
     with np.errstate(over="ignore"):  # so far out, the activation is 0
@@ -112,7 +118,7 @@ class RBF(LeastSquaresFamily):
     def check(self, data: Dataset, fewest_rows: int) -> None:
         super().check(data, fewest_rows)
         require_usable_spread("a column of X", data.X)
-        self._require_rows(self.centres[-1] + (not self.ridge), fewest_rows)
+        self._require_rows(self.centres[-1] if self.ridge else self.centres[-1] + 1, fewest_rows)
 
     def _steps_a_row(self, data: Dataset) -> int:
         return int(sum(count * (count + 15 * data.X.shape[1]) + 100 for count in self.centres))

@@ -27,13 +27,21 @@ MOST_DF = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SplineFit(LinearFit):
-    """Cubic between the `knots`, and a line past the first and the last. `coefficients` weigh its B-splines."""
+    """A fitted natural cubic spline. Its `coefficients` are the constant and the weights of its B-splines.
+
+    Attributes
+    ----------
+    df
+        The number of terms beside the constant.
+    knots
+        The ascending x between which the spline is cubic. Past the first and the last it is a line.
+    """
 
     df: int
     knots: Floats
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict a value or a class at each point.
+        """Evaluate the spline.
 
         Parameters
         ----------
@@ -116,7 +124,8 @@ class Spline(LeastSquaresFamily):
         x = np.ascontiguousarray(data.X[:, 0])
         is_padding = np.arange(splits.train.shape[1]) >= splits.train_sizes[:, None]
         order = np.argsort(np.where(is_padding, np.inf, x[splits.train]), kind="stable")
-        rows = np.take_along_axis(splits.train, order, 1), splits.train_sizes, splits.test, np.argsort(x[splits.test])
+        train_by_x, test_order = np.take_along_axis(splits.train, order, 1), np.argsort(x[splits.test])
+        rows = train_by_x, splits.train_sizes, splits.test, test_order
         seconds = len(keys) * self._seconds_a_split(data, splits)
         stoppable(seconds, spline.predict_splits, x, np.ascontiguousarray(data.y[:, None]), *rows, counts, out, ranks)
 

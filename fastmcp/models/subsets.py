@@ -35,7 +35,13 @@ Columns = tuple[Hashable, ...]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SubsetFit(LinearFit):
-    """A weighted sum of some `columns`, which `predict` takes from all of X. Without an intercept the constant is 0."""
+    """A least-squares fit to some of the columns. Without an intercept, its constant is 0.
+
+    Attributes
+    ----------
+    columns
+        The names or positions of those columns. `predict` takes all the columns of X, and picks these.
+    """
 
     columns: Columns
     _positions: tuple[int, ...]  # among the inputs, once levels are coded
@@ -47,7 +53,8 @@ class SubsetFit(LinearFit):
         return [self._input_names[at] if self._input_names else f"x{at}" for at in self._positions]
 
     def _table(self) -> Table:
-        return {name: column[not self._solution.constant :] for name, column in super()._table().items()}
+        table = super()._table()
+        return table if self._solution.constant else {name: column[1:] for name, column in table.items()}
 
     def _report(self) -> Report:
         columns = len(self._input_names.levels) if isinstance(self._input_names, Coding) else self._inputs
@@ -118,7 +125,7 @@ class Subsets(Family):
 
     @property
     def _names(self) -> Columns:
-        """Of all the columns of X."""
+        """The names of all the columns of X, or their positions."""
         if "_seen" not in vars(self):  # for `hasattr`, it has no labels yet
             raise AttributeError("the labels of Subsets follow from X: read those of its scores, or a scenario's items")
         names: Columns = vars(self)["_seen"]
@@ -146,12 +153,12 @@ class Subsets(Family):
         return bound
 
     def _inputs_of(self, columns: tuple[int, ...]) -> tuple[int, ...]:
-        """Their positions, once levels are coded."""
+        """The positions of these columns' inputs, once each categorical column has become indicators."""
         indicators = vars(self).get("_indicators")
         return columns if indicators is None else tuple(at for column in columns for at in indicators[column])
 
     def _positions(self, columns: Iterable[Hashable]) -> tuple[int, ...]:
-        """Ascending. Where the names are numbers, a number is a name."""
+        """The ascending positions of columns given by name or position. If any name is a number, all are names."""
         names, found = self._names, set()
         by_position = not any(isinstance(name, numbers.Number) for name in names)
         for column in columns:
@@ -166,14 +173,15 @@ class Subsets(Family):
         return tuple(sorted(found))
 
     def _label_of(self, name: str, columns: Any) -> Columns:
-        """For columns that a user gives in any order, by name or position."""
+        """The label of the subset whose columns a user gives in any order, by name or position."""
         return tuple(self._names[at] for at in self._positions(_listed(name, columns, "[0, 2]", 2 * MOST_COLUMNS)))
 
     @cached_property
     def _models(self) -> tuple[tuple[int, ...], ...]:
+        """The positions of each model's columns, from the smallest model up."""
         kept = self._positions(self.keep)
         most = len(self._names) if self.max_size is None else min(self.max_size, len(self._names))
-        sizes = range(max(self.min_size, len(kept), int(not self.intercept)), most + 1)
+        sizes = range(max(self.min_size, len(kept), 0 if self.intercept else 1), most + 1)
         if self.subsets is None:
             free = [column for column in range(len(self._names)) if column not in kept]
             counts = itertools.accumulate(math.comb(len(free), size - len(kept)) for size in sizes)
@@ -239,7 +247,7 @@ class Subsets(Family):
         return values[:, models], status[:, models]
 
     def _is_worth_racing(self, data: Dataset) -> bool:
-        """One pass gives all the scores."""
+        """One pass gives all the scores, unless a subclass fits the models itself."""
         return overrides(self, "fit")
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> SubsetFit:

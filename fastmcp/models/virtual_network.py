@@ -7,6 +7,7 @@ from fastmcp._core.checks import Floats
 from fastmcp._core.threads import abandonable
 from fastmcp.kernels.models import network_training
 from fastmcp.models.network_trainer import Training
+from fastmcp.models.units import standardised
 
 CENTRE, SCALE = network_training.CENTRE, network_training.SCALE
 MOST_JACOBIAN_CELLS = 10**8
@@ -18,13 +19,13 @@ _OFF_CENTRE = 1e-3  # once standardised, the training rows have a mean of 0
 def left_out_outputs(
     weights: Floats, hidden: int, training: Training, units: tuple[Floats, Floats], inputs: Floats, targets: Floats
 ) -> Floats:
-    """(restarts, rows, outputs), in the targets' units. Restarts whose weights are NaN give NaN."""
+    """Each row's outputs had it been left out: (restarts, rows, outputs). Restarts with NaN weights give NaN."""
     (input_units,), (target_units,) = units
     parameters = weights.shape[1]
     checks.count("weights x (rows + weights)", parameters * (targets.size + parameters), most=MOST_JACOBIAN_CELLS)
     needed = 32 * parameters * targets.size + 48 * parameters**2 + 24 * len(weights) * targets.size
     memory.require("virtual leave-one-out for these networks", needed)
-    inputs, targets = _standardised(inputs, input_units), _standardised(targets, target_units)
+    inputs, targets = standardised(inputs, input_units), standardised(targets, target_units)
     if np.abs(inputs.mean(axis=0)).max() > _OFF_CENTRE:
         raise ValueError("X must be the rows that the network was trained on")
     if training.output == "linear" and np.abs(targets.mean(axis=0)).max() > _OFF_CENTRE:
@@ -36,11 +37,6 @@ def left_out_outputs(
         outputs[restart] = fitted - _pull(fitted, jacobian, targets, decay, training.output == "softmax")
     scaled: Floats = outputs * target_units[SCALE] + target_units[CENTRE]
     return scaled
-
-
-def _standardised(columns: Floats, units: Floats) -> Floats:
-    standardised: Floats = (columns - units[CENTRE]) / np.where(units[SCALE], units[SCALE], np.inf)
-    return standardised
 
 
 def _linearise(weights: Floats, hidden: int, inputs: Floats) -> tuple[Floats, Floats, Floats]:

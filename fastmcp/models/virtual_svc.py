@@ -63,7 +63,7 @@ def _decisions(svc: Any, inputs: Floats, classes: Floats) -> dict[tuple[int, int
 
 
 def _kernel(svc: Any, inputs: Floats, rows: Ints, others: Ints) -> Floats:
-    """(rows, others), from row numbers."""
+    """The SVC's kernel between the rows with these numbers: (rows, others)."""
     check_stop()
     if svc.kernel == "precomputed":
         return np.asarray(inputs[np.ix_(rows, others)])
@@ -75,7 +75,7 @@ def _kernel(svc: Any, inputs: Floats, rows: Ints, others: Ints) -> Floats:
 
 
 def _squared_spans(kernel: Callable[[Ints, Ints], Floats], vectors: Ints, on_margin: Flags) -> Floats:
-    """Of the support vectors with these row numbers."""
+    """The squared span S^2 of each support vector, given by its row number."""
     if on_margin.sum() < 2:  # the margin has no span without the vector itself, so the others stand in
         on_margin = np.ones_like(on_margin)
     free, bound = np.flatnonzero(on_margin), np.flatnonzero(~on_margin)

@@ -16,6 +16,7 @@ from fastmcp.selection.scores import Scores
 
 
 def no_gain(constant: Floats, evidence: Evidence) -> list[str]:
+    """A warning if no model beats the scores of a constant prediction."""
     if is_beaten(constant, evidence):
         return []
     best = evidence.of_best(evidence.means).item()
@@ -34,6 +35,7 @@ def has_every_input(family: Family, label: Hashable, shape: tuple[int, ...]) -> 
 
 
 def at_the_edge(scores: Scores, choice: Hashable) -> list[str]:
+    """A warning if the choice is the largest model tried, overall or along one of its settings."""
     position = scores.labels.index(choice)
     if len(scores.labels) == 1 or not scores.values[position].any():  # nothing improves on no error
         return []
@@ -65,7 +67,7 @@ def troubles(scores: Scores, choice: Hashable) -> list[str]:
 
 
 def broken_assumptions(normality: TestResult | None, variances: TestResult | None, alpha: float) -> list[str]:
-    """For a rule that reads a pooled test. Rank tests too lose their level under unequal variances."""
+    """A warning if a pooled test's assumptions fail. Unequal variances come first, as they spoil rank tests too."""
     if variances and variances.pvalue <= alpha:
         return [
             f"The rule's test assumes equal variances, which the Brown-Forsythe test rejects ({_p(variances.pvalue)}). "

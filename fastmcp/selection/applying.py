@@ -24,7 +24,17 @@ _SEARCH_MODULE = "sklearn.model_selection._search"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleChoices(Result):
-    """By rule. One that these scores cannot feed has the choice None, and its reason gives the remedy."""
+    """The result of `compare_rules`.
+
+    Attributes
+    ----------
+    choices
+        By rule, the label of the chosen model, or None if the scores are not enough for that rule.
+    reasons
+        By rule, a sentence on why it chose that model, or on what it lacks.
+    scores
+        The `Scores` that the rules read.
+    """
 
     choices: Mapping[Hashable, Any]
     reasons: Mapping[Hashable, str]
@@ -96,14 +106,15 @@ def compare_rules(
 
 @dataclass(frozen=True)
 class _Refit:
-    """A class, so that a search that holds it can be pickled."""
+    """What `refit_rule` returns. It is a class, so that a search that holds it can be pickled."""
 
     rule: Rule
     complexity: Callable[[dict[str, Any]], Any] | None
     options: dict[str, Any]
 
     def __call__(self, results: Mapping[str, Any]) -> int:
-        scores, order = Scores.from_table(results, **self.options), list(range(len(results["params"])))
+        scores = Scores.from_table(results, **self.options)
+        order = list(range(len(results["params"])))
         if self.complexity:
             ranks = [self.complexity(params) for params in results["params"]]
             order.sort(key=ranks.__getitem__)
@@ -116,7 +127,11 @@ class _Refit:
 
 
 def _in_random_order(candidates: Iterable[Mapping[str, Any]]) -> bool:
-    """A search hands over only its results, and a few draws can look sorted, so a calling search is asked first."""
+    """Whether a search's candidates were drawn at random.
+
+    A search hands over only its results, and a few draws can look sorted. So the search is looked for in the call
+    stack, and the order of the parameters is judged only if none is there.
+    """
     for frame, _ in traceback.walk_stack(None):
         search = frame.f_locals.get("self") if frame.f_globals.get("__name__") == _SEARCH_MODULE else None
         if search is not None:

@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class _SplitOnce(Splitter):
-    """A splitter from elsewhere may keep a state, and give other splits when it is asked again."""
+    """Remembers a splitter's splits, since one from elsewhere may give others when it is asked again."""
 
     made: list[Splits] = field(default_factory=list, compare=False)
 
@@ -34,7 +34,7 @@ class _SplitOnce(Splitter):
 
 
 def repeatable(cv: Design) -> Design:
-    """For one data set and key."""
+    """The design, made to give the same splits each time that it is asked about one data set and key."""
     return _SplitOnce(cv.source) if type(cv) is Splitter else cv
 
 
@@ -61,7 +61,7 @@ class _Constant:
 
 
 def constant_scores(data: Dataset, cv: Design, key: int, loss: Loss) -> Floats | None:
-    """On each split's test rows, or None if they cannot be had. The selection does not depend on them."""
+    """The loss of a constant on each split's test rows, or None if it cannot be had. Only a warning needs it."""
     try:
         splits = cv.splits(data, key)
         if loss.built_in:
@@ -75,7 +75,7 @@ def constant_scores(data: Dataset, cv: Design, key: int, loss: Loss) -> Floats |
 
 
 def _score(data: Dataset, splits: Splits, loss: Loss) -> Floats:
-    """The constant is fitted to all the rows. Leaving one out would turn the commonest of two equal classes."""
+    """The constant is fitted to all the rows. Without a test row, the other of two equal classes would win."""
     tests = splits._replace(train=splits.test, train_sizes=splits.test_sizes)
     constant, loss = _Constant(data, loss), loss.for_splits(data, tests)
     if loss.needs_model:

@@ -39,18 +39,18 @@ class ScoreTables:
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        """As an array, which positions can pick from."""
+        """The labels as an array, so that positions can index it."""
         labels = self._evidence.labels
         return np.array(labels) if all(type(label) is int for label in labels) else label_array(labels)
 
     @property
     def means(self) -> Floats:
-        """(tables, models)."""
+        """The mean scores, shaped (tables, models)."""
         return self._evidence.means
 
     @property
     def by_repeat(self) -> Floats:
-        """(tables, models, repeats), or of a single repeat the folds."""
+        """The means over the folds, shaped (tables, models, repeats). With a single repeat, its folds."""
         return frozen(self._evidence.replicates.view())
 
     @cached_property
@@ -60,7 +60,7 @@ class ScoreTables:
         return self._make_rng()
 
     def _for(self, function: Any) -> Any:
-        """As the function takes them. Numba cannot hold labels that are objects, so their positions stand for them."""
+        """These tables, or a named tuple for a jitted function, in which positions stand for non-numeric labels."""
         if not jitted_in(function):
             return self
         labels = self._evidence.labels

@@ -34,14 +34,14 @@ class WholeFits(NamedTuple):
 
     @classmethod
     def of(cls, y: Floats, rms: Floats, coefficients: Any, status: Statuses) -> "WholeFits":
-        """`y` is (data sets, rows)."""
+        """With residuals at the level of rounding raised to that level. `y` is (data sets, rows)."""
         if not rms.min() > _ROUNDING * max(y.max(), -y.min()):
             rms = np.maximum(rms, np.maximum(_ROUNDING * np.abs(y).max(axis=1, keepdims=True), 5e-324))
         return cls(y.shape[1], rms, coefficients, status)
 
 
 def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> WholeFits:
-    """For data sets that lie end to end, one for each key."""
+    """Fit every model to all the rows of each data set. The data sets lie end to end, one for each key."""
     if data.classes is not None:
         raise ValueError("an information criterion needs the likelihood of a regression, but y holds classes")
     if type(family) is Families:  # each member by its fastest algorithm
@@ -78,7 +78,7 @@ class Criterion(Rule):
 
     @abstractmethod
     def _penalty(self, parameters: Floats, rows: int) -> Floats:
-        """NaN where it is undefined."""
+        """What is added to -2 log L, or NaN where that is undefined."""
 
     def __post_init__(self) -> None:
         if (self.method, self.alpha) != (Rule.method, Rule.alpha):
@@ -96,6 +96,7 @@ class Criterion(Rule):
         return Evidence(family.labels, *tables, self.name, False, None, None, family.complexity)
 
     def require_own(self, scores: Scores | Evidence) -> None:
+        """Raise unless the scores are values of this criterion."""
         if scores.loss != self.name or scores.values.shape[-2:] != (1, 1):
             raise self.refusal()
 
@@ -123,7 +124,7 @@ class Akaike(Criterion):
 
 @CRITERIA.add
 class CorrectedAkaike(Criterion):
-    """Hurvich and Tsai's (1989)."""
+    """Hurvich and Tsai's (1989) correction for small samples."""
 
     name = "aicc"
 

@@ -38,7 +38,7 @@ from fastmcp.selection.rules import Minimum, Rule
 from fastmcp.selection.scores import Scores
 
 LossLike = str | Callable[..., float] | None
-_STACKED_ROWS = 250_000  # of the splits that are listed at once, so that they stay in the cache
+STACKED_ROWS = 250_000  # of the splits that are listed at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -52,23 +52,21 @@ class Experiment:
 
     @classmethod
     def plan(cls, family: Family, y: Any, cv: DesignLike, loss: LossLike, task: str | None) -> "Experiment":
+        """Check a user's arguments, and fill in the defaults."""
         if not isinstance(family, Family):
             raise ValueError(f"family must be one such as Polynomial(range(1, 11)), not {family!r}")
         require_usable(family)
         given = None if loss is None else read_loss(loss)
-        implied = given.task if given else None
-        if task is None:
-            task = implied or family.usual_task() or (given and given.usual_task) or task_of(y, most_coded=2)
-        task = checks.one_of("task", task, TASKS)
-        if implied not in (None, task):
-            raise ValueError(f"loss {loss!r} is for {implied}, not for {task}")
+        task = checks.one_of("task", _usual_task(family, given, y) if task is None else task, TASKS)
+        if given and given.task not in (None, task):
+            raise ValueError(f"loss {loss!r} is for {given.task}, not for {task}")
         if task not in family.tasks:
             raise ValueError(f"the family {type(family).__name__} does not do {task}")
         if given:
             warn_of_misuse(given, task)
         return cls(family, read_design(cv), given or DEFAULT_LOSS[task], task)
 
-    def _score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
+    def score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
         self.family.check(data, min(splits.train_sizes.tolist()))
         memory.require("a table of this many scores", 18 * len(splits.train) * len(self.family.labels))
@@ -79,7 +77,7 @@ class Experiment:
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
     def _members(self, data: Dataset, rows: int) -> list[tuple["Experiment", Dataset]]:
-        """Joined families are scored one by one, each by its fastest algorithm. The key gives all the same folds."""
+        """An experiment and the data for each joined family, so that each takes its fastest algorithm on K folds."""
         if type(self.family) is not Families:
             return []
         assert isinstance(self.cv, KFold)
@@ -87,12 +85,13 @@ class Experiment:
         return [(replace(self, family=each), as_read_by(each, data)) for each in self.family.families.values()]
 
     def _score_folds(self, data: Dataset, cv: KFold, keys: Keys, n_jobs: int | None) -> FoldScores | None:
-        """It skips `check` and `score`, so a subclass with its own must not inherit it."""
+        """The family's `score_folds`, unless that would skip a subclass's own `check` or `score`."""
         if overrides(self.family, "check", "score") and not overrides(self.family, "score_folds"):
             return None
         return self.family.score_folds(data, cv.folds, cv.repeats, self.loss, keys, n_jobs)
 
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
+        """Score every model on every split."""
         cv = self.cv
         split_key = seeds.child(key, Purpose.SPLITS)
         rows = len(data.y)
@@ -109,7 +108,7 @@ class Experiment:
         elif is_virtual(cv):
             return self._score_virtually(data, key, n_jobs)
         splits = cv.splits(data, split_key)
-        values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
+        values, status = self.score_splits(data, splits, np.array([key], np.uint64), n_jobs)
         return self.scores(values[0], status[0], splits)
 
     def race(self, data: Dataset, key: int, n_jobs: int | None, rules: Sequence[Rule] = ()) -> Scores:
@@ -118,7 +117,7 @@ class Experiment:
         for family, _ in members:
             if overrides(family, "score") and not can_score_some(family):
                 checks.warn(f"{type(family).__name__} is scored in full, since it has its own score and no score_some")
-        if is_virtual(self.cv) or not any(_races(*member) for member in members):
+        if is_virtual(self.cv) or not any(_gains_by_racing(*member) for member in members):
             return self.score(data, key, n_jobs)
         splits = self.cv.splits(data, seeds.child(key, Purpose.SPLITS))
         self.family.check(data, min(splits.train_sizes.tolist()))
@@ -139,8 +138,8 @@ class Experiment:
                     values[batch, at], status[batch, at] = _with_failures(*outcome)
             return values.T, status.T
 
-        heads = [replace(self, family=family)._head_start(own, splits, key, n_jobs) for family, own in members]
-        values, status = (np.vstack(parts) for parts in zip(*heads, strict=True))
+        head_starts = [replace(self, family=family)._head_start(own, splits, key, n_jobs) for family, own in members]
+        values, status = (np.vstack(parts) for parts in zip(*head_starts, strict=True))
         order = np.arange(shape[1])
         if self.cv.repeats == 1:  # its splits may follow the order of the rows, and the first be unlike the rest
             order = np.random.default_rng(seeds.child(key, Purpose.RACE)).permutation(order)
@@ -153,8 +152,8 @@ class Experiment:
             fast = self._score_folds(data, cv, np.array([seeds.child(key, Purpose.SPLITS)], np.uint64), n_jobs)
             if fast and fast.reliable[0]:
                 return fast.values[0], np.zeros(fast.values[0].shape, np.uint8)
-        if not _races(self.family, data):
-            values, status = self._score_splits(data, splits, np.array([key], np.uint64), n_jobs)
+        if not _gains_by_racing(self.family, data):
+            values, status = self.score_splits(data, splits, np.array([key], np.uint64), n_jobs)
             return values[0], status[0]
         shape = len(self.family.labels), cv.repeats, len(splits.train) // cv.repeats
         return np.full(shape, np.nan), np.full(shape, Status.NOT_RUN, np.uint8)
@@ -165,25 +164,21 @@ class Experiment:
         assert isinstance(cv, KFold)
         rows = len(data.y) // len(keys)
         split_keys = seeds.child(keys, Purpose.SPLITS)
-        if members := [each.score_stacked(own, keys) for each, own in self._members(data, rows)]:
-            values, status = (
-                np.hstack([member.values for member in members]),
-                np.hstack([member.status for member in members]),
-            )
-            return self._scores(values[0], status[0], *cv.mean_sizes(rows))._stacked(values, status)
+        members = [each.score_stacked(own, keys) for each, own in self._members(data, rows)]
+        if members:
+            values = np.hstack([member.values for member in members])
+            status = np.hstack([member.status for member in members])
+            return self.evidence(values, status, *cv.mean_sizes(rows))
         shape = len(keys), len(self.family.labels), cv.repeats, cv.folds
         fast = self._score_folds(data, cv, split_keys, 1)
         values = fast.values if fast else np.empty(shape)
         status = np.zeros(shape, np.uint8)
         left = np.flatnonzero(~fast.reliable) if fast else np.arange(len(keys))
-        at_once = 1 + _STACKED_ROWS // (rows * cv.repeats * cv.folds)
-        for start in range(0, len(left), at_once):
-            sets = left[start : start + at_once]
-            some = data.take((rows * sets[:, None] + np.arange(rows)).ravel())
-            values[sets], status[sets] = self._score_splits(
-                some, cv.stacked_splits(rows, split_keys[sets]), keys[sets], 1
-            )
-        return self._scores(values[0], status[0], *cv.mean_sizes(rows))._stacked(values, status)
+        for batch in slices(len(left), 1 + STACKED_ROWS // (rows * cv.repeats * cv.folds)):
+            sets = left[batch]
+            splits = cv.stacked_splits(rows, split_keys[sets])
+            values[sets], status[sets] = self.score_splits(take_data_sets(data, rows, sets), splits, keys[sets], 1)
+        return self.evidence(values, status, *cv.mean_sizes(rows))
 
     def _score_virtually(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         if data.groups is not None:
@@ -219,15 +214,32 @@ class Experiment:
         design = self.loss.name, self.loss.higher_is_better, n_train, n_test, self.family.complexity
         return Scores(self.family.labels, values, status, *design)
 
+    def evidence(self, values: Floats, status: Statuses, n_train: float, n_test: float) -> Evidence:
+        """The tables of several data sets, from arrays shaped (data sets, models, repeats, folds)."""
+        return self._scores(values[0], status[0], n_train, n_test)._stacked(values, status)
+
+
+def take_data_sets(data: Dataset, rows: int, sets: Any) -> Dataset:
+    """Some of the data sets that lie end to end, each with this many rows."""
+    return data.take((rows * np.reshape(sets, (-1, 1)) + np.arange(rows)).ravel())
+
+
+def _usual_task(family: Family, loss: Loss | None, y: Any) -> str:
+    """The task that the loss demands, or the family; failing that, the one that the loss suggests, or y."""
+    if loss is None:
+        return family.usual_task() or task_of(y, most_coded=2)
+    return loss.task or family.usual_task() or loss.usual_task or task_of(y, most_coded=2)
+
 
 def _with_failures(values: Floats, status: Statuses) -> tuple[Floats, Statuses]:
+    """Make every score that is not finite NaN and FAILED, in place."""
     if not checks.all_finite(values):
         failed = ~np.isfinite(values)
         values[failed], status[failed] = np.nan, Status.FAILED
     return values, status
 
 
-def _races(family: Family, data: Dataset) -> bool:
+def _gains_by_racing(family: Family, data: Dataset) -> bool:
     return can_score_some(family) and family._is_worth_racing(data)
 
 
@@ -239,7 +251,7 @@ def _leaves(family: Family, data: Dataset) -> list[tuple[Family, Dataset]]:
 
 
 def is_virtual(cv: Design) -> bool:
-    """A subclass that makes its own splits is trained on them."""
+    """Whether the design is virtual leave-one-out. A subclass that makes its own splits is trained on them."""
     return isinstance(cv, LeaveOneOut) and cv.virtual and not overrides(cv, "splits", "_split_units")
 
 

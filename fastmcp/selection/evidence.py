@@ -63,11 +63,11 @@ class Evidence:
 
     @property
     def by_split(self) -> Floats:
-        """(tables, models, splits)."""
+        """The scores, shaped (tables, models, splits)."""
         return self.values.reshape(*self.values.shape[:2], -1)
 
     def standard_error(self, by_split: Floats, kind: str) -> Floats:
-        """Of the mean along the last axis: "naive", as if the splits were independent, or "corrected"."""
+        """The standard error of the mean along the last axis: "naive", as for independent splits, or "corrected"."""
         if by_split.shape[-1] < 2:
             raise TooLittleEvidence(f"a standard error needs at least two splits, but there is one. {_ONE_SPLIT}")
         overlap = 0.0 if kind == "naive" else self.test_to_train
@@ -120,7 +120,7 @@ class Evidence:
 
     @cached_property
     def best(self) -> Ints:
-        """(tables,). Ties go to the simpler model."""
+        """The position of the best model in each table. Ties go to the simpler model."""
         best: Ints = self.errors.argmin(axis=1)
         return best
 
@@ -141,7 +141,7 @@ class Evidence:
         return Layout.of_cube(self.replicates, self.labels, resamples=resamples)
 
     def comparison(self, procedure: Procedure, alpha: float) -> Comparison:
-        """Kept, since several rules often ask for the same one."""
+        """The models of each table, compared by a procedure. It is kept, since several rules often ask for it."""
         for earlier, comparison in self._comparisons:
             # A user's procedures may be equal as dataclasses, and still differ.
             same = earlier == procedure if is_built_in(type(procedure)) else earlier is procedure

@@ -26,7 +26,7 @@ from fastmcp.selection.scores import Scores
 _FAR_BEHIND, _NEGLIGIBLE_GAIN = 1.0, 0.03
 _LEVEL, _MODELS_AT_THAT_LEVEL = 0.25, 12  # of each test. More models share the same sum of levels.
 _WILD = 3  # a loss that lies this many ranges above the earlier ones
-_FEW_SPLITS = 15
+_FEW_SPLITS = 15  # up to so many, the looks may be one split apart, and past it two
 _LEAST_TEST_ROWS = 100  # before the first look, since two classifiers often agree on every one of a few rows
 
 
@@ -35,7 +35,7 @@ def looks(splits: int, test_rows: float) -> list[int]:
     step = 1 if splits <= _FEW_SPLITS else 2
     for_rows = min(_LEAST_TEST_ROWS / test_rows, 0.3 * splits)
     counts = [max(2 + step, math.ceil(splits / _FEW_SPLITS), math.ceil(for_rows))]
-    while counts[-1] < splits:
+    while counts[-1] < splits:  # each look has a quarter more splits, rounded up to a step
         counts.append(counts[-1] + step * math.ceil(counts[-1] / 4 / step))
     return [*counts[:-1], splits]
 
@@ -52,7 +52,7 @@ class Race:
         self.status = start.status.reshape(self.values.shape).copy()
 
     def run(self, rules: Sequence[Rule]) -> Scores:
-        """No model that one of `rules` seems about to choose is left unfinished."""
+        """Run the race. A stopped model is finished after all if one of `rules` seems about to choose it."""
         design = self.start
         assert design.n_train
         assert design.n_test
@@ -72,9 +72,13 @@ class Race:
                 wanted[wanted] = ~ruled_out(losses, counts[reached[wanted]], folds, test_to_train)
                 wanted &= reached < len(counts) - 1
                 if not wanted.any():
-                    scores = self._scores()
-                    wanted[[model for rule in rules if (model := stopped_choice(scores, rule)) is not None]] = True
+                    wanted[self._stopped_choices(rules)] = True
         return self._scores()
+
+    def _stopped_choices(self, rules: Sequence[Rule]) -> list[int]:
+        scores = self._scores()
+        choices = (stopped_choice(scores, rule) for rule in rules)
+        return [model for model in choices if model is not None]
 
     def _scores(self) -> Scores:
         shape = self.start.values.shape
@@ -88,15 +92,18 @@ class Race:
 
 
 def ruled_out(losses: Floats, counts: Ints, folds: int, test_to_train: float) -> Flags:
-    """`losses` is (models, splits), simplest model first, and each model has run its count of the first splits."""
-    (models, splits), front = losses.shape, counts.max()
+    """Which models are far behind the best, or gain next to nothing on the best simpler one.
+
+    `losses` is (models, splits), simplest model first, and each model has run its count of the first splits.
+    """
+    models, splits = losses.shape
+    front = counts.max()
     if counts.min() == splits:
         return np.zeros(models, bool)
     losses = losses[:, :front]
     means = np.where(counts == front, losses.mean(axis=1), np.inf)
     best = int(means.argmin())
-    is_record = means < np.minimum.accumulate(np.append(np.inf, means[:-1]))
-    best_simpler = np.append(-1, np.maximum.accumulate(np.where(is_record, np.arange(models), -1))[:-1])  # or -1
+    best_simpler = _best_simpler(means)
     rivals = losses[[np.full(models, best), best_simpler]]
     level = _LEVEL * min(1, _MODELS_AT_THAT_LEVEL / models)
     behind_best, behind_simpler = _least_gaps(losses, rivals, counts, splits, level)
@@ -109,6 +116,13 @@ def ruled_out(losses: Floats, counts: Ints, folds: int, test_to_train: float) ->
     out: Flags = (behind_best > _FAR_BEHIND * error + rounding) | no_gain
     out[best] = False
     return out
+
+
+def _best_simpler(means: Floats) -> Ints:
+    """For each model, the position of the lowest finite mean before it, or -1 if there is none."""
+    is_record = means < np.minimum.accumulate(np.append(np.inf, means[:-1]))
+    latest_record = np.maximum.accumulate(np.where(is_record, np.arange(len(means)), -1))
+    return np.append(-1, latest_record[:-1])
 
 
 def _least_gaps(losses: Floats, rivals: Floats, counts: Ints, splits: int, level: float) -> Floats:

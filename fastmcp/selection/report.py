@@ -29,7 +29,7 @@ def spread(by_split: Floats) -> Floats:
 
 
 def letters_of(evidence: Evidence, reject: Flags) -> dict[Hashable, str]:
-    """From the best model down, which has "a". Empty if they are too many to read."""
+    """Each model's compact letters, from the best down, which has "a". Empty if they are too many to read."""
     errors = evidence.errors[0]
     try:
         letters = compact_letters(-errors, reject, _MOST_LETTERS)
@@ -53,24 +53,29 @@ def table(scores: Scores, choice: Hashable, letters: Mapping[Hashable, str]) -> 
     rows = np.sort(np.argsort(errors, kind="stable")[:MOST_ROWS])
     labels, by_split = [scores.labels[row] for row in rows], scores.values.reshape(len(means), -1)[rows]
     size = abs(means[chosen]) or np.nanmax(np.abs(means))
-    columns: dict[str, list[str]] = {
-        scores.complexity: list(map(in_brief, labels)),
-        scores.loss if scores.loss != scores.complexity else "mean": [
-            Figure("failed" if np.isnan(means[row]) else f"({text})" if scores._stopped[row] else text)
-            for row, text in zip(rows, _figures(means[rows], size), strict=True)
-        ],
-    }
+    shown_means, marks = _figures(means[rows], size), [""] * len(rows)
+    for at, row in enumerate(rows):
+        if np.isnan(means[row]):
+            shown_means[at] = Figure("failed")
+        elif scores._stopped[row]:
+            shown_means[at] = Figure(f"({shown_means[at]})")
+        if row == chosen:
+            marks[at] = "chosen"
+        elif scores._stopped[row]:
+            marks[at] = "stopped"
+    mean_heading = "mean" if scores.loss == scores.complexity else scores.loss  # two columns cannot share a heading
+    columns = {scores.complexity: list(map(in_brief, labels)), mean_heading: shown_means}
     if by_split.shape[1] > 1:
         columns["sd"] = _figures(spread(by_split), size)
         if has_wild_splits(scores):
             columns["median"] = _figures(np.median(by_split, axis=1), size)
     if letters:
         columns["letters"] = [letters.get(label, "") for label in labels]
-    return columns | {"": ["chosen" if row == chosen else "stopped" if scores._stopped[row] else "" for row in rows]}
+    return columns | {"": marks}
 
 
 def _figures(values: Floats, size: float) -> list[str]:
-    """With the decimals that give `size` four digits, so that the points line up."""
+    """The values as text, all with the decimals that give `size` four digits, so that their points line up."""
     decimals = 3 - math.floor(math.log10(size)) if size else 0
 
     def text(value: float) -> str:

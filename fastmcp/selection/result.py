@@ -44,13 +44,12 @@ class Selection(Result):
     scores: Scores
     _rule: Rule
     _evidence: Evidence  # of the models that did not fail
-    model: Any = None  # from select_model: the choice, refitted on all the data
+    model: Any = None
     _constant: Floats | None = None  # from select_model: what a constant prediction scores on each split
     _has_every_input: bool = False  # so that no model is larger
 
     @property
     def rule(self) -> str:
-        """Its name."""
         return name_of(self._rule)
 
     @cached_property
@@ -75,7 +74,7 @@ class Selection(Result):
 
     @cached_property
     def equal_variances(self) -> TestResult | None:
-        """The Brown-Forsythe test."""
+        """The Brown-Forsythe test that the models' scores have equal variances."""
         enough = self.comparison and self._evidence.replicates.shape[2] >= LEAST_FOR_BROWN_FORSYTHE
         return brown_forsythe(each_table(self._evidence)[0]) if enough else None
 
@@ -112,7 +111,7 @@ class Selection(Result):
 
     @cached_property
     def _damped_letters(self) -> dict[Hashable, str]:
-        """Only where wild splits so swell the variance that a simpler, much worse model seems like the choice."""
+        """Letters from the damped scores, if wild splits make a simpler, much worse model seem like the choice."""
         pooled = isinstance(self._rule, Robust) and self._rule._procedure._pooled
         if not (pooled and self.comparison and report.has_wild_splits(self.scores)):
             return {}

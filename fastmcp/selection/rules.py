@@ -53,7 +53,7 @@ class Rule(ABC):
 
     @cached_property
     def _procedure(self) -> Procedure:
-        """Kept, so that a worker process need not know its name."""
+        """The procedure of `method`. It is kept, so that a worker process need not have it registered."""
         return read_procedure(self.method)
 
     @property
@@ -132,15 +132,14 @@ class Galindo(Rule):
         """Whether the omnibus test rejects, whether there are disjoint groups, and who is alike to the best."""
         comparison = self.comparison(evidence)
         alike = ~comparison.reject
+        # Groups are disjoint if two models are alike just when the first model that each is alike to is the same.
         first_alike = alike.argmax(axis=2)
         disjoint = (alike == (first_alike[:, :, None] == first_alike[:, None])).all(axis=(1, 2))
-        return (
-            comparison.omnibus.pvalue <= self.alpha,
-            disjoint & first_alike.any(axis=1),
-            evidence.of_best(alike)[:, 0],
-        )
+        several_groups = first_alike.any(axis=1)
+        return comparison.omnibus.pvalue <= self.alpha, disjoint & several_groups, evidence.of_best(alike)[:, 0]
 
     def _qualifies(self, evidence: Evidence) -> Any:
+        """Which models of the best's group may be chosen."""
         return True
 
     def choose(self, evidence: Evidence) -> Ints:
@@ -393,9 +392,12 @@ def choices_of(rule: Rule, evidence: Evidence, fault: type[ValueError] = ValueEr
 
 
 def read_rule(rule: RuleLike, method: Method | None = None, alpha: float | None = None) -> Rule:
+    """A rule from its name, an instance or a function, with `method` and `alpha` set where they are given."""
     if not isinstance(rule, Rule):
-        function: Any = rule if callable(rule) and not isinstance(rule, type) else None
-        rule = checks.lookup("rule", rule, named_rules())() if function is None else UsersRule(function=function)
+        if callable(rule) and not isinstance(rule, type):
+            rule = UsersRule(function=rule)
+        else:
+            rule = checks.lookup("rule", rule, named_rules())()
     options: dict[str, Any] = {"method": method, "alpha": alpha}
     given = {name: value for name, value in options.items() if value is not None}
     require_own_defaults(rule)

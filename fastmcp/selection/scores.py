@@ -54,9 +54,9 @@ class Scores(Result, HoldsGroups):
     status: Statuses
     loss: str = "error"
     higher_is_better: bool = False
-    n_train: float | None = None  # the mean over the splits
+    n_train: float | None = None
     n_test: float | None = None
-    complexity: str = "model"  # what a label is, for headings
+    complexity: str = "model"
 
     @classmethod
     def from_table(
@@ -105,12 +105,12 @@ class Scores(Result, HoldsGroups):
         sizes = tables.read_sizes(n_train, n_test)
         tables.check_direction(higher_is_better)
         metrics = tables.search_metrics(scores)
-        if metrics and not (model is split is None):
+        if metrics and (model is not None or split is not None):
             raise ValueError("model= and split= name the columns of a long table, and do not apply to cv_results_")
         if metrics:
             names, values = tables.read_search(scores, value)
             repeats = 1 if repeats is None else repeats
-        elif not (value is model is split is None):
+        elif any(column is not None for column in (value, model, split)):
             names, values = tables.read_long(scores, value, model, split)
         else:
             names, values = tables.read_wide(scores)
@@ -170,7 +170,7 @@ class Scores(Result, HoldsGroups):
 
     @property
     def by_repeat(self) -> Floats:
-        """(models, repeats): the means over the folds, which the tests read. Of a single repeat, the folds."""
+        """The means over the folds, which the tests read: (models, repeats). With a single repeat, its folds."""
         return frozen(self._evidence().replicates.reshape(len(self.labels), -1))
 
     @property
@@ -204,16 +204,16 @@ class Scores(Result, HoldsGroups):
         Nadeau and Bengio (2003), Inference for the generalization error, Machine Learning 52, 239-281.
         """
         self._require_no_failures()
-        level = checks.level("alpha", alpha) / max(len(self.labels) - 1, 1)
+        level = min(checks.level("alpha", alpha) / max(len(self.labels) - 1, 1), 0.5)  # so no margin is negative
         evidence = self._of_models(~self._stopped)._evidence()
         errors = evidence.standard_error(evidence.by_split - evidence.of_best(evidence.by_split), "corrected")
-        margins = t_quantile(min(level, 0.5), self.values[0].size - 1, sides=1) * errors
+        margins = t_quantile(level, self.values[0].size - 1, sides=1) * errors
         kept = np.ones(len(self.labels), bool)
         kept[~self._stopped] = evidence.within(margins)[0]
         for model, gaps in self._gaps_to_best().items():
             error = evidence.standard_error(gaps, "corrected")
             behind = -gaps.mean() if self.higher_is_better else gaps.mean()
-            kept[model] = behind <= t_quantile(min(level, 0.5), len(gaps) - 1, sides=1) * error
+            kept[model] = behind <= t_quantile(level, len(gaps) - 1, sides=1) * error
         return tuple(label_array(self.labels)[kept])
 
     @property
@@ -225,7 +225,7 @@ class Scores(Result, HoldsGroups):
 
     @property
     def _best(self) -> int:
-        """Among the models that have all their scores."""
+        """The position of the best of the models that have all their scores."""
         return int(np.nanargmax(self.means) if self.higher_is_better else np.nanargmin(self.means))
 
     def _gaps_to_best(self) -> dict[int, Floats]:
@@ -274,7 +274,7 @@ class Scores(Result, HoldsGroups):
         return self._stacked(self.values[None], self.status[None])
 
     def _stacked(self, values: Floats, status: Statuses) -> Evidence:
-        """Tables of this one's design."""
+        """A batch of other tables, with the labels and the design of this one."""
         design = self.loss, self.higher_is_better, self.n_train, self.n_test, self.complexity
         return Evidence(self.labels, values, status, *design)
 
@@ -319,16 +319,22 @@ class Scores(Result, HoldsGroups):
             return [self._heading(), self._race_table(), *self._race_notes(), _ESTIMATES, *self._troubles()]
         spread = {"lowest": self.values.min(axis=(1, 2)), "highest": self.values.max(axis=(1, 2))}
         if self.values[0].size > 1:
-            spread |= {"naive se": self.naive_se} | ({"corrected se": self.corrected_se} if self.n_train else {})
+            spread["naive se"] = self.naive_se
+            if self.n_train:
+                spread["corrected se"] = self.corrected_se
         return [self._heading(), {self.complexity: self.labels, "mean": self.means, **spread}, *self._troubles()]
 
     def _race_table(self) -> Table:
-        rows = zip(self.estimated_means, self._stopped, strict=True)
+        def shown(mean: float, stopped: bool) -> str:
+            if np.isnan(mean):
+                return ""
+            return f"({mean:.3g})" if stopped else f"{mean:.5g}"
+
         errors = self.corrected_se if self.n_train else np.full(len(self.labels), np.nan)
         outcomes = np.where(self._stopped, "stopped", np.where(np.isnan(self.means), "failed", "finished"))
         return {
             self.complexity: self.labels,
-            "mean": ["" if np.isnan(mean) else f"({mean:.3g})" if stopped else f"{mean:.5g}" for mean, stopped in rows],
+            "mean": list(map(shown, self.estimated_means, self._stopped)),
             "corrected se": ["" if np.isnan(error) else f"{error:.5g}" for error in errors],
             "splits run": self.splits_run,
             "race": outcomes,

@@ -30,7 +30,7 @@ from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 
 def _model_has(method: str) -> Any:
-    """Wrappers such as CalibratedClassifierCV ask before `fit`, and then the family answers."""
+    """Offer a method only if the model has it. Before `fit`, when CalibratedClassifierCV asks, the family answers."""
 
     def check(self: "_Selecting") -> bool:
         return hasattr(self.model_, method) if hasattr(self, "model_") else may_give(self._family(), method)
@@ -69,7 +69,8 @@ class _Selecting(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Evaluate the family, choose by the rule, and refit the choice on all the rows."""
-        classify, seed = self._task == CLASSIFICATION, self.random_state
+        classify = self._task == CLASSIFICATION
+        seed = self.random_state
         X, y, groups = _rows(X, y, groups=groups)
         demands = {"y_numeric": not classify, "ensure_min_samples": 2}
         self._keeps_table = holds_levels(X) or (is_frame(X) and _reads_names(self.family))

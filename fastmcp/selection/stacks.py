@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import seeds
-from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.seeds import Keys, Purpose
+from fastmcp._core.threads import slices
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.family import Statuses, least_squares_of
-from fastmcp.selection.evaluation import Experiment
+from fastmcp.selection.evaluation import STACKED_ROWS, Experiment, take_data_sets
 from fastmcp.selection.evidence import Evidence
-
-_ROWS_AT_ONCE = 250_000  # of the splits that are listed, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Tables:
     def of(cls, experiment: Experiment, values: Floats, status: Statuses, sizes: Any) -> "Tables":
         """`sizes` is (n_train, n_test), or has such a row for each table."""
         sizes = np.array(sizes, float, ndmin=2)
-        evidence = experiment._scores(values[0], status[0], *sizes[0].tolist())._stacked(values, status)
+        evidence = experiment.evidence(values, status, *sizes[0].tolist())
         return cls(evidence, sizes if (sizes != sizes[0]).any() else None)
 
     @classmethod
@@ -49,6 +48,7 @@ class Tables:
 
     @property
     def each_size(self) -> Floats:
+        """The n_train and n_test of each table: (tables, 2)."""
         first = np.array([self.evidence.n_train, self.evidence.n_test], float)
         return np.broadcast_to(first, (len(self), 2)) if self.sizes is None else self.sizes
 
@@ -69,7 +69,7 @@ class Tables:
         return Tables(some, self.sizes)
 
     def alike(self, in_size: bool) -> Iterator[tuple[Any, Evidence]]:
-        """Positions with their tables: all at once or, for what reads the sizes, those that share them."""
+        """Groups of tables, with their positions: a group for each size of split if `in_size`, and otherwise one."""
         if self.sizes is None or not in_size:
             yield slice(None), self.evidence
             return
@@ -80,6 +80,7 @@ class Tables:
 
 
 def can_stack(experiment: Experiment) -> bool:
+    """Whether `score_stack` serves the experiment."""
     known = type(experiment.cv) in (KFold, Holdout, Bootstrap, LeaveOneOut)
     return known and experiment.task == REGRESSION and experiment.family._takes_stacked_data
 
@@ -93,70 +94,74 @@ def score_stack(experiment: Experiment, data: Dataset, keys: Keys, means_only: b
     return _on_random_splits(experiment, data, keys)
 
 
-def _some_sets(data: Dataset, rows: int, sets: Any) -> Dataset:
-    return data.take((rows * np.reshape(sets, (-1, 1)) + np.arange(rows)).ravel())
-
-
 def _on_random_splits(experiment: Experiment, data: Dataset, keys: Keys) -> Tables:
     cv = experiment.cv
     assert isinstance(cv, Holdout | Bootstrap)
     rows, split_keys = len(data.y) // len(keys), seeds.child(keys, Purpose.SPLITS)
     values = np.empty((len(keys), len(experiment.family.labels), cv.repeats, 1))
     status, tested = np.empty(values.shape, np.uint8), np.empty(len(keys))
-    at_once = 1 + _ROWS_AT_ONCE // (rows * cv.repeats)
-    for start in range(0, len(keys), at_once):
-        sets = slice(start, start + at_once)
+    at_once = 1 + STACKED_ROWS // (rows * cv.repeats)
+    for sets in slices(len(keys), at_once):
         splits = cv.stacked_splits(rows, split_keys[sets])
-        some = _some_sets(data, rows, np.arange(len(keys))[sets]) if at_once < len(keys) else data
-        values[sets], status[sets] = experiment._score_splits(some, splits, keys[sets], 1)
+        some = take_data_sets(data, rows, np.arange(len(keys))[sets]) if at_once < len(keys) else data
+        values[sets], status[sets] = experiment.score_splits(some, splits, keys[sets], 1)
         tested[sets] = splits.test_sizes.reshape(-1, cv.repeats).mean(axis=1)
     return Tables.of(experiment, values, status, np.column_stack([rows - tested, tested]))
 
 
 def squares_left_out(experiment: Experiment) -> bool | None:
-    """Whether leave-one-out's scores are squared errors or absolute ones, if they are either."""
+    """True if the scores are squared leave-one-out errors, False if absolute ones, and otherwise None."""
     if type(experiment.cv) is LeaveOneOut and experiment.loss.built_in:
         return {"mse": True, "rmse": False, "mae": False}.get(experiment.loss.name)
     return None
 
 
 def left_out_tables(experiment: Experiment, losses: Floats, rows: int) -> Tables:
-    """From (data sets, models, rows or 1), of fits that all went well."""
+    """Tables of leave-one-out losses, shaped (data sets, models, rows or 1), from fits that all went well."""
     values = losses[:, :, None]
     return Tables.of(experiment, values, np.zeros(values.shape, np.uint8), (rows - 1, 1))
 
 
 def _leaving_one_out(experiment: Experiment, data: Dataset, keys: Keys, means_only: bool) -> Tables:
-    """For least squares, one fit to all the rows gives it exactly. Doubtful rows are left out in earnest."""
+    """For least squares, one fit to all the rows gives leave-one-out exactly. Only doubtful rows are refitted."""
     rows, squared = len(data.y) // len(keys), squares_left_out(experiment)
-    known = least_squares_of(experiment.family, data)
-    found = None if known is None or squared is None else known.leave_one_out(data, len(keys), squared, not means_only)
-
-    def alone(data_set: int) -> Evidence:
-        return experiment.score(_some_sets(data, rows, data_set), int(keys[data_set]), 1)._evidence()
-
+    short_cuts = least_squares_of(experiment.family, data)
+    found = None
+    if short_cuts is not None and squared is not None:
+        found = short_cuts.leave_one_out(data, len(keys), squared, by_row=not means_only)
     if found is None:
-        return Tables.joined([Tables(alone(data_set)) for data_set in range(len(keys))])
+        return Tables.joined([Tables(_score_alone(experiment, data, keys, each)) for each in range(len(keys))])
     tables = left_out_tables(experiment, found.losses, rows)
-    values, status = tables.evidence.values, tables.evidence.status
-    sets, doubted = np.divmod(np.flatnonzero(found.doubtful), rows)
-    if not len(sets):
+    if not found.doubtful.any():
         return tables
-    if means_only:
-        sets = np.unique(sets)
-        whole = _leaving_one_out(experiment, _some_sets(data, rows, sets), keys[sets], False).evidence
-        values[sets, :, 0, 0] = whole.means
-        return _leaving_one_out(experiment, data, keys, False) if whole.status.any() else tables
-    at_once, others = 1 + _ROWS_AT_ONCE // rows, np.arange(rows - 1)
-    for start in range(0, len(sets), at_once):
-        own, row = sets[start : start + at_once], doubted[start : start + at_once]
+    if not means_only:
+        _refit_doubtful_rows(experiment, data, keys, found.doubtful, tables.evidence)
+        return tables
+    sets = np.flatnonzero(found.doubtful.any(axis=1))
+    by_row = _leaving_one_out(experiment, take_data_sets(data, rows, sets), keys[sets], means_only=False).evidence
+    if by_row.status.any():  # a mean cannot show which fits went wrong
+        return _leaving_one_out(experiment, data, keys, means_only=False)
+    tables.evidence.values[sets, :, 0, 0] = by_row.means
+    return tables
+
+
+def _refit_doubtful_rows(experiment: Experiment, data: Dataset, keys: Keys, doubtful: Flags, out: Evidence) -> None:
+    """Replace the scores of the rows that are marked in (data sets, rows) by those of fits without them."""
+    rows = doubtful.shape[1]
+    sets, doubted = doubtful.nonzero()
+    others = np.arange(rows - 1)
+    for batch in slices(len(sets), 1 + STACKED_ROWS // rows):
+        own, row = sets[batch], doubted[batch]
         first = rows * own[:, None]
         splits = Splits.of(first + others + (others >= row[:, None]), first + row[:, None])
-        values[own, :, 0, row], status[own, :, 0, row] = experiment.family.score(
-            data, splits, experiment.loss, keys[own], 1
-        )
+        scored = experiment.family.score(data, splits, experiment.loss, keys[own], 1)
+        out.values[own, :, 0, row], out.status[own, :, 0, row] = scored
     for data_set in np.unique(sets):  # real and virtual leave-one-out report trouble in different ways
-        if status[data_set].any() or not np.isfinite(values[data_set]).all():
-            evidence = alone(data_set)
-            values[data_set], status[data_set] = evidence.values[0], evidence.status[0]
-    return tables
+        if out.status[data_set].any() or not np.isfinite(out.values[data_set]).all():
+            alone = _score_alone(experiment, data, keys, data_set)
+            out.values[data_set], out.status[data_set] = alone.values[0], alone.status[0]
+
+
+def _score_alone(experiment: Experiment, data: Dataset, keys: Keys, data_set: int) -> Evidence:
+    own = take_data_sets(data, len(data.y) // len(keys), data_set)
+    return experiment.score(own, int(keys[data_set]), 1)._evidence()

@@ -31,12 +31,11 @@ def _read_label(stored: Any) -> Hashable:
 
 
 def write(scores: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
-    """From the fields of Scores."""
+    """Write the fields of Scores in the lowest version that holds them, so that earlier releases can read it."""
+    was_raced = (scores["status"] == Status.NOT_RUN).any()
     record = {
         "format": FORMAT,
-        "version": 2
-        if (scores["status"] == Status.NOT_RUN).any()
-        else 1,  # so that earlier releases read what they can
+        "version": 2 if was_raced else 1,
         "labels": _stored_label(scores["labels"]),
         "complexity": scores["complexity"],
         "loss": scores["loss"],
@@ -50,7 +49,7 @@ def write(scores: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The fields of Scores."""
+    """Read and check a file, and return the fields of Scores."""
     try:
         return _fields(json.loads(Path(path).read_text(encoding="utf-8")))
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:

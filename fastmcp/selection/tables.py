@@ -37,7 +37,7 @@ def search_metrics(table: Any) -> list[str]:
 
 
 def read_search(results: Any, metric: Hashable) -> Labelled:
-    """A fit that failed is NaN. A label spells the candidate's parameters."""
+    """The scores in a search's cv_results_. A fit that failed is NaN, and a label spells a candidate's parameters."""
     metrics, names = search_metrics(results), column_names(results)
     if any(len(np.unique(as_labels(results[name]))) > 1 for name in ("n_resources", "iter") if name in names):
         raise ValueError(
@@ -58,7 +58,7 @@ def read_search(results: Any, metric: Hashable) -> Labelled:
 
 
 def _candidates(results: Any, count: int) -> list[Hashable]:
-    """From the column of parameters or, where that was dropped, from the columns for each of them."""
+    """The candidates' labels, from the column of parameters or, without it, from the columns for each of them."""
     names = column_names(results)
     if "params" in names:
         given = results["params"]
@@ -89,7 +89,7 @@ def _text(node: ast.expr) -> str:
 
 
 def read_long(frame: Any, value: Hashable, model: Key, split: Hashable | Sequence[Hashable]) -> Labelled:
-    """`split` names one column, or the columns of the repeat and the fold."""
+    """A frame with a row for each score. `split` names one column, or those of the repeat and the fold."""
     if value is None or model is None or split is None:
         raise ValueError("a long table needs all of value=, model= and split=")
     keys: list[Key] = [model, *(split if isinstance(split, list | tuple) else [split])]
@@ -114,7 +114,7 @@ def read_wide(table: Any, noun: str = "scores", row: str = "split") -> Labelled:
         raise ValueError(f"scores must be a table, not a {type(table).__name__}; give its cv_results_")
     if isinstance(table, list | tuple) and table and all(hasattr(each, "iloc") for each in table):
         table = dict(enumerate(table))
-    if not is_labelled(table) or (not is_frame(table) and len(shape_of(table)) == 1 and table.dtype.kind != "O"):
+    if not is_labelled(table) or _is_series_of_numbers(table):
         values = checks.finite_floats("scores", table)
         if values.ndim not in (2, 3) or not values.size:
             raise ValueError(f"scores must be (models, splits) or (models, repeats, folds), but is {values.shape}")
@@ -135,6 +135,10 @@ def read_wide(table: Any, noun: str = "scores", row: str = "split") -> Labelled:
             )
     values = np.array([np.atleast_1d(values) for values in arrays.values()])
     return tuple(arrays), _by_repeat(values, {name: columns[name] for name in columns if name not in models})
+
+
+def _is_series_of_numbers(table: Any) -> bool:
+    return not is_frame(table) and len(shape_of(table)) == 1 and table.dtype.kind != "O"
 
 
 def _by_repeat(values: Floats, keys: Mapping[Hashable, Any]) -> Floats:
