@@ -11,13 +11,16 @@ from .jit import argument_types
 
 
 def address(kernel: Any) -> int:
-    """Of a kernel's machine code in this process. It is compiled now if need be."""
+    """The address of a kernel's machine code in this process. It is compiled now if need be."""
     (compiled,) = kernel.load().overloads.values()
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def by_address(kernel: Any) -> Callable[..., None]:
-    """For use in other kernels: it takes the `address` of `kernel`, which returns nothing, and then its arguments."""
+    """A function for other kernels to call, with the `address` of `kernel` and then its arguments.
+
+    The kernel must return nothing.
+    """
     wanted = argument_types(kernel.__wrapped__)
 
     def typer(_: Any, address: Any, *arguments: Any) -> Any:

@@ -12,7 +12,7 @@ from numba.core.runtime import rtsys
 
 
 class KernelCache(caching.NullCache):  # type: ignore[misc]
-    """Of Numba's folders, it reads the first that is writable and all that are not, and writes to that first one."""
+    """A kernel's cache. It writes to the first writable one of Numba's folders, and also reads read-only ones."""
 
     cache_path: str | None = None  # the folder that holds the kernel, once one does
     place = ""  # which of Numba's folders that is

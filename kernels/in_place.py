@@ -1,6 +1,7 @@
 """`min`, `max`, `np.empty` and `np.zeros`, written where they are called.
 
-Numba would compile each as a function, anew for each set of types, which takes as long as a small kernel.
+Numba would compile each as a function, anew for each set of types, which takes as long as a small kernel. New arrays
+start a line of the cache, since a vector that straddles two lines costs two loads.
 """
 
 import operator
@@ -17,6 +18,8 @@ _LINE = 64  # bytes in a line of the cache
 
 
 def _extreme(builtin: Callable[..., Any], beats: Callable[..., Any]) -> Any:
+    """`min` or `max` of two values. As in Python, the first wins unless the second `beats` it."""
+
     def typer(typing_context: Any, a: Any, b: Any) -> Any:
         if not (isinstance(a, types.Number) and isinstance(b, types.Number)):  # such as lanes
             signature = typing_context.resolve_function_type(builtin, (a, b), {})
@@ -66,14 +69,14 @@ def _size_and_strides(context: Any, builder: Any, lengths: list[Any], itemsize: 
     return size, strides
 
 
-empty, _zeros = _allocator(zeroed=False), _allocator(zeroed=True)
+_empty, _zeros = _allocator(zeroed=False), _allocator(zeroed=True)
 
 # By the function's name and module, and the number of its arguments.
 _PRIMITIVES = {
     (("min", "builtins"), 2): _extreme(min, operator.lt),
     (("max", "builtins"), 2): _extreme(max, operator.gt),
-    (("empty", "numpy"), 1): empty,
-    (("empty", "numpy"), 2): empty,
+    (("empty", "numpy"), 1): _empty,
+    (("empty", "numpy"), 2): _empty,
     (("zeros", "numpy"), 1): _zeros,
     (("zeros", "numpy"), 2): _zeros,
 }
@@ -91,7 +94,8 @@ class WriteInPlace(compiler_machinery.FunctionPass):  # type: ignore[misc]
         for block in code.blocks.values():
             for call in list(block.find_exprs("call")):
                 name = ir_utils.guard(ir_utils.find_callname, code, call)
-                if (primitive := _PRIMITIVES.get((name, len(call.args)))) and not call.kws and not call.vararg:
+                primitive = _PRIMITIVES.get((name, len(call.args)))
+                if primitive and not call.kws and not call.vararg:
                     call.func = block.scope.redefine("$in_place", call.loc)
                     block.prepend(ir.Assign(ir.Global(name[0], primitive, call.loc), call.func, call.loc))
         code._definitions = ir_utils.build_definitions(code.blocks)

@@ -21,6 +21,7 @@ from kernels.groups import signed_ranks as signed_ranks
 from kernels.groups import subsets as subsets
 from kernels.groups import sufficient as sufficient
 from kernels.groups import summaries as summaries
+from kernels.groups import tagged_sort as tagged_sort
 from kernels.groups import tied_ranks as tied_ranks
 from kernels.groups import trimmed_means as trimmed_means
 from kernels.groups import welch as welch

@@ -12,8 +12,10 @@ from kernels.models import polynomial as polynomial
 from kernels.models import polynomial_folds as polynomial_folds
 from kernels.models import polynomial_risks as polynomial_risks
 from kernels.models import polynomial_splits as polynomial_splits
+from kernels.models import problems as problems
 from kernels.models import quasi_newton as quasi_newton
 from kernels.models import radial as radial
+from kernels.models import recurrence as recurrence
 from kernels.models import regrets as regrets
 from kernels.models import spline as spline
 from kernels.models import subsets as subsets

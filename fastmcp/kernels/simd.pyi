@@ -4,7 +4,6 @@ from kernels.simd import finite as finite
 from kernels.simd import lanes as lanes
 from kernels.simd import lanes_type as lanes_type
 from kernels.simd import polynomials as polynomials
-from kernels.simd import singles as singles
 from kernels.simd import sorting as sorting
 from kernels.simd import sums as sums
 from kernels.simd import tiles as tiles

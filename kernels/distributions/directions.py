@@ -20,7 +20,6 @@ from ..signatures import Array, Lanes, OutInts2, Rows3, Singles2
 from ..simd.bits import bit_count
 from ..simd.elementary import horner
 from ..simd.lanes import convert, full, reinterpret, view, where
-from ..simd.tiles import aligned
 
 REPLICATES, ROWS_AT_ONCE = 16, 4
 BINS, STEP, LOWEST_LOG = 2432, 1 / 128, -9.0  # up to e^10, past the h of two statistics that barely differ
@@ -44,8 +43,8 @@ _PROBIT = (  # Phi^-1((1 + x) / 2) / x in log2(1 - x^2), to 8e-6
 
 
 @helper
-def _new_lanes(rows: int) -> Array:
-    return aligned(rows * REPLICATES).view(np.float32).reshape(rows, _LANES)
+def _new_singles(rows: int) -> Array:
+    return view(np.empty((rows, _LANES), np.float32), _LANES)  # type: ignore[no-any-return]
 
 
 @inline
@@ -58,7 +57,8 @@ def _log2(x: Lanes) -> Lanes:
 @helper
 def _point(sobol: Array, pair: int) -> Array:
     """The coordinates of a pair of points, in the order of Gray's code."""
-    point, code = _new_lanes(sobol.shape[1]).view(np.uint32), pair ^ (pair >> 1)
+    point = np.empty((sobol.shape[1], _LANES), np.uint32)
+    code = pair ^ (pair >> 1)
     for axis in range(len(point)):
         bits = view(sobol, _LANES)[-1, axis]
         for bit in range(len(sobol) - 1):
@@ -70,16 +70,16 @@ def _point(sobol: Array, pair: int) -> Array:
 
 @inline
 def _bit_turned_at(number: int) -> int:
-    """By Gray's code, on the way from the number before."""
+    """The bit of Gray's code that changes on the way to `number` from the one before: its lowest set bit."""
     return bit_count(np.uint64((number & -number) - 1))  # type: ignore[no-any-return]
 
 
 @inline
 def _normals(point: Array, to_next: Array, z: Array) -> Lanes:
-    """Fill z from the point and move that on. It returns the squared length."""
+    """Fill z with the normal quantiles of the point, and move that on to the next. Returns z's squared length."""
     squared_length = full(z, 0.0)
     for axis in range(len(z)):
-        x = reinterpret((point[axis] >> 9) | _BITS_OF_TWO, np.float32) - 3 + 2.0**-23
+        x = reinterpret((point[axis] >> 9) | _BITS_OF_TWO, np.float32) - 3 + 2.0**-23  # within (-1, 1)
         point[axis] ^= to_next[axis]
         z[axis] = normal = x * horner(_log2((1 - x) * (1 + x)), _PROBIT)
         squared_length += normal * normal
@@ -102,7 +102,7 @@ def _multiply(loadings: Array, z: Array, first: int, step: int, statistics: Arra
 
 @inline
 def _count(value: Lanes, log2_of_unit: Lanes, scratch: Array, counts: Array) -> None:
-    """Enter value / unit."""
+    """Enter value / unit in the histogram of each lane's replicate."""
     doublings = _log2(abs(value)) - log2_of_unit
     position = min(max(doublings * (math.log(2) / STEP) - LOWEST_LOG / STEP, 0.0), BINS - 1.01)
     position = where(value < 0, (BINS - 1) - position, BINS + position)
@@ -123,6 +123,22 @@ def _widened(extremes: tuple[Lanes, Lanes], value: Lanes) -> tuple[Lanes, Lanes]
     return max(extremes[0], value), min(extremes[1], value)
 
 
+@inline
+def _extremes_for_four_signs(rest: Array, first: Array, second: Array, two_sided: bool, out: Array) -> None:
+    """The largest statistic of rest + first + second under each choice of signs for the last two.
+
+    They fill the first four places of `out`, and those of the opposite directions fill the other four.
+    """
+    a = b = c = d = full(rest, -np.inf), full(rest, np.inf)
+    for row in range(len(rest)):
+        plus, minus = first[row] + second[row], first[row] - second[row]
+        a, b = _widened(a, rest[row] + plus), _widened(b, rest[row] - plus)
+        c, d = _widened(c, rest[row] + minus), _widened(d, rest[row] - minus)
+    for at, (highest, lowest) in enumerate((a, b, c, d)):
+        out[at] = max(highest, -lowest) if two_sided else highest
+        out[4 + at] = -lowest
+
+
 @kernel
 def count_maxima(
     loadings: Singles2,
@@ -133,15 +149,16 @@ def count_maxima(
     stop: int,
     counts: OutInts2,
 ) -> None:
-    """Of g = max Z_i / |z|, for some pairs of points.
+    """Add to the histogram of g = max Z_i / |z|, for the pairs of points from `start` to `stop` - 1.
 
     The axes are dealt into 3 or more blocks. Each choice of signs for the blocks gives another direction, which costs
     a few sums in place of a product with L.
     """
     rows, rank = loadings.shape
-    z, scratch = view(_new_lanes(rank), _LANES), _new_lanes(1).view(np.uint32)
-    parts = view(_new_lanes(blocks * rows).reshape(blocks, rows, _LANES), _LANES)
-    extremes = view(_new_lanes(8), _LANES)
+    z = _new_singles(rank)
+    scratch = np.empty((1, _LANES), np.uint32)
+    parts = view(np.empty((blocks, rows, _LANES), np.float32), _LANES)
+    extremes = _new_singles(8)
     point, steps = view(_point(sobol, start), _LANES), view(sobol, _LANES)
     for pair in range(start, stop):
         log2_of_length = _log2(_normals(point, steps[_bit_turned_at(pair + 1)], z)) / 2
@@ -155,17 +172,7 @@ def count_maxima(
             else:
                 bit = _bit_turned_at(signs)
                 _add(parts[0], 2.0 if signs >> (bit + 1) & 1 else -2.0, parts[1 + bit])
-            a = b = c = d = full(z, -np.inf), full(z, np.inf)
-            for row in range(rows):
-                rest = parts[0, row]
-                plus, minus = (
-                    parts[blocks - 2, row] + parts[blocks - 1, row],
-                    parts[blocks - 2, row] - parts[blocks - 1, row],
-                )
-                a, b = _widened(a, rest + plus), _widened(b, rest - plus)
-                c, d = _widened(c, rest + minus), _widened(d, rest - minus)
-            for at, (highest, lowest) in enumerate((a, b, c, d)):
-                extremes[at], extremes[4 + at] = max(highest, -lowest) if two_sided else highest, -lowest
+            _extremes_for_four_signs(parts[0], parts[blocks - 2], parts[blocks - 1], two_sided, extremes)
             for at in range(4 if two_sided else 8):
                 _count(extremes[at], log2_of_length, scratch, counts)
 
@@ -179,20 +186,23 @@ def count_thresholds(
     stop: int,
     counts: OutInts2,
 ) -> None:
-    """Of h_i: Z_i is the largest statistic once it passes h_i |w|, where w is the part of z that Z_i leaves.
+    """Add to the histogram of the thresholds h_i, for the pairs of points from `start` to `stop` - 1.
 
+    Z_i is the largest statistic once it passes h_i |w|, where w is the part of z that Z_i leaves.
     With W_j = Z_j - r Z_i for their correlation r, Z_i beats Z_j from W_j / (1 - r), and -Z_j from -W_j / (1 + r).
     Row i of `rivals` holds, for each j: r, 1 / (1 - r) and -1 / (1 + r), or 0 for a factor that does not count.
     A second value comes from -w.
     """
-    z, scratch = view(_new_lanes(loadings.shape[1]), _LANES), _new_lanes(1).view(np.uint32)
-    statistics = view(_new_lanes(len(loadings)), _LANES)
+    z = _new_singles(loadings.shape[1])
+    scratch = np.empty((1, _LANES), np.uint32)
+    statistics = _new_singles(len(loadings))
     point, steps = view(_point(sobol, start), _LANES), view(sobol, _LANES)
     for pair in range(start, stop):
         squared_length = _normals(point, steps[_bit_turned_at(pair + 1)], z)
         _multiply(loadings, z, 0, 1, statistics)
         for i in range(len(rivals)):
-            own, highest, lowest = statistics[i], full(z, 0.0), full(z, 0.0)
+            own = statistics[i]
+            highest = lowest = full(z, 0.0)
             for j in range(len(rivals)):
                 rest = statistics[j] - rivals[i, 3 * j] * own
                 a, b = rest * rivals[i, 3 * j + 1], rest * rivals[i, 3 * j + 2]

@@ -34,6 +34,7 @@ def integrate_factor(limits: Floats1, loadings: Floats1, counts: Floats1, two_si
     """
     sharpest = math.sqrt(1 - loadings[-1] ** 2)
     widest = math.sqrt(1 - max(loadings[0], 0.0) ** 2)
+    # A trapezoid step that resolves the sharpest term, and the cliff that the product of many terms makes.
     step = sharpest / math.sqrt(4 + 18 * math.log(counts.sum()) * loadings[-1] ** 2)
     for index, limit in enumerate(limits):
         # The factor is l_i Z_i + sqrt(1 - l_i^2) E, and a Z_i that passes a high limit stays near it.

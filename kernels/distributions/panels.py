@@ -12,7 +12,7 @@ from ..simd.polynomials import polynomial_of_row
 END = 56.0  # where exp(-r^2 / 4), the tail of a range, has underflowed
 TERMS = 16
 
-# Narrow panels where the distributions bend, wide ones in the far tail.
+# Narrow panels where the distributions bend, wide ones in the far tail. So r lies min(2 r, 21 + r / 4) panels along.
 _EDGES = np.r_[np.arange(0, 12, 0.5), np.arange(12, END + 1, 4)]
 COUNT = len(_EDGES) - 1
 _ANGLES = np.pi * (np.arange(TERMS)[::-1] + 0.5) / TERMS

@@ -25,7 +25,7 @@ def _dot(a: Array, b: Array) -> float:
 
 @helper
 def _cholesky(correlation: Array, axes: Array) -> int:
-    """With pivoting, so that it ends at the rank."""
+    """Fill rows of `axes` with the Cholesky factor, and return their number. It pivots, so it ends at the rank."""
     count = len(correlation)
     left = np.ones(count)  # the variance that the axes so far leave to each statistic
     for rank in range(len(axes)):
@@ -34,7 +34,8 @@ def _cholesky(correlation: Array, axes: Array) -> int:
             pivot = row if left[row] > left[pivot] else pivot
         if left[pivot] < _NO_VARIANCE:
             return rank
-        axis, scale = axes[rank], 1 / math.sqrt(left[pivot])
+        axis = axes[rank]
+        scale = 1 / math.sqrt(left[pivot])
         for row in range(count):
             axis[row] = correlation[pivot, row]
         for earlier in range(rank):
@@ -50,7 +51,7 @@ def _cholesky(correlation: Array, axes: Array) -> int:
 
 @helper
 def _make_orthogonal(a: Array, b: Array) -> bool:
-    """One of Jacobi's rotations, if they need it."""
+    """Apply one of Jacobi's rotations to two axes, unless they are nearly orthogonal. Returns whether it did."""
     of_a, of_b, cross = _dot(a, a), _dot(b, b), _dot(a, b)
     if cross * cross <= _ORTHOGONAL**2 * of_a * of_b:
         return False

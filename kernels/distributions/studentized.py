@@ -30,24 +30,53 @@ _LOG_END, _LOG_2 = math.log(END), math.log(2)
 _STIRLING = 20  # from here on, four terms of the series give log gamma to rounding
 _FAR, _LOG_FAR = 1e12, math.log(1e12)  # from this q on, the mean of a falling F is proportional to q^-df
 _LIFT = 2.0**64  # takes a subnormal number among the normal ones
+_LOG_LEAST, _LOG_GREATEST = -745.0, 709.7  # of a positive float64
+_MOST_ITERATIONS = 200  # of a search for a root
+
+_POWER, _MEDIAN, _SHARPNESS, _FALLS = range(4)  # the entries of a shape
+
+
+@inline
+def _log_mode(shape: Array, q: Lanes, log_q: Lanes, df: Lanes) -> Lanes:
+    """A u near the integrand's mode, if F rises as r^power up to the median, and then falls like a range's tail."""
+    power, median = shape[_POWER], shape[_MEDIAN]
+    falling = q * shape[_FALLS] > median
+    ratio = min(q / median, 1.0)
+    rising_square = (df + power) / (df + power * ratio * ratio)  # of s
+    falling_square = (2 * df + median * median) / (2 * df / q / q + 1)  # of q s
+    return log(where(falling, falling_square, rising_square)) * 0.5 - where(falling, log_q, 0.0)
+
+
+@inline
+def _log_times_density(area: Lanes, df: Lanes) -> Lanes:
+    """The log of `area` times the density of u at 0, which is 2 h^h exp(-h) / gamma(h) for h = df / 2.
+
+    Gamma comes from Stirling's series. Under _STIRLING it recurs from above.
+    """
+    half = df * 0.5
+    shift = where(half < _STIRLING, _STIRLING, 0.0)
+    inverse = 1 / (half + shift)
+    area *= sqrt((2 / math.pi) / inverse)
+    if any_lane(half < _STIRLING):
+        for count in range(_STIRLING):
+            keep_rolled()
+            area *= where(half < _STIRLING, (half + count) * inverse, 1.0)
+    x = inverse * inverse
+    series = (1 / 12 - x * (1 / 360 - x * (1 / 1260 - x * (1 / 1680)))) * inverse
+    return log(area) + (half * log(half / (half + shift)) + shift - series)
 
 
 @helper
 def _log_mean(table: Array, shape: Array, q: Lanes, df: Lanes, derivatives: np.bool_) -> tuple[Lanes, Lanes, Lanes]:
     """log E[F(q S)] and, if they are wanted, its first two derivatives in log q."""
-    power, median, sharpness, falls = shape[0], shape[1], shape[2], shape[3]
+    power, sharpness, falls = shape[_POWER], shape[_SHARPNESS], shape[_FALLS]
     estimated = df < KNOWN_VARIANCE_DF  # elsewhere the sum has one term, at u = 0
     df = min(df, KNOWN_VARIANCE_DF)
     log_q = log(where(q < 1e-300, q * _LIFT, q)) - where(q < 1e-300, math.log(_LIFT), 0.0)
     beyond = max(log_q - _LOG_FAR, 0.0) * falls  # out there u + log q would cancel, and at last s would underflow
     q, log_q = where(beyond > 0, _FAR, q), where(beyond > 0, _LOG_FAR, log_q)
 
-    # Near the mode, if F rises as r^power up to the median, and then falls like a range's tail.
-    falling, ratio = q * falls > median, min(q / median, 1.0)
-    rising_square = (df + power) / (df + power * ratio * ratio)  # of s
-    falling_square = (2 * df + median * median) / (2 * df / q / q + 1)  # of q s
-    centre = log(where(falling, falling_square, rising_square)) * 0.5 - where(falling, log_q, 0.0)
-    centre = where(estimated, centre, 0.0)
+    centre = where(estimated, _log_mode(shape, q, log_q, df), 0.0)
     # The step resolves the peak, the skew of the weight at small df, and the bend of F.
     step = 1 / sqrt(3.3 * (df + power) + (50 + sharpness))
     # With its mode past END, a falling F has a mean that underflows, and a flat table that would lead the walk astray.
@@ -55,7 +84,8 @@ def _log_mean(table: Array, shape: Array, q: Lanes, df: Lanes, derivatives: np.b
 
     peak = previous = full(q, -math.inf)
     total = first_moment = second_moment = full(q, 0.0)  # in units of the peak; the moments are of s^2 - 1
-    node, direction, walking = 0, 1, q == q
+    node, direction = 0, 1
+    walking = q == q  # all lanes take the first term
     while True:
         u = centre + node * step
         s = exp(u)
@@ -77,20 +107,12 @@ def _log_mean(table: Array, shape: Array, q: Lanes, df: Lanes, derivatives: np.b
         if not any_lane(walking):
             if direction < 0 or not any_lane(walks):
                 break
-            node, direction, walking, previous = 0, -1, walks, full(q, -math.inf)
+            node, direction = 0, -1
+            walking = walks
+            previous = full(q, -math.inf)
         node += direction
 
-    # The density of u at 0 is 2 h^h exp(-h) / gamma(h) for h = df / 2. Under _STIRLING, gamma recurs from above.
-    half = df * 0.5
-    shift = where(half < _STIRLING, _STIRLING, 0.0)
-    inverse = 1 / (half + shift)
-    area = total * step * sqrt((2 / math.pi) / inverse)
-    for count in range(_STIRLING if any_lane(half < _STIRLING) else 0):
-        keep_rolled()
-        area *= where(half < _STIRLING, (half + count) * inverse, 1.0)
-    x = inverse * inverse
-    series = (1 / 12 - x * (1 / 360 - x * (1 / 1260 - x * (1 / 1680)))) * inverse
-    log_area = log(area) + (half * log(half / (half + shift)) + shift - series)
+    log_area = _log_times_density(total * step, df)
     # By parts, the derivatives pass to the weight.
     slope = df * first_moment / total
     curvature = df * (df * second_moment / total - 2) - slope * (slope + 2)
@@ -116,12 +138,13 @@ def log_means(table: Floats2, shape: Floats1, q: Floats2, df: Floats2, out: OutF
 @kernel
 def solve(table: Floats2, shape: Floats1, log_p: Floats2, df: Floats2, out: OutFloats2) -> None:
     """The q at which log E[F(q S)] is `log_p`, for monotone F: Cauchy's method in log q, with a bracket."""
-    sign = 1.0 if shape[3] else -1.0
+    sign = 1.0 if shape[_FALLS] else -1.0
     for row in range(len(log_p)):
         wanted, dfs = view(log_p, LANES)[row], view(df, LANES)[row]
-        low, high, searching = full(dfs, -745.0), full(dfs, 709.7), dfs == dfs
+        low, high = full(dfs, _LOG_LEAST), full(dfs, _LOG_GREATEST)
+        searching = dfs == dfs  # all lanes
         x = min(max(_first_guess(shape, wanted, dfs), low), high)
-        for _ in range(200):
+        for _ in range(_MOST_ITERATIONS):
             root = exp(x * 0.5)  # of q, which may be past the limits of `exp`
             value, slope, curvature = _with_derivatives(table, shape, root * root, dfs)
             residual = value - wanted
@@ -134,7 +157,7 @@ def solve(table: Floats2, shape: Floats1, log_p: Floats2, df: Floats2, out: OutF
             if not any_lane(searching):
                 break
         root = exp(x * 0.5)
-        view(out, LANES)[row] = where(x < 709.69, root * root, math.inf)
+        view(out, LANES)[row] = where(x < _LOG_GREATEST - 0.01, root * root, math.inf)
 
 
 @kernel
@@ -156,8 +179,9 @@ def blend(
     for row in range(len(q)):
         mean, weights = view(q, LANES)[row], view(weight, LANES)[row]
         x, low, high = full(mean, 0.0), full(mean, -700.0), full(mean, 700.0)
-        log_p, searching = x, x == x
-        for _ in range(200):
+        log_p = full(mean, 0.0)
+        searching = x == x  # all lanes
+        for _ in range(_MOST_ITERATIONS):
             ratio = exp(x)
             part, rest = weights * ratio, 1 - weights
             b = min(max(mean / (part + rest), 1e-300), 1e308)
@@ -179,7 +203,10 @@ def blend(
 
 @inline
 def _next_trial(x: Lanes, move: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    """Where F is flat the slope is noise, so a step may go only so far, and only inside the bracket."""
+    """x + move, or a bisection in its place.
+
+    Where F is flat the slope is noise, so a step may go only so far, and only inside the bracket.
+    """
     step_limit = 1 + abs(x)
     inside = (low < x + move) & (x + move < high) & (abs(move) < step_limit)
     return where(inside, x + move, (max(low, x - step_limit) + min(high, x + step_limit)) * 0.5)
@@ -187,8 +214,8 @@ def _next_trial(x: Lanes, move: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 @inline
 def _first_guess(shape: Array, log_p: Lanes, df: Lanes) -> Lanes:
-    """Of log q."""
-    power, median, falls = shape[0], shape[1], shape[3]
+    """The log q from which `solve` starts."""
+    power, median, falls = shape[_POWER], shape[_MEDIAN], shape[_FALLS]
     depth = max(-log_p - _LOG_2, 0.0)
     if not falls:
         return math.log(median) - depth / max(full(df, power), 1.0)

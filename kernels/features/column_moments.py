@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ..groups.moments import ANCHOR, ROOT_SS, SHIFT
+from ..groups.moments import ANCHOR, LEAST_SQUARES, MOST_SQUARES, ROOT_SS, SHIFT, above_first
 from ..jit import helper, inline, kernel
 from ..signatures import (
     Array,
@@ -26,19 +26,22 @@ from ..signatures import (
 )
 from ..simd.lanes import WIDTH, full, lane, lane_numbers, view, where
 
+_MOST_CANCELLED = 256  # of a sum of squares, which then loses 8 bits
+
 
 @inline
 def _store(anchor: float, total: float, squares: float, size: int, out: Array, column: int, group: int) -> None:
+    """Write a group's moments, from the sum and the sum of squares of its values about the anchor."""
     shift = total / size
     about_mean = squares - total * shift
-    accurate = 1e-280 < squares < 1e280 and squares < 256 * about_mean
+    accurate = LEAST_SQUARES < squares < MOST_SQUARES and squares < _MOST_CANCELLED * about_mean
     out[column, ANCHOR, group], out[column, SHIFT, group] = anchor, shift
     out[column, ROOT_SS, group] = math.sqrt(about_mean) if accurate else math.nan
 
 
 @helper
 def _add_four_rows(values: Array, first: int, rows: Array, weights: Array, anchors: Array, sums: Array) -> None:
-    """Four rows at a time keep memory busy and the sums in registers."""
+    """Add to the `sums` of the columns from `first`. Four rows at a time keep memory busy and sums in registers."""
     a, b, c, d = values[rows[0], first:], values[rows[1], first:], values[rows[2], first:], values[rows[3], first:]
     wa, wb, wc, wd = weights[0], weights[1], weights[2], weights[3]
     totals, squares, cross = sums[0], sums[1], sums[2]
@@ -53,7 +56,7 @@ def _add_four_rows(values: Array, first: int, rows: Array, weights: Array, ancho
 def _across_rows(
     values: Array, first: int, rows: Array, sizes: Array, weights: Array, out: Array, cross: Array
 ) -> None:
-    """Here the rows come group by group."""
+    """The moments of the columns from `first` of a row-major matrix. Here the `rows` come group by group."""
     anchors = np.empty(len(out))
     sums = np.zeros((3, len(out)))
     four_rows, four_weights = np.empty(4, np.uint32), np.empty(4)
@@ -86,6 +89,7 @@ def _side_by_side(columns: Array, first: int, row: int | np.uint32, like: Array)
 def down_columns(
     columns: Array, rows: Array, groups: Array, sizes: Array, weights: Array, out: Array, cross: Array
 ) -> None:
+    """The moments of a column-major matrix, given as (columns, rows), with a column in each lane."""
     sums = view(np.empty((len(sizes), 3, WIDTH)), WIDTH)
     anchor_rows = np.empty(len(sizes), np.uint32)
     for i in range(len(rows) - 1, -1, -1):
@@ -147,7 +151,7 @@ def compressed_columns(
     out: OutFloats3,
     cross: OutFloats1,
 ) -> None:
-    """From the stored entries of a CSC matrix alone. Here `groups` and `weights` go by row number."""
+    """The moments of a CSC matrix, from its stored entries alone. Here `groups` and `weights` go by row number."""
     for j in range(len(out)):
         out[j], cross[j] = 0.0, 0.0
         for entry in range(starts[j], starts[j + 1]):
@@ -170,8 +174,7 @@ def root_between(moments: Floats3, sizes: Ints1, out: OutFloats2) -> None:
         scale = 1e-300
         grand_mean, total = 0.0, 0.0
         for group, size in enumerate(sizes):
-            anchors = moments[j, ANCHOR, group] - moments[j, ANCHOR, 0]
-            means[group] = anchors + (moments[j, SHIFT, group] - moments[j, SHIFT, 0])
+            means[group] = above_first(moments, j, group)
             scale = max(scale, abs(means[group]))
             grand_mean += means[group] * (size / rows)
         for group, size in enumerate(sizes):

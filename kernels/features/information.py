@@ -8,6 +8,8 @@ from ..jit import inline, kernel
 from ..signatures import Array, Flags1, Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2, Rows1
 from ..stopping import stopped
 
+_LEAST_POSITIVE = math.ulp(0.0)  # only equal points are nearer than this
+
 
 @kernel
 def discretise(values: Floats2, order: Ints2, most_levels: int, bins: int, out: OutFloats2) -> None:
@@ -119,7 +121,7 @@ def neighbour_information(
                 end += 1
             distances = nearest[: neighbours[order[feature, start]]]
             _search(x, y, start, distances)
-            radius = max(distances[-1], 5e-324)
+            radius = max(distances[-1], _LEAST_POSITIVE)
             inside = 1
             for distance in distances:
                 inside += distance < radius

@@ -10,6 +10,7 @@ with the tolerance taken off.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,12 +35,34 @@ from .strengths import (
 from .subset_sums import BAND, TILE, encode, new_tables, singles, spread_out, subset_sums, weighted_sums
 
 LIMIT, WEIGHT, TOLERANCE = range(3)
-_UNDERFLOW = 1e-30
+_UNDERFLOW = 1e-30  # more than a square can lose to underflow in single precision
 _FETCHED = 128  # values at the start of a column. The processor foresees the rest.
+_SPARE = 8  # sums, since they are written in whole fours or eights
+
+
+class _Data(NamedTuple):
+    """What an exact strength is worked out from."""
+
+    columns: Array
+    order: Array  # of the columns, from the weakest
+    features: Array
+    assignments: Array  # (permutations, rows)
+    sizes: Array
+    target: Array
+
+
+class _Progress(NamedTuple):
+    """How far each permutation has come."""
+
+    bars: Array  # for each number of features matched, what a bound must reach to match another
+    matched: Array  # (permutations,)
+    bar: Array  # (permutations,): bars[matched]
+    changes: Array
 
 
 @kernel
 def observed(statistic: int, columns: Floats2, rows: Rows1, sizes: Ints1, target: Floats1, out: OutFloats1) -> None:
+    """Each column's strength under the assignment `rows`."""
     room = np.empty((2, len(sizes)))
     for feature in range(len(columns)):
         out[feature] = strength(statistic, columns[feature], rows, sizes, target, room)
@@ -47,7 +70,7 @@ def observed(statistic: int, columns: Floats2, rows: Rows1, sizes: Ints1, target
 
 @inline
 def _read_tile(columns: Array, order: Array, features: Array, start: int, tile: Array, weights: Array) -> None:
-    """The last feature fills any spare lanes."""
+    """Copy TILE features from `start`, and their squared weights, into lanes. The last fills any spare ones."""
     for slot in range(TILE):
         feature = min(start + slot, len(order) - 1)
         weights[0, slot] = features[WEIGHT, feature] ** 2
@@ -72,6 +95,7 @@ def _matched(features: Array, low: int, value: float) -> int:
 
 @inline
 def _note(bound: Lanes, at: int, bar: Array, bounds: Array, doubtful: Array, found: int) -> int:
+    """List permutation `at` as doubtful if the bound reaches its bar in any lane. Returns the list's length."""
     if not any_lane(~(bound < bar[at])):
         return found
     bounds[found], doubtful[found] = bound, at
@@ -92,7 +116,8 @@ def _sift(
     doubtful: Array,
 ) -> int:
     """List the permutations in which a bound reaches the bar, with their bounds. Returns how many there are."""
-    groups, found = len(factors) - 1, 0
+    groups = len(factors) - 1
+    found = 0
     gain, margin = weights[0] * STRETCH, weights[0] * (MARGIN * error * error) + _UNDERFLOW
     if statistic == CORRELATION or (statistic == POOLED and groups == 1):
         gain *= 1.0 if statistic == CORRELATION else two_group_factor(factors)
@@ -124,21 +149,21 @@ def _countdown() -> Array:
 @inline
 def _recheck(
     statistic: int,
-    data: tuple[Array, Array, Array],
-    design: tuple[Array, Array, Array],
+    data: _Data,
     step_down: bool,
     start: int,
     doubtful: Array,
     bounds: Array,
     countdown: Array,
     room: Array,
-    counting: tuple[Array, Array, Array, Array],
+    progress: _Progress,
 ) -> None:
     """Work out the strengths whose bounds reach the bar, and count them.
 
     A step-down test takes them in order. A single step takes the highest bound first, which spares most of the others.
     """
-    (columns, order, features), (assignments, sizes, target), (bars, matched, bar, changes) = data, design, counting
+    columns, order, features, assignments, sizes, target = data
+    bars, matched, bar, changes = progress
     zero = full(bounds, 0.0)
     for entry in range(len(doubtful)):
         at, bound = doubtful[entry], bounds[entry]
@@ -151,10 +176,22 @@ def _recheck(
             value = (value + features[TOLERANCE, feature]) * features[WEIGHT, feature]
             now = _matched(features, matched[at], value)
             # In a step-down test a feature meets only those that are no stronger than itself.
-            changes[min(max(matched[at], feature * step_down), now)] += 1
+            weakest = max(matched[at], feature) if step_down else matched[at]
+            changes[min(weakest, now)] += 1
             changes[now] -= 1
-            matched[at], bar[at] = now, bars[now]
+            matched[at] = now
+            bar[at] = bars[now]
             waiting = where((bound < bar[at]) | (waiting == number), zero, waiting)
+
+
+@helper
+def _bars(statistic: int, limits: Array, allowance: float, rows: int) -> Array:
+    """The limits less the allowance, on the scale of the bounds, and then infinity."""
+    bars = np.empty(len(limits) + 1, np.float32)
+    for feature in range(len(limits)):
+        bars[feature] = on_scale_of_bounds(statistic, limits[feature] - allowance, rows)
+    bars[-1] = np.inf
+    return bars
 
 
 @kernel
@@ -180,35 +217,39 @@ def exceedances(
     They are drawn from `key`, unless `total` says how many there are to enumerate. The counts of the first
     `settled` features are not wanted.
     """
-    n, last = len(rows), len(order)
+    n = len(rows)
     assignments = np.empty((count, n), np.uint32)
     if total:
         permutations.enumerated(rows, sizes, total, first, assignments)
     else:
         permutations.shuffled(rows, sizes, key, first, assignments)
-    has_classes, has_squares = statistic != CORRELATION, statistic not in (CORRELATION, POOLED)
-    groups = len(sizes) - 1 if has_classes else 1
-    codes = encode(assignments[: count * has_classes], sizes)
-    targets = spread_out(assignments[: count * (not has_classes)], target)
+    has_classes = statistic != CORRELATION
+    has_squares = statistic not in (CORRELATION, POOLED)
+    groups = len(sizes) - 1 if has_classes else 1  # that are summed
+    codes = encode(assignments if has_classes else assignments[:0], sizes)
+    targets = spread_out(assignments[:0] if has_classes else assignments, target)
 
     tolerance = 0.0
-    for feature in range(last):
+    for feature in range(len(order)):
         tolerance = max(tolerance, features[TOLERANCE, feature])
     # A sum has gone through a band's additions and one for each band, and the last group's through all the others'.
     error = 2.0**-23 * (BAND + 16 + n / BAND) * math.sqrt(groups + 1) + tolerance
-    # What a bound must reach, for each number of features matched.
-    bars = np.full(last + 1, np.inf, np.float32)
-    for feature in range(last):
-        bars[feature] = on_scale_of_bounds(statistic, features[LIMIT, feature] - tolerance * has_squares, n)
-    matched, bar = np.full(count, settled), np.full(count, bars[settled])
+    bars = _bars(statistic, features[LIMIT], tolerance if has_squares else 0.0, n)
+    bar = np.full(count, bars[settled])
+    progress = _Progress(bars, np.full(count, settled), bar, changes)
+    data = _Data(columns, order, features, assignments, sizes, target)
 
-    values, weights, tables = singles(n), singles(1), new_tables()
-    tile, bounds = view(values, TILE), view(singles(count), TILE)
-    sums, squares = view(singles(count * groups + 8), TILE), view(singles(count * groups * has_squares + 8), TILE)
-    factors, room, doubtful = factors_of(sizes), np.empty((2, len(sizes))), np.empty(count, np.int64)
-    data, design, counting = (columns, order, features), (assignments, sizes, target), (bars, matched, bar, changes)
+    values, weights = singles(n), singles(1)
+    tile = view(values, TILE)
+    tables = new_tables()
+    sums = view(singles(count * groups + _SPARE), TILE)
+    squares = view(singles(len(sums) if has_squares else 0), TILE)
+    bounds = view(singles(count), TILE)
+    doubtful = np.empty(count, np.int64)
+    factors = factors_of(sizes)
     countdown = view(_countdown(), TILE)
-    for start in range(0, last, TILE):
+    room = np.empty((2, len(sizes)))
+    for start in range(0, len(order), TILE):
         if stopped(stop):
             return
         _read_tile(columns, order, features, start, values, weights)
@@ -221,4 +262,4 @@ def exceedances(
                 tile[row] *= tile[row]
             subset_sums(tile, codes, tables, squares)
         found = _sift(statistic, sums, squares, view(weights, TILE), factors, n, error, bar, bounds, doubtful)
-        _recheck(statistic, data, design, step_down, start, doubtful[:found], bounds, countdown, room, counting)
+        _recheck(statistic, data, step_down, start, doubtful[:found], bounds, countdown, room, progress)

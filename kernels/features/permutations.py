@@ -22,14 +22,15 @@ def shuffled(rows: Array, sizes: Array, key: int, first: int, out: Array) -> Non
 
 @helper
 def enumerated(rows: Array, sizes: Array, total: int, first: int, out: Array) -> None:
-    """Those from number `first` on, of the `total` that exist, in lexicographic order of the rows' groups."""
+    """Assignments from number `first` on, of the `total` that exist, in lexicographic order of the rows' groups."""
     places, left = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64)
     for at in range(len(out)):
         start = 0
         for group, size in enumerate(sizes):
             places[group], left[group] = start, size
             start += size
-        number, ways = first + at, total
+        number = first + at
+        ways = total
         for i, row in enumerate(rows):
             for group in range(len(sizes)):
                 ways_in_group = ways * left[group] // (len(rows) - i)

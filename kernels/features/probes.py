@@ -31,6 +31,7 @@ def _shuffle(source: Array, stream: Stream, draws: Array, places: Array, shuffle
 
 @kernel
 def permuted(columns: Floats2, sources: Ints1, key: Key, numbers: Ints1, out: OutFloats2) -> None:
+    """Probe `numbers[i]` is a shuffle of the column `sources[i]`."""
     buffer = np.empty((-(-out.shape[1] // WIDTH), WIDTH))
     draws, places = view(buffer, WIDTH), buffer.reshape(-1)
     for probe in range(len(out)):
@@ -63,6 +64,7 @@ def permuted_moments(
 
 @kernel
 def gaussian(key: Key, first: int, out: OutFloats2) -> None:
+    """Probes of standard normals, from number `first` on."""
     pairs = -(-out.shape[1] // (2 * WIDTH))
     buffer = np.empty((2 * pairs, WIDTH))
     draws, flat = view(buffer, WIDTH), buffer.reshape(-1)

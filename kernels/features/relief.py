@@ -13,7 +13,7 @@ from ..simd.lanes import WIDTH, full, lane, view
 GRID = 720720 * 23  # under 2^24, and divisible by 1 to 16, so that evenly spaced values stay evenly spaced
 TILE = 16
 _RUN = 256  # this many levels sum without overflow in 32 bits
-_NOWHERE = -(2**62)
+_NOWHERE = -(2**62)  # less close than any row
 
 
 @helper

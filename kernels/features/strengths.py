@@ -43,6 +43,7 @@ def _sums(column: Array, rows: Array, start: int, size: int, centre: float) -> t
 
 @inline
 def _between(column: Array, rows: Array, sizes: Array) -> float:
+    """The root of the sum of squares between groups. The last group's sum is minus that of the others."""
     start, others, between = 0, 0.0, 0.0
     for size in sizes[:-1]:
         total, _ = _sums(column, rows, start, size, 0.0)
@@ -54,22 +55,24 @@ def _between(column: Array, rows: Array, sizes: Array) -> float:
 
 @inline
 def strength(statistic: int, column: Array, rows: Array, sizes: Array, target: Array, room: Array) -> float:
-    """`rows` is an assignment, and `target` goes with its places. `room` is (2, groups)."""
+    """A column's strength under the assignment `rows`. `target` goes with its places, and `room` is (2, groups)."""
     if statistic == CORRELATION:
         return abs(_dot(column, rows, target))
     if statistic == POOLED:
         return _between(column, rows, sizes)
+    means, errors = room[0], room[1]
     start = 0
     for group, size in enumerate(sizes):
         anchor = column[rows[start]]  # so that a constant group has no variance at all
         total, squares = _sums(column, rows, start, size, anchor)
-        room[0, group] = anchor + total / size
-        room[1, group] = math.sqrt(max(squares - total * total / size, 0.0) / (size * max(size - 1, 1)))
+        means[group] = anchor + total / size
+        errors[group] = math.sqrt(max(squares - total * total / size, 0.0) / (size * max(size - 1, 1)))
         start += size
     if statistic == WELCH:
-        t, _ = root_and_df(room[0], room[1], sizes, len(sizes))
+        t, _ = root_and_df(means, errors, sizes, len(sizes))
     else:
-        gap, noise = abs(room[0, 0] - room[0, 1]), room[1, 0] * math.sqrt(sizes[0]) + room[1, 1] * math.sqrt(sizes[1])
+        gap = abs(means[0] - means[1])
+        noise = errors[0] * math.sqrt(sizes[0]) + errors[1] * math.sqrt(sizes[1])
         t = math.sqrt(len(rows)) * gap / noise if gap else 0.0
     return 1 / math.sqrt(1 + len(rows) / (t * t))
 
@@ -119,6 +122,7 @@ def _moments(total: Lanes, squares: Lanes, factors: Array, group: int, error: fl
 
 @inline
 def two_group_bound(statistic: int, total: Lanes, squares: Lanes, factors: Array, error: float) -> Lanes:
+    """The bound on the square of Welch's t or of the signal-to-noise ratio, from the first group's sums."""
     mean, spread = _moments(total, squares, factors, 0, error)
     other_mean, other_spread = _moments(-total, 1 - squares, factors, 1, error)
     gap = abs(mean - other_mean) + 2 * error
@@ -131,14 +135,18 @@ def two_group_bound(statistic: int, total: Lanes, squares: Lanes, factors: Array
 
 @inline
 def welch_bound(sums: Array, squares: Array, first: int, factors: Array, rows: int, error: float) -> Lanes:
-    """The numerator grows with each weight, and the denominator is at least its minimum over all weights."""
+    """The bound on Welch's F, for three groups or more.
+
+    Its numerator grows with each weight, and its denominator is at least its minimum over all weights.
+    """
     k = len(factors)
     left, squares_left = full(sums, 0.0), full(sums, 1.0)
     weights = centre = between = doubt = full(sums, 0.0)
     for group in range(k):
         at = np.uint64(first + group)
         total, own_squares = (sums[at], squares[at]) if group < k - 1 else (left, squares_left)
-        left, squares_left = left - total, squares_left - own_squares
+        left -= total
+        squares_left -= own_squares
         mean, spread = _moments(total, own_squares, factors, group, error)
         weight = 1 / (spread * factors[group, _PER_ROW_AND_DF])
         share = weight / (weights + weight)

@@ -9,7 +9,7 @@ import numpy as np
 from ..jit import helper, inline
 from ..signatures import Array, Lanes
 from ..simd.lanes import full, keep_rolled, view
-from ..simd.tiles import aligned, load
+from ..simd.tiles import load
 
 TILE = 16
 _BITS = 5
@@ -20,10 +20,8 @@ BAND = _BITS * _TABLES
 
 @helper
 def singles(rows: int) -> Array:
-    """Zeros shaped (rows, TILE), each row a line of the cache."""
-    room = aligned(rows * TILE // 2)
-    room[:] = 0.0
-    return room.view(np.float32).reshape(rows, TILE)
+    """Zeros in single precision, shaped (rows, TILE). Each row is a line of the cache."""
+    return np.zeros((rows, TILE), np.float32)
 
 
 @helper
@@ -34,7 +32,8 @@ def new_tables() -> Array:
 @helper
 def encode(assignments: Array, sizes: Array) -> Array:
     """Where the tables hold each part of each group but the last: (bands, subsets / 4, tables), 16 bits for each."""
-    rows, groups = assignments.shape[1], len(sizes) - 1
+    rows = assignments.shape[1]
+    groups = len(sizes) - 1
     codes = np.empty((-(-rows // BAND), -(-len(assignments) * groups // 4), _TABLES), np.uint64)
     for band in range(len(codes)):
         for four in range(codes.shape[1]):
@@ -57,6 +56,7 @@ def _entry(entries: Array, code: np.uint64, slot: int) -> Lanes:
 
 @inline
 def _tabulate(band: Array, tables: Array) -> None:
+    """Fill the tables of one band. Each row doubles the subsets that its table knows."""
     for row in range(len(band)):
         first, known = row // _BITS * _ENTRIES, 1 << row % _BITS
         for subset in range(first, first + known):
@@ -65,8 +65,9 @@ def _tabulate(band: Array, tables: Array) -> None:
 
 @helper
 def subset_sums(tile: Array, codes: Array, room: Array, sums: Array) -> None:
-    """`room` is from `new_tables`."""
-    entries, zero = room.reshape(-1), full(tile, 0.0)
+    """Fill `sums` with the tile's sum over each subset that `encode` gave. `room` is from `new_tables`."""
+    entries = room.reshape(-1)
+    zero = full(tile, 0.0)
     for band in range(len(codes)):
         rows = tile[band * BAND : (band + 1) * BAND]
         _tabulate(rows, view(room, TILE))

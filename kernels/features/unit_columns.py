@@ -7,7 +7,8 @@ import numpy as np
 from ..jit import kernel, reduction
 from ..signatures import Array, Floats2, OutFloats1, OutFloats2
 
-_SINGLE = 2.0**-24
+_SINGLE_PRECISION = 2.0**-24
+_COARSE = 1024  # multiples of 1 / _COARSE are taken as exact, though they fit single precision
 
 
 @reduction
@@ -19,7 +20,7 @@ def _inspect(column: Array) -> tuple[float, bool, bool]:
         value = column[row]
         size += abs(value) * part
         fractions += value != np.floor(value)
-        fine_fractions += 1024 * value != np.floor(1024 * value)
+        fine_fractions += _COARSE * value != np.floor(_COARSE * value)
         doubles += np.float32(value) != value
     return size, fractions == 0, fine_fractions > 0 and doubles == 0
 
@@ -35,8 +36,10 @@ def _sums(column: Array) -> tuple[float, float]:
 
 @kernel
 def standardise(values: Floats2, precision: float, out: OutFloats2, roundings: OutFloats1) -> None:
-    """`precision` is the relative rounding error of the values' type, and `roundings` gets the length of each
-    column's error after scaling. A constant column becomes 0, and its rounding is NaN.
+    """Centre each column, which is a row of `values`, and scale it to length 1.
+
+    `precision` is the relative rounding error of the values' type, and `roundings` gets the length of each column's
+    error after scaling. A constant column becomes 0, and its rounding is NaN.
     """
     rows = values.shape[1]
     for feature in range(len(values)):
@@ -53,5 +56,7 @@ def standardise(values: Floats2, precision: float, out: OutFloats2, roundings: O
         factor = 1 / math.sqrt(squares) if squares else 0.0
         for row in range(rows):
             unit[row] *= factor
-        own = 0.0 if whole else max(precision, _SINGLE * single)
+        own = max(precision, _SINGLE_PRECISION) if single else precision
+        if whole:
+            own = 0.0
         roundings[feature] = own * math.sqrt(1 + rows * ((anchor + mean) * factor) ** 2) if squares else math.nan

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..groups.moments import ANCHOR, ROOT_SS, SHIFT
+from ..groups.moments import ROOT_SS, above_first
 from ..jit import inline, kernel
 from ..signatures import Array, Floats3, Ints2, OutFloats2
 
@@ -18,7 +18,8 @@ def root_and_df(means: Array, errors: Array, sizes: Array, k: int) -> tuple[floa
     heaviest = 0
     for group in range(k):
         heaviest = group if errors[group] < errors[heaviest] else heaviest
-    least, total, centre = errors[heaviest], 0.0, 0.0
+    least = errors[heaviest]
+    total = centre = 0.0
     for group in range(k):
         weight = 1.0 if errors[group] == least else (least / errors[group]) ** 2
         total += weight
@@ -35,7 +36,10 @@ def root_and_df(means: Array, errors: Array, sizes: Array, k: int) -> tuple[floa
 
 @kernel
 def roots_and_df(moments: Floats3, sizes: Ints2, out: OutFloats2) -> None:
-    """`sizes` is (1 or columns, groups). Empty groups are left out. One of a single value gives NaN."""
+    """`root_and_df` of each column, as the two rows of `out`. `sizes` is (1 or columns, groups).
+
+    Empty groups are left out. A group of a single value gives NaN.
+    """
     groups = sizes.shape[1]
     means, errors, counts = np.empty(groups), np.empty(groups), np.empty(groups, np.int64)
     for j in range(len(moments)):
@@ -43,9 +47,9 @@ def roots_and_df(moments: Floats3, sizes: Ints2, out: OutFloats2) -> None:
         for group in range(groups):
             size = sizes[min(j, len(sizes) - 1), group]
             if size:
-                anchors = moments[j, ANCHOR, group] - moments[j, ANCHOR, 0]
-                means[k] = anchors + (moments[j, SHIFT, group] - moments[j, SHIFT, 0])
-                errors[k], counts[k] = moments[j, ROOT_SS, group] / math.sqrt(size * (size - 1)), size
+                means[k] = above_first(moments, j, group)
+                errors[k] = moments[j, ROOT_SS, group] / math.sqrt(size * (size - 1))
+                counts[k] = size
                 testable &= size > 1
                 k += 1
         out[0, j], out[1, j] = root_and_df(means, errors, counts, k) if testable and k > 1 else (math.nan, 1.0)

@@ -13,8 +13,9 @@ STOREY_LAMBDA = 0.5  # the p-values from here on are taken for those of true hyp
 
 @helper
 def _least_levels(x: Array, bounded: Array, out: Array) -> None:
-    """From the level `bounded[j]` on, at most j hypotheses are taken as true, and one is rejected if j x is within it.
+    """The least level at which each hypothesis is rejected.
 
+    From the level `bounded[j]` on, at most j hypotheses are taken as true, and one is rejected if j x is within it.
     That first happens at the least, over j, of max(bounded[j], j x). `bounded` falls to 0, and `x` ascends.
     """
     true = len(x)
@@ -26,7 +27,7 @@ def _least_levels(x: Array, bounded: Array, out: Array) -> None:
 
 @helper
 def _lower_hull(p: Array, corners: Array) -> int:
-    """Of the points (rank, p). Writes the ranks of its corners, and returns their number."""
+    """The lower convex hull of the points (rank, p). Writes the ranks of its corners, and returns their number."""
     count = 0
     for rank in range(len(p)):
         while count > 1:
@@ -41,12 +42,16 @@ def _lower_hull(p: Array, corners: Array) -> int:
 
 @kernel
 def hommel(p: Floats2, tests: Ints1, out: OutFloats2) -> None:
-    """Simes' test of the p-values from some rank on is a tangent to their convex hull (Meijer et al. 2019)."""
+    """Hommel's adjustment, after Meijer et al. (2019).
+
+    Simes' test of the p-values from some rank on is a tangent to their convex hull.
+    """
     corners, bounded = np.empty(p.shape[1], np.int64), np.empty(p.shape[1] + 1)
     for row in range(len(p)):
         m = tests[row]
         own = p[row, :m]
-        last, touched = _lower_hull(own, corners) - 1, 0
+        last = _lower_hull(own, corners) - 1
+        touched = 0
         for first in range(m):
             while touched < last:
                 rank, following = corners[touched], corners[touched + 1]
@@ -60,13 +65,18 @@ def hommel(p: Floats2, tests: Ints1, out: OutFloats2) -> None:
 
 @kernel
 def two_stage(p: Floats2, tests: Ints1, out: OutFloats2) -> None:
-    """The first stage runs at the level q / (1 + q), and takes as true the hypotheses that it does not reject."""
+    """Benjamini, Krieger and Yekutieli's adjustment.
+
+    The first stage runs at the level q / (1 + q), and takes as true the hypotheses that it does not reject.
+    """
     slopes, bounded = np.empty(p.shape[1]), np.empty(p.shape[1] + 1)
     for row in range(len(p)):
-        m, least = tests[row], np.inf
+        m = tests[row]
+        least = np.inf
         for rank in range(m, 0, -1):
             least = min(least, p[row, rank - 1] / rank)
-            slopes[rank - 1], bounded[m - rank] = least, least * m
+            slopes[rank - 1] = least
+            bounded[m - rank] = least * m
         _least_levels(slopes[:m], bounded, out[row])
         for at in range(m):
             out[row, at] = out[row, at] / (1 - out[row, at]) if out[row, at] < 0.5 else 1.0

@@ -8,18 +8,16 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Floats3, Lanes, OutWords1, OutWords2, Rows2
-from ..simd.bits import WORD, to_bits
+from ..simd.bits import HALF_WORD, to_bits
 from ..simd.elementary import ROUNDER, exp
-from ..simd.lanes import any_lane, full, view, where
+from ..simd.lanes import any_lane, full, split, view, where
 from ..simd.sorting import sorting_network
-from ..simd.tiles import aligned
 from .adaptive import STOREY_LAMBDA
 from .welch import chebyshev
 
 HOMMEL, TWO_STAGE, STOREY = range(3)
 OFFSET = 16.0  # it gave the shortest series
-
-_HALF = WORD // 2
+_NEARLY_TIED = 1e-8  # a p-value this near a level could fall on either side of it
 
 
 @inline
@@ -30,10 +28,11 @@ def _pvalue(curve: Array, largest: float, two_sided: bool, t: Lanes) -> Lanes:
 
 @inline
 def _stepped_up(p: Array, step: Lanes) -> Lanes:
-    """The largest count of p-values that are all within that many steps."""
+    """How many a linear step-up test rejects: the largest count of p-values that are all within that many steps."""
     count = full(p, len(p))
     while True:
-        level, within = count * step, full(p, 0.0)
+        level = count * step
+        within = full(p, 0.0)
         for h in range(len(p)):
             within = where(p[h] <= level, within + 1, within)
         if not any_lane(within != count):
@@ -65,6 +64,7 @@ def _hommel_level(p: Array, alpha: float, network: Array, ordered: Array) -> Lan
 
 @inline
 def _storey_true(p: Array) -> Lanes:
+    """Storey's estimate of the number of true hypotheses."""
     large = full(p, 1.0)
     for h in range(len(p)):
         large = where(p[h] >= STOREY_LAMBDA, large + 1, large)
@@ -84,10 +84,15 @@ def decide(
     rejected: OutWords2,
     unsure: OutWords1,
 ) -> None:
-    """A |t| past `largest` counts as that. Tables are marked `unsure` where a tie could fall on a level: 1/2 or 1."""
-    m, first_level = len(tested), alpha / (1 + alpha)
-    p, ordered = view(aligned(2 * m * _HALF).reshape(2, m, _HALF), _HALF)
-    network, by_halves = sorting_network(m * (kind == HOMMEL)), view(means.reshape(-1, means.shape[1], 2, _HALF), _HALF)
+    """Decide by the procedure `kind`. A |t| past `largest` counts as that.
+
+    Tables are marked `unsure` where a tie could fall on a level: a p-value of 1/2 or 1.
+    """
+    m = len(tested)
+    first_level = alpha / (1 + alpha)
+    p, ordered = view(np.empty((2, m, HALF_WORD)), HALF_WORD)
+    network = sorting_network(m if kind == HOMMEL else 0)
+    by_halves = split(means, HALF_WORD)
     halves, doubts = rejected.view(np.uint32), unsure.view(np.uint32)
     for step in range(2 * len(means)):
         word, half = step // 2, step % 2
@@ -102,8 +107,10 @@ def decide(
             if kind == STOREY:
                 rise = alpha / _storey_true(p)
             else:
-                rise = first_level / max(m - _stepped_up(p, full(p, first_level / m)), 1e-9)
+                true = m - _stepped_up(p, full(p, first_level / m))
+                rise = first_level / max(true, 1e-9)  # if none is taken as true, all are rejected
             level = rise * _stepped_up(p, rise)
-            doubts[step] |= to_bits(from_half < 1e-8) | to_bits(abs(rise * m - 1) < max(alpha / m, 1e-8))
+            last_level_near_one = abs(rise * m - 1) < max(alpha / m, _NEARLY_TIED)
+            doubts[step] |= to_bits(from_half < _NEARLY_TIED) | to_bits(last_level_near_one)
         for h in range(m):
             halves[word, 2 * tested[h, 2] + half] = to_bits(p[h] <= level)

@@ -12,7 +12,6 @@ from ..signatures import Array, Floats1, Floats2, Floats3, Lanes, OutWords1, Out
 from ..simd.bits import WORD, to_bits, to_mask
 from ..simd.lanes import any_lane, full, keep_rolled, view, where
 from ..simd.sorting import sorting_network
-from ..simd.tiles import aligned
 
 MOST_GROUPS = 256  # so that a rank fits a byte, and a count of pairs 16 bits
 
@@ -22,6 +21,7 @@ _NEARLY_TIED = 1e-9  # pooled standard deviations
 
 @inline
 def _lead(means: Array, hypothesis: Array, two_sided: bool) -> Lanes:
+    """How far the group that is larger under the alternative lies above the other."""
     difference = means[hypothesis[0]] - means[hypothesis[1]]
     return abs(difference) if two_sided else difference
 
@@ -30,7 +30,8 @@ def _lead(means: Array, hypothesis: Array, two_sided: bool) -> Lanes:
 def single_step(means: Floats3, tested: Rows2, two_sided: bool, least: Floats1, rejected: OutWords2) -> None:
     """Reject where a difference reaches its own entry in `least`."""
     for word in range(len(means)):
-        own, out = view(means[word], WORD), rejected[word]
+        own = view(means[word], WORD)
+        out = rejected[word]
         if two_sided:  # LLVM leaves a test inside so wide a loop, where it costs a tenth
             for h in range(len(tested)):
                 out[tested[h, 2]] = to_bits(_lead(own, tested[h], True) >= least[h])
@@ -42,7 +43,8 @@ def single_step(means: Floats3, tested: Rows2, two_sided: bool, least: Floats1, 
 @kernel
 def protect(means: Floats3, sizes: Floats1, least_f: float, rejected: OutWords2) -> None:
     """Withdraw the rejections of the tables whose F statistic falls short."""
-    weights, total = np.empty(len(sizes)), 0.0
+    weights = np.empty(len(sizes))
+    total = 0.0
     for i in range(len(sizes)):
         total += sizes[i]
     for i in range(len(sizes)):
@@ -69,19 +71,22 @@ def stepwise(
     start: int,
     rejected: OutWords2,
 ) -> None:
-    """`earned[m]` is the critical t after m rejections. Count those that it gives, until the count stays the same.
+    """A step-down or step-up test, where `earned[m]` is the critical t after m rejections.
 
-    From a `start` of none this steps down, and from all it steps up.
+    The rejections that it gives are counted again, until the count stays the same. From a `start` of none this
+    steps down, and from all it steps up.
     """
     counts, limits = np.empty((1, WORD), np.uint16), np.empty((1, WORD))
     for word in range(len(means)):
-        own, out = view(means[word], WORD), rejected[word]
+        own = view(means[word], WORD)
+        out = rejected[word]
         count = full(view(counts, WORD), start)
         while True:
             view(counts, WORD)[0] = count
             for table in range(WORD):
                 limits[0, table] = earned[counts[0, table]]
-            count, limit = full(count, 0), view(limits, WORD)[0]
+            count = full(count, 0)
+            limit = view(limits, WORD)[0]
             for h in range(len(tested)):
                 reached = _lead(own, tested[h], two_sided) * precisions[h] >= limit
                 out[tested[h, 2]] = to_bits(reached)
@@ -92,8 +97,9 @@ def stepwise(
 
 @inline
 def _rank(rises: Array, ranks: Array) -> None:
-    """From 0. Of tied means, the earlier group comes first."""
-    k, pair = len(ranks), np.uint64(0)
+    """Each group's rank, from 0. Of tied means, the earlier group comes first."""
+    k = len(ranks)
+    pair = np.uint64(0)
     for i in range(k):
         ranks[i] = full(ranks, i)
     for i in range(k):
@@ -108,6 +114,7 @@ def _rank(rises: Array, ranks: Array) -> None:
 
 @inline
 def _sort(network: Array, ordered: Array, variances: Array, kramer: bool) -> None:
+    """Put the means in order. For Kramer's form, their variances move with them."""
     for step in range(len(network)):
         low, high = network[step, 0], network[step, 1]
         a, b = ordered[low], ordered[high]
@@ -122,14 +129,15 @@ def _find_last_alike(ordered: Array, variances: Array, least: Array, kramer: boo
     """For each rank, the last one inside a range that is not significant."""
     furthest = full(last_alike, 0)
     for low in range(len(ordered)):
-        furthest, lowest = max(furthest, low), ordered[low]
+        furthest = max(furthest, low)
+        lowest = ordered[low]
         for high in range(np.uint64(low + 1), np.uint64(len(ordered))):
             keep_rolled()
-            width, limit = ordered[high] - lowest, least[high - np.uint64(low + 1)]
+            width = ordered[high] - lowest
+            limit = least[high - np.uint64(low + 1)]
             if kramer:
-                furthest = where(
-                    width * width < limit * limit * (variances[low] + variances[high]), max(furthest, high), furthest
-                )
+                alike = width * width < limit * limit * (variances[low] + variances[high])
+                furthest = where(alike, max(furthest, high), furthest)
             else:
                 furthest = where(width < limit, max(furthest, high), furthest)
         last_alike[low] = furthest
@@ -138,9 +146,11 @@ def _find_last_alike(ordered: Array, variances: Array, least: Array, kramer: boo
 @inline
 def _reject_outside_ranges(ranks: Array, last_of_rank: Array, last_of_group: Array, rejected: Array) -> None:
     """A pair differs unless some range around it is not significant."""
-    k, pair = len(ranks), np.uint64(0)
+    k = len(ranks)
+    pair = np.uint64(0)
     for i in range(k):
-        own_rank, own_last = ranks[i], full(ranks, 0)
+        own_rank = ranks[i]
+        own_last = full(ranks, 0)
         for rank in range(k):
             keep_rolled()
             own_last = where(own_rank == rank, last_of_rank[rank], own_last)
@@ -155,17 +165,19 @@ def _reject_outside_ranges(ranks: Array, last_of_rank: Array, last_of_group: Arr
 
 @kernel
 def ranges(means: Floats3, rises: Words2, sizes: Floats1, least: Floats1, rejected: OutWords2, tied: OutWords1) -> None:
-    """A range over m + 2 ordered means is significant from the width `least[m]`.
+    """A multiple range test, in which a range over m + 2 ordered means is significant from the width `least[m]`.
 
     If `sizes` are given, `least` bounds the t of its two ends, as Kramer proposed. Tables are marked as `tied`
     if the order of equal means could change a decision.
     """
-    k, kramer = means.shape[1], len(sizes) > 0
+    k = means.shape[1]
+    kramer = len(sizes) > 0
     order_matters = kramer
     for span in range(1, k - 1):
         order_matters |= least[span] < least[span - 1]
-    network, (ordered, variances) = sorting_network(k), view(aligned((2, k, WORD)), WORD)
-    ranks, last_alike = view(np.empty((k, WORD), np.uint8), WORD), view(np.empty((2, k, WORD), np.uint8), WORD)
+    network = sorting_network(k)
+    ordered, variances = view(np.empty((2, k, WORD)), WORD)
+    ranks, last_of_rank, last_of_group = view(np.empty((3, k, WORD), np.uint8), WORD)
     for word in range(len(means)):
         for i in range(k):
             ordered[i] = view(means, WORD)[word, i]
@@ -173,8 +185,8 @@ def ranges(means: Floats3, rises: Words2, sizes: Floats1, least: Floats1, reject
             variances[i] = full(variances, 1 / sizes[i])
         _sort(network, ordered, variances, kramer)
         _rank(rises[word], ranks)
-        _find_last_alike(ordered, variances, least, kramer, last_alike[0])
-        _reject_outside_ranges(ranks, last_alike[0], last_alike[1], rejected[word])
+        _find_last_alike(ordered, variances, least, kramer, last_of_rank)
+        _reject_outside_ranges(ranks, last_of_rank, last_of_group, rejected[word])
         if order_matters:
             gap = full(ordered, np.inf)
             for i in range(k - 1):
@@ -184,9 +196,9 @@ def ranges(means: Floats3, rises: Words2, sizes: Floats1, least: Floats1, reject
 
 @kernel
 def against_the_best(means: Floats3, sign: float, least: Floats2, tie: float, rejected: OutWords2) -> None:
-    """Group i is not the best if it trails any j by `least[i, j]`. That rejects its pair with the leader.
+    """Hsu's comparisons with the best. Group i is not the best if it trails any j by `least[i, j]`.
 
-    The leader is the first group within `tie` of the best mean, which `sign` makes the largest.
+    That rejects its pair with the leader: the first group within `tie` of the best mean, which `sign` makes largest.
     """
     k = means.shape[1]
     leads, trails = np.empty(k, np.uint64), np.empty(k, np.uint64)
@@ -195,8 +207,11 @@ def against_the_best(means: Floats3, sign: float, least: Floats2, tie: float, re
         for j in range(k):
             one_size &= least[i, j] == least[0, 0]
     for word in range(len(means)):
-        own, out = view(means[word], WORD), rejected[word]
-        best, has_leader, pair = sign * own[0], np.uint64(0), np.uint64(0)
+        own = view(means[word], WORD)
+        out = rejected[word]
+        best = sign * own[0]
+        has_leader = np.uint64(0)
+        pair = np.uint64(0)
         for i in range(1, k):
             best = max(best, sign * own[i])
         for i in range(k):

@@ -6,7 +6,6 @@ from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Floats3, OutWords2, Rows2
 from ..simd.bits import WORD, to_bits
 from ..simd.lanes import full, view, where
-from ..simd.tiles import aligned
 
 
 @inline
@@ -16,14 +15,30 @@ def _fit_isotonic(effects: Array, sizes: Array, runs: Array, fitted: Array) -> N
     for dose in range(doses):
         fitted[dose] = full(fitted, -np.inf)
     for start in range(doses):
-        total, size = full(fitted, 0.0), 0.0
+        total = full(fitted, 0.0)
+        size = 0.0
         for end in range(start, doses):
-            total, size = total + sizes[end] * effects[end], size + sizes[end]
+            total += sizes[end] * effects[end]
+            size += sizes[end]
             runs[end] = total * (1 / size)
         least = runs[doses - 1]
         for dose in range(doses - 1, start - 1, -1):
             least = min(least, runs[dose])
             fitted[dose] = max(fitted[dose], least)
+
+
+@inline
+def _turn_upwards(effects: Array, sizes: Array) -> None:
+    """Negate the effects of the tables whose highest dose has a larger effect in a falling fit than in a rising one."""
+    total = full(effects, 0.0)
+    size = 0.0
+    highest = lowest = effects[len(effects) - 1]
+    for dose in range(len(effects) - 1, -1, -1):
+        total += sizes[dose] * effects[dose]
+        size += sizes[dose]
+        highest, lowest = max(highest, total * (1 / size)), min(lowest, total * (1 / size))
+    for dose in range(len(effects)):
+        effects[dose] = where(highest >= -lowest, effects[dose], -effects[dose])
 
 
 @kernel
@@ -35,18 +50,13 @@ def step_down(
     On two sides, a table takes the side on which the highest dose has the larger effect.
     """
     doses = len(tested)
-    effects, runs, fitted = view(aligned(3 * doses * WORD).reshape(3, doses, WORD), WORD)
+    effects, runs, fitted = view(np.empty((3, doses, WORD)), WORD)
     for word in range(len(means)):
         own = view(means[word], WORD)
         for dose in range(doses):
             effects[dose] = own[tested[dose, 0]] - own[tested[dose, 1]]
         if two_sided:
-            total, size, highest, lowest = full(own, 0.0), 0.0, effects[doses - 1], effects[doses - 1]
-            for dose in range(doses - 1, -1, -1):
-                total, size = total + sizes[dose] * effects[dose], size + sizes[dose]
-                highest, lowest = max(highest, total * (1 / size)), min(lowest, total * (1 / size))
-            for dose in range(doses):
-                effects[dose] = where(highest >= -lowest, effects[dose], -effects[dose])
+            _turn_upwards(effects, sizes)
         _fit_isotonic(effects, sizes, runs, fitted)
         going = ~np.uint64(0)
         for dose in range(doses - 1, -1, -1):

@@ -6,7 +6,6 @@ from ..jit import inline, kernel
 from ..signatures import Array, Counts3, Flags1, Lanes, OutCounts2, OutFloats1, OutFloats3, Words2
 from ..simd.bits import WORD, bit_count, to_bits, to_mask
 from ..simd.lanes import WIDTH, convert, fold, full, keep_rolled, lane_sum, split, view, where
-from ..simd.tiles import aligned
 
 FWER, FDR, ANY_PAIR, PER_PAIR, ALL_PAIRS, TYPE3 = range(6)
 # What is counted in each replicate. WRONG is 1 if any true difference was declared in the wrong direction.
@@ -18,6 +17,7 @@ _RUN = 255  # hypotheses that a byte can count
 
 @inline
 def _first_bits(count: int) -> np.uint64:
+    """A word with its lowest `count` bits set."""
     return ~np.uint64(0) >> np.uint64(WORD - min(count, WORD))
 
 
@@ -49,13 +49,16 @@ def count(
     The truth has a row for each word, or one for all. Without signs, `rises` and `rising` are the same.
     """
     words, hypotheses = rejected.shape
-    counts, zeros = split(out, WORD), full(view(np.empty((1, WORD), np.uint8), WORD), 0)
+    counts = split(out, WORD)
+    zeros = full(view(np.empty((1, WORD), np.uint8), WORD), 0)
     false, found = np.empty(hypotheses, np.uint64), np.empty(hypotheses, np.uint64)
-    totals, to_find = np.zeros(hypotheses, np.int64), _count_bits(findable[0], zeros)
+    totals = np.zeros(hypotheses, np.int64)
+    to_find = _count_bits(findable[0], zeros)
     for word in range(words):
         own_null, own_findable = null[min(word, len(null) - 1)], findable[min(word, len(findable) - 1)]
         own_rises, own_rising = rises[min(word, len(rises) - 1)], rising[min(word, len(rising) - 1)]
-        counted, wrong = _first_bits(replicates - word * WORD), np.uint64(0)
+        counted = _first_bits(replicates - word * WORD)
+        wrong = np.uint64(0)
         for h in range(hypotheses):
             rejection = rejected[word, h] & counted
             totals[h] += bit_count(rejection)
@@ -70,12 +73,16 @@ def count(
 
 @kernel
 def each_replicate(counts: Counts3, out: OutFloats3) -> None:
-    """From (methods, 4, replicates or more) to (replicates, measures, methods). Power needs something to find."""
+    """The measures, (replicates, measures, methods), from counts shaped (methods, 4, replicates or more).
+
+    Power is NaN where there is nothing to find.
+    """
     for method in range(len(counts)):
         own = counts[method]
         for replicate in range(len(out)):
             false, found, findable = own[FALSE, replicate], own[FOUND, replicate], own[FINDABLE, replicate]
-            values, defined = out[replicate], 1.0 if findable else np.nan
+            values = out[replicate]
+            defined = 1.0 if findable else np.nan
             values[FWER, method] = false > 0
             values[FDR, method] = false / max(float(false + found), 1.0)
             values[ANY_PAIR, method] = defined * (found > 0)
@@ -86,10 +93,11 @@ def each_replicate(counts: Counts3, out: OutFloats3) -> None:
 
 @inline
 def _measure(counts: Array, counted: np.uint64, divides: bool, events: Array, amounts: Array) -> None:
-    """One method on one word, in the order of _EVENTS and _AMOUNTS."""
+    """One method's measures on one word: `events` as bits and `amounts` in lanes, ordered as _EVENTS and _AMOUNTS."""
     false, found, findable = counts[FALSE], counts[FOUND], counts[FINDABLE]
     events[0], events[1] = to_bits(false > 0), to_bits(found > 0)
-    events[2], events[3] = to_bits(found == findable) & counted, to_bits(counts[WRONG] > 0)
+    events[2] = to_bits(found == findable) & counted
+    events[3] = to_bits(counts[WRONG] > 0)
     amounts[0] = convert(false, np.float64) / convert(max(false + found, 1), np.float64)
     amounts[1] = convert(found, np.float64)
     if divides:
@@ -103,10 +111,14 @@ def sum_products(counts: Counts3, replicates: int, varies: Flags1, out: OutFloat
     The last row is a method of ones, which gives the plain sums. PER_PAIR is left as the number found, which sums
     exactly, unless the number that a method can find `varies` among the replicates.
     """
-    methods, words = len(counts), -(-replicates // WORD)
-    rows, by_word = methods + 1, split(counts, WORD)
-    events, amounts = np.empty((rows, 4), np.uint64), view(aligned((rows, 2, WORD)), WORD)
-    event_sums, amount_sums = np.zeros((rows, rows, 4), np.int64), view(np.zeros((2, rows, rows, WIDTH)), WIDTH)
+    methods = len(counts)
+    words = -(-replicates // WORD)
+    rows = methods + 1
+    by_word = split(counts, WORD)
+    events = np.empty((rows, 4), np.uint64)
+    amounts = view(np.empty((rows, 2, WORD)), WORD)
+    event_sums = np.zeros((rows, rows, 4), np.int64)
+    amount_sums = view(np.zeros((2, rows, rows, WIDTH)), WIDTH)
     for word in range(words):
         counted = _first_bits(replicates - word * WORD)
         events[methods] = counted

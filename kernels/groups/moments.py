@@ -16,8 +16,18 @@ from ..simd.lanes import convert, halves, lane_numbers, lane_sum, prefetch, wher
 ANCHOR, SHIFT, ROOT_SS = range(3)  # ROOT_SS: the root of the sum of squares about the mean
 # Values under LARGEST with spreads over SMALLEST are safe in every formula, for any number of them.
 SMALLEST, LARGEST = 1e-310, 1e290
+# A sum of squares between these has lost nothing to underflow or overflow.
+LEAST_SQUARES, MOST_SQUARES = 1e-280, 1e280
+_MOST_CANCELLED = 32  # of a sum of squares, which then loses 5 bits
 _AT_ONCE = 4
 _AHEAD = 512  # values; the work between groups would otherwise leave the memory idle
+
+
+@inline
+def above_first(moments: Array, table: int, group: int) -> float:
+    """A group's mean less that of the table's first group."""
+    anchors = moments[table, ANCHOR, group] - moments[table, ANCHOR, 0]
+    return anchors + (moments[table, SHIFT, group] - moments[table, SHIFT, 0])  # type: ignore[no-any-return]
 
 
 @inline
@@ -30,22 +40,25 @@ def _load(values: Array, start: int, vector: Lanes) -> Lanes:
 @inline
 def _sums(values: Array, start: int, end: int, numbers: Lanes) -> tuple[float, float]:
     """The sum and the sum of squares about the first value. `numbers` is 0, 1, 2, 3."""
-    anchor, spare = values[np.uint64(start)], (end - start) % _AT_ONCE
+    anchor = values[np.uint64(start)]
+    spare = (end - start) % _AT_ONCE
     if end - start < _AT_ONCE:
-        second, third = values[min(start + 1, end - 1)] - anchor, values[end - 1] - anchor if spare == 3 else 0.0
+        second = values[min(start + 1, end - 1)] - anchor
+        third = values[end - 1] - anchor if spare == 3 else 0.0
         return second + third, second * second + third * third
     total = where(numbers < spare, _load(values, start, numbers) - anchor, 0.0)
     squares = total * total
     for step in range((end - start) // _AT_ONCE):
         prefetch(values, start + step * _AT_ONCE + _AHEAD)
         gap = _load(values, start + spare + step * _AT_ONCE, numbers) - anchor
-        total, squares = total + gap, squares + gap * gap
+        total += gap
+        squares += gap * gap
     return lane_sum(total), lane_sum(squares)
 
 
 @helper
 def _careful_moments(values: Array) -> tuple[float, float, float]:
-    """Two passes that skip NaN, and scale so that no square overflows."""
+    """The anchor, the shift and ROOT_SS, by two passes that skip NaN and scale so that no square overflows."""
     anchor = math.nan
     count = 0
     largest_gap = 0.0
@@ -67,17 +80,22 @@ def _careful_moments(values: Array) -> tuple[float, float, float]:
 
 @kernel
 def _in_one_pass(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
-    """Returns whether that was enough for all groups. The others are left with a ROOT_SS of NaN."""
-    numbers, enough = convert(halves(lane_numbers())[0], np.float64), True
+    """The moments of the groups for which one pass is accurate. Returns whether that is all of them.
+
+    The others are left with a ROOT_SS of NaN.
+    """
+    numbers = convert(halves(lane_numbers())[0], np.float64)
+    enough = True
     for table in range(len(values)):
         row = values[table]
         for group in range(len(ends)):
-            start, end = ends[group - 1] if group else 0, ends[group]
+            start = ends[group - 1] if group else 0
+            end = ends[group]
             total, squares = _sums(row, start, end, numbers)
             shift = total / (end - start)
             about_mean = squares - total * shift
             # One pass is enough if the anchor is near the mean and nothing left the range of a float.
-            accurate = (squares > 1e-280) & (squares < 1e280) & (squares < 32 * about_mean)
+            accurate = (squares > LEAST_SQUARES) & (squares < MOST_SQUARES) & (squares < _MOST_CANCELLED * about_mean)
             out[table, ANCHOR, group], out[table, SHIFT, group] = row[np.uint64(start)], shift
             out[table, ROOT_SS, group] = math.sqrt(about_mean) if accurate else math.nan
             enough &= accurate
@@ -86,14 +104,16 @@ def _in_one_pass(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
 
 @kernel
 def _mend(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
-    """The groups that `_in_one_pass` left. Returns whether their values are finite and of a safe size."""
+    """The moments of the groups that `_in_one_pass` left. Returns whether their values are finite and safe in size."""
     ordinary = True
     for table in range(len(values)):
         for group in range(len(ends)):
             if math.isnan(out[table, ROOT_SS, group]):
                 sample = values[table, ends[group - 1] if group else 0 : ends[group]]
                 anchor, shift, root_ss = _careful_moments(sample)
-                out[table, ANCHOR, group], out[table, SHIFT, group], out[table, ROOT_SS, group] = anchor, shift, root_ss
+                out[table, ANCHOR, group] = anchor
+                out[table, SHIFT, group] = shift
+                out[table, ROOT_SS, group] = root_ss
                 ordinary &= not 0 < root_ss < SMALLEST
                 for value in sample:
                     ordinary &= abs(value) < LARGEST
@@ -101,7 +121,7 @@ def _mend(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
 
 
 def group_moments(values: Floats2, ends: Ints1, out: OutFloats3) -> bool:
-    """Each row of `values` holds a table's groups end to end. `out` is (tables, 3, groups).
+    """Fill `out`, (tables, 3, groups), with the moments of each row of `values`, whose groups lie end to end.
 
     Returns whether all values were finite and of a safe size, which spares a large batch a second trip through memory.
     """

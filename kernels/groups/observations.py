@@ -5,34 +5,27 @@ Moments are laid out as in `sufficient.py`.
 
 import numpy as np
 
-from ..jit import helper, inline, kernel
-from ..random.noise import NORMAL, fill, replicate_streams
+from ..jit import inline, kernel
+from ..random.noise import NORMAL, fill, new_buffer, replicate_streams
 from ..signatures import Array, Floats1, Floats3, Key, Lanes, OutFloats2, OutFloats3
-from ..simd.bits import WORD
+from ..simd.bits import PARTS
 from ..simd.lanes import WIDTH, full, split, sqrt
-from ..simd.tiles import aligned, new_lanes, write_rows
-
-_PARTS, _TWO_ROWS = WORD // WIDTH, 2 * WIDTH
-
-
-@helper
-def _new_errors(count: int) -> tuple[Array, Array]:
-    """The two views that `fill` takes."""
-    room = aligned(-(-count // 4) * 4 * WIDTH)
-    return split(room, WIDTH), split(room, _TWO_ROWS)
+from ..simd.tiles import new_lanes, write_rows
 
 
 @inline
 def _moments(errors: Array, sizes: Array, sds: Array, means: Array, squares: Array) -> Lanes:
     """Each group's mean and sum of squares about it, for `errors` times `sds`. Returns the sum of those."""
-    start, within = 0, full(errors, 0.0)
+    start = 0
+    within = full(errors, 0.0)
     for group in range(len(sizes)):
         sample, sd = errors[start : start + np.int64(sizes[group])], sds[group]
         anchor = sample[0]
         total = own = full(errors, 0.0)
         for i in range(1, len(sample)):
             gap = sample[i] - anchor
-            total, own = total + gap, own + gap * gap
+            total += gap
+            own += gap * gap
         shift = total * (1 / len(sample))
         means[group], squares[group] = (anchor + shift) * sd, max(own - total * shift, 0.0) * (sd * sd)
         within += squares[group]
@@ -71,26 +64,26 @@ def draw_moments(
     sd: OutFloats3,
     variances: OutFloats3,
 ) -> None:
-    """Of `count` replicates, with `blocks` 0 for independent groups. `variances` may have no words."""
+    """Draw the moments of `count` replicates. `blocks` is 0 for independent groups, and `variances` may be empty."""
     k = len(sizes)
-    errors, two_rows = _new_errors(observations)
+    errors, two_rows = new_buffer(observations)
     own_means, squares, effects = new_lanes(k), new_lanes(k), new_lanes(blocks)
     out_means, out_sd = split(means, WIDTH), split(sd, WIDTH)
-    out_variances, pooled = split(variances, WIDTH), full(errors, 1.0)
-    for step in range(_PARTS * len(sd)):
+    out_variances = split(variances, WIDTH)
+    pooled = full(errors, 1.0)
+    for step in range(PARTS * len(sd)):
+        word, part = step // PARTS, step % PARTS
         if step * WIDTH < count:  # spare lanes repeat the last that were drawn
             fill(distribution, parameters, replicate_streams(key, first + step * WIDTH, purpose), errors, two_rows)
             within = _moments(errors, sizes, sds, own_means, squares)
             pooled = max(within - _block_effects(errors, sds, own_means, effects), 1e-300) * (1 / df)
-        out_sd[step // _PARTS, 0, step % _PARTS] = sqrt(pooled)
+        out_sd[word, 0, part] = sqrt(pooled)
         for group in range(k):
-            out_means[step // _PARTS, group, step % _PARTS] = own_means[group]
+            out_means[word, group, part] = own_means[group]
         if len(variances):
             precision = 1 / pooled
             for group in range(k):
-                out_variances[step // _PARTS, group, step % _PARTS] = (
-                    squares[group] * precision * (1 / (sizes[group] - 1))
-                )
+                out_variances[word, group, part] = squares[group] * precision * (1 / (sizes[group] - 1))
 
 
 @inline
@@ -133,26 +126,25 @@ def draw_tables(
     Normal errors of variance 1 keep their distribution when they are given moments that were drawn before. So they
     get the `means` and the pooled `sd`, and the `variances` too, as far as these have any words.
     """
-    k, ones = len(sizes), np.ones(len(sizes))
-    errors, two_rows = _new_errors(out.shape[1])
-    effects, two_blocks = _new_errors(blocks)
-    own_means, factors = new_lanes(k), new_lanes(k)
+    k = len(sizes)
+    ones = np.ones(len(sizes))
+    errors, two_rows = new_buffer(out.shape[1])
+    effects, two_blocks = new_buffer(blocks)
+    own_means, squares, factors = new_lanes(k), new_lanes(k), new_lanes(k)
     given_means = split(means, WIDTH)
     given_sd = split(sd, WIDTH)
     given_variances = split(variances, WIDTH)
     for step in range(-(-len(out) // WIDTH)):
-        word, part, replicate = step // _PARTS, step % _PARTS, first + step * WIDTH
+        word, part, replicate = step // PARTS, step % PARTS, first + step * WIDTH
         fill(distribution, parameters, replicate_streams(key, replicate, purpose), errors, two_rows)
         if len(means):
-            within = _moments(errors, sizes, ones, own_means, factors)
-            factor = given_sd[word, 0, part] / sqrt(
-                (within - _block_effects(errors, ones, own_means, effects[:blocks])) * (1 / df)
-            )
+            within = _moments(errors, sizes, ones, own_means, squares)
+            residual = within - _block_effects(errors, ones, own_means, effects[:blocks])
+            wanted_sd = given_sd[word, 0, part]
+            factor = wanted_sd / sqrt(residual * (1 / df))
             for group in range(k):
                 if len(variances) and sizes[group] > 1:
-                    factor = given_sd[word, 0, part] * sqrt(
-                        given_variances[word, group, part] * (sizes[group] - 1) / factors[group]
-                    )
+                    factor = wanted_sd * sqrt(given_variances[word, group, part] * (sizes[group] - 1) / squares[group])
                 factors[group] = factor
             _condition(errors, sizes, own_means, effects[:blocks], given_means[word, :, part], factors)
         if blocks:

@@ -20,12 +20,12 @@ from ..signatures import (
 from ..simd.bits import WORD, to_bits
 from ..simd.lanes import convert, full, keep_rolled, view
 from ..simd.tiles import load, store
-from .moments import ANCHOR, SHIFT
+from .moments import above_first
 
 
 @inline
 def _pack_columns(flat: Array, start: int, stride: int, words: Array) -> None:
-    """WORD columns of WORD rows. Eight rows at a time go into a byte of each column."""
+    """Pack WORD rows of WORD columns into a word for each column. Eight rows at a time go into one of its bytes."""
     packed = full(words, 0)
     for first in range(0, WORD, 8):
         octet = load(flat, start + first * stride, WORD) & 1
@@ -37,14 +37,17 @@ def _pack_columns(flat: Array, start: int, stride: int, words: Array) -> None:
 
 @kernel
 def pack(flags: Flags2, out: OutWords2) -> None:
-    """From (tables, columns) to (words, columns)."""
-    columns, flat = flags.shape[1], flags.view(np.uint8).reshape(-1)
-    words, padded = np.empty((1, WORD), np.uint64), np.zeros(WORD * (columns + 1), np.uint8)
+    """Flags, (tables, columns), as bits: (words, columns)."""
+    columns = flags.shape[1]
+    flat = flags.view(np.uint8).reshape(-1)
+    words = np.empty((1, WORD), np.uint64)
+    padded = np.zeros(WORD * (columns + 1), np.uint8)
     for word in range(len(out)):
         rest = flat[word * WORD * columns :]
         near_end = len(rest) < len(padded)  # then whole vectors would read past it
-        for at in range(len(padded) if near_end else 0):
-            padded[at] = rest[at] if at < len(rest) else 0
+        if near_end:
+            for at in range(len(padded)):
+                padded[at] = rest[at] if at < len(rest) else 0
         for start in range(0, columns, WORD):
             if near_end:
                 _pack_columns(padded, start, columns, view(words, WORD))
@@ -56,8 +59,9 @@ def pack(flags: Flags2, out: OutWords2) -> None:
 
 @kernel
 def unpack(bits: Words2, columns: Rows1, out: OutFlags2) -> None:
-    """These columns of the bits, as (tables, columns). One past the last is False."""
-    width, flat = len(columns), out.view(np.uint8).reshape(-1)
+    """These columns of the bits as flags, (tables, columns). A column past the last gives False."""
+    width = len(columns)
+    flat = out.view(np.uint8).reshape(-1)
     octets = np.zeros((8, -(-width // WORD) * WORD), np.uint8)
     by_vectors = view(octets.reshape(8, -1, WORD), WORD)
     for word in range(len(bits)):
@@ -100,9 +104,9 @@ def centre(moments: Floats3, out: OutFloats3) -> None:
     """The means of `moments.py` in lanes, less each table's first."""
     for word in range(len(out)):
         for table in range(WORD):
-            own = moments[min(word * WORD + table, len(moments) - 1)]
-            for i in range(own.shape[1]):
-                out[word, i, table] = (own[ANCHOR, i] - own[ANCHOR, 0]) + (own[SHIFT, i] - own[SHIFT, 0])
+            source = min(word * WORD + table, len(moments) - 1)
+            for group in range(moments.shape[2]):
+                out[word, group, table] = above_first(moments, source, group)
 
 
 @kernel
@@ -121,7 +125,9 @@ def standardise(
     """
     k = len(centres)
     for word in range(len(means)):
-        own, out, pair = view(means[word], WORD), rises[word], np.uint64(0)
+        own = view(means[word], WORD)
+        out = rises[word]
+        pair = np.uint64(0)
         precision = 1 / max(view(sds, WORD)[word, 0], 1e-308)  # equal constants stay equal
         largest = precision * 0.0
         for i in range(k):

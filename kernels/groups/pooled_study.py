@@ -11,11 +11,17 @@ from ..addresses import address, by_address
 from ..jit import kernel
 from ..signatures import Floats1, Floats3, Ints1, Ints2, Key, OutFloats2, OutFloats3, Rows3, Words3
 from ..simd.bits import WORD
-from ..simd.tiles import aligned
 from . import decisions, measures, packing, sufficient
 
-# A method has a row of `settings`: its kind, the number of its hypotheses, its sides, and one option of its kind.
-# It has two rows of `limits`. The branches of `tally` show what they hold.
+# A method has a row of `settings`, and two rows of `limits`. Its kind says what the option and the limits hold:
+#   kind               option                             first limits                 second limits
+#   SINGLE_STEP        whether an F test protects it      least differences            the critical F
+#   STEPWISE           the rejections to start from       1 / standard errors          critical t after each rejection
+#   RANGES             the number of sizes given, or 0    least ranges                 the sizes, if they differ
+#   AGAINST_THE_BEST   the sign of the best               least differences, (k, k)    the gap within which means tie
+_KIND, _HYPOTHESES, _SIDES, _OPTION = range(4)
+
+# The places of the kernels in `steps`. The first four are also the kinds.
 SINGLE_STEP, STEPWISE, RANGES, AGAINST_THE_BEST, _PROTECT, _DRAW, _STANDARDISE, _COUNT, _SUM_PRODUCTS = range(9)
 _STEPS = (
     decisions.single_step,
@@ -28,9 +34,15 @@ _STEPS = (
     measures.count,
     measures.sum_products,
 )
-_single_step, _stepwise, _ranges, _against_the_best, _protect, _draw, _standardise, _count, _sum_products = map(
-    by_address, _STEPS
-)
+_single_step = by_address(decisions.single_step)
+_stepwise = by_address(decisions.stepwise)
+_ranges = by_address(decisions.ranges)
+_against_the_best = by_address(decisions.against_the_best)
+_protect = by_address(decisions.protect)
+_draw = by_address(sufficient.draw_pooled)
+_standardise = by_address(packing.standardise)
+_count = by_address(measures.count)
+_sum_products = by_address(measures.sum_products)
 
 _MEANS_AT_ONCE = 2**14
 
@@ -38,7 +50,11 @@ _MEANS_AT_ONCE = 2**14
 @functools.cache
 def steps_for(kinds: frozenset[int], protects: bool, draws: bool) -> Ints1:
     """The addresses of the kernels that such a study calls. The others stay uncompiled."""
-    needed = {*kinds, *[_PROTECT] * protects, *[_DRAW] * draws, _STANDARDISE, _COUNT, _SUM_PRODUCTS}
+    needed = {*kinds, _STANDARDISE, _COUNT, _SUM_PRODUCTS}
+    if protects:
+        needed.add(_PROTECT)
+    if draws:
+        needed.add(_DRAW)
     return np.array([address(step) if at in needed else 0 for at, step in enumerate(_STEPS)], np.int64)
 
 
@@ -63,13 +79,17 @@ def tally(
 ) -> None:
     """Add to the outputs of `measures.py`. The errors' moments are given, unless `steps` can draw them.
 
-    `truths` is (methods, 3, pairs). The errors are continuous, so no table is left unsure.
+    `truths` is (methods, 3, pairs): the null, the findable and the rising pairs of `measures.count`.
+    The errors are continuous, so no table is left unsure.
     """
-    k, methods, pairs = len(centres), len(rejections), rejections.shape[1]
+    k = len(centres)
+    methods = len(rejections)
+    pairs = rejections.shape[1]
     most = max(_MEANS_AT_ONCE // (k * WORD), 1)
-    all_means, all_sd = aligned((most, k, WORD)), aligned((most, 1, WORD))
+    all_means, all_sd = np.empty((most, k, WORD)), np.empty((most, 1, WORD))
     rises, rejected = np.empty((most, pairs), np.uint64), np.empty((most, pairs), np.uint64)
-    counts, varies = aligned((methods, 4, most * WORD), np.uint16), np.zeros(methods, np.bool_)
+    counts = np.empty((methods, 4, most * WORD), np.uint16)
+    varies = np.zeros(methods, np.bool_)
     unsure = np.zeros(most, np.uint64)
     for start in range(0, replicates, most * WORD):
         count = min(replicates - start, most * WORD)
@@ -80,8 +100,10 @@ def tally(
         shifts, sds = (means, sd) if steps[_DRAW] else (given_means[word:], given_sd[word:])
         _standardise(steps[_STANDARDISE], centres, shifts, sds, np.inf, means, rises, unsure)
         for method in range(methods):
-            kind, two_sided, option = settings[method, 0], settings[method, 2] == 2, settings[method, 3]
-            own, least, other = tested[method, : settings[method, 1]], limits[method, 0], limits[method, 1]
+            kind, option = settings[method, _KIND], settings[method, _OPTION]
+            two_sided = settings[method, _SIDES] == 2
+            own = tested[method, : settings[method, _HYPOTHESES]]
+            least, other = limits[method, 0], limits[method, 1]
             for at in range(words * pairs):
                 rejected.flat[at] = 0
             if kind == SINGLE_STEP:

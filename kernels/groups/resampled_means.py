@@ -17,13 +17,16 @@ from .resamples import arrange, count_draws, draw_with_replacement, shuffle, str
 
 @inline
 def _sums(sample: Array) -> tuple[Lanes, Lanes]:
-    """Of the distances from the first value, and of their squares. Both are exactly 0 if all values are equal."""
-    anchor, zero = sample[0], full(sample, 0.0)
-    total, squares, other_total, other_squares = zero, zero, zero, zero
+    """The sum of the distances from the first value, and that of their squares. Equal values give exactly 0."""
+    anchor = sample[0]
+    zero = full(sample, 0.0)
+    total = squares = other_total = other_squares = zero
     for at in range(np.uint64(len(sample) % 2), np.uint64(len(sample)), np.uint64(2)):
         one, other = sample[at] - anchor, sample[at + np.uint64(1)] - anchor
-        total, squares = total + one, squares + one * one
-        other_total, other_squares = other_total + other, other_squares + other * other
+        total += one
+        squares += one * one
+        other_total += other
+        other_squares += other * other
     return total + other_total, squares + other_squares
 
 
@@ -33,19 +36,23 @@ def _winsorized_sums(ordered: Array, draws: Array, cut: int) -> tuple[Lanes, Lan
 
     `draws` has how often each of the `ordered` values was drawn, which spares a sort. It is set to 0 again.
     """
-    zero, first, last = full(draws, 0.0), float(cut), float(len(ordered) - cut)
-    below, low, high, total, squares = zero, zero, zero, zero, zero
+    zero = full(draws, 0.0)
+    first = float(cut)
+    last = float(len(ordered) - cut)
+    below = low = high = total = squares = zero
     for at in range(np.uint64(len(ordered))):
         low, high = where(below <= first, ordered[at], low), where(below < last, ordered[at], high)
         through, distance = below + draws[at], ordered[at] - low
         kept = max(min(through, last) - max(below, first), 0.0) * distance
-        total, squares = total + kept, squares + kept * distance
+        total += kept
+        squares += kept * distance
         below, draws[at] = through, zero
     return low, total, total + cut * (high - low), squares + cut * (high - low) * (high - low)
 
 
 @inline
 def _studentise(means: Array, variances: Array, first: Array, second: Array, rounding: Array, out: Array) -> None:
+    """Each hypothesis's t |t|, from the groups' means and the variances of those."""
     for at in range(len(out)):
         difference = means[first[at]] - means[second[at]]
         square = difference * abs(difference) / (variances[first[at]] + variances[second[at]])
@@ -71,12 +78,18 @@ def bootstrap(
     maxima: OutFloats2,
     stop: Flags1,
 ) -> None:
-    """Each group is drawn from alone. Unless `trimmed` is empty, each is in order and loses so many from each end."""
-    k, longest, weights = len(ends), 0, np.empty((len(ends), 3))
+    """Count the exceedances of a bootstrap that draws from each group alone.
+
+    Unless `trimmed` is empty, each group's values are in order, and it loses that many from each end.
+    """
+    k = len(ends)
+    per_value, per_kept, per_kept_and_df = np.empty((3, k))
+    longest = 0
     for group in range(k):
         size = ends[group] - (ends[group - 1] if group else 0)
-        kept, longest = size - 2 * trimmed[group] if len(trimmed) else size, max(longest, size)
-        weights[group, 0], weights[group, 1], weights[group, 2] = 1 / size, 1 / kept, 1 / (kept * (kept - 1))
+        kept = size - 2 * trimmed[group] if len(trimmed) else size
+        longest = max(longest, size)
+        per_value[group], per_kept[group], per_kept_and_df[group] = 1 / size, 1 / kept, 1 / (kept * (kept - 1))
     picks, drawn, sample = work_space(longest)
     drawn[:] = 0.0
     means, variances, statistics = new_lanes(k), new_lanes(k), new_lanes(counts.shape[1])
@@ -84,7 +97,8 @@ def bootstrap(
         for resample in range(start, end, WIDTH):
             if stopped(stop) or is_settled(counts[table], end - resample, most):
                 break
-            stream, begin = streams_from(keys[table], resample), 0
+            stream = streams_from(keys[table], resample)
+            begin = 0
             for group in range(k):
                 values = centred[table, begin : ends[group]]
                 if len(trimmed):
@@ -93,9 +107,10 @@ def bootstrap(
                 else:
                     stream = draw_with_replacement(values, stream, picks, drawn)
                     total, squares = _sums(sample[: len(values)])
-                    anchor, kept_total = sample[0], total
-                means[group] = anchor + kept_total * weights[group, 1]
-                variances[group] = (squares - total * total * weights[group, 0]) * weights[group, 2]
+                    anchor = sample[0]
+                    kept_total = total
+                means[group] = anchor + kept_total * per_kept[group]
+                variances[group] = (squares - total * total * per_value[group]) * per_kept_and_df[group]
                 begin = ends[group]
             _studentise(means, variances, first[table], second[table], rounding[table], statistics)
             largest = count(statistics, end - resample, thresholds[table], two_sided, step_down, counts[table])
@@ -123,12 +138,14 @@ def permute(
     counts: OutInts2,
     stop: Flags1,
 ) -> None:
-    """Within each of the `blocks`, which are centred if there are several. `arrangements` is 0 to draw at random.
+    """Count the exceedances of permutations within each of the `blocks`, which are centred if there are several.
 
-    Unless each table's variance is known, as for Dunn's test, it is pooled anew in each resample.
+    `arrangements` is 0 to draw at random. Unless each table's variance is known, as for Dunn's test, it is pooled anew
+    in each resample.
     """
     k, observations = len(ends), values.shape[1]
-    df, weights = observations - k - (blocks - 1), np.empty(k)
+    df = observations - k - (blocks - 1)
+    weights = np.empty(k)
     for group in range(k):
         weights[group] = 1 / (ends[group] - (ends[group - 1] if group else 0))
     picks, drawn, sample = work_space(observations)
@@ -141,7 +158,8 @@ def permute(
                 arrange(values[table], ends, blocks, resample, arrangements, room, drawn)
             else:
                 shuffle(values[table], blocks, streams_from(keys[table], resample), picks, drawn)
-            within, begin = full(sample, 0.0), 0
+            within = full(sample, 0.0)
+            begin = 0
             for group in range(k):
                 total, squares = _sums(sample[begin : ends[group]])
                 means[group] = sample[begin] + total * weights[group]

@@ -5,7 +5,7 @@ import numpy as np
 from ..jit import inline, kernel
 from ..signatures import Array, Flags1, Flags2, Floats1, Floats2, Floats3, Ints1, Keys1, OutInts2, Rows2
 from ..simd.lanes import WIDTH, full, view, where
-from ..simd.tiles import aligned, new_lanes
+from ..simd.tiles import new_lanes
 from ..stopping import stopped
 from .exceedances import count, is_settled
 from .rank_sums import of_pair, walk_table
@@ -14,7 +14,7 @@ from .resamples import arrange, draw_signs, shuffle, streams_from, work_space
 
 @inline
 def _signed_sums(scores: Array, signs: Array, out: Array) -> None:
-    """Two rows at a time, so that a sum need not wait for its last step."""
+    """Each row of `scores` times the signs. Two rows go at a time, so that a sum need not wait for its last step."""
     for at in range(0, len(out), 2):
         other = min(at + 1, len(out) - 1)
         total, other_total = full(signs, 0.0), full(signs, 0.0)
@@ -51,7 +51,7 @@ def flip_signs(
 
 @inline
 def _label(places: Array, own: int, ends: Array, ties: Array, labels: Array) -> None:
-    """As `rank_sums.py` reads them, for one lane."""
+    """The labels that `rank_sums.py` reads, for the resample in lane `own`."""
     begin = 0
     for group in range(len(ends)):
         for at in range(np.uint64(begin * WIDTH + own), np.uint64(ends[group] * WIDTH), np.uint64(WIDTH)):
@@ -83,14 +83,18 @@ def permute_rank_sums(
 
     `places` has each value's place in the order of its table, and `ties` whether a place's value equals the one before.
     """
-    k, observations, hypotheses = len(ends), places.shape[1], counts.shape[1]
+    k = len(ends)
+    observations = places.shape[1]
+    hypotheses = counts.shape[1]
     picks, drawn, _ = work_space(observations)
-    labels, state, own_group = np.empty(observations, np.int64), np.zeros((3, k), np.int64), np.empty((observations, 2))
-    flat_sums = aligned(3 * -(-k // WIDTH) * k * WIDTH)
+    labels = np.empty(observations, np.int64)
+    state = np.zeros((3, k), np.int64)
+    own_group = np.empty((observations, 2))
+    flat_sums = np.empty(3 * -(-k // WIDTH) * k * WIDTH)
     sums = flat_sums.reshape(3, -1, k, WIDTH)
     above, tied, starts = sums[0], sums[1], sums[2].view(np.uint64)
-    room, statistics, by_lane = new_lanes(k), new_lanes(hypotheses), aligned(2 * hypotheses * WIDTH)
-    leads, cubes = by_lane.reshape(2, hypotheses, WIDTH)[0], by_lane.reshape(2, hypotheses, WIDTH)[1]
+    room, statistics = new_lanes(k), new_lanes(hypotheses)
+    leads, cubes = np.empty((hypotheses, WIDTH)), np.empty((hypotheses, WIDTH))
     for table in range(len(places)):
         has_ties = int(ties[table].any())
         cubes[:] = 0.0
@@ -103,7 +107,7 @@ def permute_rank_sums(
                 shuffle(places[table], 1, streams_from(keys[table], resample), picks, drawn)
             for own in range(WIDTH):
                 _label(drawn, own, ends, ties[table], labels)
-                for at in range(np.uint64(above.size * (1 + has_ties))):
+                for at in range(np.uint64(2 * above.size if has_ties else above.size)):  # `starts` is never read
                     flat_sums[at] = 0.0
                 walk_table(labels, has_ties, (above, tied, starts), state, own_group, stop)
                 for h in range(hypotheses):

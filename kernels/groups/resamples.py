@@ -12,8 +12,8 @@ import numpy as np
 from ..jit import helper, inline
 from ..random.streams import Stream, child, next_bits, open_stream
 from ..signatures import Array, Lanes
-from ..simd.lanes import WIDTH, convert, full, keep_rolled, lane, lane_numbers, view, where
-from ..simd.tiles import aligned, store
+from ..simd.lanes import WIDTH, convert, full, keep_rolled, lane, lane_numbers, split, where
+from ..simd.tiles import store
 
 _ONE, _TWO, _HALF, _LOW_BITS = np.uint64(1), np.uint64(2), np.uint64(32), np.uint64(2**32 - 1)
 _ROW = np.uint64(WIDTH)
@@ -23,8 +23,8 @@ _PICKS = np.uint64(32)  # made at a time, so that they leave the cache to the sa
 @helper
 def work_space(values: int) -> tuple[Array, Array, Array]:
     """Room for the picks and for the sample, and the sample again as lanes."""
-    sample = aligned(values * WIDTH)
-    return aligned(int(_PICKS) * WIDTH).view(np.uint64), sample, view(sample.reshape(values, WIDTH), WIDTH)
+    sample = np.empty(values * WIDTH)
+    return np.empty(int(_PICKS) * WIDTH, np.uint64), sample, split(sample, WIDTH)
 
 
 @inline
@@ -39,7 +39,7 @@ def _below(bits: Lanes, limit: np.uint64) -> Lanes:
 
 @inline
 def _pick(stream: Stream, count: np.uint64, limit: np.uint64, growth: np.uint64, picks: Array) -> Stream:
-    """So many choices, the first under `limit`, which then grows at each."""
+    """Fill `picks` with `count` choices in each lane. The first is under `limit`, which then grows by `growth`."""
     for at in range(np.uint64(0), count, _TWO):
         bits, stream = next_bits(stream)
         store(picks, at * _ROW, _below(bits, limit + at * growth))
@@ -51,7 +51,8 @@ def _pick(stream: Stream, count: np.uint64, limit: np.uint64, growth: np.uint64,
 def draw_with_replacement(values: Array, stream: Stream, picks: Array, sample: Array) -> Stream:
     size = np.uint64(len(values))
     for start in range(np.uint64(0), size, _PICKS):
-        count, drawn = min(size - start, _PICKS), sample[start * _ROW :]
+        count = min(size - start, _PICKS)
+        drawn = sample[start * _ROW :]
         stream = _pick(stream, count, size, np.uint64(0), picks)
         for row in range(np.uint64(0), count * _ROW, _ROW):
             keep_rolled()
@@ -76,7 +77,7 @@ def count_draws(values: int, stream: Stream, picks: Array, sample: Array) -> Str
 
 @inline
 def shuffle(values: Array, blocks: int, stream: Stream, picks: Array, sample: Array) -> None:
-    """Fisher and Yates's, inside out, within each block. Block b holds every `blocks`-th value from b."""
+    """Fisher and Yates's shuffle, inside out, within each block. Block b holds every `blocks`-th value from b."""
     step, size = np.uint64(blocks), np.uint64(len(values) // blocks)
     for block in range(step):
         dealt = sample[block * _ROW :]
@@ -87,7 +88,8 @@ def shuffle(values: Array, blocks: int, stream: Stream, picks: Array, sample: Ar
             stream = _pick(stream, count, start + _ONE, _ONE, picks)
             for at in range(count):
                 keep_rolled()
-                newest, row = values[block + (start + at) * step], (start + at) * step * _ROW
+                newest = values[block + (start + at) * step]
+                row = (start + at) * step * _ROW
                 for own in range(_ROW):
                     place = picks[at * _ROW + own] * (step * _ROW) + own
                     dealt[row + own] = dealt[place]
@@ -108,13 +110,16 @@ def arrange(
     Of the `ways` that remain, a group gets the next value in the proportion of its `room`. All numbers are whole.
     """
     rank = convert(_arrangement_numbers(resample, arrangements), np.float64)
-    ways, zero, size = full(rank, arrangements), full(rank, 0.0), len(values) // blocks
+    ways = full(rank, arrangements)
+    zero = full(rank, 0.0)
+    size = len(values) // blocks
     for block in range(blocks):
         for group in range(len(ends)):
             room[group] = full(rank, (ends[group] - (ends[group - 1] if group else 0)) // blocks)
         for dealt in range(size):
-            left, passed = size - dealt, zero
-            before, share, row = zero, zero, zero
+            left = size - dealt
+            passed = zero
+            before = share = row = zero
             for group in range(len(ends)):
                 free = room[group]
                 chosen = (passed * ways <= rank * left) & (rank * left < (passed + free) * ways)

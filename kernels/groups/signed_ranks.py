@@ -25,13 +25,16 @@ def _keys(first: Array, second: Array, keys: Array) -> tuple[Lanes, Lanes]:
 
     Returns the gap within which they tie, and where any is 0.
     """
-    largest, has_zeros = full(keys, 0.0), full(keys, 0.0) != 0
+    largest = full(keys, 0.0)
+    has_zeros = full(keys, 0.0) != 0
     for i in range(len(first)):
         a, b = first[i] * 0.5, second[i] * 0.5  # so that nothing overflows
-        gap, scale = abs(a - b), abs(a) + abs(b)
+        gap = abs(a - b)
+        scale = abs(a) + abs(b)
         key = reinterpret(gap, np.uint64) & ~_NEGATIVE
         keys[i] = where(gap > ZERO * scale, reinterpret(where(a < b, key | _NEGATIVE, key), np.float64), 0.0)
-        largest, has_zeros = max(largest, scale), has_zeros | (gap <= ZERO * scale)
+        largest = max(largest, scale)
+        has_zeros |= gap <= ZERO * scale
     for i in range(len(first), len(keys)):
         keys[i] = full(keys, np.inf)
     return TIED * largest, has_zeros
@@ -39,7 +42,10 @@ def _keys(first: Array, second: Array, keys: Array) -> tuple[Lanes, Lanes]:
 
 @inline
 def _rank(keys: Array, tolerance: Lanes, has_zeros: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Of ordered keys. A key that ties with p earlier ones lowers its own rank by p / 2, and raises theirs by 1 / 2."""
+    """The results of `of_pairs` for one pair, from its ordered keys.
+
+    A key that ties with p earlier ones lowers its own rank by p / 2, and raises theirs by 1 / 2.
+    """
     ranked = earlier = their_signs = total = cubes = pattern = previous = full(keys, 0.0)
     bit = full(keys, 1.0)
     for i in range(len(keys)):
@@ -49,9 +55,11 @@ def _rank(keys: Array, tolerance: Lanes, has_zeros: Lanes) -> tuple[Lanes, Lanes
         sign = where(counts, where((reinterpret(key, np.uint64) & _NEGATIVE) != 0, -1.0, 1.0), 0.0)
         earlier, their_signs = where(is_tied, earlier + 1, 0.0), where(is_tied, their_signs, 0.0)
         pattern, bit = where(counts & ~is_tied, pattern + bit, pattern), where(counts, bit + bit, bit)
-        ranked, previous = ranked + abs(sign), key
+        ranked += abs(sign)
+        previous = key
         total += sign * (ranked - 0.5 * earlier) + 0.5 * their_signs
-        cubes, their_signs = cubes + (earlier * earlier + earlier), their_signs + sign
+        cubes += earlier * earlier + earlier
+        their_signs += sign
     sd = sqrt(ranked * (ranked + 1) * (2 * ranked + 1) * (1 / 24) - cubes * (3 / 48))
     ties = where(ranked <= MOST_RANKED, GROUP_SIZES * (pattern + bit), TOO_MANY)
     return total * 0.5, sd, where(has_zeros | (cubes > 0), ties, UNTIED)
@@ -72,8 +80,11 @@ def of_pairs(
 
     Zeros are left out. The blocks may come `in_order` of the sizes of their differences, zeros and NaN first.
     """
-    runs, pairs = -(-blocks // RUN), len(first)
-    table, keys, network = new_lanes(values.shape[1]), new_lanes(runs * RUN), sorting_network(1 if in_order else runs)
+    runs = -(-blocks // RUN)
+    pairs = len(first)
+    table = new_lanes(values.shape[1])
+    keys = new_lanes(runs * RUN)
+    network = sorting_network(1 if in_order else runs)
     excesses, sds, patterns = new_lanes(pairs), new_lanes(pairs), new_lanes(pairs)
     for start in range(0, len(values), WIDTH):
         rows = slice(start, start + WIDTH)

@@ -6,7 +6,6 @@ from ..jit import helper, inline, kernel
 from ..signatures import Array, Floats1, Floats2, Floats3, OutFloats3, OutWords2
 from ..simd.bits import WORD, bit_count, to_bits
 from ..simd.lanes import full, view
-from ..simd.tiles import aligned
 
 MOST_ENUMERATED = 18  # groups, up to which `decide` is quicker than `least_squares`
 
@@ -21,7 +20,9 @@ def _joined(weight: float, mean: float, squares: float, size: float, value: floa
 @helper
 def _crossings(means: Array, roots: Array, out: Array) -> Array:
     """The ends of the range of the means, and the centres inside it from which two groups are equally far, in order."""
-    low, high, count = means.min(), means.max(), 2
+    low = means.min()
+    high = means.max()
+    count = 2
     out[0], out[1] = low, high
     for i in range(len(means)):
         for j in range(i):
@@ -37,10 +38,12 @@ def _crossings(means: Array, roots: Array, out: Array) -> Array:
 def _reorder(order: Array, means: Array, roots: Array, centre: float, changed: Array) -> None:
     """Sort by distance from the centre, and mark each count of nearest groups that now stands for another set."""
     for place in range(1, len(order)):
-        group, at = order[place], place
+        group = order[place]
+        at = place
         distance = roots[group] * abs(means[group] - centre)
         while at and roots[order[at - 1]] * abs(means[order[at - 1]] - centre) > distance:
-            order[at], changed[at] = order[at - 1], True
+            order[at] = order[at - 1]
+            changed[at] = True
             at -= 1
         order[at] = group
 
@@ -48,14 +51,17 @@ def _reorder(order: Array, means: Array, roots: Array, centre: float, changed: A
 @inline
 def _try_with_each_pair(order: Array, count: int, means: Array, sizes: Array, outside: Array, least: Array) -> None:
     """The first `count` groups of `order`, with each pair added. `outside` gets the sizes of the others, and 0."""
-    base, start = (0.0, 0.0, 0.0), 0
+    base = (0.0, 0.0, 0.0)
+    start = 0
     for group in range(len(order)):
         outside[group] = sizes[group]
     for group in order[:count]:
-        base, outside[group] = _joined(*base, sizes[group], means[group]), 0.0
+        base = _joined(*base, sizes[group], means[group])
+        outside[group] = 0.0
     for i in range(len(order) - 1):
         weight, mean, squares = _joined(*base, outside[i], means[i])
-        row, pairs = count - (outside[i] == 0), slice(start, start + len(order) - i - 1)
+        row = count if outside[i] else count - 1  # the size of the subset with group i, less 1
+        pairs = slice(start, start + len(order) - i - 1)
         if row < len(least):
             _lower(least[row, pairs], weight, mean, squares, outside[i + 1 :], means[i + 1 :], True)
         if row:
@@ -65,7 +71,10 @@ def _try_with_each_pair(order: Array, count: int, means: Array, sizes: Array, ou
 
 @inline
 def _lower(least: Array, weight: float, mean: float, squares: float, sizes: Array, means: Array, joins: bool) -> None:
-    """With each group that `joins` the subset, or else each that is in it. It has no branch, so LLVM vectorises it."""
+    """Lower each pair's `least` to the sum of squares of a subset with the pair's second group.
+
+    It serves the groups that must join the subset, or else those that are in it. It has no branch, so it is vectorised.
+    """
     for j in range(len(least)):
         total = _joined(weight, mean, squares, sizes[j], means[j])[2] if joins else squares
         least[j] = min(least[j], total if (sizes[j] > 0) == joins else np.inf)
@@ -82,7 +91,9 @@ def least_squares(means: Floats2, sizes: Floats2, least: OutFloats3) -> None:
     room, changed, outside = np.empty(k * k + 2), np.empty(k + 1, np.bool_), np.empty(k)
     least[:] = np.inf
     for table in range(len(means)):
-        own, roots, order = means[table], np.sqrt(sizes[table]), np.arange(k)
+        own = means[table]
+        roots = np.sqrt(sizes[table])
+        order = np.arange(k)
         centres = _crossings(own, roots, room)
         changed[:] = True
         for at in range(len(centres) - 1):
@@ -95,8 +106,9 @@ def least_squares(means: Floats2, sizes: Floats2, least: OutFloats3) -> None:
 
 @inline
 def _every_subset(means: Array, sizes: Array, weights: Array, centres: Array, squares: Array) -> None:
-    """Bit g of a subset's number says whether it holds group g."""
-    weights[0], centres[0], squares[0] = 0.0, full(means, 0.0), full(means, 0.0)
+    """The weight, mean and sum of squares of every subset. Bit g of its number says whether it holds group g."""
+    weights[0] = 0.0
+    centres[0] = squares[0] = full(means, 0.0)
     for group in range(len(sizes)):
         for rest in range(1 << group):
             both = rest + (1 << group)
@@ -114,7 +126,7 @@ def decide(means: Floats3, sizes: Floats1, critical: Floats1, rejected: OutWords
     k = len(sizes)
     half = k // 2
     weights, significant = np.empty((2, 1 << (k - half))), np.empty(1 << k, np.uint64)
-    centres, squares = view(aligned(2 * weights.size * WORD).reshape(2, 2, -1, WORD), WORD)
+    centres, squares = view(np.empty((2, 2, weights.shape[1], WORD)), WORD)
     for word in range(len(means)):
         own = view(means[word], WORD)
         _every_subset(own[:half], sizes[:half], weights[0], centres[0], squares[0])

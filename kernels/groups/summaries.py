@@ -7,30 +7,32 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Floats2, Lanes, OutFloats3, OutWords1
-from ..simd.bits import WORD, to_bits
-from ..simd.lanes import WIDTH, any_lane, full, sqrt, view
+from ..simd.bits import PARTS, to_bits
+from ..simd.lanes import WIDTH, any_lane, full, split, sqrt
 from ..simd.tiles import new_lanes, read_rows
 
-_PARTS = WORD // WIDTH
 _SMALLEST, _LARGEST = 1e-100, 1e100  # spreads whose squares, and the ratios of those, are safe
 _BLUR = 1e-6  # of a mean's distance from the first: a smaller spread or gap has lost too many digits to it
 
 
 @inline
 def is_unsafe(anchor: Lanes, spread: Lanes) -> Lanes:
+    """Where values this far from 0, or this spread out, could overflow or underflow a sum of squares."""
     return ~(spread + abs(anchor) < _LARGEST) | ((spread > 0) & (spread < _SMALLEST))
 
 
 @inline
 def _moments(table: Array, sizes: Array, anchors: Array, shifts: Array, squares: Array) -> Lanes:
     """Each group's first value, its mean's shift from that, and its sum of squares. Returns where they are unsafe."""
-    start, unsafe = 0, full(table, 0.0) != 0
+    start = 0
+    unsafe = full(table, 0.0) != 0
     for group in range(len(sizes)):
         sample = table[start : start + int(sizes[group])]
         anchor = sample[0]
         total = spread = own = full(table, 0.0)
         for i in range(1, len(sample)):
-            total, spread = total + (sample[i] - anchor), spread + abs(sample[i] - anchor)
+            total += sample[i] - anchor
+            spread += abs(sample[i] - anchor)
         shift = total / len(sample)
         for i in range(len(sample)):
             residual = (sample[i] - anchor) - shift
@@ -43,10 +45,12 @@ def _moments(table: Array, sizes: Array, anchors: Array, shifts: Array, squares:
 
 @inline
 def _remove_blocks(table: Array, k: int) -> None:
+    """Take each block's mean from its values."""
     n = len(table) // k
     for block in range(n):
         own = table[block::n]
-        first, total = own[0], full(table, 0.0)
+        first = own[0]
+        total = full(table, 0.0)
         for group in range(k):
             total += own[group] - first
         effect = total / k
@@ -59,9 +63,12 @@ def is_blurred(anchors: Array, centred: Array, squares: Array) -> Lanes:
     """Where measuring the means from the first hides a group's own error, or the gap between two constant groups."""
     blurred = full(anchors, 0.0) != 0
     for i in range(len(anchors)):
-        blur, constant = _BLUR * abs(centred[i]), squares[i] == 0
+        blur = _BLUR * abs(centred[i])
+        constant = squares[i] == 0
         blurred |= ~constant & (squares[i] < blur * blur)
-        for j in range(i if any_lane(constant) else 0):
+        if not any_lane(constant):
+            continue
+        for j in range(i):
             gap = abs(anchors[i] - anchors[j])
             blurred |= constant & (squares[j] == 0) & (gap > 0) & (gap < max(blur, _SMALLEST))
     return blurred
@@ -79,16 +86,19 @@ def summarise(
     sd: OutFloats3,
     unsure: OutWords1,
 ) -> None:
-    """The outputs are in words, as in `decisions.py`. `centred` holds the means less the first."""
+    """Each table's means, variances and pooled sd, in words as in `decisions.py`.
+
+    `centred` holds the means less the first.
+    """
     k = len(sizes)
     table, anchors, shifts, squares = new_lanes(values.shape[1]), new_lanes(k), new_lanes(k), new_lanes(k)
-    out_means, out_sd = view(means.reshape(-1, k, _PARTS, WIDTH), WIDTH), view(sd.reshape(-1, WIDTH), WIDTH)
-    out_variances = view(variances.reshape(-1, k, _PARTS, WIDTH), WIDTH)
-    out_centred = view(centred.reshape(-1, k, _PARTS, WIDTH), WIDTH)
+    out_means, out_sd = split(means, WIDTH), split(sd, WIDTH)
+    out_variances = split(variances, WIDTH)
+    out_centred = split(centred, WIDTH)
     doubt = full(table, 0.0) != 0
     unsure[:] = 0
-    for step in range(len(out_sd)):
-        word, part = step // _PARTS, step % _PARTS
+    for step in range(PARTS * len(sd)):
+        word, part = step // PARTS, step % PARTS
         if step * WIDTH < len(values):  # spare lanes repeat the last that were read
             read_rows(values[step * WIDTH : (step + 1) * WIDTH], table)
             doubt = _moments(table, sizes, anchors, shifts, squares)
@@ -104,5 +114,5 @@ def summarise(
             within += squares[group]
         if not blocked:
             doubt |= is_blurred(anchors, out_centred[word, :, part], squares)
-        out_sd[step] = sqrt(within * (1 / df))
+        out_sd[word, 0, part] = sqrt(within * (1 / df))
         unsure[word] |= to_bits(doubt) << np.uint64(part * WIDTH)

@@ -10,7 +10,7 @@ import numpy as np
 from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Ints1, OutFloats1
 from ..simd.lanes import keep_rolled
-from ..simd.tiles import aligned, load, store
+from ..simd.tiles import load, store
 
 UNTIED, TOO_MANY = 0.0, -1.0
 MOST_RANKED = 20  # a distribution then takes about a microsecond
@@ -23,7 +23,7 @@ _ROW = 512  # past the largest doubled sum of ranks, and a vector
 
 @inline
 def _doubled_ranks(pattern: int, ranks: Array) -> int:
-    """Returns how many there are."""
+    """Fill `ranks` with twice the midranks of a pattern of ties, which are whole. Returns how many there are."""
     start = end = 0
     while pattern >> (end + 1):
         end += 1
@@ -35,7 +35,10 @@ def _doubled_ranks(pattern: int, ranks: Array) -> int:
 
 @inline
 def _add_shifted(counts: Array, source: int, target: int, low: int, high: int, shift: int) -> None:
-    """From the top down, so that a row can be added to itself. Each store fills one line of the cache."""
+    """Add the row at `source`, moved up by `shift`, to the places `low` to `high` of the row at `target`.
+
+    It goes from the top down, so that a row can be added to itself. Each store fills one line of the cache.
+    """
     for line in range(high // _AT_ONCE, low // _AT_ONCE - 1, -1):
         keep_rolled()
         at = line * _AT_ONCE
@@ -44,7 +47,7 @@ def _add_shifted(counts: Array, source: int, target: int, low: int, high: int, s
 
 @inline
 def _start(counts: Array) -> None:
-    """With the empty set alone."""
+    """Set the counts to those of the empty set alone."""
     for at in range(len(counts)):
         counts[at] = 0
     counts[_ZERO] = 1
@@ -52,7 +55,7 @@ def _start(counts: Array) -> None:
 
 @inline
 def _count_subsets(ranks: Array, counts: Array) -> None:
-    """By their sum."""
+    """Count the subsets of the ranks by their sum."""
     _start(counts[:_ROW])
     largest = 0
     for rank in ranks:
@@ -62,24 +65,29 @@ def _count_subsets(ranks: Array, counts: Array) -> None:
 
 @inline
 def _count_choices(ranks: Array, size: int, sums: Array, counts: Array) -> None:
-    """Of `size` ranks, by their sum. Row c counts those of c among the ranks so far."""
+    """Count the choices of `size` ranks by their sum. Row c counts the choices of c among the ranks so far."""
     _start(counts[: (size + 1) * _ROW])
     sums[0] = 0  # of the first i ranks
     for i in range(1, len(ranks) + 1):
         rank = ranks[i - 1]
         sums[i] = sums[i - 1] + rank
         for c in range(min(i, size), max(size - (len(ranks) - i), 1) - 1, -1):
-            _add_shifted(
-                counts, _ZERO + (c - 1) * _ROW, _ZERO + c * _ROW, sums[c - 1] + rank, sums[i] - sums[i - c], rank
-            )
+            low, high = sums[c - 1] + rank, sums[i] - sums[i - c]
+            _add_shifted(counts, _ZERO + (c - 1) * _ROW, _ZERO + c * _ROW, low, high, rank)
 
 
 @kernel
 def pvalues(ties: Floats1, excess: Floats1, order: Ints1, direction: int, out: OutFloats1) -> None:
-    """`excess` is the statistic less its mean, and `order` brings equal `ties` together. Two sides double one tail."""
+    """Exact p-values. On two sides, where `direction` is 0, the smaller tail is doubled.
+
+    `excess` is the statistic less its mean, and `order` brings equal `ties` together.
+    """
     ranks, sums = np.empty(MOST_RANKED, np.int64), np.empty(MOST_RANKED + 1, np.int64)
-    counts, below = aligned(MOST_RANKED * _ROW // 2).view(np.int32), np.zeros(_ROW, np.int64)
-    known, mean, total = UNTIED, 0, 1
+    counts = np.empty(MOST_RANKED * _ROW, np.int32)
+    below = np.zeros(_ROW, np.int64)
+    known = UNTIED
+    mean = 0
+    total = 1
     for at in order:
         if ties[at] != known:
             known = ties[at]
@@ -97,5 +105,7 @@ def pvalues(ties: Floats1, excess: Floats1, order: Ints1, direction: int, out: O
                 below[doubled + 1] = total
         observed = mean + int(2 * excess[at])
         lower, upper = below[observed + 1], total - below[observed]
-        extreme = upper if direction > 0 else lower if direction < 0 else min(2 * lower, 2 * upper, total)
-        out[at] = extreme / total
+        if direction:
+            out[at] = (upper if direction > 0 else lower) / total
+        else:
+            out[at] = min(2 * lower, 2 * upper, total) / total

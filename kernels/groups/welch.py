@@ -8,18 +8,17 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Floats3, Lanes, OutFloats3, OutWords2, Rows2
-from ..simd.bits import WORD, to_bits
+from ..simd.bits import HALF_WORD, WORD, to_bits
 from ..simd.elementary import exp
-from ..simd.lanes import full, sqrt, view, where
-
-_HALF = WORD // 2  # enough lanes to hide the latency of the series, and few enough for the registers
+from ..simd.lanes import full, split, sqrt, view, where
 
 
 @inline
 def chebyshev(curve: Array, argument: Lanes) -> Lanes:
-    """By Clenshaw's recurrence."""
+    """The value of a `curve`, by Clenshaw's recurrence."""
     x = curve[0] * argument + curve[1]
-    twice, current, earlier = x + x, full(x, 0.0), full(x, 0.0)
+    twice = x + x
+    current = earlier = full(x, 0.0)
     for at in range(2, len(curve) - 1):
         current, earlier = twice * current + (curve[at] - earlier), current
     return x * current + (curve[-1] - earlier)
@@ -27,7 +26,7 @@ def chebyshev(curve: Array, argument: Lanes) -> Lanes:
 
 @inline
 def _squared_half_width(curve: Array, first: Lanes, second: Lanes, first_size: float, second_size: float) -> Lanes:
-    """From two groups' variances. Two constant groups count as having equal ones."""
+    """The square of a pair's critical difference. Two constant groups count as having equal variances."""
     own = first * (1 / first_size)
     joint = own + second * (1 / second_size)
     weight = where(joint > 0, own / joint, 0.5)
@@ -45,11 +44,9 @@ def single_step(
     curve: Floats1,
     rejected: OutWords2,
 ) -> None:
-    k, halves = len(sizes), rejected.view(np.uint32)
-    by_halves, own_variances = (
-        view(means.reshape(-1, k, 2, _HALF), _HALF),
-        view(variances.reshape(-1, k, 2, _HALF), _HALF),
-    )
+    """Reject where a difference passes its own critical difference."""
+    halves = rejected.view(np.uint32)
+    by_halves, own_variances = split(means, HALF_WORD), split(variances, HALF_WORD)
     for word in range(len(means)):
         own, spreads = by_halves[word], own_variances[word]
         for h in range(len(tested)):
@@ -63,8 +60,8 @@ def single_step(
 @kernel
 def half_widths(variances: Floats3, sizes: Floats1, tested: Rows2, curve: Floats1, out: OutFloats3) -> None:
     """Critical t times standard error: (words, hypotheses, WORD)."""
-    spreads = view(variances.reshape(-1, len(sizes), 2, _HALF), _HALF)
-    widths = view(out.reshape(-1, len(tested), 2, _HALF), _HALF)
+    spreads = split(variances, HALF_WORD)
+    widths = split(out, HALF_WORD)
     for word in range(len(out)):
         for h in range(len(tested)):
             i, j = tested[h, 0], tested[h, 1]
@@ -77,12 +74,14 @@ def half_widths(variances: Floats3, sizes: Floats1, tested: Rows2, curve: Floats
 def weighted(
     means: Floats3, variances: Floats3, sizes: Floats1, tested: Rows2, critical: Floats1, rejected: OutWords2
 ) -> None:
-    """On two sides. A pair's critical t is the mean of its groups', weighted by the variances of their means."""
+    """Dunnett's C, on two sides. A pair's critical t is the mean of its groups', weighted by their squared errors."""
     for word in range(len(means)):
         own, spreads = view(means[word], WORD), view(variances[word], WORD)
         for h in range(len(tested)):
             i, j = tested[h, 0], tested[h, 1]
-            first, second, lead = spreads[i] * (1 / sizes[i]), spreads[j] * (1 / sizes[j]), own[i] - own[j]
+            first = spreads[i] * (1 / sizes[i])
+            second = spreads[j] * (1 / sizes[j])
+            lead = own[i] - own[j]
             joint = first + second
             least = where(joint > 0, (critical[i] * first + critical[j] * second) / joint, 0.0)
             rejected[word, tested[h, 2]] = to_bits(lead * lead > least * least * joint)

@@ -7,16 +7,15 @@ The other arrays are those of `welch.py`.
 
 from ..jit import inline, kernel
 from ..signatures import Array, Floats1, Floats2, Floats3, Lanes, OutFloats3, Rows2
-from ..simd.bits import WORD
+from ..simd.bits import HALF_WORD
 from ..simd.elementary import log
-from ..simd.lanes import full, sqrt, view, where
-
-_HALF = WORD // 2  # enough lanes to hide the latency of the series, and few enough for the registers
+from ..simd.lanes import full, split, sqrt, where
 
 
 @inline
 def _clenshaw(coefficients: Array, x: Lanes) -> Lanes:
-    twice, current, earlier = x + x, full(x, 0.0), full(x, 0.0)
+    twice = x + x
+    current = earlier = full(x, 0.0)
     for at in range(len(coefficients) - 1):
         if coefficients[at]:  # a row starts with the zeros of its negligible terms
             current, earlier = twice * current + (coefficients[at] - earlier), current
@@ -44,15 +43,19 @@ def scores(
     offset: float,
     out: OutFloats3,
 ) -> None:
-    """Turned so that large ones speak against the hypotheses. Two constant groups count as having equal variances."""
-    k, by_halves = len(sizes), view(out.reshape(len(out), -1, 2, _HALF), _HALF)
-    centres, spreads = view(means.reshape(-1, k, 2, _HALF), _HALF), view(variances.reshape(-1, k, 2, _HALF), _HALF)
+    """Each hypothesis's score, turned so that large ones speak against it.
+
+    Two constant groups count as having equal variances.
+    """
+    by_halves = split(out, HALF_WORD)
+    centres, spreads = split(means, HALF_WORD), split(variances, HALF_WORD)
     inverse_sizes, inverse_dfs = 1 / sizes, 1 / (sizes - 1)
     for word in range(len(means)):
         for h in range(len(tested)):
             i, j = tested[h, 0], tested[h, 1]
             for half in range(2):
-                lead, own = centres[word, i, half] - centres[word, j, half], spreads[word, i, half] * inverse_sizes[i]
+                lead = centres[word, i, half] - centres[word, j, half]
+                own = spreads[word, i, half] * inverse_sizes[i]
                 joint = own + spreads[word, j, half] * inverse_sizes[j]
                 precision = 1 / joint
                 weight = where(joint > 0, own * precision, 0.5)
@@ -60,6 +63,7 @@ def scores(
                 odds = min(full(lead, 1e15), lead * lead * precision * inverse_df)  # equal constants give the bound
                 y = min((log(1 + odds) + (odds - ((1 + odds) - 1))) / inverse_df, most)  # what 1 + odds lost, restored
                 score = sqrt(y) * _ratio(series, y * (2 / most) - 1, scale * inverse_df + offset)
-                by_halves[word, h, half] = (
-                    where(abs(lead) > 0, score, 0.0) if two_sided else where(lead > 0, score, -score)
-                )
+                if two_sided:
+                    by_halves[word, h, half] = where(abs(lead) > 0, score, 0.0)
+                else:
+                    by_halves[word, h, half] = where(lead > 0, score, -score)

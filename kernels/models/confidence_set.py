@@ -52,8 +52,10 @@ def _count_blocks(key: int, first: int, size: int, stationary: bool, counts: Arr
     """Draw runs of rows that wrap around: of this size, or of geometric sizes with this mean."""
     rows = len(counts)
     stream = open_stream(child(key, np.uint64(first) + lane_numbers()))
-    draws, left = np.empty((2, WIDTH)), np.full(WIDTH, rows)
-    lane_draws, scale = view(draws, WIDTH), 1 / math.log1p(-1 / size)
+    draws = np.empty((2, WIDTH))
+    left = np.full(WIDTH, rows)
+    lane_draws = view(draws, WIDTH)
+    scale = 1 / math.log1p(-1 / size)
     total = WIDTH * rows
     while total:
         position, stream = uniform(stream)
@@ -77,6 +79,7 @@ def _count_blocks(key: int, first: int, size: int, stationary: bool, counts: Arr
 
 @inline
 def _weigh(counts: Array, centred: Array, model: int, batch: int, deviations: Array) -> None:
+    """The deviations of MODELS_AT_ONCE models from `model` on, in one batch of resamples."""
     a = b = c = d = full(deviations, 0.0)
     for row in range(len(counts)):
         count = convert(counts[row], np.float64)
@@ -125,7 +128,7 @@ def pair_squares(deviations: Floats3, start: int, end: int, out: OutFloats2, sto
 
 @kernel
 def range_order(worse: Ints1, better: Ints1, out: OutInts1) -> None:
-    """From the pairs by falling statistic, the positions of those that each eliminate a model."""
+    """The positions of the pairs that each eliminate a model. The pairs come in order of falling statistic."""
     is_left = np.ones(len(out) + 1, np.bool_)
     step = 0
     for pair in range(len(worse)):

@@ -27,7 +27,7 @@ def _project_out(direction: Array, line: Array, rows: int, length: int) -> None:
 
 @helper
 def _orthonormalise(work: Array, term: int, rows: int, length: int) -> bool:
-    """Whether line `term` adds a direction. If not, it becomes 0."""
+    """Make line `term` orthonormal to the earlier ones. Returns whether it adds a direction; if not, it becomes 0."""
     line = work[term]
     first = kept = math.sqrt(dot(line, line, rows))
     for _ in range(2):
@@ -96,7 +96,8 @@ def to_predictions(residuals: Array, start: int, targets: Array, train: Array, t
     for row in train:
         noise = max(noise, ROUNDING * abs(targets[row, 0]))
     for i in range(len(test)):
-        best, top = 0, -np.inf
+        best = 0
+        top = -np.inf
         for target in range(len(residuals)):
             residual = residuals[target, start + i]
             value = targets[test[i], target] - (0.0 if abs(residual) < noise else residual)
@@ -117,7 +118,7 @@ def predict_nested(
     ranks: Array,
     stop: Array,
 ) -> None:
-    """One split, whose inputs are in the work space: the test rows from the first `counts[model]` of them."""
+    """Predict one split's test rows from the first `counts[model]` inputs, which are already in the work space."""
     most, size, tested = counts[-1], len(rows), len(test)
     gather(targets, rows, test, most, work[most + 1 :])
     prepare(work, most, size, tested, ridge)
@@ -166,9 +167,10 @@ def fit(
     leverages: OutFloats1,
     stop: Flags1,
 ) -> int:
-    """Returns the rank. A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`.
+    """Fit all rows, and return the rank.
 
-    Without a constant, the fit passes through the first row.
+    A row's prediction is `weights[0] + (row - inputs[0]) @ weights[1:]`. Without a constant, the fit passes through
+    the first row.
     """
     size, count = inputs.shape
     work = np.zeros((1 + count + targets.shape[1], size + 2 * count + 1))

@@ -8,32 +8,28 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..signatures import Array, Flags1, Floats1, Floats2, Floats3, Ints1, Ints2, Lanes, OutFlags2, OutFloats3
-from ..simd.lanes import WIDTH, any_lane, full, lane, lane_numbers, sqrt, view, where, with_lane
+from ..simd.lanes import WIDTH, any_lane, full, lane, sqrt, view, where
+from ..simd.tiles import new_table
 from ..stopping import stopped
-from .polynomial_splits import COEFFICIENT, NORM, OFFSET, SLOPE, TERM_FIELDS, TOLERANCE, X, Y, find_recurrence
+from .polynomial_splits import TOLERANCE
+from .problems import in_column, problems_from
+from .recurrence import (
+    COEFFICIENT,
+    NORM,
+    POINT_FIELDS,
+    TERM_FIELDS,
+    TOTAL,
+    X,
+    Y,
+    find_recurrence,
+    following,
+    load_points,
+)
 from .subsets import COLUMN, DEPTH, MODEL, dot, take_step
 
 LEAST_FREEDOM = 1e-5  # of 1 - h
 NEARLY_EXACT = 1e-16  # a fit that leaves less of y's squared length, or a column that keeps less of its own
 _WIDE = 2 * WIDTH  # two registers, since the sums over the rows wait for each other
-
-
-@inline
-def _across(values: Array, sets: Lanes, i: int, vector: Lanes) -> Lanes:
-    """Entry i of each lane's data set."""
-    for slot in range(WIDTH):
-        vector = with_lane(vector, slot, values[lane(sets, slot), np.uint64(i)])
-    return vector
-
-
-@inline
-def load_points(x: Array, y: Array, sets: Lanes, points: Array) -> tuple[Lanes, Lanes]:
-    """For `find_recurrence`. Returns the first point, from which all are measured."""
-    zero = full(points, 0.0)
-    x_origin, y_origin = _across(x, sets, 0, zero), _across(y, sets, 0, zero)
-    for i in range(len(points)):
-        points[i, X], points[i, Y] = _across(x, sets, i, zero) - x_origin, _across(y, sets, i, zero) - y_origin
-    return x_origin, y_origin
 
 
 @inline
@@ -44,67 +40,78 @@ def _put(vector: Lanes, sets: Lanes, model: int, i: int, out: Array) -> None:
 
 @inline
 def _doubt(mask: Lanes, sets: Lanes, start: int, end: int, doubtful: Array) -> None:
+    """Mark the rows `start` to `end` - 1 as doubtful, in the data sets where the mask holds."""
     if any_lane(mask):
         for slot in range(WIDTH):
-            for i in range(start, end if lane(mask, slot) else start):
-                doubtful[lane(sets, slot), i] = True
+            if lane(mask, slot):
+                for i in range(start, end):
+                    doubtful[lane(sets, slot), i] = True
 
 
 @kernel
 def of_polynomials(
     x: Floats2, y: Floats2, degrees: Ints1, squared: bool, out: OutFloats3, doubtful: OutFlags2, stop: Flags1
 ) -> None:
-    """By the recurrence of `polynomial_splits.py`. `doubtful`, (data sets, rows), comes cleared."""
-    n, by_row = x.shape[1], out.shape[2] > 1
-    points = view(np.empty((n, 4, WIDTH)), WIDTH)
-    terms = view(np.empty((degrees[-1] + 1, TERM_FIELDS, WIDTH)), WIDTH)
-    lines = view(np.empty((3, len(terms), WIDTH)), WIDTH)
-    inverse_norms, losses, totals = lines[0], lines[1], lines[2]
+    """The errors of polynomials in x, by `recurrence.py`. `doubtful`, (data sets, rows), comes cleared."""
+    n = x.shape[1]
+    by_row = out.shape[2] > 1
+    points = new_table(n, POINT_FIELDS)
+    terms = new_table(degrees[-1] + 1, TERM_FIELDS)
+    inverse_norms, losses = new_table(2, len(terms))
     zero = full(points, 0.0)
     for first in range(0, len(x), WIDTH):
-        sets = min(lane_numbers() + first, len(x) - 1)
+        sets = problems_from(first, len(x))
         load_points(x, y, sets, points)
         uncertainty, _ = find_recurrence(points, zero + n, terms, stop)
         if stopped(stop):
             return
         for degree in range(len(terms)):
-            inverse_norms[degree], totals[degree] = 1 / terms[degree, NORM], zero
+            inverse_norms[degree] = 1 / terms[degree, NORM]
+            terms[degree, TOTAL] = zero
         squares = zero
         for i in range(n):
-            residual, freedom, now, before = points[i, Y], zero + 1, zero + 1, zero
+            residual = points[i, Y]
+            freedom = zero + 1
+            now, before = zero + 1, zero
             for degree in range(len(terms)):
                 residual -= terms[degree, COEFFICIENT] * now
                 freedom -= now * now * inverse_norms[degree]
                 error = residual / freedom
                 losses[degree] = error * error if squared else abs(error)
-                totals[degree] += losses[degree]
-                now, before = (terms[degree, SLOPE] * points[i, X] + terms[degree, OFFSET]) * now - before, now
+                terms[degree, TOTAL] += losses[degree]
+                now, before = following(terms, degree, points[i, X], now, before), now
             squares += residual * residual
             _doubt(~(freedom > LEAST_FREEDOM), sets, i, i + 1, doubtful)
-            for model in range(len(degrees) if by_row else 0):
-                _put(losses[degrees[model]], sets, model, i, out)
+            if by_row:
+                for model in range(len(degrees)):
+                    _put(losses[degrees[model]], sets, model, i, out)
         _doubt(~((uncertainty < TOLERANCE * sqrt(squares / n)) & (squares < 1e280)), sets, 0, n, doubtful)
-        for model in range(0 if by_row else len(degrees)):
-            _put(totals[degrees[model]] / n, sets, model, 0, out)
+        if not by_row:
+            for model in range(len(degrees)):
+                _put(terms[degrees[model], TOTAL] / n, sets, model, 0, out)
 
 
 @kernel
 def of_subsets(
     tables: Floats3, steps: Ints2, constant: bool, squared: bool, out: OutFloats3, doubtful: OutFlags2, stop: Flags1
 ) -> None:
-    """By the tree of `subsets.py`, on tables shaped (data sets, rows, columns). `doubtful` comes cleared."""
+    """The errors of the subsets in the tree of `subsets.py`.
+
+    `tables` is (data sets, rows, columns), and `doubtful` comes cleared.
+    """
     count, n, columns = tables.shape
-    flat, by_row = tables.reshape(count, -1), out.shape[2] > 1
+    flat = tables.reshape(count, -1)
+    by_row = out.shape[2] > 1
     work = view(np.empty((steps[:, DEPTH].max() + 1, columns, n, WIDTH)), WIDTH)
     freedoms = view(np.ones((len(work), n, WIDTH)), WIDTH)
     floors = view(np.empty((columns, WIDTH)), WIDTH)
     zero = full(work, 0.0)
     for first in range(0, count, WIDTH):
-        sets = min(lane_numbers() + first, count - 1)
+        sets = problems_from(first, count)
         for column in range(columns):
-            origin = _across(flat, sets, column, zero) if constant and column else zero
+            origin = in_column(flat, sets, column, zero) if constant and column else zero
             for i in range(n):
-                work[0, column, i] = _across(flat, sets, i * columns + column, zero) - origin
+                work[0, column, i] = in_column(flat, sets, i * columns + column, zero) - origin
             floors[column] = NEARLY_EXACT * dot(work[0, column], work[0, column], n)
         for number in range(len(steps)):
             if stopped(stop):
@@ -140,14 +147,16 @@ def on_one_design(
     by_row: OutFloats3,
     stop: Flags1,
 ) -> None:
-    """For data sets that share X, and so each step's unit vector and its 1 / (1 - h): both (steps, rows).
+    """As `of_subsets`, for data sets that share X.
 
+    They then share each step's unit vector in `directions`, and its 1 / (1 - h) in `inflations`: both (steps, rows).
     `means` is (3, models, data sets): of the losses, of the squared residuals, and of the fit's squared distance from
     the truth's projection. `by_row` has no rows if the losses themselves are not wanted.
     """
     count, n = responses.shape
     depths = steps[:, DEPTH].max() + 1
-    space, sums = np.zeros((depths, n, _WIDE)), np.empty((3 + n, _WIDE))
+    space = np.zeros((depths, n, _WIDE))
+    sums = np.empty((3 + n, _WIDE))  # the three means, and then each row's loss
     residuals, lines = view(space, _WIDE), view(sums, _WIDE)
     distances = view(np.zeros((depths, _WIDE)), _WIDE)
     zero = full(residuals, 0.0)
@@ -181,7 +190,9 @@ def on_one_design(
                 target = means[kind, model][first:]
                 for slot in range(used):
                     target[slot] = sums[kind, slot]
-            for slot in range(used if by_row.shape[2] else 0):
+            if not by_row.shape[2]:
+                continue
+            for slot in range(used):
                 target = by_row[first + slot, model]
                 for i in range(n):
                     target[i] = sums[np.uint64(3 + i), slot]

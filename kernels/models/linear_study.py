@@ -5,14 +5,13 @@ Every sum runs in a fixed order, so a replicate has the same bits in any block.
 
 import numpy as np
 
-from ..jit import inline, kernel
-from ..random.noise import NORMAL, fill, replicate_streams
+from ..jit import helper, inline, kernel
+from ..random.noise import NORMAL, TWO_ROWS, fill, padded_rows, replicate_streams
 from ..signatures import Array, Floats1, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3
-from ..simd.bits import WORD
-from ..simd.lanes import WIDTH, full, sqrt, view
-from ..simd.tiles import aligned, new_lanes, read_rows
+from ..simd.bits import HALF_WORD, PARTS, WORD
+from ..simd.lanes import WIDTH, full, split, sqrt, view
+from ..simd.tiles import new_lanes, read_rows
 
-_PARTS, _TWO_ROWS, _HALF = WORD // WIDTH, 2 * WIDTH, WORD // 2
 # Discrete errors can leave no residual. It is then taken as this part of their sum of squares: far above the rounding
 # of a difference that is 0, and far below any other.
 _LEAST_RESIDUAL = 1e-14
@@ -20,7 +19,7 @@ _LEAST_RESIDUAL = 1e-14
 
 @inline
 def _dot(weights: Array, lanes: Array) -> Lanes:
-    """Most weights are 0 in a factorial design."""
+    """The weighted sum of the lanes. It skips weights of 0, as most are in a factorial design."""
     total = full(lanes, 0.0)
     for i in range(len(weights)):
         if weights[i] != 0:
@@ -38,14 +37,40 @@ def _inner(first: Array, second: Array) -> Lanes:
 
 @inline
 def _sum_cells(column: Array, ends: Array, sds: Array, shifts: Array, sums: Array) -> None:
-    """Of the column, which first takes each cell's scale and shift."""
+    """Give the column each cell's scale and shift, and sum it over each cell."""
     start = 0
     for cell in range(len(ends)):
-        own, sd, shift, total = column[start : ends[cell]], sds[cell], shifts[cell], full(sums, 0.0)
+        own = column[start : ends[cell]]
+        sd = sds[cell]
+        shift = shifts[cell]
+        total = full(sums, 0.0)
         for i in range(len(own)):
             own[i] = shift + sd * own[i]
             total += own[i]
-        sums[cell], start = total, ends[cell]
+        sums[cell] = total
+        start = ends[cell]
+
+
+@helper
+def _spans(basis: Array) -> Array:
+    """The start and end of the cells outside which each row of the basis is 0. In a saturated model that is one."""
+    spans = np.empty((len(basis), 2), np.uint64)
+    for i in range(len(basis)):
+        used = np.flatnonzero(basis[i])
+        spans[i, 0], spans[i, 1] = used[0], used[-1] + 1
+    return spans
+
+
+@inline
+def _finish_column(data: Array, rows: int, rank: int, j: int, factor: Array) -> None:
+    """Cholesky's step for drawn column j, whose entries against the basis are already in the factor."""
+    column, own = data[j, :rows], factor[j]
+    for earlier in range(j):
+        at = rank + earlier
+        own[at] = (_inner(column, data[earlier]) - _inner(own[:at], factor[earlier])) / factor[earlier, at]
+    total = _inner(column, column)
+    left = total - _inner(own[: rank + j], own)
+    own[rank + j] = sqrt(max(left, _LEAST_RESIDUAL * total + 1e-200))
 
 
 @kernel
@@ -71,21 +96,25 @@ def draw_factor(
     are scaled by `sds` and shifted by `misfit`. `above`, (columns x words, rank + covariates, WORD), takes the entries
     above the `diagonal`, (columns x words, 1, WORD).
     """
-    columns, (rank, cells), rows, words = len(keys), basis.shape, ends[-1], len(above) // len(keys)
-    room = aligned(columns * (-(-rows // 4) * 4) * WIDTH)
-    data, by_two = view(room.reshape(columns, -1, WIDTH), WIDTH), view(room.reshape(columns, -1, _TWO_ROWS), _TWO_ROWS)
+    columns, rows = len(keys), ends[-1]
+    rank, cells = basis.shape
+    words = len(above) // columns
+    room = np.empty((columns, padded_rows(rows) * WIDTH))
+    data, by_two = split(room, WIDTH), split(room, TWO_ROWS)
     factor = view(np.zeros((columns, rank + columns, WIDTH)), WIDTH)
-    sums, ones, zeros = new_lanes(cells), np.ones(cells), np.zeros(cells)
-    spans = np.empty((rank, 2), np.uint64)  # outside which a row of the basis is 0; of a saturated model, one cell
-    for i in range(rank):
-        used = np.flatnonzero(basis[i])
-        spans[i, 0], spans[i, 1] = used[0], used[-1] + 1
-    out_above = view(above.reshape(columns, words, -1, _PARTS, WIDTH), WIDTH)
+    sums = new_lanes(cells)
+    ones = np.ones(cells)
+    zeros = np.zeros(cells)
+    spans = _spans(basis)
+    out_above = view(above.reshape(columns, words, -1, PARTS, WIDTH), WIDTH)
     out_diagonal = view(diagonal.reshape(columns, -1, WIDTH), WIDTH)
-    for step in range(words * _PARTS):
+    for step in range(words * PARTS):
         start = step * WIDTH
-        for j in range(columns if start < count else 0):  # spare lanes repeat the last that were drawn
-            is_errors, column, own = j == columns - 1, data[j, :rows], factor[j]
+        for j in range(columns):
+            if start >= count:  # spare lanes repeat the last that were drawn
+                break
+            is_errors = j == columns - 1
+            column = data[j, :rows]
             if is_errors and len(given):
                 read_rows(given[start : start + WIDTH], column)
             else:
@@ -94,24 +123,19 @@ def draw_factor(
             _sum_cells(column, ends, sds if is_errors else ones, misfit if is_errors else zeros, sums)
             for i in range(rank):
                 low, high = spans[i, 0], spans[i, 1]
-                own[i] = _dot(basis[i, low:high], sums[low:high])
-            for earlier in range(j):
-                at = rank + earlier
-                own[at] = (_inner(column, data[earlier]) - _inner(own[:at], factor[earlier])) / factor[earlier, at]
-            total = _inner(column, column)
-            left = total - _inner(own[: rank + j], own)
-            own[rank + j] = sqrt(max(left, _LEAST_RESIDUAL * total + 1e-200))
+                factor[j, i] = _dot(basis[i, low:high], sums[low:high])
+            _finish_column(data, rows, rank, j, factor)
         for j in range(columns):
             out_diagonal[j, step] = factor[j, rank + j]
             for i in range(rank + j):
-                out_above[j, step // _PARTS, i, step % _PARTS] = factor[j, i]
+                out_above[j, step // PARTS, i, step % PARTS] = factor[j, i]
 
 
 @kernel
 def combine(weights: Floats2, lanes: Floats3, out: OutFloats3) -> None:
     """`weights @ lanes` for each word."""
-    parts = view(lanes.reshape(len(lanes), -1, 2, _HALF), _HALF)
-    out_parts = view(out.reshape(len(out), -1, 2, _HALF), _HALF)
+    parts = split(lanes, HALF_WORD)
+    out_parts = split(out, HALF_WORD)
     for word in range(len(lanes)):
         for row in range(len(weights)):
             for half in range(2):
@@ -126,12 +150,12 @@ def back_substitute(above: Floats3, diagonal: Floats3, rank: int, out: OutFloats
     """
     size = out.shape[1]
     columns = size - rank + 1
-    factor = view(above.reshape(columns, -1, above.shape[1], _PARTS, WIDTH), WIDTH)
-    pivots = view(diagonal.reshape(columns, -1, _PARTS, WIDTH), WIDTH)
-    solved = view(out.reshape(columns, -1, size, _PARTS, WIDTH), WIDTH)
+    factor = view(above.reshape(columns, -1, above.shape[1], PARTS, WIDTH), WIDTH)
+    pivots = view(diagonal.reshape(columns, -1, PARTS, WIDTH), WIDTH)
+    solved = view(out.reshape(columns, -1, size, PARTS, WIDTH), WIDTH)
     for word in range(len(out) // columns):
         for j in range(columns):
-            for part in range(_PARTS):
+            for part in range(PARTS):
                 given, own = factor[j, word, :, part], solved[j, word, :, part]
                 scale = full(own, 1.0) if j == columns - 1 else -1 / pivots[j, word, part]
                 for i in range(size):
@@ -139,6 +163,23 @@ def back_substitute(above: Floats3, diagonal: Floats3, rank: int, out: OutFloats
                     for earlier in range(j):
                         total += given[rank + earlier] * solved[earlier, word, i, part]
                     own[i] = scale * total
+
+
+@inline
+def _innovation(value: Lanes, variance: float, loadings: Array, gain: Array, mean: Array, cov: Array) -> Lanes:
+    """An estimate less its prediction, over its sd. It updates the shared variables' `mean` and `cov`."""
+    drawn = len(cov)
+    for i in range(drawn):
+        gain[i] = _inner(cov[i, :drawn], loadings)
+    precision = 1 / sqrt(variance + _inner(gain[:drawn], loadings))
+    value = (value - _inner(mean[:drawn], loadings)) * precision
+    for i in range(drawn):
+        gain[i] *= precision
+        mean[i] += gain[i] * value
+    for i in range(drawn):
+        for j in range(drawn):
+            cov[i, j] -= gain[i] * gain[j]
+    return value
 
 
 @kernel
@@ -151,15 +192,17 @@ def sum_squares(weights: Floats2, true_values: Floats1, assumed: int, solved: Fl
     """
     words, size = len(out), solved.shape[1]
     drawn = len(solved) // words - 1
-    columns, sums = view(solved.reshape(drawn + 1, words, size, 2, _HALF), _HALF), view(out.reshape(-1, _HALF), _HALF)
-    state = view(np.zeros((drawn + 3, drawn + 1, _HALF)), _HALF)
-    loadings, gain, mean, cov = state[0], state[1], state[2], state[3:]  # the last two of the shared variables, so far
+    columns = split(solved.reshape(drawn + 1, words, size, WORD), HALF_WORD)
+    sums = split(out.reshape(-1), HALF_WORD)
+    state = view(np.zeros((drawn + 3, drawn + 1, HALF_WORD)), HALF_WORD)
+    loadings, gain, mean, cov = state[0], state[1], state[2], state[3:]
     variances = np.zeros(len(weights))
     for row in range(len(weights)):
         for i in range(size - drawn):
             variances[row] += weights[row, i] * weights[row, i]
     for step in range(2 * words):
-        own, total = columns[:, step // 2, :, step % 2], full(sums, 0.0)
+        own = columns[:, step // 2, :, step % 2]
+        total = full(sums, 0.0)
         for i in range(drawn):
             mean[i] = full(sums, 0.0)
             for j in range(drawn):
@@ -169,16 +212,7 @@ def sum_squares(weights: Floats2, true_values: Floats1, assumed: int, solved: Fl
             if drawn:
                 for i in range(drawn):
                     loadings[i] = _dot(weights[row], own[i])
-                for i in range(drawn):
-                    gain[i] = _inner(cov[i, :drawn], loadings)
-                precision = 1 / sqrt(variances[row] + _inner(gain[:drawn], loadings))
-                value = (value - _inner(mean[:drawn], loadings)) * precision
-                for i in range(drawn):
-                    gain[i] *= precision
-                    mean[i] += gain[i] * value
-                for i in range(drawn):
-                    for j in range(drawn):
-                        cov[i, j] -= gain[i] * gain[j]
+                value = _innovation(value, variances[row], loadings, gain, mean, cov)
             if row >= assumed:
                 total += value * value
         sums[step] = total

@@ -6,6 +6,7 @@ from ..jit import helper, kernel
 from ..signatures import Array, Flags1, Floats2, Floats3, Ints1, OutFloats3, OutInts2, Rows2
 from ..stopping import stopped
 from .least_squares import predict_nested
+from .network_training import CENTRE, SCALE
 
 
 @helper
@@ -17,7 +18,7 @@ def _multiply(
         work[0, start + i] = 1.0
     for term in range(len(parents)):
         column, parent, line = factors[term], work[parents[term]][start:], work[term + 1][start:]
-        centre, scale = units[0, column], units[1, column] or np.inf
+        centre, scale = units[CENTRE, column], units[SCALE, column] or np.inf  # a constant input becomes 0
         for i in range(len(rows)):
             line[i] = parent[i] * ((inputs[rows[i], column] - centre) / scale)
 

@@ -13,7 +13,6 @@ from ..jit import helper, inline
 from ..signatures import Array, Lanes
 from ..simd.elementary import exp, log, tanh
 from ..simd.lanes import WIDTH, convert, fold, full, halves, keep_rolled, view
-from ..simd.singles import aligned_zeros
 from ..stopping import stopped
 
 POINTS = 8
@@ -38,7 +37,7 @@ class Samples(NamedTuple):
 
 @helper
 def new_layers(hidden: int, outputs: int) -> Layers:
-    units = view(aligned_zeros(1, hidden + outputs, BLOCK), BLOCK)[0]
+    units = view(np.zeros((hidden + outputs, BLOCK), np.float32), BLOCK)
     return Layers(units[:hidden], units[hidden:])
 
 
@@ -53,6 +52,7 @@ def _weighted_sum(weights: Array, start: int, values: Array) -> Lanes:
 
 @inline
 def forward(weights: Array, inputs: Array, layers: Layers) -> None:
+    """Fill the layers with one block's activations."""
     hidden, outputs = layers
     # Each unit's sum is begun ahead of the last one's tanh, so that neither waits on its own latency.
     total = _weighted_sum(weights, 0, inputs)
@@ -81,7 +81,7 @@ def _squared_error(outputs: Array, targets: Array, point_weight: Lanes, loss: La
 
 @inline
 def _cross_entropy(outputs: Array, targets: Array, point_weight: Lanes, loss: Lanes) -> Lanes:
-    """The same for softmax outputs. A lone output is the log odds against a second one fixed at 0."""
+    """As `_squared_error`, for softmax outputs. A lone output is the log odds against a second one fixed at 0."""
     lone = len(outputs) == 1
     top = full(outputs, 0.0 if lone else -np.inf)
     for unit in range(len(outputs)):

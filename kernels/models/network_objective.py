@@ -6,10 +6,11 @@ gradients are summed.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..jit import helper, inline
 from ..signatures import Array, Lanes
-from ..simd.lanes import WIDTH, full, halves, keep_rolled, lane, lane_sum, view, with_lane
-from ..simd.singles import aligned_zeros
+from ..simd.lanes import WIDTH, full, halves, keep_rolled, lane, lane_sum, split, view, with_lane
 from .network import SUMS, Layers, Samples, loss_and_gradient, new_layers
 from .quasi_newton import STRIP, total
 
@@ -30,11 +31,13 @@ class Objective(NamedTuple):
 
 @helper
 def new_objective(samples: Samples, hidden: int, softmax: bool, alone: bool, numbers: Array) -> Objective:
-    """`numbers` is (3, strips, STRIP): the decay, the point and its gradient."""
-    strips, lanes = view(numbers, STRIP), view(numbers.reshape(3, numbers[0].size // WIDTH, WIDTH), WIDTH)
+    """An objective on `numbers`, (3, strips, STRIP), which holds the decay, the point and its gradient."""
+    strips = view(numbers, STRIP)
+    lanes = split(numbers.reshape(3, numbers[0].size), WIDTH)
     parameters = lanes.shape[1] * (WIDTH if alone else 1)
-    weights = view(aligned_zeros(1, parameters, WIDTH), WIDTH)[0] if alone else lanes[1]
-    layers, sums = new_layers(hidden, samples.targets.shape[1]), view(aligned_zeros(1, parameters, SUMS), SUMS)[0]
+    weights = view(np.zeros((parameters, WIDTH), np.float32), WIDTH) if alone else lanes[1]
+    layers = new_layers(hidden, samples.targets.shape[1])
+    sums = view(np.zeros((parameters, SUMS), np.float32), SUMS)
     return Objective(
         samples, softmax, alone, strips[0], strips[1], strips[2], lanes[1], lanes[2], weights, layers, sums
     )

@@ -14,7 +14,6 @@ from ..random.streams import open_stream
 from ..random.variates import uniform
 from ..signatures import Array, Flags1, Floats1, Floats2, Floats3, Ints1, Keys1, Lanes, OutFloats2, OutFloats3, Rows2
 from ..simd.lanes import WIDTH, any_lane, full, keep_rolled, lane, sqrt, view, where
-from ..simd.singles import aligned_zeros
 from ..simd.tiles import load
 from ..stopping import stopped
 from .network import BLOCK, POINTS, Samples, forward, new_layers
@@ -25,7 +24,9 @@ CENTRE, SCALE = range(2)  # the rows of a split's units of measurement
 LOSS, ITERATIONS = range(2)  # the columns of a network's outcome
 
 _PATIENCE = 10  # iterations between looks at the stopping rule
-_STEP_LIMIT = 4.0
+_STEP_LIMIT = 4.0  # on the length of a move
+_FIRST_SCALE = 0.3  # of the inverse Hessian, until a pair gives its own
+_ARMIJO = 1e-4  # the part of its predicted decrease that a step must achieve
 # Starting weights spread the units' bends over the standardised inputs, and keep the outputs small.
 _BIAS_HALF_WIDTH, _INPUT_HALF_WIDTH, _OUTPUT_HALF_WIDTH = 1.5, 1.7, 0.5
 
@@ -59,6 +60,13 @@ def _gather(columns: Array, rows: Array, units: Array, slot: int, blocks: Array)
                 i = block * POINTS + point
                 value = (columns[rows[i], column] - centre) * factor if i < len(rows) else 0.0
                 blocks[block, column, point * WIDTH + slot] = value
+
+
+@inline
+def _weigh_points(rows: int, size: int, slot: int, point_weights: Array) -> None:
+    """Give the first `rows` points of one lane the weight 1 / size, and its padding none."""
+    for i in range(len(point_weights) * POINTS):
+        point_weights[i // POINTS, 0, i % POINTS * WIDTH + slot] = 1 / size if i < rows else 0.0
 
 
 @inline
@@ -97,7 +105,7 @@ def _minimise(
         weights[i], gradient[i] = trial[i], trial_gradient[i]
     value = earlier = loss + penalty
     step = full(loss, 1.0)
-    scale = full(loss, 0.3)
+    scale = full(loss, _FIRST_SCALE)
     iterations = full(loss, 0.0)
     active = value < np.inf
     for count in range(max_iter):
@@ -112,7 +120,7 @@ def _minimise(
             trial[i] = weights[i] + moves[i]
         trial_loss, penalty = evaluate(objective, stop)
         change = trial_loss + penalty - value
-        accepted = active & (change <= 1e-4 * predicted)
+        accepted = active & (change <= _ARMIJO * predicted)
         for i in range(len(weights)):
             keep_rolled()
             changes[i] = trial_gradient[i] - gradient[i]
@@ -120,7 +128,9 @@ def _minimise(
             gradient[i] = where(accepted, trial_gradient[i], gradient[i])
         scale, convex = remember(memory, count, scale, alone)
         to_minimum = min(max(full(step, 0.1), 0.5 * predicted / (predicted - change)), 0.5)  # of a parabola
-        step = where(accepted, where(convex, 1.0, 2 * step), where(convex, 2 * to_minimum, to_minimum) * step)
+        after_success = where(convex, 1.0, 2 * step)
+        after_failure = where(convex, 2 * to_minimum, to_minimum) * step
+        step = where(accepted, after_success, after_failure)
         loss = where(accepted, trial_loss, loss)
         value = where(accepted, value + change, value)
         iterations = where(active, iterations + 1, iterations)
@@ -161,31 +171,34 @@ def train(
     """
     at_once, lanes_each = (1, WIDTH) if alone else (WIDTH, 1)
     parameters = weights.shape[1]
-    blocks, strips = -(-rows.shape[1] // (POINTS * lanes_each)), -(-parameters * at_once // STRIP)
-    lane_inputs = aligned_zeros(blocks, inputs.shape[1], BLOCK)
-    lane_targets = aligned_zeros(blocks, targets.shape[1], BLOCK)
-    point_weights = aligned_zeros(blocks, 1, BLOCK)
+    blocks = -(-rows.shape[1] // (POINTS * lanes_each))
+    strips = -(-parameters * at_once // STRIP)
+    lane_inputs = np.zeros((blocks, inputs.shape[1], BLOCK), np.float32)
+    lane_targets = np.zeros((blocks, targets.shape[1], BLOCK), np.float32)
+    point_weights = np.zeros((blocks, 1, BLOCK), np.float32)
     lane_keys, lane_decays = np.empty(WIDTH, np.uint64), np.empty(WIDTH)
     gathered = np.full(WIDTH, -1)  # the split whose rows each lane holds
     samples = Samples(view(lane_inputs, BLOCK), view(lane_targets, BLOCK), view(point_weights, BLOCK))
-    numbers = aligned_zeros(3, strips, STRIP)
+    numbers = np.zeros((3, strips, STRIP), np.float32)
     objective = new_objective(samples, hidden, softmax, alone, numbers)
     by_network = numbers.reshape(3, strips * STRIP // at_once, at_once)
     decay, point = by_network[0, :parameters], by_network[1, :parameters]
-    vectors, memory = view(aligned_zeros(3, strips, STRIP), STRIP), new_memory(strips)
+    vectors = view(np.zeros((3, strips, STRIP), np.float32), STRIP)
+    memory = new_memory(strips)
     for first in range(0, len(keys), at_once):
         for slot in range(WIDTH):
             network = min(first + slot // lanes_each, len(keys) - 1)
             split = splits[network]
-            lane_keys[slot], lane_decays[slot] = keys[network], decays[network] / sizes[split]
+            lane_keys[slot] = keys[network]
+            lane_decays[slot] = decays[network] / sizes[split]
             if gathered[slot] != split:
                 gathered[slot] = split
                 rows_each = -(-sizes[split] // lanes_each)
-                own = rows[split][: sizes[split]][slot % lanes_each * rows_each :][:rows_each]
+                start = slot % lanes_each * rows_each
+                own = rows[split][start : min(start + rows_each, sizes[split])]
                 _gather(inputs, own, input_units[split], slot, lane_inputs)
                 _gather(targets, own, target_units[split], slot, lane_targets)
-                for i in range(blocks * POINTS):
-                    point_weights[i // POINTS, 0, i % POINTS * WIDTH + slot] = (i < len(own)) / sizes[split]
+                _weigh_points(len(own), sizes[split], slot, point_weights)
         _initialise(load(lane_keys, 0, WIDTH), inputs.shape[1], hidden, lane_decays, point, decay)
         loss, iterations = _minimise(objective, max_iter, tol, vectors, memory, stop)
         if stopped(stop):
@@ -210,8 +223,8 @@ def predict(
 ) -> None:
     """The standardised outputs of network i on the rows of split `splits[i]`: (networks, rows, outputs)."""
     points, outputs = out.shape[1:]
-    lane_inputs = aligned_zeros(-(-points // POINTS), inputs.shape[1], BLOCK)
-    lane_weights = aligned_zeros(1, weights.shape[1], WIDTH)[0]
+    lane_inputs = np.zeros((-(-points // POINTS), inputs.shape[1], BLOCK), np.float32)
+    lane_weights = np.zeros((weights.shape[1], WIDTH), np.float32)
     layers = new_layers(hidden, outputs)
     gathered = np.full(WIDTH, -1)
     for first in range(0, len(weights), WIDTH):

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..jit import helper, inline
 from ..signatures import Array, Lanes
-from ..simd.lanes import WIDTH, full, halves, join, keep_rolled, reinterpret, sqrt, view, where
-from ..simd.tiles import aligned
+from ..simd.lanes import WIDTH, full, halves, join, keep_rolled, reinterpret, split, sqrt, where
+from ..simd.tiles import new_table
 from .polynomial_splits import MAE, MSE, TOLERANCE
 
 _TILE = 4  # vectors that are worked on together
@@ -44,15 +44,9 @@ class Work(NamedTuple):
 
 
 @helper
-def new_table(rows: int, columns: int) -> Array:
-    """(rows, columns) of WIDTH lanes."""
-    return view(aligned(rows * columns * WIDTH).reshape(rows, columns, WIDTH), WIDTH)  # type: ignore[no-any-return]
-
-
-@helper
 def _new_matrix(rows: int, tiles: int) -> _Matrix:
-    room = aligned(rows * tiles * _TILE_LANES)
-    matrix = _Matrix(view(room.reshape(rows, -1, WIDTH), WIDTH), view(room.reshape(rows, -1, _TILE_LANES), _TILE_LANES))
+    room = np.empty((rows, tiles * _TILE_LANES))
+    matrix = _Matrix(split(room, WIDTH), split(room, _TILE_LANES))
     for row in range(rows):
         matrix.tiles[row, tiles - 1] = full(matrix.tiles, 0.0)  # stray bits in spare columns could be slow subnormals
     return matrix
@@ -68,7 +62,7 @@ def new_work(degree: int) -> Work:
 
 @inline
 def _column(points: Array, start: int, column: int) -> Lanes:
-    """From _TILE rows. The last fills those past the end."""
+    """One column of _TILE rows from `start`, as a tile. The last row stands in for those past the end."""
     last = len(points) - 1
     a, b = np.uint64(start), np.uint64(min(start + 1, last))
     c, d = np.uint64(min(start + 2, last)), np.uint64(min(start + 3, last))
@@ -90,7 +84,10 @@ def _present(size: Lanes, start: int) -> Lanes:
 
 @inline
 def _prepare(points: Array) -> tuple[Lanes, Lanes]:
-    """Returns the factor of x that keeps the basis near 1, and the largest |y|. A power of two rounds nothing."""
+    """Start the basis at 1. Returns the factor of x that keeps it near 1, and the largest |y|.
+
+    The factor is a power of two, which rounds nothing.
+    """
     origin = points[0, X]
     spread = y_largest = full(points, 0.0)
     for i in range(len(points)):
@@ -105,7 +102,8 @@ def _interpolate(points: Array, x_factor: Lanes, terms: Array) -> None:
     x_there, y_there = points[0, X], points[0, Y]
     for k in range(len(terms)):
         node = terms[k, _NODE] = x_there * x_factor
-        value, remainder = full(node, 1.0), y_there
+        value = full(node, 1.0)
+        remainder = y_there
         for j in range(k):
             keep_rolled()
             value, remainder = value * (node - terms[j, _NODE]), remainder - terms[j, _INTERPOLANT] * value
@@ -142,8 +140,10 @@ def _fill_gram(points: Array, size: Lanes, x_factor: Lanes, work: Work) -> None:
     for start in range(0, len(points), _RUN):
         run = points[start : start + _RUN]
         for i in range(0, len(run), _TILE):
-            lines, present = basis.entries[i:], _present(size, start + i)  # padding adds nothing to any sum
-            x, remainder = _column(run, i, X) * x_factor, where(present, _column(run, i, Y), 0.0)
+            lines = basis.entries[i:]
+            present = _present(size, start + i)  # padding adds nothing to any sum
+            x = _column(run, i, X) * x_factor
+            remainder = where(present, _column(run, i, Y), 0.0)
             value = where(present, 1.0, 0.0)
             for k in range(len(terms)):
                 keep_rolled()
@@ -181,7 +181,7 @@ def _orthogonalise(terms: Array, gram: _Matrix, spare: _Matrix) -> None:
 
 @inline
 def _fit_every_degree(terms: Array, orthogonal: Array, fits: Array) -> None:
-    """Each fit is the next higher one less its part along the highest orthogonal polynomial.
+    """Fill `fits`. Each is the next higher one less its part along the highest orthogonal polynomial.
 
     The error of the normal equations grows with their change to the interpolant, so its squared size is kept.
     """
@@ -246,7 +246,8 @@ def _sensitivity(k: int, terms: Array, orthogonal: Array) -> Lanes:
     for j in range(k):
         keep_rolled()
         square = orthogonal[k, j] * orthogonal[k, j]
-        on_train, on_test = on_train + square * terms[j, _SQUARES], on_test + square * terms[j, _TEST_SQUARES]
+        on_train += square * terms[j, _SQUARES]
+        on_test += square * terms[j, _TEST_SQUARES]
     inverse = terms[k, _INVERSE_PIVOT]
     return where((inverse > 0) & (inverse < 1e200), (on_train * inverse) * (on_test * inverse), np.inf)
 
@@ -274,7 +275,9 @@ def score(
         _test(x, y, _present(test_size, i), degrees[0], loss == MAE, work)
     reliable = y_largest > 1e-130  # else the squared residuals would underflow
     rounding = 2.0**-53 * sqrt(1 + train_size / _RUN**2)  # of a sum; it grows once the runs outnumber their points
-    sensitivity, model, weight = zero, 0, 1 / test_size
+    sensitivity = zero
+    model = 0
+    weight = 1 / test_size
     for k in range(len(terms)):
         sensitivity += _sensitivity(k, terms, gram.entries)
         if k == degrees[model]:

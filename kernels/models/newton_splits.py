@@ -5,24 +5,20 @@ import numpy as np
 from ..jit import inline, kernel
 from ..random.folds import draw_places, fold_span, shuffle
 from ..signatures import Array, Floats1, Floats2, Ints1, Keys1, Lanes, OutFlags1, OutFloats2, OutFloats3, Rows2
-from ..simd.lanes import WIDTH, any_lane, full, lane, lane_numbers, view, with_lane
-from ..simd.tiles import aligned
-from .newton_lanes import POINT_FIELDS, SCORE, X, Y, new_table, new_work, score
+from ..simd.lanes import WIDTH, any_lane, full, lane, lane_numbers, view
+from ..simd.tiles import new_table
+from .newton_lanes import POINT_FIELDS, SCORE, X, Y, new_work, score
 from .polynomial_splits import MSE, RMSE
+from .problems import at_place, problems_from, put, sizes_of
 
 
 @inline
 def _load(x: Array, y: Array, rows: Array, sizes: Array, splits: Lanes, points: Array) -> Lanes:
-    """The points on one side of each lane's split. Returns their number."""
-    xs = ys = size = full(points, 0.0)
+    """Fill `points` with one side of each lane's split. Returns their number."""
+    zero = full(points, 0.0)
     for i in range(len(points)):
-        for slot in range(WIDTH):
-            row = rows[lane(splits, slot), i]
-            xs, ys = with_lane(xs, slot, x[row]), with_lane(ys, slot, y[row])
-        points[i, X], points[i, Y] = xs, ys
-    for slot in range(WIDTH):
-        size = with_lane(size, slot, float(sizes[lane(splits, slot)]))
-    return size
+        points[i, X], points[i, Y] = at_place(x, rows, splits, i, zero), at_place(y, rows, splits, i, zero)
+    return sizes_of(sizes, splits, zero)
 
 
 @kernel
@@ -42,13 +38,12 @@ def cross_validate(
     training, testing = new_table(train.shape[1], POINT_FIELDS), new_table(test.shape[1], 2)
     work = new_work(degrees[-1])
     for first in range(0, len(out), WIDTH):
-        splits = min(lane_numbers() + first, len(out) - 1)
+        splits = problems_from(first, len(out))
         train_size = _load(x, y, train, train_sizes, splits, training)
         test_size = _load(x, y, test, test_sizes, splits, testing)
         reliable = score(training, train_size, testing, test_size, degrees, loss, work)
         for model in range(len(degrees)):
-            for slot in range(WIDTH):
-                out[lane(splits, slot), model] = lane(work.terms[degrees[model], SCORE], slot)
+            put(work.terms[degrees[model], SCORE], splits, model, out)
         for slot in range(WIDTH):
             doubtful[lane(splits, slot)] = not lane(reliable, slot)
 
@@ -68,10 +63,14 @@ def cross_validate_folds(
 
     Each lane shuffles the points for a repeat of its own, so that no rows are listed or looked up.
     """
-    n, repeats, loss = x.shape[1], out.shape[2] // folds, RMSE if root else MSE
-    decks = aligned(n * 2 * WIDTH).reshape(n, 2, WIDTH)
-    points, training = view(decks, WIDTH), new_table(n - n // folds, POINT_FIELDS)
-    places, work = np.empty((len(training), WIDTH), np.uint64), new_work(degrees[-1])
+    n = x.shape[1]
+    repeats = out.shape[2] // folds
+    loss = RMSE if root else MSE
+    decks = np.empty((n, 2, WIDTH))
+    points = view(decks, WIDTH)
+    training = new_table(n - n // folds, POINT_FIELDS)
+    places = np.empty((len(training), WIDTH), np.uint64)
+    work = new_work(degrees[-1])
     zero = full(points, 0.0)
     for data_set in range(len(x)):
         if reliable[data_set]:
@@ -93,7 +92,8 @@ def cross_validate_folds(
                 doubtful = ~score(train, zero + len(train), test, zero + len(test), degrees, loss, work)
                 holds &= not any_lane(doubtful & (lane_numbers() < count))
                 for model in range(len(degrees)):
-                    scores, row = work.terms[degrees[model], SCORE], out[data_set, model][first * folds + fold :]
+                    scores = work.terms[degrees[model], SCORE]
+                    row = out[data_set, model][first * folds + fold :]
                     for slot in range(count):
                         row[np.uint64(slot * folds)] = lane(scores, slot)
             if not holds:

@@ -70,10 +70,12 @@ def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array, stop:
         pivot, largest = 0, 0.0
         for i in range(points):
             if abs(column[i]) > largest:
-                pivot, largest = i, abs(column[i])
-        if largest < 1e-305:
+                pivot = i
+                largest = abs(column[i])
+        if largest < 1e-305:  # 0, or too small to invert
             return term
-        node, inverse_scale = x[pivot], 1 / largest
+        node = x[pivot]
+        inverse_scale = 1 / largest
         vector = basis.orthonormal[term]
         newton[NODE, term], newton[INVERSE_SCALE, term] = node, inverse_scale
         for i in range(points):
@@ -88,7 +90,10 @@ def _factorise(x: Array, root_weights: Array, basis: Basis, newton: Array, stop:
 
 @helper
 def _evaluate(newton: Array, terms: int, x: Array, out: Array) -> None:
-    """Horner's rule. Each step scales x first, because y / x can leave the range of a float64 where y does not."""
+    """The fit's first `terms` at x, by Horner's rule.
+
+    Each step scales x first, because y / x can leave the range of a float64 where y does not.
+    """
     weight_scale = newton[INVERSE_SCALE, 0] if terms else 0.0
     highest = newton[COEFFICIENT, terms - 1] * weight_scale if terms else 0.0
     for i in range(len(x)):

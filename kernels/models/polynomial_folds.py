@@ -22,35 +22,41 @@ from ..simd.lanes import (
     lane_max,
     lane_numbers,
     lane_sum,
+    split,
     sqrt,
     view,
     where,
 )
-from ..simd.tiles import aligned, load, read_rows, store, write_rows
+from ..simd.tiles import load, new_table, read_rows, store, write_rows
 from .polynomial_splits import TOLERANCE
 
 _AT_ONCE = 32  # sums; enough for degree 10
 _RUN = 96  # rows; the sums of a small data set are a single run
 _TWO = 2 * WIDTH
+# The last row of `pairs` and of `series`. In the first two, the latest two orthogonal polynomials take turns.
+_WITH_Y = _FIT = 2
 
 
 @inline
 def _range(values: Array) -> tuple[float, float, float]:
     """The least, the greatest and the mean of at least WIDTH values."""
     low = high = first = load(values, len(values) - WIDTH, WIDTH)
-    origin, total = values[0], full(first, 0.0)
+    origin = values[0]
+    total = full(first, 0.0)
     for start in range(0, len(values) - WIDTH, WIDTH):
         some = load(values, start, WIDTH)
-        low, high, total = min(low, some), max(high, some), total + (some - origin)
+        low = min(low, some)
+        high = max(high, some)
+        total += some - origin
     total += where(lane_numbers() >= -len(values) % WIDTH, first - origin, 0.0)
     return -lane_max(-low), lane_max(high), origin + lane_sum(total) / len(values)
 
 
 @inline
 def _tabulate(x: Array, y: Array, degree: int, columns: Array, table: Array) -> float:
-    """For each point T_1 .. T_(2 degree), y T_0 .. y T_degree and y^2, of x in [-1, 1] and centred y.
+    """Give each point a row of the table, and return the scale of y.
 
-    Returns the scale of y.
+    A row is T_1 .. T_(2 degree), y T_0 .. y T_degree and y^2, for x scaled to [-1, 1] and y centred and scaled.
     """
     x_low, x_high, _ = _range(x)
     y_low, y_high, y_mean = _range(y)
@@ -65,7 +71,8 @@ def _tabulate(x: Array, y: Array, degree: int, columns: Array, table: Array) -> 
         columns[2 * degree], columns[3 * degree + 1] = centred_y, centred_y * centred_y
         for k in range(degree):
             # T_(2k+1) and T_(2k+2) come from products, which halves the chain of the recurrence.
-            columns[np.uint64(2 * k)], columns[np.uint64(2 * k + 1)] = 2 * now * before - t, 2 * now * now - 1
+            columns[np.uint64(2 * k)] = 2 * now * before - t
+            columns[np.uint64(2 * k + 1)] = 2 * now * now - 1
             columns[np.uint64(2 * degree + 1 + k)] = centred_y * now
             before, now = now, 2 * t * now - before
         write_rows(columns, table[start : start + WIDTH])
@@ -74,7 +81,10 @@ def _tabulate(x: Array, y: Array, degree: int, columns: Array, table: Array) -> 
 
 @inline
 def _add_rows(table: Array, rows: Array, out: Array) -> None:
-    """In short runs, which are added by Kahan's method: in one long sum, tied values all round the same way."""
+    """Sum these rows of the table.
+
+    They go in short runs, which are added by Kahan's method: in one long sum, tied values all round the same way.
+    """
     for segment in range(len(out)):
         total = run = full(out, 0.0)
         for start in range(0, len(rows), _RUN):
@@ -87,7 +97,7 @@ def _add_rows(table: Array, rows: Array, out: Array) -> None:
 
 @inline
 def _sum_folds(table: Array, total: Array, deck: Array, spans: Array, sums: Array) -> None:
-    """Of one repeat. The last fold is what the others leave."""
+    """The sums of each fold of one repeat. The last fold's are what the others leave of the total."""
     for segment in range(len(total)):
         sums[-1, segment] = total[segment]
     for fold in range(len(sums) - 1):
@@ -111,22 +121,62 @@ def _advance(now: Array, other: Array, count: int, shift: Lanes, ratio: Lanes) -
 
 
 @inline
+def _start(sums: Array, totals: Array, highest: int, pairs: Array, series: Array) -> None:
+    """Set up `_solve` for q_0 = T_0 and a fit of 0."""
+    zero = full(sums, 0.0)
+    for place in range(2 * highest + 1):
+        pairs[0, place] = join(totals[place] - sums[place], sums[place])
+        pairs[1, place] = join(zero, zero)
+    for place in range(highest + 1):
+        at = np.uint64(2 * highest + 1 + place)
+        pairs[_WITH_Y, place] = join(totals[at] - sums[at], sums[at])
+        series[0, place + 1] = series[1, place + 1] = series[_FIT, place] = zero
+    series[0, 0], series[1, 0] = zero + 2, zero
+
+
+@inline
+def _project(q: Array, k: int, products: Array, with_y: Array, fit: Array) -> tuple[Lanes, Lanes, Lanes]:
+    """The pairs of inner products of q_k with itself and with the fit's residual, and its series' squared length."""
+    length = full(q, 0.0)
+    with_itself = on_y = on_fit = join(length, length)
+    coefficient = q[0] * 0.5
+    for place in range(k + 1):
+        keep_rolled()
+        with_itself += coefficient * products[place]
+        on_y += coefficient * with_y[place]
+        on_fit += fit[place] * products[place]
+        length += coefficient * coefficient
+        coefficient = q[place + 1]
+    return with_itself, on_y - on_fit, length
+
+
+@inline
+def _extend_fit(fit: Array, step: Lanes, q: Array, k: int) -> Lanes:
+    """Add `step` times q_k to the fit. Returns 1 plus the squared length of its series."""
+    length = full(q, 1.0)
+    coefficient = q[0] * 0.5
+    for place in range(k + 1):
+        keep_rolled()
+        fit[place] += step * coefficient
+        length += fit[place] * fit[place]
+        coefficient = q[place + 1]
+    return length
+
+
+@inline
 def _solve(sums: Array, totals: Array, degrees: Array, pairs: Array, series: Array, squares: Array) -> bool:
     """The test sum of squares of each degree, from the test `sums`. Returns whether all are reliable.
 
     A pair is an inner product on the training set beside that on the test set. In a series of coefficients of the
     orthogonal polynomials q_k, that of T_0 is doubled.
     """
-    highest, zero = degrees[-1], full(sums, 0.0)
-    with_y, fit = pairs[2], series[2]
-    for place in range(2 * highest + 1):
-        pairs[0, place], pairs[1, place] = join(totals[place] - sums[place], sums[place]), join(zero, zero)
-    for place in range(highest + 1):
-        at = np.uint64(2 * highest + 1 + place)
-        with_y[place] = join(totals[at] - sums[at], sums[at])
-        series[0, place + 1] = series[1, place + 1] = fit[place] = zero
-    series[0, 0], series[1, 0] = zero + 2, zero
-    residual_squares, sensitivity, inverse, model = sums[3 * highest + 2], zero, zero, 0
+    highest = degrees[-1]
+    zero = full(sums, 0.0)
+    _start(sums, totals, highest, pairs, series)
+    with_y, fit = pairs[_WITH_Y], series[_FIT]
+    residual_squares = sums[3 * highest + 2]
+    sensitivity = inverse = zero
+    model = 0
     reliable = zero == 0
     rounding = 2.0**-53 * max(totals[0], 6 * abs(totals[1]))  # of a sum; on skewed x its terms do not cancel
     for k in range(highest + 1):
@@ -139,25 +189,15 @@ def _solve(sums: Array, totals: Array, degrees: Array, pairs: Array, series: Arr
             shift = halves(overlap)[0] * leading * inverse
             _advance(products, earlier_products, 2 * highest - k, shift, ratio)
             _advance(q, series[1 - (k & 1)], k + 2, shift, ratio)
-        with_itself = on_y = on_fit = join(zero, zero)
-        length, coefficient = zero, q[0] * 0.5
-        for place in range(k + 1):
-            keep_rolled()
-            with_itself += coefficient * products[place]
-            on_y += coefficient * with_y[place]
-            on_fit += fit[place] * products[place]
-            length, coefficient = length + coefficient * coefficient, q[place + 1]
-        on_test, (trained, tested) = halves(with_itself)[1], halves(on_y - on_fit)
+        with_itself, with_residual, length = _project(q, k, products, with_y, fit)
+        _, on_test = halves(with_itself)
+        trained, tested = halves(with_residual)
         step = trained * inverse
         residual_squares += step * (step * on_test - 2 * tested)
         # How far an error in one sum can move the fit at the test points, along q_k.
         sensitivity += sqrt(on_test * length) * inverse
         reliable &= norm > 0
-        length, coefficient = zero + 1, q[0] * 0.5
-        for place in range(k + 1):
-            keep_rolled()
-            fit[place] += step * coefficient
-            length, coefficient = length + fit[place] * fit[place], q[place + 1]
+        length = _extend_fit(fit, step, q, k)
         if k == degrees[model]:
             squares[model] = residual_squares
             error = rounding * (length + sensitivity * sqrt(length * residual_squares))
@@ -192,15 +232,14 @@ def cross_validate(
     n, degree = x.shape[1], degrees[-1]
     width = -(-(3 * degree + 2) // _AT_ONCE) * _AT_ONCE
     # A row for each point, one for their total, and one for each split of WIDTH repeats.
-    numbers = aligned((n + 1 + min(WIDTH, end_repeat - first_repeat) * folds) * width).reshape(-1, width)
-    vectors = view(numbers.reshape(len(numbers), -1, _AT_ONCE), _AT_ONCE)
+    numbers = np.empty((n + 1 + min(WIDTH, end_repeat - first_repeat) * folds, width))
+    vectors = split(numbers, _AT_ONCE)
     table, total, sums = vectors[:n], vectors[n], vectors[n + 1 :]
     decks, places = np.empty((n, WIDTH), np.uint32), np.empty((n - n // folds, WIDTH), np.uint64)
     cards = view(decks, WIDTH)
-    lines = view(aligned(3 * (width + 1) * WIDTH).reshape(3, -1, WIDTH), WIDTH)
-    totals, fold_sums, squares = lines[0], lines[1], lines[2]  # the sums start with that of T_0, which is a size
-    pairs = view(aligned(3 * (2 * degree + 1) * _TWO).reshape(3, -1, _TWO), _TWO)
-    series = view(aligned(3 * (degree + 2) * WIDTH).reshape(3, -1, WIDTH), WIDTH)
+    totals, fold_sums, squares = new_table(3, width + 1)  # the sums start with that of T_0, which is a size
+    pairs = view(np.empty((3, 2 * degree + 1, _TWO)), _TWO)
+    series = new_table(3, degree + 2)
     spans, sizes = np.empty((folds, 2), np.int64), np.empty(WIDTH * folds)
     for fold in range(folds):
         spans[fold, 0], spans[fold, 1] = fold_span(n, folds, fold)
@@ -213,7 +252,7 @@ def cross_validate(
         _add_rows(table, decks[:, 0], total)
         for column in range(len(totals)):
             totals[column] = full(totals, numbers[n, column - 1] if column else n)
-        holds = 1e-140 < y_scale < 1e140
+        holds = 1e-140 < y_scale < 1e140  # else its square could underflow or overflow
         for first in range(first_repeat, end_repeat, WIDTH):
             for i in range(n):
                 cards[i] = full(cards, i)

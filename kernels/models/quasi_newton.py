@@ -6,13 +6,16 @@ parameters of a problem that is `alone`. A scalar is a strip too, with each prob
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..jit import helper, inline
 from ..signatures import Array, Lanes
 from ..simd.lanes import WIDTH, full, halves, keep_rolled, lane_sum, view, where
-from ..simd.singles import aligned_zeros
 
-MEMORY = 12
+MEMORY = 12  # curvature pairs
 STRIP = 4 * WIDTH
+# A pair with less curvature per squared change, or a smaller squared change, says nothing in single precision.
+_LEAST_CURVATURE, _LEAST_CHANGE = 1e-6, 1e-24
 
 
 class Memory(NamedTuple):
@@ -24,8 +27,8 @@ class Memory(NamedTuple):
 
 @helper
 def new_memory(strips: int) -> Memory:
-    pairs = view(aligned_zeros(2 * MEMORY, strips, STRIP), STRIP)
-    numbers = view(aligned_zeros(2, MEMORY, STRIP), STRIP)
+    pairs = view(np.zeros((2 * MEMORY, strips, STRIP), np.float32), STRIP)
+    numbers = view(np.zeros((2, MEMORY, STRIP), np.float32), STRIP)
     return Memory(pairs[:MEMORY], pairs[MEMORY:], numbers[0], numbers[1])
 
 
@@ -63,7 +66,7 @@ def remember(memory: Memory, count: int, scale: Lanes, alone: bool) -> tuple[Lan
     slot = count % MEMORY
     curvature = dot(memory.moves[slot], memory.changes[slot], alone)
     squared_change = dot(memory.changes[slot], memory.changes[slot], alone)
-    convex = (curvature > 1e-6 * squared_change) & (squared_change > 1e-24)
+    convex = (curvature > _LEAST_CURVATURE * squared_change) & (squared_change > _LEAST_CHANGE)
     memory.inverse_curvatures[slot] = where(convex, 1 / curvature, 0.0)
     return where(convex, curvature / squared_change, scale), convex
 

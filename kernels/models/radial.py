@@ -18,6 +18,7 @@ from .least_squares import add_terms, gather, prepare, to_predictions
 from .network_training import CENTRE, SCALE
 
 _MOST_ROUNDS = 100  # of Lloyd's iteration; it stops once no point changes its centre
+_COINCIDENT = 1e-20  # centres within this squared distance count as one
 
 
 class Clustering(NamedTuple):
@@ -106,7 +107,7 @@ def _assign(clustering: Clustering, centres: Array, stop: Array) -> bool:
 def _lloyd(clustering: Clustering, size: int, seeds: Array, centres: Array, stop: Array) -> None:
     """Lloyd's iteration. A centre without points stays where it is."""
     count, inputs = centres.shape
-    sums = np.empty((count, inputs + 1))
+    sums = np.empty((count, inputs + 1))  # of each centre's points, and then their number
     for centre in range(count):
         for column in range(inputs):
             centres[centre, column] = seeds[centre, column]
@@ -121,8 +122,9 @@ def _lloyd(clustering: Clustering, size: int, seeds: Array, centres: Array, stop
                 sums[owner, column] += clustering.points[column, i]
             sums[owner, inputs] += 1
         for centre in range(count):
-            for column in range(inputs if sums[centre, inputs] else 0):
-                centres[centre, column] = sums[centre, column] / sums[centre, inputs]
+            if sums[centre, inputs]:
+                for column in range(inputs):
+                    centres[centre, column] = sums[centre, column] / sums[centre, inputs]
         if not _assign(clustering, centres, stop):
             break
 
@@ -139,7 +141,7 @@ def _spacing(clustering: Clustering, size: int, centres: Array, stop: Array) -> 
             square = 0.0
             for column in range(centres.shape[1]):
                 square += (centres[centre, column] - centres[other, column]) ** 2
-            least = min(least, square) if square > 1e-20 else least
+            least = min(least, square) if square > _COINCIDENT else least
         total += least / len(centres) if least < np.inf else 0.0
     return math.sqrt(total) if total else 1.0
 

@@ -12,7 +12,7 @@ _LARGEST = np.finfo(np.float64).max
 
 @inline
 def _next_largest(by_split: Array) -> float:
-    """Of one or two splits, none can be told for wild, and it is the largest."""
+    """The second largest value. Of one or two splits none can be told for wild, so there it is the largest."""
     largest = second = -np.inf
     for value in by_split:
         second = max(second, min(largest, value))
@@ -23,12 +23,14 @@ def _next_largest(by_split: Array) -> float:
 @inline
 def _size_and_spread(lowest: Array) -> tuple[float, float]:
     """The mean magnitude and the standard deviation, with the largest value lowered to the next."""
-    cap, count = _next_largest(lowest), len(lowest)
+    cap = _next_largest(lowest)
+    count = len(lowest)
     mean = size = 0.0
     for value in lowest:
         mean += min(value, cap) / count
         size += abs(min(value, cap)) / count
-    unit, squares = max(size, 1e-300), 0.0  # so that no square overflows
+    unit = max(size, 1e-300)  # so that no square overflows
+    squares = 0.0
     for value in lowest:
         squares += ((min(value, cap) - mean) / unit) ** 2
     return size, unit * np.sqrt(squares / count)
@@ -36,12 +38,16 @@ def _size_and_spread(lowest: Array) -> tuple[float, float]:
 
 @kernel
 def damp(scores: Floats3, higher_is_better: bool, rounding: float, out: OutFloats3) -> None:
-    """Both arrays are (tables, models, splits). A regret under `rounding` times the scores' size is none."""
+    """Each score's regret on the damped scale. Both arrays are (tables, models, splits).
+
+    A regret under `rounding` times the scores' size is none.
+    """
     tables, models, splits = scores.shape
     half = -0.5 if higher_is_better else 0.5  # halves cannot overflow a difference
     lowest, smallest = np.empty(splits), np.empty(splits)
     padded = np.zeros((models * splits // WIDTH + 1, WIDTH))
-    in_lanes, regrets = view(padded, WIDTH), padded.ravel()[: models * splits].reshape(models, splits)
+    in_lanes = view(padded, WIDTH)
+    regrets = padded.ravel()[: models * splits].reshape(models, splits)
     for table in range(tables):
         lowest[:], smallest[:] = _LARGEST, _LARGEST
         for model in range(models):
@@ -66,7 +72,8 @@ def damp(scores: Floats3, higher_is_better: bool, rounding: float, out: OutFloat
 
 @reduction
 def _gap_and_error(own: Array, best: Array) -> tuple[float, float]:
-    count, total, squares = len(own), 0.0, 0.0
+    count = len(own)
+    total = squares = 0.0
     for i in range(count):
         total += own[i] - best[i]
     gap = total / count

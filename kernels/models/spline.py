@@ -26,7 +26,8 @@ from .least_squares import add_terms, gather, prepare, to_predictions
 
 @helper
 def _distinct(ascending: Array) -> Array:
-    distinct, count = ascending.copy(), 1
+    distinct = ascending.copy()
+    count = 1
     for value in ascending:
         if value > distinct[count - 1]:
             distinct[count] = value
@@ -36,7 +37,7 @@ def _distinct(ascending: Array) -> Array:
 
 @helper
 def _quantiles(ascending: Array, knots: Array) -> bool:
-    """Evenly spaced ones, of R's type 7, from the least value to the greatest. Returns whether they all differ."""
+    """Fill `knots` with evenly spaced quantiles of R's type 7, from 0 to 1. Returns whether they all differ."""
     knots[0] = ascending[0]
     differ = True
     for knot in range(1, len(knots)):
@@ -50,7 +51,7 @@ def _quantiles(ascending: Array, knots: Array) -> bool:
 
 @helper
 def _place(ascending: Array, distinct: Array, knots: Array) -> int:
-    """Returns the number of knots. Where ties would make two coincide, each value of x counts once."""
+    """Place the knots, and return their number. Where ties would make two coincide, each value of x counts once."""
     if len(distinct) >= len(knots) and _quantiles(ascending, knots):
         return len(knots)
     count = min(len(knots), len(distinct))
@@ -61,7 +62,10 @@ def _place(ascending: Array, distinct: Array, knots: Array) -> int:
 
 @inline
 def _b_splines(knots: Array, interval: int, x: float) -> tuple[float, float, float, float]:
-    """The four that are not 0 on an interval, by Cox and de Boor's recurrence. Past the ends they go on as lines."""
+    """The four B-splines that are not 0 on an interval, by Cox and de Boor's recurrence.
+
+    Past the ends they go on as lines.
+    """
     last = len(knots) - 1
     low1, low2, low3 = knots[interval], knots[max(interval - 1, 0)], knots[max(interval - 2, 0)]
     high1, high2, high3 = knots[interval + 1], knots[min(interval + 2, last)], knots[min(interval + 3, last)]
@@ -117,7 +121,7 @@ def place(ascending: Floats1, knots: OutFloats1) -> int:
 
 @kernel
 def evaluate(knots: Floats1, ascending: Floats1, places: Ints1, terms: OutFloats2) -> None:
-    """(terms, points), where point `places[i]` is at `ascending[i]`."""
+    """Fill `terms`, (terms, points), with the basis. Point `places[i]` is at `ascending[i]`."""
     _evaluate(knots, ascending, places, terms, 0)
 
 
@@ -139,7 +143,8 @@ def predict_splits(
     The training rows come in ascending order of x, and `test_order` sorts the test rows.
     """
     most, tested, outputs = counts[-1], test.shape[1], targets.shape[1]
-    all_knots, all_work = np.empty(most + 1), np.empty((1 + most + outputs, train.shape[1] + most + tested))
+    all_knots = np.empty(most + 1)
+    all_work = np.empty((1 + most + outputs, train.shape[1] + most + tested))
     in_order = np.arange(train.shape[1])
     for split in range(len(train)):
         size = train_sizes[split]

@@ -6,18 +6,36 @@ one step of modified Gram-Schmidt. The test side is passive: it undergoes each c
 product.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..jit import inline, kernel
+from ..jit import helper, inline, kernel
 from ..signatures import Array, Flags1, Floats2, Ints1, Ints2, Lanes, OutFlags2, OutFloats2, OutFloats3, Rows2
-from ..simd.lanes import WIDTH, full, lane, lane_numbers, sqrt, view, where, with_lane
+from ..simd.lanes import WIDTH, full, lane, sqrt, view, where, with_lane
+from ..simd.tiles import new_lanes, new_table
 from ..stopping import stopped
+from .problems import in_column, problems_from, put, sizes_of
 
 # A step adds a column to the latest subset of one depth less. It may reach a model (else -1), and may have children.
 DEPTH, COLUMN, MODEL, BRANCHES = range(4)
 
 DEPENDENT = 1e-22  # a column that keeps less of its squared length depends on the earlier ones, as in least_squares.py
 _BLOCK = 24  # rows that are reflected at once; the short sums of successive columns then overlap in the processor
+
+
+class _Room(NamedTuple):
+    """Work space for reducing the sides of a split. Each array has an entry for each column."""
+
+    origin: Array  # from which the rows are measured
+    row: Array
+    floors: Array  # those of `take_step`
+    block: Array  # (columns, _BLOCK)
+
+
+@helper
+def _new_room(columns: int) -> _Room:
+    return _Room(new_lanes(columns), new_lanes(columns), new_lanes(columns), new_table(columns, _BLOCK))
 
 
 @inline
@@ -53,10 +71,7 @@ def _gather(table: Array, rows: Array, splits: Lanes, place: int, out: Array) ->
     for slot in range(WIDTH):
         numbers = with_lane(numbers, slot, np.uint64(rows[lane(splits, slot), np.uint64(place)]))
     for column in range(table.shape[1]):
-        vector = full(out, 0.0)
-        for slot in range(WIDTH):
-            vector = with_lane(vector, slot, table[lane(numbers, slot), column])
-        out[column] = vector
+        out[column] = in_column(table, numbers, column, full(out, 0.0))
 
 
 @inline
@@ -79,14 +94,11 @@ def _reflect(block: Array, rows: int, triangle: Array) -> None:
 
 
 @inline
-def _reduce(
-    table: Array, rows: Array, sizes: Array, splits: Lanes, lines: Array, block: Array, triangle: Array, stop: Array
-) -> Lanes:
-    """One side of the lanes' splits as a triangle, less the origin in `lines[0]`. Returns that side's size."""
-    size = zero = full(block, 0.0)
-    origin, row = lines[0], lines[1]
-    for slot in range(WIDTH):
-        size = with_lane(size, slot, float(sizes[lane(splits, slot)]))
+def _reduce(table: Array, rows: Array, sizes: Array, splits: Lanes, room: _Room, triangle: Array, stop: Array) -> Lanes:
+    """Reduce one side of the lanes' splits, less the origin, to a triangle. Returns that side's size."""
+    origin, row, _, block = room
+    zero = full(block, 0.0)
+    size = sizes_of(sizes, splits, zero)
     for column in range(len(block)):
         for i in range(len(block)):
             triangle[column, i] = zero
@@ -104,20 +116,20 @@ def _reduce(
 
 @inline
 def _train(
-    table: Array, train: Array, sizes: Array, splits: Lanes, constant: bool, lines: Array, block: Array, root: Array,
-    stop: Array,
-) -> None:  # fmt: skip
-    """Fill the active rows of the tree's root, the origin in `lines[0]`, and the floors of `take_step` in `lines[2]`.
+    table: Array, train: Array, sizes: Array, splits: Lanes, constant: bool, room: _Room, root: Array, stop: Array
+) -> None:
+    """Fill the active rows of the tree's root, and the room's origin and floors.
 
     If the first column is a constant, the others are measured from the first training row, so that an offset costs no
     digits.
     """
-    _gather(table, train, splits, 0, lines[0])
-    for column in range(1 if constant else len(block)):
-        lines[0, column] = full(lines, 0.0)
-    _reduce(table, train, sizes, splits, lines, block, root, stop)
-    for column in range(len(block)):
-        lines[2, column] = DEPENDENT * dot(root[column], root[column], len(block))
+    columns = table.shape[1]
+    _gather(table, train, splits, 0, room.origin)
+    for column in range(1 if constant else columns):
+        room.origin[column] = full(room.origin, 0.0)
+    _reduce(table, train, sizes, splits, room, root, stop)
+    for column in range(columns):
+        room.floors[column] = DEPENDENT * dot(root[column], root[column], columns)
 
 
 @kernel
@@ -134,16 +146,16 @@ def cross_validate(
     stop: Flags1,
 ) -> None:
     """Each model's mean squared test error, and whether a column added nothing to it: both (splits, models)."""
-    columns, depths = table.shape[1], steps[:, DEPTH].max() + 1
+    columns = table.shape[1]
+    depths = steps[:, DEPTH].max() + 1
     work = view(np.empty((depths, columns, 2 * columns, WIDTH)), WIDTH)
-    block = view(np.empty((columns, _BLOCK, WIDTH)), WIDTH)
-    tested = view(np.empty((columns, columns, WIDTH)), WIDTH)
-    lines = view(np.empty((3, columns, WIDTH)), WIDTH)
+    room = _new_room(columns)
+    tested = new_table(columns, columns)
     dropped = view(np.zeros((depths, WIDTH)), WIDTH)
     for first in range(0, len(out), WIDTH):
-        splits = min(lane_numbers() + first, len(out) - 1)
-        _train(table, train, train_sizes, splits, constant, lines, block, work[0], stop)
-        size = _reduce(table, test, test_sizes, splits, lines, block, tested, stop)
+        splits = problems_from(first, len(out))
+        _train(table, train, train_sizes, splits, constant, room, work[0], stop)
+        size = _reduce(table, test, test_sizes, splits, room, tested, stop)
         for column in range(columns):
             for i in range(columns):
                 work[0, column, columns + i] = tested[column, i]
@@ -151,14 +163,12 @@ def cross_validate(
             if stopped(stop):
                 return
             depth, model = steps[number, DEPTH], steps[number, MODEL]
-            inverse = take_step(work, steps[number], columns, lines[2])
+            inverse = take_step(work, steps[number], columns, room.floors)
             dropped[depth] = where(inverse > 0, dropped[depth - 1], 1.0)
             if model >= 0:
                 errors = work[depth, columns - 1][columns:]
-                mean, lacking = dot(errors, errors, columns) / size, dropped[depth]
-                for slot in range(WIDTH):
-                    out[lane(splits, slot), model] = lane(mean, slot)
-                    deficient[lane(splits, slot), model] = lane(lacking, slot) > 0
+                put(dot(errors, errors, columns) / size, splits, model, out)
+                put(dropped[depth] > 0, splits, model, deficient)
 
 
 @kernel
@@ -173,23 +183,25 @@ def fit_splits(
     stop: Flags1,
 ) -> None:
     """The weights, (splits, models, columns but y), for the origin of `_train`. The passive rows are unit vectors."""
-    columns, depths = table.shape[1], steps[:, DEPTH].max() + 1
+    columns = table.shape[1]
+    depths = steps[:, DEPTH].max() + 1
     work = view(np.zeros((depths, columns, 2 * columns - 1, WIDTH)), WIDTH)
-    block = view(np.empty((columns, _BLOCK, WIDTH)), WIDTH)
-    lines = view(np.empty((3, columns, WIDTH)), WIDTH)
+    room = _new_room(columns)
     dropped = view(np.zeros((depths, WIDTH)), WIDTH)
     for column in range(columns - 1):
         work[0, column, columns + column] = full(work, -1.0)
     for first in range(0, len(out), WIDTH):
-        splits = min(lane_numbers() + first, len(out) - 1)
-        _train(table, train, train_sizes, splits, constant, lines, block, work[0], stop)
+        splits = problems_from(first, len(out))
+        _train(table, train, train_sizes, splits, constant, room, work[0], stop)
         for number in range(len(steps)):
             if stopped(stop):
                 return
             depth, model = steps[number, DEPTH], steps[number, MODEL]
-            inverse = take_step(work, steps[number], columns, lines[2])
+            inverse = take_step(work, steps[number], columns, room.floors)
             dropped[depth] = where(inverse > 0, dropped[depth - 1], 1.0)
-            for slot in range(WIDTH if model >= 0 else 0):
-                deficient[lane(splits, slot), model] = lane(dropped[depth], slot) > 0
+            if model < 0:
+                continue
+            put(dropped[depth] > 0, splits, model, deficient)
+            for slot in range(WIDTH):
                 for column in range(columns - 1):
                     out[lane(splits, slot), model, column] = lane(work[depth, columns - 1, columns + column], slot)

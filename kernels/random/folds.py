@@ -23,6 +23,41 @@ def _draw(deck: Array, count: int, hand: Array, stream: Stream) -> Stream:
     return stream
 
 
+@inline
+def _deal_test_sets(deck: Array, ends: Array, stream: Stream, test: Array, test_sizes: Array) -> None:
+    """Share out the deck among the folds of one repeat, a stratum at a time."""
+    folds = len(test)
+    start = 0
+    for end in ends:
+        left = end
+        for fold in range(folds):
+            held = (start - fold + folds - 1) // folds
+            total = test_sizes[fold] = (end - fold + folds - 1) // folds
+            if fold < folds - 1:
+                stream = _draw(deck[start:left], total - held, test[fold][held:], stream)
+            else:  # the last fold takes what is left, which halves the draws for two folds
+                _copy(deck[start:], total - held, test[fold][held:])
+            left -= total - held
+        start = end
+
+
+@inline
+def _join_other_folds(test: Array, test_sizes: Array, train: Array, train_sizes: Array) -> None:
+    """Train each split of one repeat on the other splits' test rows, and pad both sides with their first row."""
+    for split in range(len(test)):
+        filled = 0
+        for other in range(len(test)):
+            if other != split:
+                _copy(test[other], test_sizes[other], train[split][filled:])
+                filled += test_sizes[other]
+        train_sizes[split] = filled
+        # The sizes differ by at most one, so padding is at most one entry.
+        if filled < train.shape[1]:
+            train[split, filled] = train[split, 0]
+        if test_sizes[split] < test.shape[1]:
+            test[split, test_sizes[split]] = test[split, 0]
+
+
 @kernel
 def deal(
     keys: Keys1,
@@ -47,36 +82,16 @@ def deal(
         for i in range(size):
             deck[i] = by_stratum[i] + data_set * size
         stream = open_stream(child(keys[data_set], np.uint64(repeat)))
-        start = 0
-        for end in ends:
-            left = end
-            for fold in range(folds):
-                held = (start - fold + folds - 1) // folds
-                total = test_sizes[first + fold] = (end - fold + folds - 1) // folds
-                if fold < folds - 1:
-                    stream = _draw(deck[start:left], total - held, test[first + fold][held:], stream)
-                else:  # the last fold takes what is left, which halves the draws for two folds
-                    _copy(deck[start:], total - held, test[first + fold][held:])
-                left -= total - held
-            start = end
-        for split in range(first, first + folds):
-            filled = 0
-            for other in range(first, first + folds):
-                if other != split:
-                    _copy(test[other], test_sizes[other], train[split][filled:])
-                    filled += test_sizes[other]
-            train_sizes[split] = filled
-            # The sizes differ by at most one, so padding is at most one entry.
-            if filled < train.shape[1]:
-                train[split, filled] = train[split, 0]
-            if test_sizes[split] < test.shape[1]:
-                test[split, test_sizes[split]] = test[split, 0]
+        own = slice(first, first + folds)
+        _deal_test_sets(deck, ends, stream, test[own], test_sizes[own])
+        _join_other_folds(test[own], test_sizes[own], train[own], train_sizes[own])
 
 
 @inline
 def draw_places(key: int, first_repeat: int, cards: int, places: Array) -> None:
     """Where `deal` takes each card from a single stratum, (draws, WIDTH), with a repeat in each lane."""
-    stream, lanes = open_stream(child(key, lane_numbers() + first_repeat)), view(places, WIDTH)
+    stream = open_stream(child(key, lane_numbers() + first_repeat))
+    lanes = view(places, WIDTH)
     for i in range(len(lanes)):
         lanes[i], stream = next_below(stream, cards - i)
 

@@ -11,13 +11,14 @@ import numpy as np
 from ..jit import helper, inline, kernel
 from ..signatures import Array, Floats1, Key, Lanes, OutFloats2
 from ..simd.elementary import exp, exp_remainder, log, point_on_circle
-from ..simd.lanes import WIDTH, full, lane_numbers, sqrt, view, where
+from ..simd.lanes import WIDTH, full, lane_numbers, split, sqrt, where
+from ..simd.tiles import write_rows
 from .streams import Stream, child, open_stream
 from .variates import to_normals, uniform
 
 NORMAL, T, LOGNORMAL, EXPONENTIAL, UNIFORM, CONTAMINATED, G_AND_H, CUBIC = range(8)
 
-_TWO_ROWS = 2 * WIDTH
+TWO_ROWS = 2 * WIDTH
 
 
 @inline
@@ -27,11 +28,17 @@ def replicate_streams(key: int, first: int, purpose: int) -> Stream:
     return open_stream(child(child(full(numbers, key), numbers + first), full(numbers, purpose)))
 
 
+@inline
+def padded_rows(count: int) -> int:
+    """The rows of a buffer for `count` errors. Normals are made from two pairs of rows at a time."""
+    return -(-count // 4) * 4
+
+
 @helper
 def new_buffer(count: int) -> tuple[Array, Array]:
-    """Room for `count` errors, as (rows, WIDTH) and as the lanes of two rows each that `fill` also needs."""
-    buffer = np.empty((-(-count // 4) * 4, WIDTH))
-    return buffer, view(buffer.reshape(-1, _TWO_ROWS), _TWO_ROWS)
+    """Room for `count` errors, as the two views that `fill` takes: lanes of one row each, and of two."""
+    room = np.empty(padded_rows(count) * WIDTH)
+    return split(room, WIDTH), split(room, TWO_ROWS)
 
 
 @inline
@@ -41,7 +48,7 @@ def _expm1(x: Lanes) -> Lanes:
 
 @helper
 def fill(distribution: int, parameters: Array, stream: Stream, rows: Array, pairs: Array) -> None:
-    """`rows` and `pairs` are the two views of one buffer."""
+    """Fill a buffer with errors from a distribution. `rows` and `pairs` are its two views, as from `new_buffer`."""
     for i in range(len(rows)):
         rows[i], stream = uniform(stream)
     if distribution in (NORMAL, LOGNORMAL, CONTAMINATED, G_AND_H, CUBIC):
@@ -88,7 +95,5 @@ def draw(distribution: int, parameters: Floats1, key: Key, first: int, purpose: 
     """A row of errors for each replicate from `first` on."""
     errors, pairs = new_buffer(out.shape[1])
     for start in range(0, len(out), WIDTH):
-        fill(distribution, parameters, replicate_streams(key, first + start, purpose), view(errors, WIDTH), pairs)
-        for slot in range(min(WIDTH, len(out) - start)):
-            for i in range(out.shape[1]):
-                out[start + slot, i] = errors[i, slot]
+        fill(distribution, parameters, replicate_streams(key, first + start, purpose), errors, pairs)
+        write_rows(errors, out[start : start + WIDTH])

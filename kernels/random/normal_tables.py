@@ -62,7 +62,9 @@ def equicorrelated(seeds: OutKeys2, correlation: float, out: OutFloats3) -> None
         for row in range(rows):
             for column in range(columns):
                 out[table, row, column], stream = _next_normal(stream)
-        for row in range(rows if correlation else 0):
+        if not correlation:
+            continue
+        for row in range(rows):
             shared, stream = _next_normal(stream)
             for column in range(columns):
                 out[table, row, column] = out[table, row, column] * own + common * shared

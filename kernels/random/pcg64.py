@@ -19,6 +19,7 @@ _MULTIPLIER_HIGH, _MULTIPLIER_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4
 
 @inline
 def _high_product(a: Any, b: Any) -> Any:
+    """The high word of the 128-bit product."""
     middle = (a >> _HALF) * (b & _LOW_BITS) + (((a & _LOW_BITS) * (b & _LOW_BITS)) >> _HALF)
     other = (a & _LOW_BITS) * (b >> _HALF) + (middle & _LOW_BITS)
     return (a >> _HALF) * (b >> _HALF) + (middle >> _HALF) + (other >> _HALF)
@@ -54,7 +55,7 @@ def next_word(stream: Stream) -> tuple[Any, Stream]:
 
 @inline
 def next_half(stream: Stream) -> tuple[Any, Stream]:
-    """A word's low half comes first."""
+    """32 random bits, and the stream after them. A word's low half comes first."""
     high, low, step_high, step_low, unread = stream
     if unread != _EMPTY:
         return unread, (high, low, step_high, step_low, _EMPTY)

@@ -17,7 +17,7 @@ _ONE, _HALF, _LOW_BITS, _HALVES = np.uint64(1), np.uint64(32), np.uint64(2**32 -
 
 @inline
 def _next_below(stream: Stream, limit: Any) -> tuple[Any, Stream]:
-    """By Lemire's (2019) method."""
+    """A whole number under `limit`, by Lemire's (2019) method. As in NumPy, a limit of 1 takes no draw."""
     while limit > _ONE:
         bits, stream = next_half(stream)
         fraction = (bits * limit) & _LOW_BITS
@@ -28,7 +28,10 @@ def _next_below(stream: Stream, limit: Any) -> tuple[Any, Stream]:
 
 @inline
 def _shuffle(deck: Array, stream: Stream) -> Stream:
-    """Fisher and Yates's, by masks. A rejected draw swaps a card with itself, which spares a mispredicted branch."""
+    """Fisher and Yates's shuffle. Each draw is masked to the bits that it needs, and rejected if it is too large.
+
+    A rejected draw swaps a card with itself, which spares a mispredicted branch.
+    """
     last = np.uint64(len(deck) - 1)
     mask = _LOW_BITS
     while last:
@@ -49,7 +52,8 @@ def hold_out(
     """Shuffle each stratum for each repeat, and test on the places that `held` marks."""
     size, repeats = len(by_stratum), len(train) // len(seeds)
     cards = np.empty(size, np.uint32)
-    test_places, train_places = np.flatnonzero(held).astype(np.uint32), np.flatnonzero(~held).astype(np.uint32)
+    test_places = np.flatnonzero(held).astype(np.uint32)
+    train_places = np.flatnonzero(~held).astype(np.uint32)
     for data_set in range(len(seeds)):
         stream = open_stream(seeds[data_set])
         start = 0
@@ -88,7 +92,8 @@ def bootstrap(
                     for i in range(np.uint64(start), np.uint64(end)):
                         offset, stream = _next_below(stream, np.uint64(end - start))
                         place = np.uint64(start) + offset
-                        train[split, i], undrawn[place] = by_stratum[place] + data_set * size, 0
+                        train[split, i] = by_stratum[place] + data_set * size
+                        undrawn[place] = 0
                     start = end
                 left_out[split] = undrawn.sum()
 

@@ -9,7 +9,7 @@ from .streams import child, next_below, open_stream
 
 @kernel
 def resample(pilot: Floats1, key: Key, first: int, purpose: int, out: OutFloats2) -> None:
-    """With replacement, a row for each replicate from `first` on."""
+    """Draw from the pilot data with replacement, a row for each replicate from `first` on."""
     for row in range(len(out)):
         stream = open_stream(child(child(key, np.uint64(first + row)), np.uint64(purpose)))
         for i in range(out.shape[1]):
@@ -19,7 +19,7 @@ def resample(pilot: Floats1, key: Key, first: int, purpose: int, out: OutFloats2
 
 @kernel
 def scale_and_shift(errors: Floats2, sds: Floats1, means: Floats1, out: OutFloats2) -> None:
-    """With an sd and a mean for each column."""
+    """Give each column of the errors its own sd and mean."""
     for row in range(len(out)):
         for i in range(out.shape[1]):
             out[row, i] = means[i] + sds[i] * errors[row, i]
@@ -36,7 +36,7 @@ def scale_and_shift_in_place(sds: Floats1, means: Floats1, errors: OutFloats2) -
 def restore_decimals(power_of_ten: float, tolerance: float, values: OutFloats1) -> None:
     """Move each value onto a multiple of 1 / power_of_ten, if that is within the tolerance."""
     for i in range(len(values)):
-        rounded = np.rint(values[i] * power_of_ten) / power_of_ten + 0.0
+        rounded = np.rint(values[i] * power_of_ten) / power_of_ten + 0.0  # the sum turns -0 into 0
         values[i] = rounded if abs(rounded - values[i]) <= tolerance else values[i]
 
 

@@ -30,6 +30,7 @@ def child(key: Lanes, index: Lanes) -> Lanes:
 
 @kernel
 def children(keys: Keys1, purpose: int, out: OutKeys2) -> None:
+    """A row for each key: the first children of its child number `purpose`."""
     for row in range(len(keys)):
         parent = child(keys[row], np.uint64(purpose))
         for index in range(out.shape[1]):
@@ -51,7 +52,7 @@ def next_bits(stream: Stream) -> tuple[Lanes, Stream]:
     """64 random bits, and the stream after them."""
     a, b, c, d = stream
     c_mixed, d_mixed = c ^ a, d ^ b
-    after = a ^ d_mixed, b ^ c_mixed, c_mixed ^ (b << np.uint64(17)), _rotate(d_mixed, 45)
+    after = (a ^ d_mixed, b ^ c_mixed, c_mixed ^ (b << np.uint64(17)), _rotate(d_mixed, 45))
     return _rotate(a + d, 23) + a, after
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import inline
 from ..signatures import Lanes
-from ..simd.elementary import log, point_on_circle
+from ..simd.elementary import BITS_OF_ONE, log, point_on_circle
 from ..simd.lanes import any_lane, full, reinterpret, sqrt, where
 from .streams import Stream, next_bits
 
@@ -15,7 +15,7 @@ from .streams import Stream, next_bits
 def uniform(stream: Stream) -> tuple[Lanes, Stream]:
     """Uniform on the open interval (0, 1)."""
     bits, stream = next_bits(stream)
-    one_to_two = reinterpret((bits >> 12) | 0x3FF0000000000000, np.float64)
+    one_to_two = reinterpret((bits >> 12) | BITS_OF_ONE, np.float64)
     return one_to_two - (1 - 2.0**-53), stream
 
 

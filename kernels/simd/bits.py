@@ -5,14 +5,17 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from .lanes import WIDTH
 from .lanes_type import LanesType, primitive
 
 WORD = 64
+PARTS = WORD // WIDTH  # the vectors of WIDTH lanes that make a word
+HALF_WORD = WORD // 2  # enough lanes to hide the latency of a long formula, and few enough for the registers
 
 
 @primitive
 def to_bits(_: Any, mask: Any) -> Any:
-    """Lane 0 gives the lowest bit."""
+    """A mask as an integer. Lane 0 gives the lowest bit."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         return builder.zext(builder.bitcast(values[0], ir.IntType(mask.width)), ir.IntType(WORD))

@@ -12,9 +12,10 @@ LOG_2 = math.log(2)
 _LOG_2_HEAD = float(np.float32(LOG_2))  # short enough that its multiples are exact
 _LOG_2_TAIL = -1.904654299957768e-09
 ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
-_BITS_OF_ONE = int(np.float64(1).view(np.int64))
+BITS_OF_ONE = int(np.float64(1).view(np.int64))
 _BITS_OF_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
-_MANTISSA = 2**52 - 1
+_BITS_OF_TWO_TO_THE_52 = int(np.float64(2**52).view(np.int64))
+_MANTISSA, _EXPONENT_BIAS = 2**52 - 1, 1023
 
 # fmt: off
 _EXP_REMAINDER = (  # (exp(x) - 1 - x) / x^2 for |x| <= log(2) / 2
@@ -35,8 +36,9 @@ _COSINE = (  # cos(pi t) in t^2, for |t| <= 1/4
     4.058712126397836, -4.934802200544605, 1.0,
 )
 # fmt: on
-_TANH_ABOVE = (46.47211941911109, 12000.004429063923, 525608.8209551779, 4066399.636200065)
-_TANH_BELOW = (1.0, 970.5188088702289, 96843.41355618264, 1881070.7748403715, 4066400.2287594196)
+# tanh(x) / x as a ratio of polynomials in x^2, for |x| <= 8.
+_TANH_NUMERATOR = (46.47211941911109, 12000.004429063923, 525608.8209551779, 4066399.636200065)
+_TANH_DENOMINATOR = (1.0, 970.5188088702289, 96843.41355618264, 1881070.7748403715, 4066400.2287594196)
 
 
 @inline
@@ -53,7 +55,7 @@ def exp(x: Lanes) -> Lanes:
     rounded = x * (1 / LOG_2) + ROUNDER
     doublings = rounded - ROUNDER
     rest = x - doublings * _LOG_2_HEAD - doublings * _LOG_2_TAIL
-    power_of_two = reinterpret((reinterpret(rounded, np.uint64) << 52) + _BITS_OF_ONE, np.float64)
+    power_of_two = reinterpret((reinterpret(rounded, np.uint64) << 52) + BITS_OF_ONE, np.float64)
     return where(x < -708, 0.0, (rest * rest * horner(rest, _EXP_REMAINDER) + rest + 1) * power_of_two)
 
 
@@ -66,8 +68,8 @@ def exp_remainder(x: Lanes, exp_x: Lanes) -> Lanes:
 @inline
 def log(x: Lanes) -> Lanes:
     """log(x) in float64, for positive normal x."""
-    bits = reinterpret(x, np.uint64) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
-    doublings = reinterpret((bits >> 52) | 0x4330000000000000, np.float64) - (2.0**52 + 1023)
+    bits = reinterpret(x, np.uint64) + (BITS_OF_ONE - _BITS_OF_ROOT_HALF)
+    doublings = reinterpret((bits >> 52) | _BITS_OF_TWO_TO_THE_52, np.float64) - (2.0**52 + _EXPONENT_BIAS)
     near_one = reinterpret((bits & _MANTISSA) + _BITS_OF_ROOT_HALF, np.float64)
     s = (near_one - 1) / (near_one + 1)
     square = s * s
@@ -80,7 +82,7 @@ def point_on_circle(turns: Lanes) -> tuple[Lanes, Lanes]:
     quarter = turns * 0.5
     cosine = horner(quarter * quarter, _COSINE)
     sine = quarter * horner(quarter * quarter, _SINE)
-    for _ in range(2):
+    for _ in range(2):  # each round doubles the angle
         cosine, sine = cosine * cosine - sine * sine, (sine + sine) * cosine
     return cosine, sine
 
@@ -90,4 +92,4 @@ def tanh(x: Lanes) -> Lanes:
     """tanh(x) to float32 accuracy."""
     x = min(max(x, -8.0), 8.0)
     square = x * x
-    return x * horner(square, _TANH_ABOVE) / horner(square, _TANH_BELOW)
+    return x * horner(square, _TANH_NUMERATOR) / horner(square, _TANH_DENOMINATOR)

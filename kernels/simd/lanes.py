@@ -15,7 +15,7 @@ from numba.np.arrayobj import make_array, populate_array
 
 from .lanes_type import LanesType, broadcast, call_llvm, common_type, extreme, instruction, primitive, shuffle
 
-WIDTH = 8
+WIDTH = 8  # lanes in an ordinary vector
 
 
 @primitive
@@ -159,6 +159,8 @@ def any_lane(_: Any, mask: Any) -> Any:
 
 
 def _halving(combine: Callable[..., Any]) -> Any:
+    """A reduction of a vector to one number, which combines its halves until one lane is left."""
+
     def typer(_: Any, x: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
             vector = values[0]

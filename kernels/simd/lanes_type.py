@@ -54,6 +54,7 @@ def common_type(*operands: Any) -> Any:
 
 
 def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    """Call LLVM's intrinsic function `name` for the vector type of the last operand."""
     vector = operands[-1].type
     element = {"float": "f32", "double": "f64"}.get(str(vector.element), str(vector.element))
     signature = ir.FunctionType(result, [operand.type for operand in operands])
@@ -84,6 +85,8 @@ def _define(functions: list[Any], arity: int, emit: Callable[..., Any], gives_ma
 
 
 def instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
+    """The emitter of the LLVM instruction with one of these names, whichever suits the dtype."""
+
     def emit(builder: Any, dtype: Any, *vectors: Any) -> Any:
         if isinstance(dtype, types.Float):
             return getattr(builder, on_floats)(*vectors, flags=("contract",))

@@ -17,11 +17,13 @@ def sorting_network(count: int) -> Array:
     levels = 0
     while 1 << levels < count:
         levels += 1
-    network, steps = np.empty((count * levels * (levels + 1) // 4 + 1, 2), np.uint32), 0
+    network = np.empty((count * levels * (levels + 1) // 4 + 1, 2), np.uint32)
+    steps = 0
     for end in range(2, (1 << levels) + 1, 2):
         half = 1
         while end % (2 * half) == 0:
-            start, gap = end - 2 * half, half
+            start = end - 2 * half
+            gap = half
             while gap and start + half < count:
                 for first in range(start + gap % half, end - gap, 2 * gap):
                     for low in range(first, min(first + gap, count - gap)):
@@ -64,7 +66,10 @@ def _sort_four(x: Run) -> Run:
 
 @helper
 def sort(lanes: Array, network: Array) -> None:
-    """`lanes` holds whole runs, and `network` sorts that many places. It sorts runs too, if each step merges two."""
+    """Sort each lane in place. `lanes` holds whole runs, and `network` is the `sorting_network` for their number.
+
+    A network that sorts values sorts runs too, if each of its steps merges two.
+    """
     for start in range(0, len(lanes), RUN):
         run = load_tile(lanes, start)
         store_tile(lanes, start, _merge_fours(_sort_four(run[:4]), _sort_four(run[4:])))

@@ -14,7 +14,7 @@ _LEAF = 8  # replicates that are summed in registers
 
 @inline
 def _sum_leaf(x: Array, out: Array) -> None:
-    """`out` has a row of products for each gap, and then one of sums."""
+    """Sum _LEAF replicates into `out`, which has a row of products for each gap, and then one of sums."""
     gaps, width = np.uint64(len(out) - 1), np.uint64(x.shape[1])
     for gap in range(gaps):
         for a in range(width - gap):
@@ -36,12 +36,15 @@ def _add(total: Array, later: Array) -> None:
 def sums_and_products(values: Floats3, sums: OutFloats2, products: OutFloats3) -> None:
     """From (replicates, measures, rows): the sums (measures, rows), and those of every two rows' products."""
     count, measures, rows = values.shape
-    flat, whole_leaves = values.reshape(count, measures * rows), count // _LEAF
+    flat = values.reshape(count, measures * rows)
+    whole_leaves = count // _LEAF
     last_leaf = np.zeros((_LEAF, measures * rows))
     for replicate in range(count % _LEAF):
         _add(last_leaf[replicate], flat[whole_leaves * _LEAF + replicate])
+    # A stack of the sums of whole subtrees. Two of one size are added as soon as both are complete.
     subtrees = np.zeros((int(np.log2(whole_leaves + 1)) + 2, rows + 1, measures * rows))
-    flat_subtrees, top = subtrees.reshape(len(subtrees), -1), -1
+    flat_subtrees = subtrees.reshape(len(subtrees), -1)
+    top = -1
     for leaf in range(whole_leaves):
         top += 1
         _sum_leaf(flat[leaf * _LEAF : (leaf + 1) * _LEAF], subtrees[top])

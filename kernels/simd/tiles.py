@@ -1,13 +1,12 @@
 """Between a row for each problem and a lane for each, by square tiles that are transposed in registers."""
 
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import make_array
 
-from ..in_place import empty
 from ..jit import helper, inline
 from ..signatures import Array
 from .lanes import WIDTH, lane, view, with_lane
@@ -17,18 +16,20 @@ _FLOATS = LanesType(types.float64, WIDTH)
 _TILE = types.UniTuple(_FLOATS, WIDTH)
 
 
-# As np.empty, for an array that must start a line of the cache. A vector that straddles two lines costs two loads.
-aligned: Callable[..., Array] = empty
+@helper
+def new_lanes(rows: int) -> Array:
+    """An array of `rows` vectors of WIDTH lanes, which are not yet set."""
+    return view(np.empty((rows, WIDTH)), WIDTH)  # type: ignore[no-any-return]
 
 
 @helper
-def new_lanes(rows: int) -> Array:
-    """(rows,) of WIDTH lanes."""
-    return view(aligned((rows, WIDTH)), WIDTH)  # type: ignore[no-any-return]
+def new_table(rows: int, columns: int) -> Array:
+    """As `new_lanes`, shaped (rows, columns)."""
+    return view(np.empty((rows, columns, WIDTH)), WIDTH)  # type: ignore[no-any-return]
 
 
 def _addresses(context: Any, builder: Any, array: Any, values: Any) -> list[Any]:
-    """Of WIDTH vectors from `start`: consecutive ones of an array of lanes, or one in each row of a matrix."""
+    """The addresses of WIDTH vectors from `start`: consecutive ones of an array of lanes, or one in each row."""
     held = make_array(array)(context, builder, values[0])
     stride = cgutils.unpack_tuple(builder, held.strides)[0]
     first = builder.ptrtoint(builder.gep(held.data, [values[1]]), stride.type)
@@ -83,7 +84,7 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
 
 @primitive
 def _transpose(_: Any, tile: Any) -> Any:
-    """Of a tuple of WIDTH vectors. Each round swaps the off-diagonal quarters of ever larger squares."""
+    """Transpose a tuple of WIDTH vectors. Each round swaps the off-diagonal quarters of ever larger squares."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         rows = cgutils.unpack_tuple(builder, values[0])
