@@ -83,9 +83,8 @@ def usual_table(benchmark):
 def sections(run, records):
     def table(name, row):
         rows = [row(record) for record in records if record["table"] == name]
-        filled = [
-            {heading: cell for heading, cell in row.items() if any(each[heading] for each in rows)} for row in rows
-        ]
+        used = {heading for each in rows for heading, cell in each.items() if cell}
+        filled = [{heading: cell for heading, cell in each.items() if heading in used} for each in rows]
         return tabulate(filled, "keys", "github", disable_numparse=True)
 
     cpu = run["machine_info"]["cpu"]
@@ -116,17 +115,31 @@ def chart(records):
     figure.savefig(DOCS / "performance.png", dpi=100)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    results = Path(folder) / "results.json"
-    options = ["-q", "-rs", "-s", "--benchmark-quiet", f"--benchmark-json={results}", *sys.argv[1:]]
-    subprocess.run([sys.executable, "-m", "pytest", "benchmarks", "--ignore", __file__, *options], check=True)
-    run = json.loads(results.read_text())
-records = [{"table": usual_table(benchmark)} | benchmark["extra_info"] for benchmark in run["benchmarks"]]
-if sys.argv[1:]:
-    print(*sections(run, records).values(), sep="\n\n")
-else:
+def run_benchmarks(arguments):
+    """What pytest-benchmark reports."""
+    with tempfile.TemporaryDirectory() as folder:
+        results = Path(folder) / "results.json"
+        options = ["-q", "-rs", "-s", "--benchmark-quiet", f"--benchmark-json={results}", *arguments]
+        subprocess.run([sys.executable, "-m", "pytest", "benchmarks", "--ignore", __file__, *options], check=True)
+        return json.loads(results.read_text())
+
+
+def rewrite_page(texts):
     page = (DOCS / "performance.md").read_text("utf-8")
-    for name, text in sections(run, records).items():
+    for name, text in texts.items():
         page = re.sub(f"(?s)<!-- {name} -->.*?<!-- end -->", f"<!-- {name} -->\n\n{text}\n\n<!-- end -->", page)
     (DOCS / "performance.md").write_text(page, "utf-8")
-    chart(records)
+
+
+def main(arguments):
+    run = run_benchmarks(arguments)
+    records = [{"table": usual_table(benchmark)} | benchmark["extra_info"] for benchmark in run["benchmarks"]]
+    if arguments:
+        print(*sections(run, records).values(), sep="\n\n")
+    else:
+        rewrite_page(sections(run, records))
+        chart(records)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

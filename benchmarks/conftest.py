@@ -38,9 +38,9 @@ def race(benchmark):
 
 @pytest.fixture
 def race_the_worst(race):
-    """`contests` maps each size to our work, the peer's and their `units`. The least gain is raced in full.
+    """Time a contest at each size briefly, and `race` the one in which we gain least.
 
-    A size is in words, or (groups, size).
+    `contests` maps each size, in words or as (groups, n), to our work, the peer's and their `units`.
     """
 
     def run(job, peer_name, contests, **options):

@@ -3,6 +3,7 @@
 import numpy as np
 
 import fastmcp as fm
+from benchmarks.baselines.workloads import CUBIC
 
 SEVEN = "lsd", "tukey", "bonferroni", "sidak", "scheffe", "snk", "duncan"
 
@@ -54,8 +55,7 @@ def power(replicates=10**5, groups=10, methods=SEVEN):
 
 
 def selection(replicates=1000, n=160):
-    cubic = {"truth": [0, -0.25, -0.5, 0.4], "x_range": (-1, 3), "sd": 0.28, "true_choice": 3}
-    scenario = fm.SelectionScenario(**cubic, n=n, family=fm.Polynomial(), rules=("occam", "galindo", "min"))
+    scenario = fm.SelectionScenario(**CUBIC, n=n, family=fm.Polynomial(), rules=("occam", "galindo", "min"))
     return lambda n_jobs: fm.simulate(scenario, replicates, rng=0, n_jobs=n_jobs)
 
 

@@ -1,17 +1,10 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from sklearn.feature_selection import f_classif
 
 import fastmcp as fm
-
-
-def two_classes(rows, features):
-    rng = np.random.default_rng(0)
-    X, y = rng.standard_normal((rows, features)), np.arange(rows) % 2
-    X[:, :10] += y[:, None]
-    return X, y
+from benchmarks.baselines.workloads import two_classes
+from benchmarks.contests import peak_megabytes
 
 
 def test_relief(race):
@@ -83,8 +76,5 @@ def test_probes(race):
         target=3,
         rounds=3,
     )
-    tracemalloc.start()
-    ours()
-    record["note"] = f"peak memory {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
-    tracemalloc.stop()
+    record["note"] = f"peak memory {peak_megabytes(ours):.1f} MB"
     print(record["note"])

@@ -1,13 +1,13 @@
-"""Larger jobs."""
+"""How time and memory grow when one size of a job grows tenfold."""
 
 import subprocess
 import sys
-import tracemalloc
 from functools import partial
 
 import pytest
 
 from benchmarks import jobs
+from benchmarks.contests import peak_megabytes
 
 # The job, what grows tenfold and from where, and the factor that the job's own complexity calls for.
 GROWTH = [
@@ -25,19 +25,11 @@ GROWTH = [
 ]
 
 
-def traced_peak(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
-
-
 @pytest.mark.parametrize(("name", "job", "size", "start", "allowed"), GROWTH, ids=[f"{g[0]}-{g[2]}" for g in GROWTH])
 def test_growth(race, name, job, size, start, allowed):
     small, large = (partial(job(**{size: start * factor}), 1) for factor in (1, 10))
     record = race(name, small, f"{size} from {start:,}", large, target=allowed, rounds=5)
-    record.update(table="growth", memory=traced_peak(large) / traced_peak(small))
+    record.update(table="growth", memory=peak_megabytes(large) / peak_megabytes(small))
 
 
 def test_memory_of_a_long_study(benchmark):

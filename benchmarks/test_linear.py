@@ -34,6 +34,8 @@ def test_tukey_for_each_response(race, responses, levels, rows, cov, target):
             fit.t_test_pairwise("b")
 
     each = f"each of {responses:,} responses" if responses > 1 else "one response"
-    job = f"Tukey's p-values for {each} on a {levels[0]} x {levels[1]} design of {rows} rows" + ", HC3" * (cov == "HC3")
+    job = f"Tukey's p-values for {each} on a {levels[0]} x {levels[1]} design of {rows} rows"
+    if cov == "HC3":
+        job += ", HC3"
     record = race(job, ours, "statsmodels ols, t_test_pairwise", loop, target=target, units=(responses, LOOPED))
     record["note"] = "per response; the peer has only the Holm-Šidák adjustment and its like"

@@ -4,11 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 import fastmcp as fm
 from benchmarks.baselines import numpy_linear
-from benchmarks.test_power_methods import seconds
 
 SIZES = {(2, 2): 10, (3, 4): 30, (3, 4, 5): 4}  # the levels, and about how many rows a cell has
 JOBS = {
@@ -23,7 +21,9 @@ def contest(shape, job):
     sizes = SIZES[shape] + rng.integers(-2, 3, shape)
     means = rng.normal(size=shape) / np.sqrt(SIZES[shape])
     terms = [":".join(some) for count in range(len(shape)) for some in itertools.combinations(factors, count + 1)]
-    formula = f"y ~ {' * '.join(factors)}" + " + x" * ("slopes" in options)
+    formula = f"y ~ {' * '.join(factors)}"
+    if "slopes" in options:
+        formula += " + x"
     scenario = fm.LinearScenario(formula, means, sizes, methods=[{"method": t, "type": 3} for t in terms], **options)
     decide = getattr(numpy_linear.Factorial(means, sizes, 0.05), job)
     values_each = sizes.sum() if job == "exponential" else sizes.size
@@ -41,15 +41,6 @@ def contest(shape, job):
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_a_design(race, job):
-    contests, gains = {shape: contest(shape, job) for shape in SIZES}, {}
-    with threadpool_limits(1):
-        for shape, (ours, peer, units) in contests.items():
-            ours_each, peer_each = np.min([[seconds(ours), seconds(peer)] for _ in range(3)], axis=0) / units
-            gains[shape] = peer_each / ours_each
-    shape = min(gains, key=gains.get)
-    ours, peer, units = contests[shape]
-    record = race(f"a power replicate, {JOBS[job][0]}", ours, "NumPy", peer, target=2, units=units)
-    levels = " x ".join(map(str, shape))
-    record["note"] = f"the worst of {len(SIZES)} sizes: {levels} cells; the best is {max(gains.values()):.0f}x"
-    print(record["note"])
+def test_a_design(race_the_worst, job):
+    contests = {f"{' x '.join(map(str, shape))} cells": contest(shape, job) for shape in SIZES}
+    race_the_worst(f"a power replicate, {JOBS[job][0]}", "NumPy", contests, target=2)

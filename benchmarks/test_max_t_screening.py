@@ -1,23 +1,14 @@
 """Westfall and Young's max-T with 10,000 permutations, against one single-precision BLAS product for each block."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import fastmcp as fm
 from benchmarks.baselines.numpy_studies import permutation_max_t
-from benchmarks.test_features import two_classes
+from benchmarks.baselines.workloads import two_classes
+from benchmarks.contests import peak_megabytes
 
 RESAMPLES = 10_000
-
-
-def peak_megabytes(job):
-    tracemalloc.start()
-    job()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 @pytest.mark.parametrize(("rows", "features"), [(100, 20_000), (40, 2000), (24, 5000), (1000, 2000)])

@@ -5,7 +5,7 @@ import pytest
 
 import fastmcp as fm
 from benchmarks.baselines import numpy_named, numpy_studies
-from benchmarks.test_power_methods import contest, means_of
+from benchmarks.contests import means_of, power_contest
 
 SIZES = {(3, 8): 40_000, (6, 20): 20_000, (12, 100): 4000}  # and the peer's replicates
 
@@ -26,7 +26,7 @@ def test_a_method(race_the_worst, name, method, peer_for):
         options = method if isinstance(method, dict) else {"method": method}
         ours = fm.compare(tables, **options).reject[:, *np.triu_indices(k, 1)]
         assert (ours == peer(tables.mean(axis=2), tables.var(axis=2, ddof=1))).all()
-        return contest(
+        return power_contest(
             scenario, lambda rng, count: peer(*numpy_studies.normal_moments(rng, count, means, n)), SIZES[k, n]
         )
 

@@ -5,7 +5,7 @@ import pytest
 import fastmcp as fm
 from benchmarks.baselines import numpy_pair_tests as peers
 from benchmarks.baselines.numpy_studies import BLOCK
-from benchmarks.test_power_methods import contest, means_of
+from benchmarks.contests import means_of, power_contest
 
 SIZES = (3, 8), (6, 20), (12, 100)
 JOBS = {
@@ -19,7 +19,7 @@ JOBS = {
 def contest_of(job, k, n):
     (method, peer, draw), means = JOBS[job], means_of(k, n)
     blocks = max(150 // k**2 if draw == "moments" else 250 // (k * n), 1)
-    return contest(fm.PowerScenario(means, n, methods=method, draw=draw), peer(means, n, 0.05), BLOCK * blocks)
+    return power_contest(fm.PowerScenario(means, n, methods=method, draw=draw), peer(means, n, 0.05), BLOCK * blocks)
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -1,20 +1,16 @@
 """Studies of the methods that are not the usual pooled ones. A job reports the worst of its sizes."""
 
 import itertools
-import time
 
 import numpy as np
 import pytest
 
 import fastmcp as fm
 from benchmarks.baselines import numpy_studies as peers
+from benchmarks.contests import means_of, power_contest
 from fastmcp.distributions.dunnett import DunnettDistribution
 
 SIZES = list(itertools.product([3, 6, 12], [8, 20, 100]))
-
-
-def means_of(k, n):
-    return np.arange(k) // ((k + 1) // 2) * 3 / np.sqrt(n)
 
 
 def games_howell(k, n):
@@ -46,27 +42,11 @@ def dunn(k, n):
     return fm.PowerScenario(means, n, methods="dunn"), decide, peers.BLOCK * max(400 // (k * n), 1)
 
 
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def contest(scenario, decide, replicates):
-    """Our study runs eight times the peer's replicates, so that both take about as long."""
-    rng = np.random.default_rng(0)
-    return (
-        lambda: fm.simulate(scenario, 8 * replicates, rng=0, n_jobs=1),
-        lambda: peers.study(decide, np.array(scenario.means), replicates, rng),
-        (8 * replicates, replicates),
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "job"), [("Games-Howell from moments", games_howell), ("MCB", mcb), ("Dunn's test", dunn)]
 )
 def test_a_method(race_the_worst, name, job):
-    contests = {size: contest(*job(*size)) for size in SIZES}
+    contests = {size: power_contest(*job(*size)) for size in SIZES}
     race_the_worst(f"a power replicate, {name}", "NumPy", contests, target=4, rounds=15)
 
 

@@ -8,7 +8,7 @@ import fastmcp as fm
 from benchmarks.baselines import numpy_studies, workloads
 
 SIZES = 40, 160, 640
-CUBIC = {"truth": [0, -0.25, -0.5, 0.4], "x_range": (-1, 3), "sd": 0.28, "true_choice": 3, "family": fm.Polynomial()}
+CUBIC = workloads.CUBIC | {"family": fm.Polynomial()}
 COEFFICIENTS = np.array([2.0, 0, 0, 4, 0])
 
 
@@ -45,7 +45,7 @@ def test_leave_one_out(race, virtual, n):
             numpy_studies.polynomial_leave_one_out(x, y, 10).argmin(axis=1)
 
     ours = study(fm.SelectionScenario(**CUBIC, n=n, cv=fm.LeaveOneOut(virtual), loss="mse", rules="min"), counts[0])
-    job = f"selection by {'virtual ' * virtual}leave-one-out, n = {n}"
+    job = f"selection by {'virtual leave-one-out' if virtual else 'leave-one-out'}, n = {n}"
     race(job, ours, "NumPy", peer, target=4, units=counts, rounds=5)
 
 

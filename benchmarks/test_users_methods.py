@@ -6,7 +6,7 @@ from scipy import special
 
 import fastmcp as fm
 from benchmarks.baselines import numpy_studies as peers
-from benchmarks.test_power_methods import means_of, seconds
+from benchmarks.contests import means_of, power_contest
 
 SIZES = [(3, 8), (6, 20), (12, 100)]
 
@@ -42,27 +42,10 @@ def on_observations(k, n):
     return fm.PowerScenario(means, n, methods=[method]), decide, peers.BLOCK * (2400 // (k * n))
 
 
-def contest(scenario, decide, replicates):
-    rng = np.random.default_rng(0)
-    return (
-        lambda: fm.simulate(scenario, replicates, rng=0, n_jobs=1),
-        lambda: peers.study(decide, np.array(scenario.means), replicates, rng),
-        (replicates, replicates),
-    )
-
-
 @pytest.mark.parametrize(("name", "job"), [("Welch's p-values", on_moments), ("medians", on_observations)])
-def test_a_batched_method(race, name, job):
-    contests = {size: contest(*job(*size)) for size in SIZES}
-
-    def gain(size):
-        ours, peer = np.min([[seconds(work) for work in contests[size][:2]] for _ in range(3)], axis=0)
-        return peer / ours
-
-    k, n = min(SIZES, key=gain)
-    ours, peer, units = contests[k, n]
-    record = race(f"a power replicate, a user's batched {name}", ours, "the same in NumPy", peer, target=1, units=units)
-    record["note"] = f"the worst of {len(SIZES)} sizes: {k} groups of {n}"
+def test_a_batched_method(race_the_worst, name, job):
+    contests = {size: power_contest(*job(*size), multiple=1) for size in SIZES}
+    race_the_worst(f"a power replicate, a user's batched {name}", "the same in NumPy", contests, target=1)
 
 
 def test_a_plain_method(race):
