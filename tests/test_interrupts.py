@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastmcp as fm
-from fastmcp._core import numerics, threads
+from fastmcp._core import interrupts, numerics
 from fastmcp.extend import Family
 from fastmcp.kernels.features import information, rank_sum
 from fastmcp.kernels.models import least_squares, network_training, polynomial, polynomial_splits, radial
@@ -121,16 +121,16 @@ def test_a_step_that_cannot_stop_is_left_behind():
         ended.set()
 
     with pytest.raises(KeyboardInterrupt):
-        threads.abandonable(10.0, step)
+        interrupts.abandonable(10.0, step)
     assert not ended.is_set()
     released.set()
 
 
 def test_a_long_call_behaves_like_a_short_one():
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
-        threads.abandonable(10.0, np.divide, 1.0, np.zeros(1))
-    assert threads.abandonable(10.0, threading.current_thread) is not threading.current_thread()
-    assert threads.abandonable(1e-3, threading.current_thread) is threading.current_thread()
+        interrupts.abandonable(10.0, np.divide, 1.0, np.zeros(1))
+    assert interrupts.abandonable(10.0, threading.current_thread) is not threading.current_thread()
+    assert interrupts.abandonable(1e-3, threading.current_thread) is threading.current_thread()
 
 
 def test_ctrl_c_reaches_a_users_family_inside_a_study():

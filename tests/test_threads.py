@@ -3,7 +3,8 @@ import threading
 import numpy as np
 import pytest
 
-from fastmcp._core.threads import cached_property, cut_into_pieces, for_each_on_threads, map_on_threads
+from fastmcp._core.pieces import cut_into_pieces
+from fastmcp._core.threads import cached_property, for_each_on_threads, map_on_threads
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 64])

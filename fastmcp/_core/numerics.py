@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import abandonable
+from fastmcp._core.interrupts import abandonable
 from fastmcp.kernels.groups import ranks
 
 

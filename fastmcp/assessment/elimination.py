@@ -9,7 +9,8 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import abandonable, check_stop, run_pieces, stoppable
+from fastmcp._core.interrupts import abandonable, check_stop, stoppable
+from fastmcp._core.pieces import run_pieces
 from fastmcp.kernels.models import confidence_set as kernels
 from fastmcp.kernels.simd import lanes
 

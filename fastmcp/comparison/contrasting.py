@@ -35,9 +35,10 @@ from fastmcp.inference.adjustments.base import Adjustment
 from fastmcp.inference.adjustments.logical import Logical, are_independent
 from fastmcp.inference.adjustments.resampled import ResampledMaxT
 from fastmcp.inference.adjustments.single_step import Scheffe
-from fastmcp.inference.correlated import as_one_way, rank_of
+from fastmcp.inference.correlated import rank_of
 from fastmcp.inference.hypotheses import ALTERNATIVES, Combinations, Hypotheses, Pairs
 from fastmcp.inference.means import MeansWithPairErrors, PooledMeans
+from fastmcp.inference.one_way import as_one_way
 from fastmcp.inference.tests import Tests
 
 _OWN_ERRORS = "Approximate here: each contrast has its own error, and the adjustment is derived for a common one."

@@ -9,9 +9,9 @@ import numpy as np
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.pieces import run_pieces
 from fastmcp._core.registry import is_built_in
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import run_pieces
 from fastmcp.comparison.naming import Named, Naming, missing_note
 from fastmcp.data.frames import column_names, entries, index_of, is_frame, is_labelled, shape_of
 from fastmcp.inference.adjustments.base import Adjustment, checked_pvalues

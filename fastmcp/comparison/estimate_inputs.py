@@ -21,7 +21,8 @@ from fastmcp.data.frames import (
 )
 from fastmcp.data.groups import MOST_GROUPS, check_values
 from fastmcp.data.pairing import paired
-from fastmcp.inference.correlated import Correlated, factored, require_covariance
+from fastmcp.inference.correlated import Correlated
+from fastmcp.inference.covariances import factored, require_covariance
 from fastmcp.inference.estimates import Estimates, Independent
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 
 MOST_LETTERS = 5000  # enough for any test with one critical difference, which needs no more letters than groups
 

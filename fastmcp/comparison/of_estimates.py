@@ -24,11 +24,12 @@ from fastmcp.data.groups import check_size
 from fastmcp.data.layout import Layout
 from fastmcp.inference.adjustments import read_adjustment
 from fastmcp.inference.adjustments.base import Adjustment
-from fastmcp.inference.correlated import WALD, as_one_way
+from fastmcp.inference.correlated import WALD
 from fastmcp.inference.doses import OrderedDoses
 from fastmcp.inference.estimates import Tested
 from fastmcp.inference.hypotheses import AgainstTheBest, ContrastMatrix, Pairs
 from fastmcp.inference.omnibus import TestResult
+from fastmcp.inference.one_way import as_one_way
 from fastmcp.inference.tests import Tests
 
 APPROXIMATE = (

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Flags, Floats
+from fastmcp._core.pieces import run_pieces
 from fastmcp._core.registry import is_built_in
-from fastmcp._core.threads import run_pieces
 from fastmcp.distributions.curve import relative_cost
 from fastmcp.inference.adjustments.base import Adjustment, checked_pvalues, half_widths
 from fastmcp.inference.deciding import decide

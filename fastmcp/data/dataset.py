@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.data.frames import (
     as_column,
     as_labels,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import norm
-from fastmcp._core.threads import check_stop
 from fastmcp.data.dataset import Dataset, Splits, class_indices
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
 

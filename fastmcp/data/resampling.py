@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Ints
+from fastmcp._core.interrupts import abandonable, check_stop, stoppable
+from fastmcp._core.pieces import slices
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import abandonable, check_stop, slices, stoppable
 from fastmcp.data.dataset import ROWS_AT_ONCE, Dataset, Splits, mean_size, pad
 from fastmcp.kernels.random import folds, resamples, seed_sequence
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.kernels.distributions import directions, principal_axes
 
 MOST_RANK = 256

@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.distributions.curve import ROOT_2, Curve
 from fastmcp.distributions.largest import LIMITS, tail_curve
 from fastmcp.kernels.distributions import normal_maximum

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import run_pieces
+from fastmcp._core.pieces import run_pieces
 from fastmcp.distributions.correlations import ROUNDING, largest_of, require_few, rounded
 from fastmcp.distributions.curve import relative_cost
 from fastmcp.distributions.largest import Largest

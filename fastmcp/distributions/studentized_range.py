@@ -11,7 +11,8 @@ from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop, run_pieces
+from fastmcp._core.interrupts import check_stop
+from fastmcp._core.pieces import run_pieces
 from fastmcp.distributions.curve import Curve, relative_cost
 from fastmcp.kernels.distributions import normal_range, panels
 

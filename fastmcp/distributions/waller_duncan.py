@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.kernels.distributions import panels
 
 _MOST_DF = 1e15

@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev, legendre
 from scipy import special
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.distributions.largest import LIMITS, Largest, Single, Tabulated
 
 MOST_DOSES = 50

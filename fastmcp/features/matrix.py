@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import abandonable, cached_property, map_on_threads, slices
+from fastmcp._core.interrupts import abandonable
+from fastmcp._core.pieces import slices
+from fastmcp._core.threads import cached_property, map_on_threads
 from fastmcp.data.dataset import input_names, read_inputs
 from fastmcp.data.frames import entries, is_arrow, is_frame
 from fastmcp.kernels.groups import ranks

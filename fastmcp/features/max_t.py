@@ -10,8 +10,9 @@ from scipy import special
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import for_each_on_threads, map_on_threads, stoppable, thread_count
+from fastmcp._core.threads import for_each_on_threads, map_on_threads, thread_count
 from fastmcp.features.indices import INDICES, IndexSpec
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import Matrix

@@ -10,7 +10,8 @@ import numpy as np
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import norm, ratio
-from fastmcp._core.threads import cached_property, map_on_threads, run_pieces, thread_count
+from fastmcp._core.pieces import run_pieces
+from fastmcp._core.threads import cached_property, map_on_threads, thread_count
 from fastmcp.features.matrix import Matrix, Ranks
 from fastmcp.features.probes import Shuffles
 from fastmcp.kernels.features import column_moments, probes

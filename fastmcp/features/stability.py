@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import midranks
+from fastmcp._core.pieces import slices
 from fastmcp._core.results import Report, Result, Table, label_array
-from fastmcp._core.threads import map_on_threads, slices, thread_count
+from fastmcp._core.threads import map_on_threads, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.resampling import Bootstrap
 from fastmcp.features.indices import IndexLike, IndexOptions, IndexSpec, read_problem

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 
 
 def with_equal_keys(tables: Ints, keys: NDArray[np.integer]) -> Iterator[Ints]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.threads import run_pieces
+from fastmcp._core.pieces import run_pieces
 from fastmcp.distributions.curve import relative_cost
 from fastmcp.inference import union_bounds
 from fastmcp.inference.adjustments.base import Adjustment

@@ -11,9 +11,10 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import ratio
 from fastmcp._core.results import frozen
-from fastmcp._core.threads import cached_property, check_stop
+from fastmcp._core.threads import cached_property
 from fastmcp.inference.estimates import Estimates
 from fastmcp.kernels.groups import matrices
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import norm, ratio
-from fastmcp._core.threads import check_stop
 from fastmcp.inference.estimates import Independent, correlation_of, cosines
 from fastmcp.inference.omnibus import TestResult, f_test, rank_test, welch_test
 from fastmcp.inference.summary import Summary, error_df

@@ -6,7 +6,8 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import abandonable, check_stop, run_pieces, slices, stoppable
+from fastmcp._core.interrupts import abandonable, check_stop, stoppable
+from fastmcp._core.pieces import run_pieces, slices
 from fastmcp.data.layout import Layout
 from fastmcp.inference.hypotheses import Pairs
 from fastmcp.kernels.groups import mean_ranks, rank_sums, signed_ranks

@@ -6,8 +6,9 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import check_stop, run_pieces
+from fastmcp._core.pieces import run_pieces
 from fastmcp.data.layout import Layout
 from fastmcp.inference.means import MeansWithPairErrors
 from fastmcp.inference.summary import summarise

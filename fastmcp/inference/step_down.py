@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import check_stop
 from fastmcp.distributions.classical import t_quantile, t_tail
 from fastmcp.distributions.correlations import factor_loadings, largest_of, one_factor
 from fastmcp.distributions.largest import Bounded, Largest

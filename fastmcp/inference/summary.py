@@ -8,7 +8,7 @@ import numpy as np
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Flags, Floats
 from fastmcp._core.numerics import norm
-from fastmcp._core.threads import run_pieces
+from fastmcp._core.pieces import run_pieces
 from fastmcp.data.layout import Layout
 from fastmcp.kernels.groups import moments as kernel
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import run_pieces
+from fastmcp._core.pieces import run_pieces
 from fastmcp.data.layout import Layout
 from fastmcp.inference.means import SeparateMeans
 from fastmcp.inference.omnibus import TestResult

@@ -7,7 +7,8 @@ sides, and most hypotheses lie outside those bounds.
 import numpy as np
 
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.threads import check_stop, slices
+from fastmcp._core.interrupts import check_stop
+from fastmcp._core.pieces import slices
 from fastmcp.inference.adjustments.multivariate_t import SingleStepT, StepDownT
 from fastmcp.inference.estimates import Estimates
 from fastmcp.inference.hypotheses import Pairs, weights_of_pairs

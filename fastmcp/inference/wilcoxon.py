@@ -8,7 +8,7 @@ from scipy import special
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import run_pieces
+from fastmcp._core.pieces import run_pieces
 from fastmcp.data.layout import Layout
 from fastmcp.distributions import wilcoxon
 from fastmcp.distributions.classical import t_tail

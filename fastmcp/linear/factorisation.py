@@ -8,7 +8,7 @@ from scipy import linalg
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp._core.threads import abandonable, check_stop
+from fastmcp._core.interrupts import abandonable, check_stop
 from fastmcp.inference.aliasing import Aliasing
 
 MOST_RANK = 2000

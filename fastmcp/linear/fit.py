@@ -8,8 +8,10 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import norm
-from fastmcp._core.threads import cached_property, check_stop, slices
+from fastmcp._core.pieces import slices
+from fastmcp._core.threads import cached_property
 from fastmcp.linear.design import Design
 
 COVARIANCES = "classical", "HC0", "HC1", "HC2", "HC3"

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.comparison.ordering import SortedText
 from fastmcp.data.frames import shape_of
 from fastmcp.inference.aliasing import Aliasing

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.linear.coding import Block, Effect, effects_of, indicators, products
 from fastmcp.linear.design import Design
 from fastmcp.linear.factorisation import orthonormal

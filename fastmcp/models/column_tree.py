@@ -6,7 +6,9 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp._core.threads import cached_property, run_pieces, stoppable
+from fastmcp._core.interrupts import stoppable
+from fastmcp._core.pieces import run_pieces
+from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.kernels.models import left_out, polynomial, subsets

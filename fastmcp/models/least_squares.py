@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import stoppable
+from fastmcp._core.interrupts import stoppable
 from fastmcp.data.dataset import Dataset
 from fastmcp.kernels.models import least_squares
 from fastmcp.models.calibration import calibration_folds

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.pieces import run_pieces
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces
 from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss

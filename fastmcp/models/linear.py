@@ -7,8 +7,9 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import cached_property, stoppable
+from fastmcp._core.threads import cached_property
 from fastmcp._core.wording import counted
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.levels import Coding

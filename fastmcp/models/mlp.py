@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.pieces import cut_into_pieces, run_pieces, slices
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import cut_into_pieces, map_on_threads, run_pieces, slices
+from fastmcp._core.threads import map_on_threads
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.data.metrics import Scorer

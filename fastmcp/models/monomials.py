@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.results import Report
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.data.levels import Coding
 from fastmcp.kernels.models import monomials

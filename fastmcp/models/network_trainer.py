@@ -8,8 +8,8 @@ import numpy as np
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.kernels.models import network_training

@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
+from fastmcp._core.interrupts import abandonable, stoppable
+from fastmcp._core.pieces import run_pieces
 from fastmcp._core.results import Report, Result, Table, frozen
-from fastmcp._core.threads import abandonable, cached_property, run_pieces, stoppable
+from fastmcp._core.threads import cached_property
 from fastmcp.data.pairing import paired_along_last_axis
 from fastmcp.kernels.models import polynomial
 from fastmcp.models.family import (

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.data.tasks import REGRESSION

@@ -8,8 +8,9 @@ import numpy as np
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import stoppable
+from fastmcp._core.pieces import run_pieces
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import run_pieces, stoppable
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.kernels.models import newton_splits, polynomial, polynomial_folds, polynomial_splits

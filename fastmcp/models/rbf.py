@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import check_stop, stoppable
 from fastmcp._core.results import Report
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import check_stop, stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.kernels.models import network_training, radial
 from fastmcp.models.coded import takes_levels

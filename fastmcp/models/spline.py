@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fastmcp._core import memory
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.results import Report
 from fastmcp._core.seeds import Keys
-from fastmcp._core.threads import stoppable
 from fastmcp.data.dataset import Dataset, Splits, read_new_inputs
 from fastmcp.data.frames import shape_of
 from fastmcp.data.tasks import REGRESSION

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import stoppable
+from fastmcp._core.interrupts import stoppable
 from fastmcp.data.dataset import Splits
 from fastmcp.kernels.models import network_training
 

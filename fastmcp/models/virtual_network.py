@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import abandonable
+from fastmcp._core.interrupts import abandonable
 from fastmcp.kernels.models import network_training
 from fastmcp.models.network_trainer import Training
 from fastmcp.models.units import standardised

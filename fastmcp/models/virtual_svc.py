@@ -13,7 +13,8 @@ import numpy as np
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Flags, Floats, Ints
-from fastmcp._core.threads import abandonable, check_stop, slices
+from fastmcp._core.interrupts import abandonable, check_stop
+from fastmcp._core.pieces import slices
 
 MOST_SUPPORT_VECTORS = 20_000
 _ROWS_AT_ONCE = 500  # of the kernel matrix

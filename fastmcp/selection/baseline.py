@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import slices
+from fastmcp._core.pieces import slices
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import Loss
 from fastmcp.data.resampling import Design

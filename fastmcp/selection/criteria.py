@@ -7,10 +7,10 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import norm
 from fastmcp._core.registry import is_built_in
 from fastmcp._core.seeds import Keys, Purpose
-from fastmcp._core.threads import check_stop
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import LOSSES
 from fastmcp.models.coded import coded

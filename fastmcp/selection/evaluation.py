@@ -9,9 +9,10 @@ import numpy as np
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.pieces import slices
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys, Purpose
-from fastmcp._core.threads import slices, thread_count
+from fastmcp._core.threads import thread_count
 from fastmcp.data.dataset import Dataset, Splits, class_indices, mean_size
 from fastmcp.data.losses import DEFAULT_LOSS, Loss, without_rounding
 from fastmcp.data.metrics import read_loss, warn_of_misuse

@@ -9,10 +9,11 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.marks import is_batched
 from fastmcp._core.options import require_own_defaults, with_options
 from fastmcp._core.registry import Registry, overrides
-from fastmcp._core.threads import cached_property, check_stop
+from fastmcp._core.threads import cached_property
 from fastmcp._core.wording import counted
 from fastmcp.comparison.procedure import Method, Procedure, read_procedure
 from fastmcp.comparison.result import Comparison

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastmcp._core import seeds
 from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.pieces import slices
 from fastmcp._core.seeds import Keys, Purpose
-from fastmcp._core.threads import slices
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.data.tasks import REGRESSION

@@ -60,7 +60,7 @@ def test_no_family_lists_all_the_training_sets_of_a_large_leave_one_out(monkeypa
     monkeypatch.setattr(resampling._AllButOne, "__getitem__", counting)
     for module in dataset, resampling:
         monkeypatch.setattr(module, "ROWS_AT_ONCE", 1000)
-    monkeypatch.setattr("fastmcp._core.threads._SHORTEST_PIECE", 0)
+    monkeypatch.setattr("fastmcp._core.pieces._SHORTEST_PIECE", 0)
     scores = evaluate(fm.LeaveOneOut())
     np.testing.assert_array_equal(scores.values, expected.values)
     assert scores.n_train == pytest.approx(expected.n_train)

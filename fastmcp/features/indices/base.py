@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import abandonable, cached_property, for_each_on_threads, thread_count
+from fastmcp._core.interrupts import abandonable
+from fastmcp._core.threads import cached_property, for_each_on_threads, thread_count
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import TASKS
 from fastmcp.features.effects import Effects

@@ -9,7 +9,7 @@ from scipy import special
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import abandonable, stoppable
+from fastmcp._core.interrupts import abandonable, stoppable
 from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order

@@ -9,7 +9,8 @@ from scipy import special
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import cached_property, cut_into_pieces, map_on_threads
+from fastmcp._core.pieces import cut_into_pieces
+from fastmcp._core.threads import cached_property, map_on_threads
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.pairing import by_name
 from fastmcp.data.tasks import CLASSIFICATION

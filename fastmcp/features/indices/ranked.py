@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.interrupts import stoppable
 from fastmcp._core.numerics import midranks, ratio
-from fastmcp._core.threads import cached_property, stoppable
+from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset
 from fastmcp.data.tasks import CLASSIFICATION
 from fastmcp.features.effects import Effects

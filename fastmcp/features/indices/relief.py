@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks, memory
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import abandonable, cached_property, map_on_threads, run_pieces, slices
+from fastmcp._core.interrupts import abandonable
+from fastmcp._core.pieces import run_pieces, slices
+from fastmcp._core.threads import cached_property, map_on_threads
 from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.probes import Probes

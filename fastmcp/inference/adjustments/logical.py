@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import norm
-from fastmcp._core.threads import check_stop
 from fastmcp.inference.adjustments.stepwise import Stepwise
 from fastmcp.inference.hypotheses import Hypotheses
 from fastmcp.inference.pvalues import Steps

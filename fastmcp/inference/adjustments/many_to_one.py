@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.distributions.dunnett import DunnettDistribution
 from fastmcp.inference.adjustments.base import Adjustment, flattened, half_widths
 from fastmcp.inference.adjustments.multivariate_t import SingleStepT

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats, Ints
-from fastmcp._core.threads import check_stop, slices
+from fastmcp._core.interrupts import check_stop
+from fastmcp._core.pieces import slices
 from fastmcp.distributions.correlations import largest_of, require_few, rounded
 from fastmcp.distributions.largest import Largest, Range
 from fastmcp.inference.adjustments.base import Adjustment, flattened, lacks_standard_errors

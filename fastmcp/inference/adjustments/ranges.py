@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags, Floats
-from fastmcp._core.threads import check_stop, slices
+from fastmcp._core.interrupts import check_stop
+from fastmcp._core.pieces import slices
 from fastmcp.distributions.studentized_range import blended_tail, range_distribution
 from fastmcp.inference.adjustments.base import Adjustment, lacks_all_pairs_on_one_df
 from fastmcp.inference.hypotheses import TIE, Pairs

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.numerics import ratio
-from fastmcp._core.threads import check_stop, slices
+from fastmcp._core.pieces import slices
 from fastmcp.distributions.classical import root_f_quantile, root_f_tail
 from fastmcp.inference import pvalues
 from fastmcp.inference.adjustments.base import Adjustment, lacks_all_pooled_pairs

@@ -10,8 +10,9 @@ import numpy as np
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.interrupts import abandonable, stoppable
+from fastmcp._core.pieces import run_pieces
 from fastmcp._core.seeds import Keys, Purpose, Seed
-from fastmcp._core.threads import abandonable, run_pieces, stoppable
 from fastmcp.data.layout import Layout
 from fastmcp.inference.adjustments.resampled import BootstrapMaxT, ResampledMaxT, with_resampled
 from fastmcp.inference.alike_tables import with_equal_sizes

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.simulation.engine.batches import positions
 
 T = TypeVar("T")

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import seeds
-from fastmcp._core.threads import cached_property, check_stop
+from fastmcp._core.interrupts import check_stop
+from fastmcp._core.threads import cached_property
 from fastmcp.simulation.engine.attempts import Attempts, ReplicateError, can_be_counted, error_of
 from fastmcp.simulation.engine.batches import batch_of, power_of_2_up_to
 from fastmcp.simulation.engine.description import Fields, describe, digest, is_plain

@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fastmcp._core import checks
-from fastmcp._core.threads import for_each_on_threads, thread_count, wait_for
+from fastmcp._core.interrupts import wait_for
+from fastmcp._core.threads import for_each_on_threads, thread_count
 
 T = TypeVar("T")
 R = TypeVar("R")

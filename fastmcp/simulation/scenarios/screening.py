@@ -12,7 +12,8 @@ import numpy as np
 
 from fastmcp._core import checks, memory, seeds
 from fastmcp._core.checks import Flags
-from fastmcp._core.threads import cached_property, check_stop
+from fastmcp._core.interrupts import check_stop
+from fastmcp._core.threads import cached_property
 from fastmcp.features.decision import Decision, decide
 from fastmcp.features.rates import RATE_OF
 from fastmcp.features.side_by_side import fits_side_by_side, rate_of, screen_side_by_side

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop
+from fastmcp._core.interrupts import check_stop
 from fastmcp.distributions.classical import t_quantile
 from fastmcp.simulation.engine.attempts import MalformedResult, ReplicateError, blaming, error_of
 from fastmcp.simulation.engine.batches import drawn_in_batches

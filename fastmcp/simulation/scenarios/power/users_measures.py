@@ -8,9 +8,10 @@ import numpy as np
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.marks import is_batched
 from fastmcp._core.seeds import BatchPurpose
-from fastmcp._core.threads import cached_property, check_stop
+from fastmcp._core.threads import cached_property
 from fastmcp.simulation.engine.attempts import MalformedResult, described, error_of
 from fastmcp.simulation.engine.batches import in_batches, positions
 from fastmcp.simulation.engine.compiled_functions import BatchReader

@@ -10,8 +10,9 @@ import numpy as np
 
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats
+from fastmcp._core.pieces import slices
 from fastmcp._core.registry import overrides
-from fastmcp._core.threads import cached_property, slices
+from fastmcp._core.threads import cached_property
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.frames import is_frame
 from fastmcp.data.resampling import KFold

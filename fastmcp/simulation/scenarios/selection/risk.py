@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import stoppable
+from fastmcp._core.interrupts import stoppable
 from fastmcp.kernels.models import polynomial_risks
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core import checks, seeds
+from fastmcp._core.interrupts import check_stop
 from fastmcp._core.marks import is_batched
 from fastmcp._core.seeds import BatchPurpose, Purpose
-from fastmcp._core.threads import check_stop
 from fastmcp.data.pairing import paired
 from fastmcp.simulation.engine import batches
 from fastmcp.simulation.engine.attempts import MalformedResult, ReplicateError, blaming, error_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmcp._core.checks import Floats
-from fastmcp._core.threads import check_stop, stoppable
+from fastmcp._core.interrupts import check_stop, stoppable
 from fastmcp.kernels.models import left_out
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.simulation.scenarios.selection.regression import FixedDesign
