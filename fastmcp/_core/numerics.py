@@ -16,8 +16,14 @@ def norm(values: Floats) -> Floats:
     length: Floats = np.sqrt(squares[..., None])
     extreme = (squares < 1e-280) | (squares > 1e280)  # some of them may have vanished or overflowed
     if rows.size and extreme.any():
-        unit = np.maximum(np.abs(rows[extreme]).max(-1, keepdims=True), 1e-300)
-        length[extreme] = unit * np.sqrt(np.square(rows[extreme] / unit).sum(-1, keepdims=True))
+        length[extreme] = scaled_norm(rows[extreme])
+    return length
+
+
+def scaled_norm(values: Floats) -> Floats:
+    """`norm`, worked out in units of the largest entry. It is slower, but has the same digits at every power of 2."""
+    unit = np.maximum(np.abs(values).max(-1, keepdims=True), 1e-300)
+    length: Floats = unit * np.sqrt(np.square(values / unit).sum(-1, keepdims=True))
     return length
 
 

@@ -93,14 +93,14 @@ class Moments:
     cosines: Floats  # with a direction, if one was given
 
 
-def unit_rows(block: Floats) -> Floats:
+def unit_rows(block: Floats, length_of: Callable[[Floats], Floats] = norm) -> Floats:
     """Each row centred and scaled to length 1. A constant row becomes 0."""
     with np.errstate(over="ignore", invalid="ignore"):
         centred = _centred(block)
-        lengths = norm(centred)
+        lengths = length_of(centred)
     if not (finite := np.isfinite(lengths)).all():  # a sum overflowed
         centred = _centred(block * np.where(finite, 1.0, 2.0**-64))
-        lengths = norm(centred)
+        lengths = length_of(centred)
     return ratio(centred, lengths)
 
 

@@ -10,6 +10,7 @@ from scipy import special
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
 from fastmcp._core.interrupts import abandonable, stoppable
+from fastmcp._core.numerics import scaled_norm
 from fastmcp.data.dataset import Dataset
 from fastmcp.features.indices.base import Index
 from fastmcp.features.matrix import ascending_order
@@ -81,11 +82,11 @@ class NeighbourInformation(Index):
         ascending = np.argsort(data.y, kind="stable")
         self.rows = ascending[others[ascending] > 0]  # a class of one row has no neighbour
         self.neighbours = np.minimum(others[self.rows], min(checks.count("neighbors", neighbors), len(others)))
-        self.target = (unit_rows(data.y) if data.classes is None else data.y * _BETWEEN_CLASSES)[self.rows]
+        self.target = (self.prepare(data.y) if data.classes is None else data.y * _BETWEEN_CLASSES)[self.rows]
         self.digammas = special.digamma(np.arange(len(self.rows) + 1.0))
 
     def prepare(self, block: Floats) -> Floats:
-        return unit_rows(block)
+        return unit_rows(block, scaled_norm)  # on a grid of values, the last bit decides which distances tie
 
     def score_block(self, prepared: Floats, columns: Any) -> Floats:
         values = prepared.take(self.rows, 1)
