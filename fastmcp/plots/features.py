@@ -17,7 +17,12 @@ from fastmcp.plots._canvas import BLUE, GREY, RED, axes, dots, draw, legend, lit
 _MOST_NAMED = 30
 _MOST_AS_SHAPES = 5000  # points. More are drawn as pixels, which keeps a PDF small.
 # Where a name may stand, in the order of preference: its offset in points, and its two alignments.
-_SIDES = ((4, 0), "left", "center"), ((-4, 0), "right", "center"), ((0, 3), "center", "bottom")
+_SIDES = (
+    ((4, 0), "left", "center"),
+    ((-4, 0), "right", "center"),
+    ((0, 3), "center", "bottom"),
+    ((0, -3), "center", "top"),
+)
 
 
 @draw.register(Screening)

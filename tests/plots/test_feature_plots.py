@@ -71,3 +71,12 @@ def test_the_threshold_of_a_volcano_crosses_no_name(seed):
     line = ax.lines[-1].get_window_extent().y0
     assert len(ax.texts) == 4
     assert all(text.get_window_extent().y0 > line for text in ax.texts)
+
+
+def test_a_name_on_the_threshold_goes_below_it_when_the_room_above_is_taken():
+    noise = np.tile([-1.0, 1.0], 10)
+    y = np.repeat([0, 1], 10)
+    ax = plots.volcano(fm.screen(np.c_[noise + 3.15 * y, 1.05 * (noise + 3 * y)], y, "t", fwer=0.01))
+    ax.figure.draw_without_rendering()
+    assert [text.get_text() for text in ax.texts] == ["0", "1"]
+    assert ax.texts[1].get_window_extent().y1 < ax.lines[-1].get_window_extent().y0
