@@ -8,11 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats
 from fastmcp.kernels.simd import sums as kernel
 from fastmcp.simulation.engine.attempts import Attempts, Failure
 
 MOST_LISTED_FAILURES = 1000  # of each row
+
+_CANCELLED = 2.0**-47  # of the mean square: a smaller variance is mostly the rounding of the sums
+_CONSTANT = 1e-12  # of a measure's size: values that differ by less differ only by rounding
 
 
 class Failures(NamedTuple):
@@ -84,6 +88,7 @@ class Tally(NamedTuple):
     samples: Floats  # (replicates or 0, rows): the measure whose quantiles are wanted, if any
     failures: Failures | None = None
     kept: Kept | None = None
+    example: Floats | None = None  # (measures, rows): one replicate's values, NaN where it failed; it is not stored
 
     @classmethod
     def of(
@@ -128,7 +133,12 @@ class Tally(NamedTuple):
             failures = Failures.of(values, attempts)
         picks = np.packbits(counts != 0, axis=2) if counts.ndim == 3 else np.empty((replicates, rows, 0), np.uint8)
         totals = counts.sum(axis=0) if counts.ndim == 3 else counts
-        return cls(replicates, *_sum_up(values), totals.astype(float), samples, failures, Kept(values, picks, failed))
+        example = None
+        if replicates:
+            first = failed.sum(axis=1).argmin() if failures else 0
+            example = np.where(failed[first], np.nan, values[first])
+        kept = Kept(values, picks, failed)
+        return cls(replicates, *_sum_up(values), totals.astype(float), samples, failures, kept, example)
 
     def then(self, later: "Tally") -> "Tally":
         """The tally of these replicates followed by the later ones."""
@@ -143,7 +153,17 @@ class Tally(NamedTuple):
             np.concatenate([self.samples, later.samples]),
             both_failed or self.failures or later.failures,
             self.kept and later.kept and Kept.joined([self.kept, later.kept]),
+            min(self._example(), later._example(), key=_gaps) if self.failures else self._example(),
         )
+
+    def _example(self) -> Floats:
+        """Values that equal the means if the measures are constant. Without an `example`, its own means serve.
+
+        A variance that cancels in the sums may be 0 or merely small, and these values tell which.
+        """
+        if self.example is not None:
+            return self.example
+        return np.where(self.failed > 0, np.nan, self.sums / max(self.replicates, 1))
 
     def take(self, rows: Sequence[int], measures: Sequence[int]) -> "Tally":
         """Some of its rows and measures, by position."""
@@ -156,7 +176,8 @@ class Tally(NamedTuple):
         if self.kept:
             kept = Kept(self.kept.values[:, measures][:, :, rows], self.kept.picks[:, rows], self.kept.failed[:, rows])
         sums, products = self.sums[cells], self.products[pairs]
-        return Tally(self.replicates, sums, products, self.counts[rows], self.samples[:, rows], failures, kept)
+        example = None if self.example is None else self.example[cells]
+        return Tally(self.replicates, sums, products, self.counts[rows], self.samples[:, rows], failures, kept, example)
 
     def with_items(self, items: int) -> "Tally":
         """With the counts of the first items alone."""
@@ -170,19 +191,22 @@ class Tally(NamedTuple):
 
     def measures(self) -> tuple[Floats, Floats]:
         """Estimates and their Monte Carlo standard errors, each shaped (measures, rows)."""
-        return _mean_and_error(self.sums, self.products.diagonal(axis1=1, axis2=2), self.replicates - self.failed)
+        squares = self.products.diagonal(axis1=1, axis2=2)
+        return _unless_cancelled(self.sums, squares, self.replicates - self.failed, squares, self._example())
 
     def difference(self, a: int, b: int) -> tuple[Floats, Floats]:
         """Each measure of row `a` less that of row `b`, and its error, over the replicates in which neither failed."""
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             count, sums = float(self.replicates), self.sums[:, a] - self.sums[:, b]
-            squares = self.products[:, a, a] + self.products[:, b, b] - 2 * self.products[:, a, b]
+            own_squares = self.products[:, a, a] + self.products[:, b, b]
+            squares = own_squares - 2 * self.products[:, a, b]
+            example = self._example()[:, a] - self._example()[:, b]
             if self.failures:
                 together, (unpaired, unpaired_squares), _ = self.failures
                 count -= together[a, a] + together[b, b] - together[a, b]
                 sums = sums - unpaired[:, a, b] + unpaired[:, b, a]
                 squares = squares - unpaired_squares[:, a, b] - unpaired_squares[:, b, a]
-        return _mean_and_error(sums, squares, count)
+        return _unless_cancelled(sums, squares, count, own_squares, example)
 
     def rates(self) -> tuple[Floats, Floats]:
         """The proportion of the replicates in which each item was picked, and its error: each (rows, items)."""
@@ -201,6 +225,36 @@ def _mean_and_error(sums: Floats, squares: Floats, count: Floats | float) -> tup
     with np.errstate(all="ignore"):  # one replicate has no error, and none has no mean
         mean = sums / count
         return mean, np.sqrt(np.maximum(squares / count - mean * mean, 0) / (count - 1))
+
+
+def _unless_cancelled(
+    sums: Floats, squares: Floats, count: Floats | float, terms: Floats, example: Floats
+) -> tuple[Floats, Floats]:
+    """As `_mean_and_error`. Where the variance is lost in rounding, the error is 0 for a constant, and otherwise NaN.
+
+    `terms` is the size of the sums that `squares` was made from.
+    """
+    mean, error = _mean_and_error(sums, squares, count)
+    with np.errstate(all="ignore"):
+        size = np.maximum(np.sqrt(terms / count), np.abs(mean))
+        cancelled = error * np.sqrt(count - 1) <= np.sqrt(_CANCELLED) * size
+        varies = np.abs(example - mean) > _CONSTANT * size
+    return mean, np.where(cancelled & np.isfinite(error), np.where(varies, np.nan, 0.0), error)
+
+
+def _gaps(values: Floats) -> int:
+    return int(np.isnan(values).sum())
+
+
+def warn_of_lost_errors(measures: Iterable[str], means: Floats, errors: Floats, whose: str) -> None:
+    """Say why a mean of several replicates has no error. The arrays have an entry for each measure."""
+    for measure, mean, error in zip(measures, means, errors, strict=True):
+        if np.isfinite(mean) and np.isnan(error):
+            checks.warn(
+                f"the Monte Carlo standard error of {measure} for {whose} is lost to rounding, and given as NaN: the "
+                "values are over ten million times their standard deviation, or their squares are out of range. "
+                "Subtract an offset from the measure or rescale it, or use keep=True and work from results()"
+            )
 
 
 class PairwiseSum:

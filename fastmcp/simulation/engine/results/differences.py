@@ -7,7 +7,7 @@ from fastmcp._core.checks import Floats
 from fastmcp.simulation.engine.chunks import Job
 from fastmcp.simulation.engine.executors import dispatcher
 from fastmcp.simulation.engine.scheduling import Progress, Run
-from fastmcp.simulation.engine.tally import Tally
+from fastmcp.simulation.engine.tally import Tally, warn_of_lost_errors
 from fastmcp.simulation.engine.totals import Cells, Part, Results
 
 
@@ -29,11 +29,15 @@ def paired_difference(job: Job, results: Results, a: str, b: str) -> Floats:
         both = Progress(job.part(Cells((a, b), tuple(apart))))
         Run(dispatcher(None, None)).extend([both], [results.replicates])
         estimates[:, [measures.index(measure) for measure in apart]] = _within(both.part(), a, b)
+        apart = []
     elif apart:
         checks.warn(
             f"{a} and {b} were stored by separate calls, so the error of their difference is unknown; "
             "give the scenarios and the store to simulate, and ask its result"
         )
+    if all(part.tally.replicates - part.tally.failed.sum() > 1 for part in results.parts):
+        known = [at for at, measure in enumerate(measures) if measure not in apart]
+        warn_of_lost_errors([measures[at] for at in known], estimates[0, known], estimates[1, known], f"{a} less {b}")
     return estimates
 
 

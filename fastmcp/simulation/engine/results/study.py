@@ -18,6 +18,7 @@ from fastmcp.simulation.engine.results.replicates import replicate_columns
 from fastmcp.simulation.engine.results.table import StudyTable, table_of
 from fastmcp.simulation.engine.scenario import Scenario
 from fastmcp.simulation.engine.storage.loading import load_store
+from fastmcp.simulation.engine.tally import warn_of_lost_errors
 from fastmcp.simulation.engine.totals import Part, Results
 
 if TYPE_CHECKING:
@@ -289,6 +290,8 @@ class Study(Result):
         measured = [results.measures() for results in self._results]
         for heading, scenario, part, row in self._each_row():
             values, errors = measured[heading["scenario"]][:, :, scenario.rows.index(part.cells.rows[row])]
+            if part.tally.replicates - part.tally.failed[row] > 1:
+                warn_of_lost_errors(scenario.measures, values, errors, part.cells.rows[row])
             estimates = list(zip(scenario.measures, values, errors, strict=True))
             if scenario.sampled_measure:
                 names = (f"{scenario.sampled_measure}_{level}" for level in LEVELS)

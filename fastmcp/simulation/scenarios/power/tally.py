@@ -55,11 +55,12 @@ class Measured:
 
     def _from_counts(self, further: Floats) -> Tally:
         tally = self._counted.tally()
-        sums, products = tally.sums, tally.products
+        sums, products, example = tally.sums, tally.products, None
         if self._further:
             extra = Tally.of(further)
             sums, products = np.concatenate([sums, extra.sums]), np.concatenate([products, extra.products])
-        return tally._replace(sums=sums[self._order], products=products[self._order])
+            example = np.concatenate([tally._example(), extra._example()])[self._order]
+        return tally._replace(sums=sums[self._order], products=products[self._order], example=example)
 
     def _further_values(self) -> Floats:
         """(replicates, further measures, methods)."""
