@@ -103,7 +103,7 @@ def test_the_intervals_of_trimmed_means_cover_a_shift():
     assert 0.92 < found.coverage[0] < 0.995
 
 
-@pytest.mark.parametrize("method", ["yuen", "wilcoxon", "conover", "steel", "steel-dwass"])
+@pytest.mark.parametrize("method", ["yuen", "wilcoxon", "conover", "steel", "steel-dwass", "dunn", "nemenyi"])
 def test_a_study_warns_where_equal_means_are_not_the_tests_hypothesis(method):
     with pytest.warns(UserWarning, match=f"{method} does not test means"):
         fm.PowerScenario([0, 0, 1], 9, sd=[1, 2, 1], errors="lognormal", methods=[method])
@@ -111,6 +111,16 @@ def test_a_study_warns_where_equal_means_are_not_the_tests_hypothesis(method):
         warnings.simplefilter("error")
         fm.PowerScenario([0, 0, 1], 9, sd=[1, 1, 2], errors="lognormal", methods=[method])
         fm.PowerScenario([0, 0, 1], 9, sd=[1, 2, 1], errors=["t", "contaminated", "lognormal"], methods=[method])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("method", "blocked"), [("kruskal", False), ("friedman", True)])
+def test_an_omnibus_test_of_ranks_warns_only_where_a_rejection_is_counted_as_an_error(method, blocked):
+    options = {"n": 9, "errors": "lognormal", "methods": [method], "blocked": blocked}
+    with pytest.warns(UserWarning, match=f"{method} does not test means"):
+        fm.PowerScenario([0, 0, 0], sd=[1, 2, 1], **options)
+    fm.PowerScenario([0, 0, 0], **options)
+    fm.PowerScenario([0, 0, 1], sd=[1, 2, 1], **options)
 
 
 def test_a_rejection_has_the_sign_of_its_pairs_own_ranks():

@@ -100,6 +100,7 @@ def test_one_sided_functions_have_nulls_on_the_other_side():
     assert frame.per_comparison[0] == frame.per_comparison[1] == pytest.approx(0.05, abs=0.004)
 
 
+@pytest.mark.filterwarnings("ignore:dunn does not test means")
 @pytest.mark.parametrize(
     "options", [{}, {"draw": "moments"}, {"errors": "lognormal", "sd": [1, 2, 3, 4]}, {"blocked": True}]
 )

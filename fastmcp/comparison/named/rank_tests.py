@@ -29,6 +29,7 @@ class Dunn(AdjustableTest):
     name = "dunn"
     title = "Dunn's rank tests"
     _proviso = "in large samples"
+    _tests_means = False
 
     def estimate(self, layout: Layout, n_jobs: int | None) -> Estimates:
         return MeanRanks(summarise_ranks(layout, n_jobs), layout.blocked, correct_for_ties=True)
@@ -42,6 +43,7 @@ class Nemenyi(Procedure):
     name = "nemenyi"
     title = "Nemenyi's rank test"
     controls = IN_LARGE_SAMPLES
+    _tests_means = False
 
     def estimate(self, layout: Layout, n_jobs: int | None) -> Estimates:
         """Without a correction for ties, as the test is published."""

@@ -19,6 +19,7 @@ from fastmcp.simulation.scenarios.power.further_measures import MeasureNames, re
 from fastmcp.simulation.scenarios.power.judged import Measure
 from fastmcp.simulation.scenarios.power.measures import MEASURES
 from fastmcp.simulation.scenarios.power.methods import as_stored, name_of, read_method
+from fastmcp.simulation.scenarios.power.omnibus import Kruskal
 from fastmcp.simulation.scenarios.power.outcome import Method, Setting
 from fastmcp.simulation.scenarios.power.pooled import PooledStudy
 from fastmcp.simulation.scenarios.power.skewness import warn_unless_equal_means_are_null
@@ -131,9 +132,15 @@ class PowerScenario(TestingScenario):
         if self._tables.rounding_shows and (self._reads_observations or self._in_detail):
             raise ValueError("means lie over 1e12 sd from 0, where rounding would swamp the errors; centre them")
         for name, method in self._methods.items():
-            if isinstance(method.code, Procedure) and not method.code._tests_means:
+            if self._may_be_misjudged(method):
                 warn_unless_equal_means_are_null(name, self._setting)
         self._warn_of_unknown_hypotheses("a pair as in 'rejects (0, 2)'")
+
+    def _may_be_misjudged(self, method: Method) -> bool:
+        """Whether it tests something other than means, and so could be right where the study counts an error."""
+        if isinstance(method, Kruskal):  # as soon as two means differ, no rejection of it is an error
+            return not self._setting.signs.any()
+        return isinstance(method.code, Procedure) and not method.code._tests_means
 
     @property
     def items(self) -> tuple[tuple[int, int], ...]:
