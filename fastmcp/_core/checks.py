@@ -78,6 +78,13 @@ def finite_floats(name: str, values: Any) -> Floats:
     return array
 
 
+def moderate_floats(name: str, values: Any) -> Floats:
+    """Finite numbers that leave room to be added up and multiplied by random draws, as a scenario's must."""
+    array = finite_floats(name, values)
+    require(name, array, np.abs(array) <= 1e300, "between -1e300 and 1e300")
+    return array
+
+
 def floats_without_nan(name: str, values: Any) -> Floats:
     array = floats(name, values)
     require(name, array, ~np.isnan(array), "a number")
@@ -127,10 +134,21 @@ def non_negative(name: str, value: Any) -> float:
     return float(value)
 
 
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
+def flag(name: str, value: Any, *, lenient: bool = False, hint: str = "") -> bool:
+    """Check a boolean argument, for which 0 and 1 also serve. Text is refused, since "no" would count as true.
+
+    A `lenient` argument has always taken any value by its truth, such as None or a count, and refuses only text.
+    """
+    if value is True or value is False:
+        return value
+    single = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    if isinstance(single, str | bytes) or not (lenient or (np.isscalar(single) and single in (0, 1))):
+        raise ValueError(f"{name} must be True or False, not {value!r:.40}" + (f"; {hint}" if hint else ""))
     return bool(value)
+
+
+def optional_flag(name: str, value: Any, *, hint: str = "") -> bool | None:
+    return None if value is None else flag(name, value, hint=hint)
 
 
 def one_of(name: str, value: Any, valid: Iterable[str]) -> str:

@@ -16,6 +16,8 @@ Table: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]  # heading
 Report: TypeAlias = list[str | Table]  # lines of text and tables, in the order they print
 
 MOST_PRINTED_ROWS = 200
+LEAST_PRINTED_PVALUE = 1e-300  # near the end of the floats, where a p-value underflows to 0
+_PVALUE_HEADINGS = "pvalue", "adjusted_pvalue", "qvalue"
 
 
 class FirstRows(dict[str, Any]):
@@ -115,10 +117,18 @@ def _cell(value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float | np.floating) else printable(value)
 
 
+def with_bounds(heading: str, column: Any) -> Any:
+    """The column as it is printed. In one of p-values, a bound stands for those that may have underflowed."""
+    if heading not in _PVALUE_HEADINGS:
+        return column
+    bound = Figure(f"< {LEAST_PRINTED_PVALUE:g}")
+    return [bound if isinstance(p, float) and p < LEAST_PRINTED_PVALUE else p for p in column]
+
+
 def _render(table: Table, style: str) -> str:
     from tabulate import tabulate
 
-    shown = [column[:MOST_PRINTED_ROWS] for column in table.values()]
+    shown = [with_bounds(heading, column[:MOST_PRINTED_ROWS]) for heading, column in table.items()]
     rows = [[_cell(value) for value in row] for row in zip(*shown, strict=True)]
     sides = [
         "right" if all(isinstance(x, float | np.floating | Figure) for x in column) else "left" for column in shown

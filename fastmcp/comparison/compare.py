@@ -137,7 +137,7 @@ def compare(
     options |= {"resamples": resamples, "rng": rng}
     procedure = seeking_the_best(read_procedure(method, adjust=adjust, **options), higher_is_better)
     if isinstance(data, Estimates):
-        if blocked or any(key is not None for key in (value, group, block)):
+        if checks.optional_flag("blocked", blocked) or any(key is not None for key in (value, group, block)):
             raise ValueError("value=, group=, block= and blocked= describe observations, which Estimates are not")
         checks.one_of("nan_policy", nan_policy, ("raise", "omit"))
         return directed(compare_estimates(data, procedure, alpha, threads), higher_is_better)

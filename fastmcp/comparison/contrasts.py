@@ -153,7 +153,8 @@ def read_weights(weights: Any, labels: tuple[Hashable, ...], sum_to_zero: bool) 
     require_few_weights(len(given), len(labels))
     rows = {name: _coefficients(name, row, labels) for name, row in given.items()}
     for name, row in rows.items():
-        if sum_to_zero and not abs(row.sum()) < 1e-9 * np.abs(row).sum():
+        scaled = row / (np.abs(row).max() or 1.0)  # so that no sum overflows
+        if sum_to_zero and not abs(scaled.sum()) < 1e-9 * np.abs(scaled).sum():
             raise ValueError(f"the weights of contrast {name!r} must sum to 0, and not all be 0")
         if not row.any():
             raise ValueError(f"the weights of contrast {name!r} are all 0")

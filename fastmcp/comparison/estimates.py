@@ -92,7 +92,7 @@ class Estimates(Named, Result):
         Estimates
             For `compare` and `contrasts`.
         """
-        held, names, batch_shape = read_independent(values, se, df, separate)
+        held, names, batch_shape = read_independent(values, se, df, checks.flag("separate", separate, lenient=True))
         return Estimates._of([Family.whole(held)], names, batch_shape, _naming_of(values))
 
     @staticmethod

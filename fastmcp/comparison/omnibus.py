@@ -47,8 +47,7 @@ def anova(
     >>> print(f"{fm.anova([[1, 2, 3], [3, 4, 5], [6, 7, 8]]).statistic:.1f}")
     19.0
     """
-    if isinstance(equal_var, str):  # "False" would count as true
-        raise ValueError(f"equal_var must be True or False, not {equal_var!r}")
+    equal_var = checks.flag("equal_var", equal_var, lenient=True)
     layout = read_layout(data, **options)
     if not equal_var:
         require_own_variances(layout, "Welch's ANOVA")

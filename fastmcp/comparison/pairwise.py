@@ -81,7 +81,7 @@ class Pairwise(NamedTuple):
 
     def critical_difference(self) -> Floats:
         def of_pairs(tests: Tests) -> Floats:
-            return half_widths(self.adjustment.critical(tests, self.alpha), tests.se)
+            return half_widths(self.adjustment.critical(self.adjustment._lent(tests), self.alpha), tests.se)
 
         def matrices(tests: Tests) -> Floats:
             return tests.as_matrices(of_pairs, diagonal=np.nan, in_parts=self.is_separable)

@@ -140,6 +140,8 @@ def options_of(kind: type[Procedure]) -> list[str]:
 
 def apply(procedure: Procedure, layout: Layout, alpha: float, n_jobs: int | None) -> Comparison:
     """Run a procedure on data."""
+    if not is_built_in(type(procedure)):
+        layout = layout.read_only()
     procedure.check(layout)
     if not is_built_in(type(procedure).estimate):
         layout = layout.for_users_code(procedure._name)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmcp._core import memory
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.numerics import ratio
-from fastmcp._core.results import FirstRows, Labelled, Report, Result, Table, frozen, label_array
+from fastmcp._core.results import Figure, FirstRows, Labelled, Report, Result, Table, frozen, label_array
 from fastmcp._core.threads import cached_property
 from fastmcp.comparison import estimates as public
 from fastmcp.comparison.contrasts import ContrastFamily, Contrasts, contrast_matrix, tested_contrasts, with_alternative
@@ -375,6 +375,13 @@ class Comparison(Named, Result):
         labels = label_array(self.labels)
         return FirstRows({"a": labels[pairs.first], "b": labels[pairs.second]} | columns, len(self.hypotheses))
 
+    def _with_plain_decisions(self, pairs: Table) -> Table:
+        """Where a p-value of 0 only marks a rejection, it is printed as 0, and not as one that underflowed."""
+        if not self._adjustment._only_decides:
+            return pairs
+        table = {**pairs, "pvalue": [Figure(0) if p == 0 else p for p in pairs["pvalue"]]}
+        return FirstRows(table, pairs.rows) if isinstance(pairs, FirstRows) else table
+
     def _first_table(self) -> "Comparison":
         return replace(self, _estimates=self._estimates.take([0]), _sizes=self._sizes[:1], _batch_shape=())
 
@@ -386,7 +393,7 @@ class Comparison(Named, Result):
             notes.append("Higher is better: rank 1 is the largest value.")
         heading = f"{self.title}, alpha = {self.alpha:g}"
         if self.by:
-            return [heading, *notes, self._table()]
+            return [heading, *notes, self._with_plain_decisions(self._table())]
         groups: dict[str, Any] = {"group": self.labels, "n": self.sizes, self.quantity: self.means}
         return [heading, *notes, *self._findings(groups, self.omnibus)]
 
@@ -400,4 +407,4 @@ class Comparison(Named, Result):
                 notes.append(f"Letters are not shown: {reason}.")
         elif isinstance(self.hypotheses, AgainstTheBest):
             groups["less the best: low"], groups["high"] = self.distance_to_best
-        return [*notes, omnibus._sentence(), groups, self._printed_pairs()]
+        return [*notes, omnibus._sentence(), groups, self._with_plain_decisions(self._printed_pairs())]

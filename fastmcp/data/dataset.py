@@ -1,5 +1,6 @@
 """Validated inputs and targets, and their splits into training and test rows."""
 
+import copy
 import numbers
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -74,6 +75,11 @@ class Dataset:
         X = take_rows(self.X, rows)
         return replace(self, X=X, y=self.y[rows], groups=None if self.groups is None else self.groups[rows])
 
+    def copy(self) -> "Dataset":
+        """The same data in new arrays, for code that may work in place."""
+        groups = None if self.groups is None else self.groups.copy()
+        return replace(self, X=copy_of(self.X), y=self.y.copy(), groups=groups)
+
     def grouped(self, groups: Any) -> "Dataset":
         """The same data with the user's `groups`, a label for each row. None changes nothing."""
         if groups is None:
@@ -110,6 +116,9 @@ class Splits(NamedTuple):
     def take(self, splits: Any) -> "Splits":
         return Splits(self.train[splits], self.train_sizes[splits], self.test[splits], self.test_sizes[splits])
 
+    def copy(self) -> "Splits":
+        return Splits._make(map(copy.copy, self))
+
     def rows(self, split: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         check_stop()  # every loop over splits passes here, in users' families too
         return self.train[split, : self.train_sizes[split]], self.test[split, : self.test_sizes[split]]
@@ -145,6 +154,12 @@ def _padded(lists: Sequence[NDArray[Any]]) -> tuple[NDArray[np.uint32], Ints]:
     for line, rows in zip(padded, lists, strict=True):
         pad(line, rows)
     return padded, sizes
+
+
+def copy_of(X: Any) -> Any:
+    """Inputs of any kind, in a copy that can be changed without changing X."""
+    # Taking all the rows of a pandas frame shares its memory, to which scikit-learn will write.
+    return X.copy() if hasattr(X, "copy") else take_rows(X, np.arange(len(X)))
 
 
 def input_names(X: Any) -> tuple[Hashable, ...] | None:

@@ -56,8 +56,7 @@ def read_layout(
 ) -> Layout:
     """Read groups in any form that `compare` takes. Its docstring describes the arguments."""
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    if not isinstance(blocked, Hashable) or blocked not in (True, False, None):
-        raise ValueError(f"blocked must be True or False, not {blocked!r:.40}; block= names a column of blocks")
+    blocked = bool(checks.optional_flag("blocked", blocked, hint="block= names a column of blocks"))
     names_columns = value is not None or group is not None or block is not None
     if type(data) is np.ndarray and data.ndim > 1 and not names_columns:
         layout = _from_array(data, least_groups)

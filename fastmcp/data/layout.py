@@ -68,7 +68,7 @@ class Layout:
     @classmethod
     def of_design(cls, labels: tuple[Hashable, ...], sizes: Floats, blocked: bool = False) -> "Layout":
         """Groups of these (1 or tables, groups) sizes, without their values."""
-        return cls(labels, np.empty((0, 0)), np.zeros(len(labels), np.int64), sizes, blocked=blocked)
+        return cls(labels, np.empty((0, 0)), np.zeros(len(labels), np.int64), frozen(sizes.view()), blocked=blocked)
 
     @property
     def cube(self) -> Floats:
@@ -116,7 +116,10 @@ class Layout:
                 raise ValueError(f"{name} cannot leave NaN out of a batch; compare the tables one by one")
             kept = self.values[~np.isnan(self.values)][None]
             layout = replace(self, values=kept, ends=self.sizes[0].astype(np.int64).cumsum(), omits=False)
-        return replace(layout, values=frozen(layout.values.view()))
+        return layout.read_only()
+
+    def read_only(self) -> "Layout":
+        return replace(self, values=frozen(self.values.view()), sizes=frozen(self.sizes.view()))
 
 
 class HoldsGroups(ABC):

@@ -99,7 +99,7 @@ class Scorer(Loss):
         return True
 
     def response(self, model: Any, test: Dataset) -> Floats:
-        own = test.take(np.arange(len(test.y)))  # a copy, since the function may work in place
+        own = test.copy()  # the function may work in place
         return np.array(self._number(self.function(model, own.X, own.decoded(own.y))))
 
     def of_response(self, test: Dataset, response: Floats) -> float:

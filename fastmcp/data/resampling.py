@@ -307,8 +307,7 @@ class LeaveOneOut(UnitDesign):
     virtual: bool = False
 
     def __post_init__(self) -> None:
-        if self.virtual not in (True, False, None):  # as in LeaveOneOut(5), for five rows at a time
-            raise ValueError(f"virtual must be True or False, not {self.virtual!r}")
+        checks.optional_flag("virtual", self.virtual)
 
     def splits(self, data: Dataset, key: int) -> Splits:
         return super().splits(Dataset(data.X, data.y, groups=data.groups), key)  # in order, without strata

@@ -35,8 +35,10 @@ class Splitter(Design):
             source = copy.copy(source)
             source.random_state = key % 2**32
         if type(source).__module__.startswith("sklearn."):
-            data = data.for_sklearn()
-        given = source if self.is_fixed else source.split(data.X, data.decoded(data.y), data.groups)
+            shown = data.for_sklearn()
+        else:
+            shown = data if self.is_fixed else data.copy()  # a user's splitter may shuffle or sort in place
+        given = source if self.is_fixed else source.split(shown.X, shown.decoded(shown.y), shown.groups)
         pairs = []
         for number, pair in enumerate(given):
             check_split_rows(number + 1, len(data.y))

@@ -30,6 +30,7 @@ from fastmcp.models.family import (
     ascending_sizes,
     available_if,
     bypasses_fit,
+    lent_to,
     may_give,
     some_scores,
     status_of,
@@ -230,9 +231,11 @@ class TopFeatures(Family):
 
     def _for_model(self, subset: Dataset) -> Dataset:
         """The data as the model reads them. Built-in families, other than this one, take a plain array."""
-        if self.model is not None and (isinstance(self.model, TopFeatures) or has_own_reader(self.model)):
+        if self.model is None:
+            return subset
+        if isinstance(self.model, TopFeatures) or has_own_reader(self.model):
             return as_read_by(self.model, subset)
-        return subset
+        return lent_to(self.model, subset)
 
     def _family(self, subset: Dataset) -> Family:
         if self.model is not None:

@@ -8,7 +8,7 @@ from scipy import special
 
 from fastmcp._core.checks import Floats
 from fastmcp._core.numerics import norm, ratio
-from fastmcp._core.results import Report, Result, Table, label_array
+from fastmcp._core.results import LEAST_PRINTED_PVALUE, Report, Result, Table, label_array
 from fastmcp.data.layout import Layout
 from fastmcp.distributions.classical import root_f_tail
 from fastmcp.inference.summary import Summary
@@ -52,7 +52,7 @@ class TestResult(Result):
 
 def p_statement(pvalue: float, digits: int = 4) -> str:
     """Such as "p = 0.03". A p-value near the end of the floats, where it underflows to 0, is given as a bound."""
-    return "p < 1e-300" if pvalue < 1e-300 else f"p = {pvalue:.{digits}g}"
+    return f"p < {LEAST_PRINTED_PVALUE:g}" if pvalue < LEAST_PRINTED_PVALUE else f"p = {pvalue:.{digits}g}"
 
 
 def _squared_ratio(signal: Floats, noise: Floats) -> Floats:

@@ -110,6 +110,30 @@ class Tests:
         return out
 
 
+class LentTests(Tests):
+    """Tests for a user's adjustment, which may work in place. Every array that it reads is a new one."""
+
+    @property
+    def estimate(self) -> Floats:
+        return super().estimate.copy()
+
+    @property
+    def se(self) -> Floats:
+        return super().se.copy()
+
+    @property
+    def df(self) -> Floats:
+        return super().df.copy()
+
+    @property
+    def statistic(self) -> Floats:
+        return super().statistic.copy()
+
+    @property
+    def pvalue(self) -> Floats:
+        return super().pvalue.copy()
+
+
 def _blank_matrices(tables: int, k: int, diagonal: float) -> Floats:
     """NaN everywhere but on the diagonal."""
     flat = np.empty((tables, k * k))

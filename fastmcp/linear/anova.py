@@ -185,7 +185,7 @@ def _squared(values: Floats) -> Floats:
         return np.square(values)
 
 
-def _figure(value: float) -> Figure:
+def _figure(value: float) -> Figure | float:
     if np.isnan(value):
         return Figure("")
-    return Figure(value if isinstance(value, np.integer) else f"{value:.5g}")
+    return Figure(value) if isinstance(value, np.integer) else value

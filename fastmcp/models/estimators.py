@@ -13,7 +13,7 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.registry import overrides
 from fastmcp._core.seeds import Keys
 from fastmcp._core.threads import thread_count
-from fastmcp.data.dataset import Dataset, Splits, class_indices, input_names, read_targets
+from fastmcp.data.dataset import Dataset, Splits, class_indices, copy_of, input_names, read_targets
 from fastmcp.data.frames import is_frame
 from fastmcp.data.losses import DECISIONS, PROBABILITIES, LacksResponse, Loss, without_rounding
 from fastmcp.data.tasks import CLASSIFICATION, REGRESSION
@@ -91,10 +91,11 @@ def _responses(
 ) -> Floats | str:
     """What `loss` asks of each restart, or without one its predictions, with classes as indices; or what went wrong."""
     try:
-        models = (fit(train, key, restart) for restart in range(restarts))
+        # Each fit and each prediction gets a copy, since the models share a split and may work in place.
+        models = (fit(train.copy(), key, restart) for restart in range(restarts))
         if loss:
-            return np.array([loss.response(model, test) for model in models])
-        table = np.reshape([model.predict(test.X) for model in models], (restarts, len(test.y)))
+            return np.array([loss.response(model, test.copy()) for model in models])
+        table = np.reshape([model.predict(copy_of(test.X)) for model in models], (restarts, len(test.y)))
         if train.classes is None:
             return without_rounding(checks.finite_floats("the prediction", table), train, test)
         return class_indices("the prediction", table, train.classes)
@@ -225,4 +226,4 @@ class Estimators(Family):
         return self.fit(model, data, seeds.child(key, restart) if restart else key, 1)
 
     def fit(self, model: int, data: Dataset, key: int, n_jobs: int | None) -> Any:
-        return _Template.of(list(self.estimators.values())[model], self.restarts).fit(data, key, 0)
+        return _Template.of(list(self.estimators.values())[model], self.restarts).fit(data.copy(), key, 0)

@@ -23,6 +23,7 @@ from fastmcp.data.tasks import TASKS
 MOST_CLASSES = 1000
 
 Statuses = NDArray[np.uint8]
+_Arrays = TypeVar("_Arrays", Dataset, Splits, Keys)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -287,13 +288,27 @@ def can_score_some(family: Family) -> bool:
     return "score_some" in vars(owner) or (is_built_in(owner) and overrides(family, "fit"))
 
 
+def lent_to(owner: object, arrays: _Arrays) -> _Arrays:
+    """Arrays that are used again, for a method of `owner`. A user's class may work in place, so it gets a copy."""
+    return arrays if is_built_in(type(owner)) else arrays.copy()
+
+
+def all_scores(
+    family: Family, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
+) -> tuple[Floats, Statuses]:
+    """`score`, which leaves its arguments as they are."""
+    return family.score(lent_to(family, data), lent_to(family, splits), loss, lent_to(family, keys), n_jobs)
+
+
 def some_scores(
     family: Family, models: Ints, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
 ) -> tuple[Floats, Statuses]:
     """`score_some`, for a family that may only be able to score all its models."""
     if can_score_some(family):
-        return family.score_some(models, data, splits, loss, keys, n_jobs)
-    values, status = family.score(data, splits, loss, keys, n_jobs)
+        return family.score_some(
+            models, lent_to(family, data), lent_to(family, splits), loss, lent_to(family, keys), n_jobs
+        )
+    values, status = all_scores(family, data, splits, loss, keys, n_jobs)
     return values[:, models], status[:, models]
 
 

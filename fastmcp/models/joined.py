@@ -16,7 +16,7 @@ from fastmcp.data.frames import is_frame
 from fastmcp.data.levels import MixedInputs
 from fastmcp.data.losses import Loss
 from fastmcp.models.estimators import with_row_indexing
-from fastmcp.models.family import Family, Model, Statuses, bypasses_fit, may_give, some_scores
+from fastmcp.models.family import Family, Model, Statuses, all_scores, bypasses_fit, lent_to, may_give, some_scores
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -92,7 +92,9 @@ class Families(Family):
     def score(
         self, data: Dataset, splits: Splits, loss: Loss, keys: Keys, n_jobs: int | None
     ) -> tuple[Floats, Statuses]:
-        parts = [each.score(as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()]
+        parts = [
+            all_scores(each, as_read_by(each, data), splits, loss, keys, n_jobs) for each in self.families.values()
+        ]
         values, status = zip(*parts, strict=True)
         return np.hstack(values), np.hstack(status)
 
@@ -129,4 +131,5 @@ def has_own_reader(family: Family) -> bool:
 
 def as_read_by(family: Family, data: Dataset) -> Dataset:
     """The data of joined families, with X in the form that one of them takes."""
+    data = lent_to(family, data)
     return replace(data, X=family.read(data.X, data.decoded(data.y), data.task).X)

@@ -112,15 +112,13 @@ class Subsets(Family):
         if subsets is not None:
             listed = _listed("subsets", subsets, "[[0], [0, 2]]", MOST_SUBSETS)
             subsets = tuple(_listed("each of subsets", each, "[0, 2]", MOST_COLUMNS) for each in listed)
-        if intercept not in (True, False):
-            raise ValueError(f"intercept must be True or False, not {intercept!r}")
         min_size = checks.count("min_size", min_size, 0)
         vars(self).update(
             subsets=subsets,
             keep=(keep,) if isinstance(keep, str | numbers.Integral) else _listed("keep", keep, "[0, 2]", MOST_COLUMNS),
             min_size=min_size,
             max_size=None if max_size is None else checks.count("max_size", max_size, min_size),
-            intercept=bool(intercept),
+            intercept=checks.flag("intercept", intercept),
         )
 
     @property

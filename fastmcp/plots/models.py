@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats
-from fastmcp.data.dataset import input_names, read_inputs, read_targets
+from fastmcp.data.dataset import copy_of, input_names, read_inputs, read_targets
 from fastmcp.data.frames import frame_like, is_frame
 from fastmcp.data.levels import read_mixed
 from fastmcp.data.pairing import paired
@@ -58,7 +58,7 @@ def fit(model: Model, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     def predict(points: Floats) -> NDArray[Any]:
         """Values, or indices into `classes`. A model that was fitted on a frame gets a frame."""
         given = frame_like(X, dict(zip(names, points.T, strict=True))) if is_frame(X) else points
-        predicted = np.ravel(model.predict(X if mixed else given))
+        predicted = np.ravel(model.predict(copy_of(X if mixed else given)))
         return predicted if classes is None else _indices(predicted, classes)
 
     ax = axes(ax)

@@ -14,7 +14,7 @@ from fastmcp._core.seeds import Keys, Purpose
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.losses import LOSSES
 from fastmcp.models.coded import coded
-from fastmcp.models.family import Family, Status, Statuses, least_squares_of, status_of
+from fastmcp.models.family import Family, Status, Statuses, least_squares_of, lent_to, status_of
 from fastmcp.models.joined import Families, as_read_by
 from fastmcp.selection.evaluation import Experiment
 from fastmcp.selection.evidence import Evidence, TooLittleEvidence
@@ -50,7 +50,7 @@ def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> 
         return WholeFits(counts[0], *map(np.hstack, tables))
     rows = np.arange(len(data.y)).reshape(len(keys), -1)
     count = rows.shape[1]
-    family.check(data, count - 1)  # a model that interpolates has no variance to estimate
+    family.check(lent_to(family, data), count - 1)  # a model that interpolates has no variance to estimate
     shape = len(keys), len(family.labels)
     rms, coefficients, status = np.empty(shape), np.empty(shape), np.zeros(shape, np.uint8)
     to_fit = np.ones(shape, bool)
@@ -61,7 +61,7 @@ def fit_whole(family: Family, data: Dataset, keys: Keys, n_jobs: int | None) -> 
         own = data.take(rows[data_set]) if len(keys) > 1 else data
         for model in np.flatnonzero(to_fit[data_set]).tolist():
             check_stop()
-            fit: Any = family.fit(model, own, seeds.child(int(keys[data_set]), Purpose.REFIT), n_jobs)
+            fit: Any = family.fit(model, lent_to(family, own), seeds.child(int(keys[data_set]), Purpose.REFIT), n_jobs)
             if not (is_built_in(type(fit)) and hasattr(fit, "_fitted_df")):
                 raise ValueError(
                     f"an information criterion needs a likelihood with a known number of parameters, which the model "

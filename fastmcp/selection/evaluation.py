@@ -25,9 +25,12 @@ from fastmcp.models.family import (
     FoldScores,
     Status,
     Statuses,
+    all_scores,
     can_score_some,
     for_inputs,
+    lent_to,
     require_usable,
+    some_scores,
     status_of,
 )
 from fastmcp.models.joined import Families, as_read_by
@@ -69,11 +72,11 @@ class Experiment:
 
     def score_splits(self, data: Dataset, splits: Splits, keys: Keys, n_jobs: int | None) -> tuple[Floats, Statuses]:
         """Scores and statuses, (data sets, models, repeats, folds), for data sets that lie end to end."""
-        self.family.check(data, min(splits.train_sizes.tolist()))
+        self.family.check(lent_to(self.family, data), min(splits.train_sizes.tolist()))
         memory.require("a table of this many scores", 18 * len(splits.train) * len(self.family.labels))
         split_keys = seeds.children(keys, Purpose.TRAINING, len(splits.train) // len(keys))
         loss = self.loss.for_splits(data, splits)
-        values, status = _with_failures(*self.family.score(data, splits, loss, split_keys.reshape(-1), n_jobs))
+        values, status = _with_failures(*all_scores(self.family, data, splits, loss, split_keys.reshape(-1), n_jobs))
         shape = len(keys), self.cv.repeats, -1, values.shape[1]
         return values.reshape(shape).transpose(0, 3, 1, 2).copy(), status.reshape(shape).transpose(0, 3, 1, 2).copy()
 
@@ -82,14 +85,14 @@ class Experiment:
         if type(self.family) is not Families:
             return []
         assert isinstance(self.cv, KFold)
-        self.family.check(data, rows - math.ceil(rows / self.cv.folds))
+        self.family.check(lent_to(self.family, data), rows - math.ceil(rows / self.cv.folds))
         return [(replace(self, family=each), as_read_by(each, data)) for each in self.family.families.values()]
 
     def _score_folds(self, data: Dataset, cv: KFold, keys: Keys, n_jobs: int | None) -> FoldScores | None:
         """The family's `score_folds`, unless that would skip a subclass's own `check` or `score`."""
         if overrides(self.family, "check", "score") and not overrides(self.family, "score_folds"):
             return None
-        return self.family.score_folds(data, cv.folds, cv.repeats, self.loss, keys, n_jobs)
+        return self.family.score_folds(lent_to(self.family, data), cv.folds, cv.repeats, self.loss, keys, n_jobs)
 
     def score(self, data: Dataset, key: int, n_jobs: int | None) -> Scores:
         """Score every model on every split."""
@@ -121,7 +124,7 @@ class Experiment:
         if is_virtual(self.cv) or not any(_gains_by_racing(*member) for member in members):
             return self.score(data, key, n_jobs)
         splits = self.cv.splits(data, seeds.child(key, Purpose.SPLITS))
-        self.family.check(data, min(splits.train_sizes.tolist()))
+        self.family.check(lent_to(self.family, data), min(splits.train_sizes.tolist()))
         shape = len(self.family.labels), len(splits.train)
         memory.require("a table of this many scores", 50 * math.prod(shape))
         keys = seeds.children(np.array([key], np.uint64), Purpose.TRAINING, shape[1])[0]
@@ -135,7 +138,7 @@ class Experiment:
                 some, own_keys = splits.take(chosen[batch]), keys[chosen[batch]]
                 for owner in np.unique(owners):
                     (family, own), at = members[owner], owners == owner
-                    outcome = family.score_some(models[at] - starts[owner], own, some, loss, own_keys, n_jobs)
+                    outcome = some_scores(family, models[at] - starts[owner], own, some, loss, own_keys, n_jobs)
                     values[batch, at], status[batch, at] = _with_failures(*outcome)
             return values.T, status.T
 
@@ -190,13 +193,14 @@ class Experiment:
         splits = Splits.of(rows[:, :0], rows)
         loss = self.loss.for_splits(data, splits)
         labels = self.family.labels
-        self.family.check(data, len(rows) - 1)
+        self.family.check(lent_to(self.family, data), len(rows) - 1)
         predictions = np.full((len(rows), len(labels), 1), np.nan)
         fit_status = np.empty((len(labels), 1, 1), np.uint8)
         for model in range(len(labels)):
-            fit = self.family.fit(model, data, seeds.child(key, Purpose.REFIT), n_jobs)
+            fit = self.family.fit(model, lent_to(self.family, data), seeds.child(key, Purpose.REFIT), n_jobs)
             fit_status[model] = status_of(fit)
-            left_out = virtual_loo(fit, data.X, data.decoded(data.y))
+            own = lent_to(fit, data)
+            left_out = virtual_loo(fit, own.X, own.decoded(own.y))
             if data.classes is None:
                 predictions[:, model, 0] = without_rounding(left_out, data, data)
             else:

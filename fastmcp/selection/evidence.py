@@ -53,6 +53,9 @@ class Evidence:
     complexity: str
     _comparisons: list[tuple[Procedure, Comparison]] = field(default_factory=list, init=False)
 
+    def __post_init__(self) -> None:
+        vars(self).update(values=frozen(self.values.view()), status=frozen(self.status.view()))  # rules share them
+
     def _name(self, model: int) -> str:
         """The model at this position, in words such as "degree 3"."""
         return in_words(self.complexity, self.labels[model])
@@ -85,7 +88,7 @@ class Evidence:
         if repeats == 1:
             return self.values[:, :, 0]
         total: Floats = reduce(np.add, np.moveaxis(self.values, 3, 0))  # far faster than a sum along a short axis
-        return total / int(folds)
+        return frozen(total / int(folds))
 
     @cached_property
     def means(self) -> Floats:
@@ -122,7 +125,7 @@ class Evidence:
     def best(self) -> Ints:
         """The position of the best model in each table. Ties go to the simpler model."""
         best: Ints = self.errors.argmin(axis=1)
-        return best
+        return frozen(best)
 
     def of_best(self, by_model: np.typing.NDArray[Any]) -> Any:
         """From (tables, models, ...), the best model's entries, with its axis kept."""

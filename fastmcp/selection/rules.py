@@ -279,7 +279,13 @@ class APriori(OneStandardError):
             if not isinstance(self.ranking, Iterable):
                 raise ValueError(f"ranking must list the labels of the models, favourite first, not {self.ranking!r}")
             vars(self)["ranking"] = ranking = tuple(self.ranking)
-            if len(set(ranking)) < len(ranking):
+            try:
+                distinct = set(ranking)
+            except TypeError:
+                raise ValueError(
+                    f"ranking must hold labels, such as numbers, text or tuples, but is {ranking!r:.80}"
+                ) from None
+            if len(distinct) < len(ranking):
                 raise ValueError(f"ranking must name each model once, but is {ranking}")
 
     @property
@@ -328,8 +334,7 @@ class NonInferior(Rule):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.non_negative("margin", self.margin)
-        if self.relative not in (True, False):
-            raise ValueError(f"relative must be True or False, not {self.relative!r}")
+        checks.flag("relative", self.relative)
 
     def choose(self, evidence: Evidence) -> Ints:
         losses = -evidence.by_split if evidence.higher_is_better else evidence.by_split

@@ -58,6 +58,10 @@ class Scores(Result, HoldsGroups):
     n_test: float | None = None
     complexity: str = "model"
 
+    def __post_init__(self) -> None:
+        checks.flag("higher_is_better", self.higher_is_better, lenient=True)
+        super().__post_init__()
+
     @classmethod
     def from_table(
         cls,
@@ -103,7 +107,7 @@ class Scores(Result, HoldsGroups):
         array([4., 2.])
         """
         sizes = tables.read_sizes(n_train, n_test)
-        tables.check_direction(higher_is_better)
+        higher_is_better = checks.optional_flag("higher_is_better", higher_is_better)
         metrics = tables.search_metrics(scores)
         if metrics and (model is not None or split is not None):
             raise ValueError("model= and split= name the columns of a long table, and do not apply to cv_results_")

@@ -15,7 +15,7 @@ from fastmcp.data.frames import is_frame, shape_of
 from fastmcp.data.losses import LOSSES
 from fastmcp.data.pairing import paired
 from fastmcp.data.splitters import DesignLike
-from fastmcp.models.family import Family, Status, for_inputs
+from fastmcp.models.family import Family, Status, for_inputs, lent_to
 from fastmcp.selection.advice import has_every_input
 from fastmcp.selection.baseline import constant_scores, repeatable
 from fastmcp.selection.criteria import Criterion, criterion_scores
@@ -24,11 +24,10 @@ from fastmcp.selection.racing import evidence_for
 from fastmcp.selection.result import Selection
 from fastmcp.selection.rules import Minimum, RuleLike, choices_of, name_of, read_rule
 from fastmcp.selection.scores import Scores
-from fastmcp.selection.tables import check_direction
 
 
 def read_scores(scores: Scores | Mapping[Hashable, Any], higher_is_better: bool | None) -> Scores:
-    check_direction(higher_is_better)
+    higher_is_better = checks.optional_flag("higher_is_better", higher_is_better)
     if isinstance(scores, Mapping) or is_frame(scores):
         return Scores.from_table(scores, higher_is_better=higher_is_better)
     if not isinstance(scores, Scores):
@@ -177,7 +176,8 @@ def select_model(
     if isinstance(chooser, Criterion):
         score = partial(criterion_scores, chooser, experiment)
     pick = select(score(data, key, threads), chooser)
-    model = family.fit(family.labels.index(pick.choice), data, seeds.child(key, Purpose.REFIT), threads)
+    chosen = family.labels.index(pick.choice)
+    model = family.fit(chosen, lent_to(family, data), seeds.child(key, Purpose.REFIT), threads)
     constant = None
     if not isinstance(chooser, Criterion):
         constant = constant_scores(data, experiment.cv, seeds.child(key, Purpose.SPLITS), experiment.loss)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core import seeds
-from fastmcp._core.checks import Flags, Floats, Ints
+from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.pieces import slices
 from fastmcp._core.seeds import Keys, Purpose
 from fastmcp.data.dataset import Dataset, Splits
 from fastmcp.data.resampling import Bootstrap, Holdout, KFold, LeaveOneOut
 from fastmcp.data.tasks import REGRESSION
-from fastmcp.models.family import Statuses, least_squares_of
+from fastmcp.models.family import LeftOut, Statuses, all_scores, least_squares_of
 from fastmcp.selection.evaluation import STACKED_ROWS, Experiment, take_data_sets
 from fastmcp.selection.evidence import Evidence
 
@@ -131,35 +131,36 @@ def _leaving_one_out(experiment: Experiment, data: Dataset, keys: Keys, means_on
         found = short_cuts.leave_one_out(data, len(keys), squared, by_row=not means_only)
     if found is None:
         return Tables.joined([Tables(_score_alone(experiment, data, keys, each)) for each in range(len(keys))])
-    tables = left_out_tables(experiment, found.losses, rows)
     if not found.doubtful.any():
-        return tables
+        return left_out_tables(experiment, found.losses, rows)
     if not means_only:
-        _refit_doubtful_rows(experiment, data, keys, found.doubtful, tables.evidence)
-        return tables
+        return _refit_doubtful_rows(experiment, data, keys, found)
     sets = np.flatnonzero(found.doubtful.any(axis=1))
     by_row = _leaving_one_out(experiment, take_data_sets(data, rows, sets), keys[sets], means_only=False).evidence
     if by_row.status.any():  # a mean cannot show which fits went wrong
         return _leaving_one_out(experiment, data, keys, means_only=False)
-    tables.evidence.values[sets, :, 0, 0] = by_row.means
-    return tables
+    found.losses[sets, :, 0] = by_row.means
+    return left_out_tables(experiment, found.losses, rows)
 
 
-def _refit_doubtful_rows(experiment: Experiment, data: Dataset, keys: Keys, doubtful: Flags, out: Evidence) -> None:
-    """Replace the scores of the rows that are marked in (data sets, rows) by those of fits without them."""
-    rows = doubtful.shape[1]
-    sets, doubted = doubtful.nonzero()
+def _refit_doubtful_rows(experiment: Experiment, data: Dataset, keys: Keys, found: LeftOut) -> Tables:
+    """The tables of `found`, with the scores of its doubtful rows replaced by those of fits without them."""
+    rows = found.doubtful.shape[1]
+    sets, doubted = found.doubtful.nonzero()
+    values = found.losses[:, :, None]
+    status = np.zeros(values.shape, np.uint8)
     others = np.arange(rows - 1)
     for batch in slices(len(sets), 1 + STACKED_ROWS // rows):
         own, row = sets[batch], doubted[batch]
         first = rows * own[:, None]
         splits = Splits.of(first + others + (others >= row[:, None]), first + row[:, None])
-        scored = experiment.family.score(data, splits, experiment.loss, keys[own], 1)
-        out.values[own, :, 0, row], out.status[own, :, 0, row] = scored
+        scored = all_scores(experiment.family, data, splits, experiment.loss, keys[own], 1)
+        values[own, :, 0, row], status[own, :, 0, row] = scored
     for data_set in np.unique(sets):  # real and virtual leave-one-out report trouble in different ways
-        if out.status[data_set].any() or not np.isfinite(out.values[data_set]).all():
+        if status[data_set].any() or not np.isfinite(values[data_set]).all():
             alone = _score_alone(experiment, data, keys, data_set)
-            out.values[data_set], out.status[data_set] = alone.values[0], alone.status[0]
+            values[data_set], status[data_set] = alone.values[0], alone.status[0]
+    return Tables.of(experiment, values, status, (rows - 1, 1))
 
 
 def _score_alone(experiment: Experiment, data: Dataset, keys: Keys, data_set: int) -> Evidence:

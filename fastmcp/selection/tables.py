@@ -170,11 +170,6 @@ def in_repeats(values: Floats, repeats: int | None) -> Floats:
     return values.reshape(len(values), int(repeats), -1)
 
 
-def check_direction(higher_is_better: bool | None) -> None:
-    if higher_is_better not in (None, True, False):
-        raise ValueError(f"higher_is_better must be True, False or None, not {higher_is_better!r}")
-
-
 def read_sizes(n_train: float | None, n_test: float | None) -> tuple[float | None, float | None]:
     if n_train is None and n_test is None:
         return None, None

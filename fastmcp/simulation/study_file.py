@@ -104,8 +104,7 @@ def _check_arguments(owner: str, kind: Any, given: Mapping[str, list[Any]], furt
             raise ValueError(f"{owner} needs a value for {name}")
         if parameter.annotation is bool:
             for value in given.get(name, []):
-                if value not in (True, False):  # the text "false" would count as true
-                    raise ValueError(f"{name} must be true or false, without quotes, not {value!r}")
+                checks.flag(name, value, hint="write true or false, without quotes")
 
 
 def _each_built(name: str, values: Any) -> Any:

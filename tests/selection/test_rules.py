@@ -170,3 +170,9 @@ def test_bad_input_is_named(call, message, cubic_scores):
 def test_a_ranking_must_be_a_list():
     with pytest.raises(ValueError, match="ranking must list the labels"):
         fm.APriori(ranking=3)
+
+
+@pytest.mark.parametrize("ranking", [[1, []], [1, (2, [])]])
+def test_a_ranking_holds_labels(ranking):
+    with pytest.raises(ValueError, match="ranking must hold labels"):
+        fm.APriori(ranking=ranking)

@@ -154,5 +154,5 @@ def test_among_counts_a_column_that_counts_may_be_a_model():
 
 
 def test_a_direction_in_text_is_refused():
-    with pytest.raises(ValueError, match="higher_is_better must be True, False or None"):
+    with pytest.raises(ValueError, match="higher_is_better must be True or False"):
         fm.Scores.from_table(np.eye(3), higher_is_better="False")

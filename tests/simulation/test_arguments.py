@@ -152,3 +152,33 @@ def test_a_correlation_with_other_labels_gives_a_warning():
     for means, sd in (pd.Series(0, list("abx")), 1), ([0, 0, 0], pd.Series([1, 2, 3], list("abc"))):
         with pytest.warns(UserWarning, match="and correlation have different labels"):
             fm.PowerScenario(means, 5, sd=sd, blocked=True, correlation=matrix)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        (fm.PowerScenario, {"means": [-1e308, 1e308], "n": 5, "sd": 1e308}, "means must be between"),
+        (fm.PowerScenario, {"means": [0, 1], "n": 5, "sd": 1e308}, "sd must be between"),
+        (fm.PowerScenario, {"means": [0, 1], "n": 1e308}, "n must be between"),
+        (fm.PowerScenario, {"means": [0, 1], "n": 5, "correlation": 1e308}, "correlation must be between"),
+        (fm.PowerScenario, {"means": [0, 1], "n": 5, "thresholds": [-1e308, 1e308]}, "thresholds must be between"),
+        (
+            fm.PowerScenario,
+            {"means": [0, 5], "n": 5, "methods": [{"method": "t", "contrasts": {"a": [1e308, -1e308]}}]},
+            "contrasts must be between",
+        ),
+        (fm.SelectionScenario, {"truth": [1e308] * 3, "n": 30}, "truth must be between"),
+        (fm.SelectionScenario, {"truth": [0, 1], "n": 30, "sd": 1e308}, "sd must be between"),
+        (fm.SelectionScenario, {"truth": [0, 1], "n": 30, "x_range": (-1e308, 1e308)}, "x_range must be between"),
+        (fm.SelectionScenario, {"truth": [0, 0, 1], "n": 30, "x_range": (0, 1e200)}, "result must be finite"),
+        (
+            fm.LinearScenario,
+            {"formula": "y ~ a", "factors": {"a": 2}, "means": [0, 1], "n": 1e308},
+            "n must be between",
+        ),
+        (fm.ScreeningScenario, {"n": 20, "features": 9, "relevant": 2, "generator": 5}, "generator must be a function"),
+    ],
+)
+def test_absurd_values_are_refused_by_name_without_numpys_warnings(kind, options, message):
+    with pytest.raises(ValueError, match=message):
+        kind(**options, **({"family": fm.Polynomial([1, 2])} if kind is fm.SelectionScenario else {}))

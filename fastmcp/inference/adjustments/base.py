@@ -13,7 +13,7 @@ from fastmcp.inference.estimates import Tested
 from fastmcp.inference.hypotheses import Pairs
 from fastmcp.inference.limits import Limits
 from fastmcp.inference.means import PooledMeans
-from fastmcp.inference.tests import Tests
+from fastmcp.inference.tests import LentTests, Tests
 
 
 class Adjustment(ABC):
@@ -28,6 +28,7 @@ class Adjustment(ABC):
     has_intervals: ClassVar[bool] = False
     _serves_contrasts: ClassVar[bool] = False
     _separable: ClassVar[bool] = False  # whether it can take a family in parts: no test depends on the others
+    _only_decides: ClassVar[bool] = False  # whether its p-values are 0 for a rejection and otherwise 1
     _needs_independent_means: ClassVar[bool] = False  # for its level to be exact or proved
 
     @abstractmethod
@@ -37,6 +38,10 @@ class Adjustment(ABC):
     def critical(self, tests: Tests, alpha: float) -> Any:
         """The statistic from which each hypothesis can be rejected, broadcast against them; NaN if none decides."""
         return np.nan
+
+    def _lent(self, tests: Tests) -> Tests:
+        """The tests as `pvalues` and `critical` get them."""
+        return tests if is_built_in(type(self)) else LentTests(tests.estimates, tests.hypotheses)
 
     def _lacks(self, tests: Tests) -> str:
         """Words for what these tests lack, to follow "needs" in an error. They are empty if the adjustment applies."""
@@ -48,7 +53,7 @@ class Adjustment(ABC):
 
     def _intervals(self, tests: Tests, alpha: float) -> tuple[Floats, Floats]:
         """The lower and the upper simultaneous confidence limits."""
-        estimate, half_width = tests.estimate, half_widths(self.critical(tests, alpha), tests.se)
+        estimate, half_width = tests.estimate, half_widths(self.critical(self._lent(tests), alpha), tests.se)
         with np.errstate(over="ignore"):
             low = np.full_like(estimate, -np.inf) if tests.hypotheses.direction < 0 else estimate - half_width
             high = np.full_like(estimate, np.inf) if tests.hypotheses.direction > 0 else estimate + half_width
@@ -61,7 +66,7 @@ class Adjustment(ABC):
 
 def checked_pvalues(adjustment: Adjustment, tests: Tests, method: str) -> Floats:
     """The adjusted p-values. Those of a user's adjustment are checked for their shape and range."""
-    p = adjustment.pvalues(tests)
+    p = adjustment.pvalues(adjustment._lent(tests))
     if not is_built_in(type(adjustment)):
         name, shape = f"the p-values of {method}", (tests.estimates.tables, len(tests.hypotheses))
         p = checks.floats(name, p)

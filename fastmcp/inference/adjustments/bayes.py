@@ -20,6 +20,7 @@ class WallerDuncan(Adjustment):
     """The k-ratio t test. `k_ratio` is how many times as costly a false difference is as a missed one."""
 
     _separable = True
+    _only_decides = True
     _needs_independent_means = True
 
     def __init__(self, k_ratio: float) -> None:

@@ -90,6 +90,8 @@ def simulate(
     0.05
     """
     counts_failures = checks.one_of("on_error", on_error, ("raise", "count")) == "count"
+    keep = checks.flag("keep", keep, lenient=True)
+    progress = None if progress is None else checks.flag("progress", progress, lenient=True)
     listed = _read_scenarios(scenarios)
     for scenario in listed:
         _require_free_columns(scenario, keep, counts_failures)
@@ -104,7 +106,7 @@ def simulate(
     dispatch = dispatcher(executor, n_jobs)
     opened = None if store is None else Store.for_writing(store, rng)
     seed = opened.seed if opened else seeds.key_of(rng)
-    jobs = [Job.of(position, scenario, seed, bool(keep), counts_failures) for position, scenario in enumerate(listed)]
+    jobs = [Job.of(position, scenario, seed, keep, counts_failures) for position, scenario in enumerate(listed)]
     admission = Admission(opened, jobs) if opened else None
     if admission:
         parts = [[Progress(job, folder) for job, folder in own] for own in admission.parts()]

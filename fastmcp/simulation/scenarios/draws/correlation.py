@@ -76,7 +76,7 @@ def in_order_of_groups(correlation: Any, means: Any, n: Any, sd: Any) -> Any:
 
 
 def _read_matrix(correlation: Any, k: int) -> Floats:
-    given = checks.finite_floats("correlation", correlation)
+    given = checks.moderate_floats("correlation", correlation)
     if given.shape not in ((), (k, k)):
         raise ValueError(f"correlation must be one number or a {k} by {k} matrix, not of the shape {given.shape}")
     matrix = given if given.ndim else np.where(np.eye(k, dtype=bool), 1.0, given)

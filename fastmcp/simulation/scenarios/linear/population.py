@@ -85,7 +85,7 @@ class Population:
                 _require_evident_order(design, levels, declared_factors(factors))
             counts = np.full(len(cells), checks.count("n, the number of copies of the design,", n))
         checks.require("n", counts, (counts >= 0) & (counts % 1 == 0), "whole numbers of at least 0")
-        checks.count("the number of rows", float(counts.sum()), most=MOST_ROWS)
+        checks.count("the number of rows", float(checks.moderate_floats("n", counts).sum()), most=MOST_ROWS)
 
         def of_cells(name: str, value: Any) -> Floats:
             return np.broadcast_to(by_cell(name, value, levels)[codes], len(cells))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmcp._core import checks
 from fastmcp._core.checks import Flags, Floats, Ints
 from fastmcp._core.threads import cached_property
 from fastmcp.inference.hypotheses import AgainstTheBest, ContrastMatrix, Pairs, all_pairs
@@ -63,7 +64,7 @@ class Setting:
         return HypothesisFamily(self.pair_labels, differences, null, tested, rounding=self.rounding)
 
     def of_contrasts(self, labels: tuple[Hashable, ...], contrasts: ContrastMatrix) -> HypothesisFamily:
-        tables, weights = self.source.tables, contrasts.weights
+        tables, weights = self.source.tables, checks.moderate_floats("contrasts", contrasts.weights)
         rounding = self.rounding * np.abs(weights).sum(axis=1) / 2
         values = weights @ (tables.true_means - tables.true_means[0])
         values[np.abs(values) <= rounding] = 0.0

@@ -59,10 +59,13 @@ class Tables:
         centres, sizes, sds = _read_groups(means, n, sd)
         if generator is None and centres.max() / _FURTHEST - centres.min() / _FURTHEST > sds.max():
             raise ValueError("means lie over 1e12 sd apart, where rounding would swamp the errors")
+        checks.moderate_floats("means", centres)
+        checks.moderate_floats("sd", sds)
+        blocked = checks.flag("blocked", blocked, lenient=True)
         if blocked and sizes.min() < sizes.max():
             raise ValueError("complete blocks need one n for all groups")
-        checks.non_negative("block_sd", block_sd)
-        tables = cls(centres, sizes, sds, _read_distributions(errors, len(centres)), bool(blocked), block_sd)
+        checks.moderate_floats("block_sd", checks.non_negative("block_sd", block_sd))
+        tables = cls(centres, sizes, sds, _read_distributions(errors, len(centres)), blocked, block_sd)
         if generator is not None:
             return tables._with_generator(generator, correlation, thresholds)
         if correlation is not None:
@@ -268,7 +271,7 @@ def _read_groups(means: Any, n: Any, sd: Any) -> tuple[Floats, Floats, Floats]:
     sizes, sds = _for_each_group("n", n, k), _for_each_group("sd", sd, k)
     checks.require("n", sizes, (sizes >= 1) & (sizes % 1 == 0), "whole numbers of at least 1")
     checks.require("sd", sds, sds > 0, "positive")
-    checks.count("the sum of n", float(sizes.sum()), most=MOST_OBSERVATIONS)
+    checks.count("the sum of n", float(checks.moderate_floats("n", sizes).sum()), most=MOST_OBSERVATIONS)
     if sizes.max() < 2:
         raise ValueError("n is 1 in every group, which leaves no error degrees of freedom")
     return centres, sizes, sds

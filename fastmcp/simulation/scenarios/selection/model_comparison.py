@@ -100,8 +100,11 @@ class ModelComparisonScenario(ModellingScenario):
     def _read_equal(self) -> Flags | None:
         """Whether each pair is equal in truth. Groups that share a model are merged."""
         first, second = all_pairs(len(self._labels))
-        if self.equal is None or isinstance(self.equal, bool | np.bool_):
-            return None if self.equal is None else np.full(len(first), self.equal)
+        if self.equal is None:
+            return None
+        if np.isscalar(self.equal):
+            hint = "it can also be a list of groups such as [[3, 4]]"
+            return np.full(len(first), checks.flag("equal", self.equal, hint=hint))
         family, groups = self._experiment.family, np.arange(len(self._labels))
         try:
             listed = [list(group) for group in self.equal]

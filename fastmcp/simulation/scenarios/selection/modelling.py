@@ -18,7 +18,7 @@ from fastmcp.data.frames import is_frame
 from fastmcp.data.resampling import KFold
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.column_tree import ColumnTree
-from fastmcp.models.family import Family, LeastSquares, for_inputs, least_squares_of
+from fastmcp.models.family import Family, LeastSquares, for_inputs, least_squares_of, lent_to
 from fastmcp.models.polynomial import Polynomial
 from fastmcp.models.subsets import Subsets
 from fastmcp.selection.evaluation import Experiment, LossLike
@@ -125,6 +125,7 @@ class ModellingScenario(Scenario):
         if self.task not in (None, REGRESSION):
             raise ValueError(f"a truth is a regression function; for task={self.task!r} give a generator")
         noise = checks.non_negative("sd", self.sd), ErrorDistribution.read(self.errors)
+        checks.moderate_floats("sd", self.sd)
         if self.design is None:
             if self.truth is None:
                 raise ValueError("coefficients weigh the columns of a design, so give that too")
@@ -162,7 +163,7 @@ class ModellingScenario(Scenario):
         if not resamples:
             return data, None
         splits: Splits = experiment.cv.splits(data, seeds.child(0, 0))
-        experiment.family.check(data, int(splits.train_sizes.min()))
+        experiment.family.check(lent_to(experiment.family, data), int(splits.train_sizes.min()))
         vars(self).update(_split_count=len(splits.test), _fitted_rows=int(splits.train_sizes.sum()))
         shape = len(self._labels), experiment.cv.repeats, len(splits.test) // experiment.cv.repeats
         return data, experiment.scores(np.random.default_rng(0).random(shape), np.zeros(shape, np.uint8), splits)

@@ -10,11 +10,11 @@ import numpy as np
 from fastmcp._core import checks, seeds
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.seeds import Purpose
-from fastmcp.data.dataset import Splits
+from fastmcp.data.dataset import Splits, copy_of
 from fastmcp.data.frames import is_frame
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.column_tree import ColumnTree
-from fastmcp.models.family import Family, LeastSquares
+from fastmcp.models.family import Family, LeastSquares, lent_to
 from fastmcp.models.polynomial import Polynomial
 from fastmcp.simulation.engine.attempts import blaming
 from fastmcp.simulation.engine.batches import positions
@@ -97,7 +97,8 @@ class Refits:
                 with blaming(drawn.replicates.start):
                     family, task = sample.experiment.family, sample.experiment.task
                     data = family.read(drawn.X[0], drawn.y[0], task) if sample.is_stack else sample.data
-                    risks[chose] = self._alone(family.fit(model, data, int(keys[0]), 1).predict, drawn, tests, task)
+                    fit = family.fit(model, lent_to(family, data), int(keys[0]), 1)
+                    risks[chose] = self._alone(fit.predict, drawn, tests, task)
         return risks
 
     def _stacked(
@@ -124,6 +125,6 @@ class Refits:
         if tests is None:
             assert isinstance(self.against, Risk)
             named_design = is_frame(drawn.X[0])
-            return self.against.distance(predict(drawn.X[0] if named_design else self.against.nodes))
-        predicted, truth = predict(tests.X[0]), np.ravel(tests.y[0])
+            return self.against.distance(predict(copy_of(drawn.X[0] if named_design else self.against.nodes)))
+        predicted, truth = predict(copy_of(tests.X[0])), np.ravel(tests.y[0])
         return np.mean(np.square(predicted - truth) if task == REGRESSION else predicted != truth) - self.lowest_risk

@@ -73,16 +73,17 @@ class _Coefficients:
 
     def __call__(self, x: Floats) -> Floats:
         values = np.full(len(x), self.coef[-1])
-        for coefficient in self.coef[-2::-1]:
-            values *= x
-            values += coefficient
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller refuses what is not finite
+            for coefficient in self.coef[-2::-1]:
+                values *= x
+                values += coefficient
         return values
 
 
 def _read_truth(truth: Any, inputs: int) -> Any:
     if callable(truth):
         return truth
-    coefficients = checks.finite_floats("truth", truth)
+    coefficients = checks.moderate_floats("truth", truth)
     if coefficients.ndim != 1 or not len(coefficients) or inputs > 1:
         raise ValueError("truth must be a function, or the coefficients of a polynomial in one input")
     return _Coefficients(coefficients.copy())
@@ -94,7 +95,7 @@ class UniformInputs(Regression):
 
     @classmethod
     def read(cls, n: int, truth: Any, x_range: Any, sd: float, distribution: ErrorDistribution) -> "UniformInputs":
-        bounds = np.array(checks.finite_floats("x_range", x_range), ndmin=2)
+        bounds = np.array(checks.moderate_floats("x_range", x_range), ndmin=2)
         if bounds.shape[1:] != (2,) or not (bounds[:, 0] < bounds[:, 1]).all():
             raise ValueError(f"x_range must be (low, high), or a list of such pairs, not {x_range!r}")
         return cls(n, _read_truth(truth, len(bounds)), sd, distribution, bounds)
@@ -168,7 +169,8 @@ class FixedDesign(Regression):
     def means(self) -> Floats:
         if self.coefficients is None:
             return self._at(self.X)
-        return checks.finite_floats("design @ coefficients", (self.X * self.coefficients).sum(axis=1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return checks.finite_floats("design @ coefficients", (self.X * self.coefficients).sum(axis=1))
 
     def draw(self, key: int, replicates: range) -> list[Drawn]:
         y = self._noise(key, replicates)
@@ -198,7 +200,7 @@ def _read_coefficients(coefficients: Any, design: Any, columns: int) -> Floats:
             if unknown := [name for name in by_name if name not in names]:
                 raise ValueError(f"coefficients names {unknown[0]!r}, which is no column of the design")
             coefficients = [by_name.get(name, 0.0) for name in names]
-    values = checks.finite_floats("coefficients", coefficients)
+    values = checks.moderate_floats("coefficients", coefficients)
     if values.shape != (columns,):
         raise ValueError(
             f"coefficients must hold a number for each of the design's {columns} columns, and none for an intercept, "
