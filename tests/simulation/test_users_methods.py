@@ -1,5 +1,6 @@
 """Users' functions as methods: what they get, what they may return, and that they agree with built-in ones."""
 
+import contextlib
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -100,7 +101,6 @@ def test_one_sided_functions_have_nulls_on_the_other_side():
     assert frame.per_comparison[0] == frame.per_comparison[1] == pytest.approx(0.05, abs=0.004)
 
 
-@pytest.mark.filterwarnings("ignore:dunn does not test means")
 @pytest.mark.parametrize(
     "options", [{}, {"draw": "moments"}, {"errors": "lognormal", "sd": [1, 2, 3, 4]}, {"blocked": True}]
 )
@@ -113,7 +113,8 @@ def test_a_batched_method_sees_the_replayed_tables(options):
         tables.groups[0].sort()  # they are its own
         return np.ones((len(tables), 6))
 
-    scenario = fm.PowerScenario(MEANS, 5, methods=[looking, "dunn"], **options)
+    with pytest.warns(UserWarning, match="dunn does not test means") if "sd" in options else contextlib.nullcontext():
+        scenario = fm.PowerScenario(MEANS, 5, methods=[looking, "dunn"], **options)
     study = fm.simulate(scenario, 70, rng=0, n_jobs=1)
     means, variances, mse, data = map(np.concatenate, zip(*seen, strict=True))
     np.testing.assert_array_equal(data, [study.replay(replicate) for replicate in range(70)])
