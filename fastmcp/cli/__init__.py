@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fastmcp.cli import compare, demo, screen, select, simulate, warmup
+from fastmcp.cli import compare, demo, saving, screen, select, simulate, warmup
 from fastmcp.cli.output import note, with_flags
 
 _COMMANDS = {
@@ -43,6 +43,8 @@ def _parser() -> argparse.ArgumentParser:
         )
         module.add_options(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
+        out = getattr(module, "out_file", saving.table_file)
+        command.add_argument("--out", type=out, metavar="FILE", help="save the tables to a .csv or .md file")
         command.set_defaults(run=module.run)
     return parser
 
@@ -55,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {with_flags(str(message))}")
             options = _parser().parse_args(argv)
+            if options.out:
+                saving.require_unread(options, options.out)
             options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit

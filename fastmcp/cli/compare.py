@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 import fastmcp as fm
-from fastmcp.cli import findings
+from fastmcp.cli import findings, presenting
 from fastmcp.cli import options as shared
+from fastmcp.cli.files.numerals import typed_number
+from fastmcp.cli.findings import Findings
 from fastmcp.cli.formula import fit_model, marginal_means
-from fastmcp.cli.groups import read_groups
+from fastmcp.cli.groups import Groups, read_groups
 from fastmcp.cli.labels import label_in_file, note_control, note_order
-from fastmcp.cli.numerals import typed_number
 from fastmcp.comparison.contrasts import Contrasts
 from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.inference.doses import OrderedDoses
 from fastmcp.inference.resampling.counting import STEPS_DOWN
 from fastmcp.linear.fit import COVARIANCES
 
-EXAMPLE = """fastmcp compare yields.csv --value yield --group variety --method tukey
+EXAMPLE = """fastmcp compare yields.csv --value yield --group variety --method tukey --out tukey.md
   fastmcp compare growth.csv --formula "gain ~ diet * sex + age" --group diet --by sex
   fastmcp compare accuracy.csv --block dataset --method wilcoxon --higher-is-better --diagram ranks.pdf"""
 
@@ -38,7 +39,7 @@ _NEGATIONS = {"higher_is_better": "lower-is-better", "exact": "no-exact"}
 
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the groups").add_argument
-    add("--value", metavar="COLUMN", help="in a long table: the measurements")
+    add("--value", nargs="+", action="extend", metavar="COLUMN", help="in a long table: the measurements, each apart")
     add("--group", action="append", metavar="COLUMN", help="in a long table: the groups (default: each column is one)")
     add("--block", metavar="COLUMN", help="the blocks, such as fields, subjects or data sets")
     add("--blocked", action="store_true", default=None, help="in a wide table: each row is a block")
@@ -78,8 +79,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--null", action="append", type=_number, metavar="X", help="their null value, or repeat it for each")
 
     shared.add_seed_and_threads(parser)
-    shared.add_table(parser)
-    parser.add_argument("--out", type=shared.csv_file, metavar="FILE", help="write the main table to a .csv file")
+    shared.add_table(parser, file_required=False)  # --value may have taken it
     shared.add_plot(parser, "the groups and their differences")
     parser.add_argument("--diagram", type=shared.picture, metavar="FILE", help="draw the critical-difference diagram")
 
@@ -114,28 +114,39 @@ def _contrasts(text: str) -> str | tuple[str, list[float]]:
 
 
 def run(options: Namespace) -> None:
-    if options.out and options.out.exists() and options.file != "-" and options.out.samefile(options.file):
-        raise ValueError("--out would overwrite the data")
+    if options.file is None:
+        if len(options.value or ()) < 2:
+            raise ValueError("the following arguments are required: FILE; see fastmcp compare --help")
+        options.file = options.value.pop()  # as in `compare --value yield yields.csv`
     if options.plot and options.diagram and options.plot.resolve() == options.diagram.resolve():
         raise ValueError("--plot and --diagram name the same file")
-    if options.formula is None:
-        _refuse(options, _OF_A_MODEL, "needs --formula")
-        data, layout = read_groups(options)
-        labels = list(dict.fromkeys(data[layout["group"]] if "group" in layout else data))
-        _test(options, None, data, layout, labels)
-        return
+    found = _of_a_table(options) if options.formula is None else {None: _of_a_model(options)}
+    presenting.present(options, found)
+
+
+def _of_a_table(options: Namespace) -> dict[str | None, Findings]:
+    _refuse(options, _OF_A_MODEL, "needs --formula")
+    found, by_value = {}, read_groups(options)
+    for value, groups in by_value.items():
+        try:
+            found[value] = _tested(options, None, groups)
+        except ValueError as error:
+            raise ValueError(f"for {value!r}, {error}" if len(by_value) > 1 else str(error)) from None
+    return found
+
+
+def _of_a_model(options: Namespace) -> Findings:
     _refuse(options, _OF_A_TABLE, "does not go with --formula, which names the response and any blocks itself")
     if options.group is None:
         _refuse(options, _OF_GROUPS, "needs --group, the factor whose means are compared")
     elif options.order and len(options.group) > 1:
         raise ValueError("--order needs one --group")
     fitted = fit_model(options)
-    model = findings.Model(options.formula, len(fitted.model.rows), fitted.model.anova(options.anova_type or 2))
+    model = findings.OfModel(options.formula, len(fitted.model.rows), fitted.model.anova(options.anova_type or 2))
     if options.group is None:
-        findings.show_anova(options, model)
-        return
+        return model
     means = marginal_means(options, fitted)
-    _test(options, model, means, {}, means.labels)
+    return _tested(options, model, Groups(means, {}, list(means.labels)))
 
 
 def _refuse(options: Namespace, names: Sequence[str], reason: str) -> None:
@@ -144,18 +155,15 @@ def _refuse(options: Namespace, names: Sequence[str], reason: str) -> None:
         raise ValueError(f"--{flag.replace('_', '-')} {reason}")
 
 
-def _test(
-    options: Namespace, model: findings.Model | None, data: Any, layout: dict[str, Any], labels: Sequence[Hashable]
-) -> None:
+def _tested(options: Namespace, model: findings.OfModel | None, groups: Groups) -> Findings:
     choices = shared.given(options, "alpha", "alternative") | {"n_jobs": options.threads}
     if options.control is not None:
-        choices["control"] = label_in_file(options.control, labels)
-    if options.contrasts:
-        described = _described(options, data, layout)
-        contrasts = _contrasted(options, described or data, labels, choices)
-        findings.show_contrasts(options, model, described, contrasts)
-    else:
-        findings.show_comparison(options, model, _compared(options, data, layout | choices))
+        choices["control"] = label_in_file(options.control, groups.labels)
+    if not options.contrasts:
+        return findings.OfComparison(model, _compared(options, groups.data, groups.layout | choices))
+    described = _described(options, groups.data, groups.layout)
+    contrasts = _contrasted(options, described or groups.data, groups.labels, choices)
+    return findings.OfContrasts(model, contrasts, described, options.adjust or "single-step")
 
 
 def _compared(options: Namespace, data: Any, choices: dict[str, Any]) -> fm.Comparison:

@@ -9,7 +9,8 @@ import fastmcp as fm
 from fastmcp._core.checks import Floats
 from fastmcp.cli import options as shared
 from fastmcp.cli.output import panels, progress, show, with_flags
-from fastmcp.cli.select import draw, selection_fields
+from fastmcp.cli.saving import save, stacked
+from fastmcp.cli.select import draw, models_table, selection_fields
 
 EXAMPLE = "fastmcp demo --seed 1 --plot demo.png"
 
@@ -50,6 +51,9 @@ def run(options: Namespace) -> None:
     report = "\n\n\n".join(f"{title}\n{'=' * len(title)}\n{pick}" for title, (pick, _, _) in runs.items())
     fields = [{"title": title, "rows": len(y), **selection_fields(pick)} for title, (pick, _, y) in runs.items()]
     show(options, with_flags(report), {"experiments": fields})
+    if options.out:
+        models = stacked({title: models_table(pick) for title, (pick, _, _) in runs.items()}, "experiment")
+        save(options, {"models": models}, [f"{title}: {pick.reason}" for title, (pick, _, _) in runs.items()])
     if options.plot:
         with panels(options.plot, 2, len(runs), height=3.4) as axes:
             for (title, outcome), left, right in zip(runs.items(), axes[::2], axes[1::2], strict=True):

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.numerals import MISSING, is_number
+from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.labels import in_typed_order
-from fastmcp.cli.numerals import MISSING, is_number
 from fastmcp.cli.output import note
-from fastmcp.cli.sheet import Column, Sheet
 from fastmcp.comparison.ordering import amounts
 from fastmcp.linear.formula import Expression
 
@@ -24,7 +25,7 @@ def is_factor(
     if any(each.declared_factor == name for each in uses):
         return True
     if column.is_text:
-        cells = list({cell for cell in column.cells if cell.lower() not in MISSING})
+        cells = list({cell for cell in column.distinct if cell.lower() not in MISSING})
         if len(cells) > _MOST_DOSES and cells[0][0].isdigit() and amounts(cells) and column.name not in compared:
             note(f"column {column.name!r} is read as a factor of {len(cells):,} levels; a covariate must have no unit")
         return True
@@ -43,16 +44,11 @@ class FactorColumn:
     def __init__(self, sheet: Sheet, column: Column, uses: list[Expression]) -> None:
         self.name = column.name
         self._numbers: dict[Any, float] = {}
-        given = [cell for cell in column.cells if cell.lower() not in MISSING]
-        if not (given and all(map(is_number, set(given)))):
+        if column.is_text or not all(is_number(cell) or cell.lower() in MISSING for cell in column.distinct):
             self.values: NDArray[Any] = sheet.labels(column)
             return
         numbers = sheet.numbers(column)
-        if any(map(_reads_numbers, uses)):
-            self.values = numbers
-        else:
-            cells = ("" if cell.lower() in MISSING else cell for cell in column.cells)
-            self.values = sheet.labels(Column(column.name, tuple(cells)))
+        self.values = numbers if any(map(_reads_numbers, uses)) else sheet.labels(column, MISSING)
         present = ~np.isnan(numbers)
         self._numbers = dict(zip(self.values[present].tolist(), numbers[present].tolist(), strict=True))
         spellings: dict[float, str] = {}

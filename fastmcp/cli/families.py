@@ -8,8 +8,7 @@ from typing import Any
 import fastmcp as fm
 from fastmcp._core.registry import is_built_in
 from fastmcp.cli import options as shared
-from fastmcp.cli.output import note
-from fastmcp.cli.sheet import listed
+from fastmcp.cli.output import listed, note
 from fastmcp.data.tasks import REGRESSION
 from fastmcp.models.family import FAMILIES, Family
 from fastmcp.selection.naming import FAMILY_AND_SIZE

@@ -12,11 +12,12 @@ import fastmcp as fm
 from fastmcp._core.checks import Floats
 from fastmcp.cli import options as shared
 from fastmcp.cli.factors import FactorColumn, is_factor
-from fastmcp.cli.grid import folded
+from fastmcp.cli.files.gaps import complete_rows
+from fastmcp.cli.files.lines import folded
+from fastmcp.cli.files.numerals import is_number, typed_number
+from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.labels import label_in_file
-from fastmcp.cli.numerals import is_number, typed_number
-from fastmcp.cli.output import note
-from fastmcp.cli.sheet import Sheet, listed
+from fastmcp.cli.output import listed, note
 from fastmcp.linear.formula import Formula, columns_of, parse
 from fastmcp.linear.model import LinearModel
 from fastmcp.linear.vetting import vet_formula
@@ -53,10 +54,10 @@ def fit_model(options: Namespace) -> Fitted:
     factors, on_the_right = _factors(options, sheet, formula), columns_of(formula.predictors)
     read = []
     for name, column in columns.items():
-        remedy = f", write C({name}) if it is a factor" if name in on_the_right else ""
+        remedy = f", or write C({name}) if it is a factor" if name in on_the_right else ""
         read.append((column, factors[name].values if name in factors else sheet.numbers(column, remedy)))
     further = [(read[0][0], np.array(sheet.lines, float)), *([(weights, sheet.numbers(weights))] if weights else [])]
-    complete = sheet.complete_rows(read + further)
+    complete = complete_rows(options, sheet, read + further)
     frame, (lines, *row_weights) = dict(zip(columns, complete, strict=False)), complete[len(read) :]
     for name, factor in factors.items():
         is_ordered = options.order and columns[name] == sheet.column(options.group[0])

@@ -2,46 +2,63 @@
 
 from argparse import Namespace
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmcp._core.checks import Floats
+from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.gaps import complete_rows, present
+from fastmcp.cli.files.sheet import Sheet
+from fastmcp.cli.inputs import of_numbers
 from fastmcp.cli.labels import in_typed_order
-from fastmcp.cli.output import note
-from fastmcp.cli.sheet import Column, Sheet, counts_rows, listed, of_numbers
+from fastmcp.cli.output import listed, note
 from fastmcp.data.numbering import split_columns, split_role
 
-
-def read_groups(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The data, and the options that tell `compare` its layout."""
-    data, layout = _in_file_order(options)
-    if not options.order:
-        return data, layout
-    if "group" not in layout:
-        return {name: data[name] for name in in_typed_order(options.order, list(data))}, layout
-    labels = data[layout["group"]]
-    places = {label: at for at, label in enumerate(in_typed_order(options.order, list(dict.fromkeys(labels))))}
-    rows = np.argsort([places[label] for label in labels], kind="stable")
-    return {name: values[rows] for name, values in data.items()}, layout
+_ROWS_OF_CODES = 1000  # a glance at these rules out most columns
 
 
-def _in_file_order(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+class Groups(NamedTuple):
+    """The arguments of `fastmcp.compare`: the data, and the options that tell its layout."""
+
+    data: Any
+    layout: dict[str, Any]
+    labels: list[Any]
+
+
+def read_groups(options: Namespace) -> dict[str | None, Groups]:
+    """Those of each --value, by its name. A table that names none has one entry, under None."""
     *earlier, group = options.group or [None]
     if earlier:
         note(
             f"only the last --group counts, {group!r}; for combinations give --formula, as in 'yield ~ variety * soil'"
         )
-    if (options.value is None) != (group is None):
+    if options.value is not None and group is None:
         raise ValueError("a long table needs both --value and --group")
-    sheet = Sheet(options, options.value, group, options.block)
+    sheet = Sheet(options, *(options.value or ()), group, options.block)
     block = None if options.block is None else sheet.column(options.block)
-    if group is not None:
-        return _long(sheet, sheet.column(options.value), sheet.column(group), block, options)
+    if group is None:
+        return {None: _of_unnamed_columns(options, sheet, block)}
+    by = sheet.column(group)
+    values = list(dict.fromkeys(map(sheet.column, options.value or ()))) or [_only_value(sheet, by, block)]
+    labelled = _labelled(options, sheet, values, by, block)
+    return {value.name: _long(options, sheet, value, labelled) for value in values}
+
+
+def _only_value(sheet: Sheet, group: Column, block: Column | None) -> Column:
+    numbers = [column for column in sheet.others(group, block) if not column.is_text]
+    if len(numbers) != 1:
+        offered = f"; it takes one or more of {listed([column.name for column in numbers])}" if numbers else ""
+        raise ValueError(f"a long table needs both --value and --group{offered}")
+    return numbers[0]
+
+
+def _of_unnamed_columns(options: Namespace, sheet: Sheet, block: Column | None) -> Groups:
     columns = sheet.others(block)
-    text = [column for column in columns if column.is_text and all(column.cells)]  # remarks leave gaps
+    text = [column for column in columns if column.is_text and all(column.distinct)]  # remarks leave gaps
     if len(columns) == 2 and len(text) == 1:  # there is no other way to read it
-        return _long(sheet, sheet.others(block, text[0])[0], text[0], block, options)
+        value = columns[1 - columns.index(text[0])]
+        return _long(options, sheet, value, _labelled(options, sheet, [value], text[0], block))
     blocked = options.blocked or block is not None
     if text and not blocked:
         raise ValueError(
@@ -52,60 +69,89 @@ def _in_file_order(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         raise ValueError(
             f"column {block.name!r} names the block {twice[0]!r} twice; for a long table give --value and --group"
         )
-    columns = of_numbers(_without_splits(columns))
+    return _wide(options, sheet, of_numbers(_without_splits(columns)), blocked)
+
+
+def _wide(options: Namespace, sheet: Sheet, columns: list[Column], blocked: bool) -> Groups:
     if len(columns) < 2:
         raise ValueError("a wide table needs two columns of numbers; for a long table give --value and --group")
     if len(codes := list(filter(_looks_like_codes, columns))) == 1:
         note(f"column {codes[0].name!r} is read as a group; if it names the groups, give --value and --group")
     if blocked:
-        values = sheet.complete_rows([(column, sheet.numbers(column)) for column in columns])
-        return {column.name: each for column, each in zip(columns, values, strict=True)}, {"blocked": True}
-    return {column.name: _one_group(sheet, column) for column in columns}, {}
+        values = complete_rows(options, sheet, [(column, sheet.numbers(column)) for column in columns])
+    else:
+        values = [_one_group(options, sheet, column) for column in columns]
+    data = {column.name: each for column, each in zip(columns, values, strict=True)}
+    labels = in_typed_order(options.order, list(data)) if options.order else list(data)
+    return Groups({label: data[label] for label in labels}, {"blocked": True} if blocked else {}, labels)
 
 
 def _without_splits(columns: list[Column]) -> list[Column]:
     if not any(split_role(column.name) for column in columns):
         return columns
-    sure, doubtful = split_columns({c.name: [int(n) if n.isdecimal() else n for n in c.cells if n] for c in columns})
+    sure, doubtful = split_columns({column.name: _filled_cells(column) for column in columns})
     if sure:
         note(f"left out the columns that number the splits: {listed(list(map(str, sure)))}")
     for column in columns:
-        if column.name in doubtful and not counts_rows(column):  # which `of_numbers` notes
+        if column.name in doubtful and not column.counts_rows:  # which `of_numbers` notes
             note(f"column {column.name!r} is read as a group; if it only numbers the rows, --ignore it")
     return [column for column in columns if column.name not in sure]
 
 
+def _filled_cells(column: Column) -> Any:
+    return list(filter(None, column.cells)) if column.is_text else column.values[np.isfinite(column.values)]
+
+
 def _looks_like_codes(column: Column) -> bool:
-    counts = Counter(column.cells)
-    return len(counts) > 1 and min(counts.values()) > 1 and all(map(str.isdigit, counts))
+    """Whether it holds whole numbers that all recur."""
+    if not all(value >= 0 and value.is_integer() for value in column.values[:_ROWS_OF_CODES].tolist()):
+        return False
+    codes, counts = np.unique(column.values, return_counts=True)
+    return len(codes) > 1 and counts.min() > 1 and bool((codes == codes.round()).all())
 
 
-def _long(
-    sheet: Sheet, value: Column, group: Column, block: Column | None, options: Namespace
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def _one_group(options: Namespace, sheet: Sheet, column: Column) -> Floats:
+    """Empty cells at the foot of a column are no missing values: the group is smaller than the others."""
+    values = sheet.numbers(column, ", --ignore the column, or name it with --group")
+    size = len(values) - int(np.isnan(values[::-1]).argmin())
+    if size < len(values) and sheet.cell(column, size):  # it says NA
+        size += 1
+    kept = present(options, sheet, column, values[:size])
+    if kept.all():
+        return values[:size]
+    note(f"left out {np.count_nonzero(~kept):,} of the {size:,} rows of {column.name!r} as missing")
+    return values[:size][kept]
+
+
+def _labelled(
+    options: Namespace, sheet: Sheet, values: list[Column], group: Column, block: Column | None
+) -> dict[str, tuple[Column, Any]]:
+    """The labels of a long table, by their role."""
     if options.blocked and block is None:
         raise ValueError("a long table names its blocks with --block, not --blocked")
-    if value in (group, block) or group == block:
+    if group in values or block in values or group is block:
         raise ValueError("--value, --group and --block must name different columns")
-    labelled = {"group": group} | ({"block": block} if block else {})
-    read = [(value, sheet.numbers(value)), *((column, sheet.labels(column)) for column in labelled.values())]
-    data = dict(zip(["value", *labelled], sheet.complete_rows(read), strict=True))
-    if lost := set(read[1][1]) - set(data["group"]) - {None}:
-        note(f"left out the groups that have no values: {listed(sorted(lost))}")
-    if block and options.omit_missing:
-        sizes = Counter(data["block"])
-        if short := [label for label, size in sizes.items() if size < len(set(data["group"]))]:
+    columns = {"group": group} | ({"block": block} if block else {})
+    return {role: (column, sheet.labels(column)) for role, column in columns.items()}
+
+
+def _long(options: Namespace, sheet: Sheet, value: Column, labelled: dict[str, tuple[Column, Any]]) -> Groups:
+    import pandas as pd
+
+    read = {"value": (value, sheet.numbers(value))} | labelled
+    data = dict(zip(read, complete_rows(options, sheet, list(read.values())), strict=True))
+    labels = pd.unique(data["group"]).tolist()
+    if len(data["group"]) < len(sheet.lines) and (lost := set(read["group"][1]) - {*labels, None}):
+        note(f"left out the groups that have no values of {value.name!r}: {listed(sorted(lost))}")
+    if "block" in data and options.omit_missing:
+        if short := [label for label, size in Counter(data["block"]).items() if size < len(labels)]:
             note(f"left out the incomplete blocks {listed(short)}")
-            data = {role: values[~np.isin(data["block"], short)] for role, values in data.items()}
-    names = {role: column.name for role, column in ({"value": value} | labelled).items()}
-    return {names[role]: values for role, values in data.items()}, names
-
-
-def _one_group(sheet: Sheet, column: Column) -> Floats:
-    """Empty cells at the foot of a column are no missing values: the group is smaller than the others."""
-    size = max((row + 1 for row, cell in enumerate(column.cells) if cell), default=len(column.cells))
-    values = sheet.numbers(column, ", --ignore the column, name it with --group")[:size]
-    present = sheet.present(column, values)
-    if not present.all():
-        note(f"left out {np.count_nonzero(~present):,} of the {size:,} rows of {column.name!r} as missing")
-    return values[present]
+            kept = ~pd.Index(data["block"]).isin(short)
+            data = {role: values[kept] for role, values in data.items()}
+            labels = pd.unique(data["group"]).tolist()
+    if options.order:
+        labels = in_typed_order(options.order, labels)
+        rows = np.argsort(pd.Index(labels).get_indexer(data["group"]), kind="stable")
+        data = {role: values[rows] for role, values in data.items()}
+    names = {role: column.name for role, (column, _) in read.items()}
+    return Groups({names[role]: values for role, values in data.items()}, names, labels)

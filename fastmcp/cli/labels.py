@@ -5,10 +5,9 @@ from argparse import Namespace
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from fastmcp.cli.grid import folded
-from fastmcp.cli.numerals import typed_number
-from fastmcp.cli.output import note
-from fastmcp.cli.sheet import listed
+from fastmcp.cli.files.lines import folded
+from fastmcp.cli.files.numerals import typed_number
+from fastmcp.cli.output import listed, note
 from fastmcp.comparison.ordering import amounts
 
 

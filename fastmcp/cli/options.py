@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import codecs
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from fastmcp._core import checks
 
@@ -42,13 +45,6 @@ def new_file(text: str) -> Path:
     return path
 
 
-def csv_file(text: str) -> Path:
-    """The ending names the format, so that no other one is ever written as CSV."""
-    if Path(text).suffix.lower() != ".csv":
-        raise ArgumentTypeError(f"{text!r} must end in .csv")
-    return new_file(text)
-
-
 def picture(text: str) -> Path:
     if Path(text).suffix.lower() not in _PICTURES:
         raise ArgumentTypeError(f"{text!r} must end in one of {', '.join(_PICTURES)}")
@@ -73,9 +69,11 @@ def _thread_count(text: str) -> int:
     return threads
 
 
-def add_table(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a table with a row of column names, or - for standard input")
+def add_table(parser: ArgumentParser, file_required: bool = True) -> None:
+    about = "a table with a row of column names: text, a workbook, or - for standard input"
+    parser.add_argument("file", metavar="FILE", help=about).required = file_required
     add = parser.add_argument_group("reading the file").add_argument
+    add("--sheet", metavar="NAME", help="of a workbook, or its number from 1 (default: the first)")
     add("--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
     add("--omit-missing", action="store_true", help="leave out missing values instead of stopping")
     add("--spellings", choices=["merge", "keep"], help="what to do with labels such as Ill, ILL and ill.")
@@ -83,7 +81,15 @@ def add_table(parser: ArgumentParser) -> None:
     add("--header", type=whole_number, metavar="LINE", help="the line of the column names (default: found)")
     add("--sep", type=_separator, metavar="CHAR", help="what separates cells (default: comma, semicolon or tab)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: found)")
-    add("--encoding", default="utf-8", metavar="NAME", help="such as windows-1252 (default: utf-8)")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="such as windows-1252 (default: utf-8)")
+
+
+def _encoding(name: str) -> webencodings.Encoding:
+    """By the names that browsers know, or by Python's, such as cp850."""
+    try:
+        return webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
+    except LookupError:
+        raise ArgumentTypeError(f"{name!r} is unknown; try a name such as windows-1252 or shift_jis") from None
 
 
 def _separator(text: str) -> str:

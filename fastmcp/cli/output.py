@@ -1,7 +1,5 @@
 """Results go to stdout, and everything else to stderr."""
 
-import csv
-import io
 import json
 import math
 import re
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MOST_LISTED = 12
 _FLAGS = {
     "higher_is_better=True": "--higher-is-better",
     "higher_is_better=False": "--lower-is-better",
@@ -41,6 +40,11 @@ _FLAGS = {
 
 def note(message: str) -> None:
     print(f"fastmcp: {printable(message)}", file=sys.stderr)
+
+
+def listed(names: Sequence[Any]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + more
 
 
 def with_flags(message: str) -> str:
@@ -75,25 +79,6 @@ def show(options: Namespace, report: object, fields: Mapping[str, Any]) -> None:
 
 def records(table: Table) -> list[dict[str, Any]]:
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
-
-
-def as_csv(table: Table) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe first. NaN is an empty cell."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):
-            return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
-        return "" if value != value else value
-
-    text = io.StringIO()
-    rows = [list(table), *zip(*table.values(), strict=True)]
-    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return text.getvalue()
-
-
-def save_csv(path: Path, table: Table) -> None:
-    text = as_csv(table)
-    path.write_text(text, "ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles the rest
 
 
 def omnibus_fields(test: TestResult) -> dict[str, Any]:

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmcp._core.checks import Flags
-from fastmcp._core.results import Table, printable
+from fastmcp._core.results import Figure, Table, printable
+from fastmcp.cli.files.gaps import present
+from fastmcp.cli.files.sheet import Sheet
+from fastmcp.cli.inputs import as_frame
 from fastmcp.cli.output import note
-from fastmcp.cli.sheet import Sheet, as_frame
 
 
 class NewRows(NamedTuple):
@@ -31,26 +33,28 @@ class Predictions(NamedTuple):
 
 def read_new_rows(options: Namespace, X: Any, separator: str) -> NewRows:
     """The columns of X, found by name. `separator` is that of X's file, for a file of one column, which shows none."""
-    own = {"file": options.predict, "skip": options.predict_skip, "header": None, "ignore": []}
+    own = {"file": options.predict, "skip": options.predict_skip, "sheet": options.predict_sheet}
     with _naming(options.predict):
-        sheet = Sheet(Namespace(**vars(options) | own), *X, lone_separator=separator)
+        sheet = Sheet(Namespace(**vars(options) | own | {"header": None, "ignore": []}), *X, lone_separator=separator)
         found = {name: sheet.column(name) for name in X}
         read = {name: (sheet.numbers if X[name].dtype.kind == "f" else sheet.labels)(c) for name, c in found.items()}
-        complete = np.logical_and.reduce([sheet.present(found[name], values) for name, values in read.items()])
+        complete = np.logical_and.reduce([present(options, sheet, found[name], read[name]) for name in X])
         if not complete.any():
             raise ValueError("every row lacks an input")
         if not complete.all():
             note(f"{np.count_nonzero(~complete):,} of {len(complete):,} rows lack an input, and get no prediction")
         inputs = as_frame({name: values[complete] for name, values in read.items()})
         _note_extrapolation(inputs, X)
+        sheet.grid.parse_as_text(range(len(sheet.grid.names)))
         columns = {column.name: list(map(_as_written, column.cells)) for column in sheet.others()}
-    columns |= {found[name].name: list(map(_plain, values.tolist())) for name, values in read.items()}
+    for name in X.select_dtypes("float"):
+        columns[found[name].name] = [Figure("" if x != x else _plain(x)) for x in read[name].tolist()]
     return NewRows(columns, inputs, complete)
 
 
-def _as_written(cell: str) -> str | float:
-    """As text, a negative number would be taken for a formula."""
-    return float(cell) if re.fullmatch(r"-\d+(\.\d+)?([eE][-+]?\d+)?", cell) else cell
+def _as_written(cell: str) -> str:
+    """As mere text, a negative number would be taken for a formula."""
+    return Figure(cell) if re.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", cell) else cell
 
 
 @contextmanager
@@ -58,7 +62,8 @@ def _naming(file: str) -> Iterator[None]:
     """Notes and errors say that they are about this file, and advise the options that reach it."""
 
     def placed(message: str) -> str:
-        advice = message.replace("--skip", "--predict-skip").replace("give --header or --sep", "give --sep")
+        advice = re.sub(r"--(skip|sheet)\b", r"--predict-\1", message)
+        advice = re.sub(r"give --header or --sep, or --ignore \d+", "or give --sep", advice)
         return f"in {printable(file)}, {advice}"
 
     notes = io.StringIO()

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 import fastmcp as fm
+from fastmcp._core.results import Result
 from fastmcp.cli import options as shared
+from fastmcp.cli.files.numerals import typed_number
+from fastmcp.cli.files.sheet import Sheet
+from fastmcp.cli.inputs import heading, of_numbers, offered_inputs, read_columns
 from fastmcp.cli.labels import label_in_file
-from fastmcp.cli.numerals import typed_number
 from fastmcp.cli.output import note, panels, records, show
-from fastmcp.cli.sheet import heading, read_inputs_and_target
+from fastmcp.cli.saving import save
 from fastmcp.comparison.procedure import read_procedure
 from fastmcp.features.indices import INDICES
 from fastmcp.features.probes import KINDS
@@ -44,7 +47,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     if options.post_hoc:
         read_procedure(options.post_hoc)  # so that a long run does not end in a typing error
-    X, as_read = read_inputs_and_target(options, gaps=options.nan_policy == "omit")
+    X, as_read = _read(options)
     y = _as_typed(as_read)
     choices = shared.given(options, *_PASSED_ON)
     if options.reference is not None:
@@ -53,15 +56,19 @@ def run(options: Namespace) -> None:
     about = {name: getattr(result, name) for name in _ABOUT}
     effects = {"feature": result.features, **result._effects()}
     fields = {"y": y.name, "rows": len(y), **about, "features": records(result._table()), "effects": records(effects)}
-    report = f"{heading(X, as_read)}\n{result}"
+    tables = {"features": {**result._table(), **effects}}
+    results: list[Result] = [result]
     if options.post_hoc and result.classes and not result.selected.any():
         note("no column was selected, so there are no post-hoc tests")
         fields["post_hoc"] = None
     elif options.post_hoc:
         tests = result.post_hoc(X, y, options.post_hoc, n_jobs=options.threads)
         fields["post_hoc"] = {"method": tests.method, "alpha": tests.alpha, "pairs": records(tests._table())}
-        report += f"\n\n{tests}"
-    show(options, report, fields)
+        tables["pairs"] = dict(tests._table())
+        results.append(tests)
+    show(options, heading(X, as_read) + "\n" + "\n\n".join(map(str, results)), fields)
+    if options.out:
+        save(options, tables, [heading(X, as_read), *(part for each in results for part in each._report())])
     if options.plot:
         with panels(options.plot, 1) as (ax,):
             result.plot(ax)
@@ -70,6 +77,12 @@ def run(options: Namespace) -> None:
 
         with panels(options.volcano, 1) as (ax,):
             volcano(result, ax)
+
+
+def _read(options: Namespace) -> tuple[Any, Any]:
+    sheet = Sheet(options, options.y)
+    inputs = offered_inputs(options, sheet)
+    return read_columns(options, sheet, inputs if options.x else of_numbers(inputs), gaps=options.nan_policy == "omit")
 
 
 def _as_typed(y: Any) -> Any:

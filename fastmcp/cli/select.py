@@ -6,11 +6,15 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 import fastmcp as fm
+from fastmcp._core.results import Table
 from fastmcp.cli import options as shared
 from fastmcp.cli.families import AUTO, USUAL_SIZES, every_family, named_family
-from fastmcp.cli.output import as_csv, omnibus_fields, panels, show, with_flags
-from fastmcp.cli.predicting import NewRows, beside, predict, read_new_rows
-from fastmcp.cli.sheet import Column, Sheet, heading, is_classes, of_numbers, offered_inputs, read_columns
+from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.sheet import Sheet
+from fastmcp.cli.inputs import heading, is_classes, of_numbers, offered_inputs, read_columns
+from fastmcp.cli.output import omnibus_fields, panels, show, with_flags
+from fastmcp.cli.predicting import beside, predict, read_new_rows
+from fastmcp.cli.saving import as_csv, save
 from fastmcp.comparison.procedure import PROCEDURES
 from fastmcp.data.levels import MOST_LEVELS
 from fastmcp.data.losses import LOSSES
@@ -19,6 +23,8 @@ from fastmcp.models.family import FAMILIES, Family
 from fastmcp.models.linear_fit import LinearFit
 from fastmcp.models.polyfit import PolynomialFit
 from fastmcp.models.subsets import SubsetFit
+from fastmcp.selection.naming import in_brief
+from fastmcp.selection.report import spread
 from fastmcp.selection.rules import named_rules
 
 if TYPE_CHECKING:
@@ -44,7 +50,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--alpha", type=float, metavar="A", help="the level of the tests (default: 0.1)")
     add("--predict", metavar="FILE", help="a table of new rows, to print as CSV with the chosen model's predictions")
     add("--predict-skip", type=shared.whole_numbers, default=[], metavar="LINES", help="--skip for that table")
-    add("--out", type=shared.new_file, metavar="FILE", help="write the predictions there, and print the report")
+    add("--predict-sheet", metavar="NAME", help="--sheet for that table")
     shared.add_table(parser)
     shared.add_seed_and_threads(parser)
     shared.add_plot(parser, "the errors and the fit")
@@ -60,26 +66,32 @@ def _decays(text: str) -> float | list[float] | str:
 def run(options: Namespace) -> None:
     if options.file == options.predict == "-":
         raise ValueError("only one of the two files can be standard input")
-    if (options.out or options.predict_skip) and not options.predict:
-        raise ValueError("--out and --predict-skip apply to the rows of --predict FILE")
-    for file in (options.file, options.predict):
-        if options.out and options.out.exists() and file != "-" and options.out.samefile(file):
-            raise ValueError(f"--out would overwrite {file}; give another name")
+    if (options.predict_skip or options.predict_sheet) and not options.predict:
+        raise ValueError("--predict-skip and --predict-sheet apply to the rows of --predict FILE")
     cv = fm.KFold(**shared.given(options, "folds", "repeats"))
     options.task = options.task or (options.loss and LOSSES[options.loss].task)
     sheet = Sheet(options, options.y)
     X, y, family = _data_and_family(options, sheet, cv.folds)
-    new = read_new_rows(options, X, sheet.separator) if options.predict else None  # before the long work
+    new = read_new_rows(options, X, sheet.grid.separator) if options.predict else None  # before the long work
     choices = shared.given(options, "rule", "method", "alpha", "loss", "task", "race")
     pick = fm.select_model(family, X, y, cv=cv, rng=options.seed, n_jobs=options.threads, **choices)
     reason, _, evidence = str(pick).partition("\n")
     tried = X.iloc[:, : family.features[-1] or None] if type(family) is fm.Linear else X
     report = f"{reason}\n\n{heading(tried, y)}\n{with_flags(evidence)}"
     fields = {"y": y.name, "x": list(X), "rows": len(y), "family": options.family, **selection_fields(pick)}
+    tables = {"models": models_table(pick)}
     if new:
-        _show_predictions(options, report, fields, new, pick.model)
+        predictions = predict(pick.model, new)
+        tables = {"predictions": beside(new, predictions, y.name)} | tables
+        fields |= predictions._asdict()
+    if new and not (options.out or options.json):  # the predictions are the result, and the report joins the notes
+        print(report, file=sys.stderr)
+        print(as_csv(tables["predictions"]), end="")
     else:
         show(options, report, fields)
+    if options.out:
+        sentences = [with_flags(part) for part in pick._report() if isinstance(part, str)]
+        save(options, tables, [heading(tried, y), *sentences])
     if options.plot:
         with panels(options.plot, 2) as axes:
             draw(pick, X, y, *axes)
@@ -111,25 +123,28 @@ def _of_numbers_or_levels(columns: list[Column]) -> list[Column]:
     """Text is an input if it is mostly there and its labels recur, unlike names, dates and remarks."""
 
     def holds_levels(column: Column) -> bool:
-        labels = list(filter(None, column.cells))
-        return 2 * len(labels) > len(column.cells) and 1 < len(set(labels)) <= min(len(labels) / 2, MOST_LEVELS)
+        cells = column.cells
+        labels = cells[cells != ""]
+        return 2 * len(labels) > len(cells) and 1 < len(set(labels)) <= min(len(labels) / 2, MOST_LEVELS)
 
     levels = {column.name for column in columns if column.is_text and holds_levels(column)}
     numbers = {column.name for column in of_numbers([column for column in columns if column.name not in levels])}
     return [column for column in columns if column.name in levels or column.name in numbers]
 
 
-def _show_predictions(options: Namespace, report: str, fields: dict[str, Any], new: NewRows, model: Any) -> None:
-    """Without --out or --json, the predictions are the result, and the report joins the notes."""
-    predictions = predict(model, new)
-    table = as_csv(beside(new, predictions, fields["y"]))
-    if options.out:
-        options.out.write_text(table, "utf-8")
-    if options.out or options.json:
-        show(options, report, fields | predictions._asdict())
-    else:
-        print(report, file=sys.stderr)
-        print(table, end="")
+def models_table(pick: fm.Selection) -> Table:
+    """Every model, where the report may show only the best. The mean of one that a race stopped is an estimate."""
+    scores = pick.scores
+    by_split = scores.values.reshape(len(scores.labels), -1)
+    return {
+        "model": list(map(in_brief, scores.labels)),
+        "loss": [scores.loss] * len(by_split),
+        "mean": scores.estimated_means,
+        **({"sd": spread(by_split)} if by_split.shape[1] > 1 else {}),
+        "letters": [pick.letters.get(label) for label in scores.labels],
+        "chosen": [label == pick.choice for label in scores.labels],
+        **({"stopped": scores._stopped} if scores._stopped.any() else {}),
+    }
 
 
 def selection_fields(pick: fm.Selection) -> dict[str, Any]:

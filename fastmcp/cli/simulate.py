@@ -6,7 +6,8 @@ from pathlib import Path
 
 import fastmcp as fm
 from fastmcp.cli import options as shared
-from fastmcp.cli.output import as_csv, panels, records, save_csv, show
+from fastmcp.cli.output import note, panels, records, show
+from fastmcp.cli.saving import as_csv, is_markdown, save
 from fastmcp.simulation.engine.attempts import ReplicateError
 from fastmcp.simulation.engine.results.study import Study
 from fastmcp.simulation.study_file import read_study
@@ -17,12 +18,18 @@ EXAMPLE = "fastmcp simulate study.toml --store chunks --out estimates.csv"
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="the study")
-    add("--out", type=shared.new_file, metavar="FILE", help="write the CSV here, and print a table instead")
     add("--replicates", type=shared.whole_number, metavar="N", help="for each scenario (default: the file's)")
     add("--store", type=Path, metavar="FOLDER", help="keep finished chunks here, and resume from them")
     add("--shard", type=_shard, metavar="I/N", help="only put shard I of N, counted from 0, into the store")
     shared.add_seed_and_threads(parser, seed=None)
     shared.add_plot(parser, "the estimates")
+
+
+def out_file(text: str) -> Path:
+    """Unlike the other commands, this one has always taken any ending for CSV."""
+    if Path(text).suffix.lower() in (".xlsx", ".xls", ".ods"):
+        note(f"warning: {text} will hold CSV, and no workbook; end its name in .csv")
+    return shared.new_file(text)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -36,8 +43,6 @@ def run(options: Namespace) -> None:
         raise ValueError("--shard needs --store, where the shards meet")
     if options.shard and (options.out or options.plot):
         raise ValueError("a shard is only part of the study; give --out and --plot to the last run, without --shard")
-    if options.out and options.out.exists() and options.out.samefile(options.file):
-        raise ValueError("--out would overwrite the study")
     scenarios, settings = read_study(options.file)
     settings |= shared.given(options, "replicates", "store", "shard")
     settings["rng"] = settings.get("rng", 0) if options.seed is None else options.seed
@@ -47,12 +52,14 @@ def run(options: Namespace) -> None:
         raise ValueError(str(error)) from None
     if options.shard:
         index, shards = options.shard
-        report = f"Shard {index}/{shards} is stored. When all are, the same command without --shard joins them."
-        show(options, report, {"seed": study.seed, "shard": options.shard})
+        done = f"Shard {index}/{shards} is stored. When all are, the same command without --shard joins them."
+        show(options, done, {"seed": study.seed, "shard": options.shard})
         return
     table = study._table()
     if options.out:
-        save_csv(options.out, table)
+        report = study._report()
+        printed = next(part for part in report if not isinstance(part, str))
+        save(options, {"estimates": printed if is_markdown(options.out) else table}, report)
     show(
         options, study if options.out else as_csv(table).rstrip("\n"), {"seed": study.seed, "estimates": records(table)}
     )

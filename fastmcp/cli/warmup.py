@@ -11,6 +11,7 @@ from typing import Any
 from fastmcp import kernels
 from fastmcp._core.threads import thread_count
 from fastmcp.cli.output import progress, show
+from fastmcp.cli.saving import save
 from fastmcp.kernels import jit
 
 EXAMPLE = "NUMBA_CACHE_DIR=/opt/kernels fastmcp warmup"
@@ -46,3 +47,5 @@ def run(options: Namespace) -> None:
     folders = [os.path.commonpath(paths) for paths in by_place.values()]
     fields = {"kernels": len(compiled), "cache": os.pathsep.join(folders)}
     show(options, f"{len(compiled)} kernels are ready in {' and '.join(folders)}", fields)
+    if options.out:
+        save(options, {"caches": {"cache": folders, "kernels": list(map(len, by_place.values()))}}, [])

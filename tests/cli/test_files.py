@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from fastmcp.cli import grid
-from fastmcp.cli.numerals import parse
+from fastmcp.cli.files import source
+from fastmcp.cli.files.numerals import parse
 
 CLEAN = "Größe,dose €\n1204.5,1310.25\n1190.5,1288.5\n-1222.75,1301.25\n"
 MEANS = {"Größe": pytest.approx(1172.25 / 3), "dose €": pytest.approx(1300)}
@@ -168,7 +168,7 @@ def test_a_last_row_without_its_value_is_no_footnote(fastmcp):
     [("$1,200.50", 1200.5), ("-$3", -3), ("4 €", 4), ("1'000", 1000), ("1E-3", 0.001), ("\uff11\uff0e\uff15", 1.5)],
 )
 def test_spellings_of_numbers(cell, value):
-    assert parse(cell, ".") == value
+    assert parse([cell], ".").tolist() == [value]
 
 
 def test_standard_input(fastmcp, monkeypatch):
@@ -177,7 +177,7 @@ def test_standard_input(fastmcp, monkeypatch):
 
 
 def test_a_file_past_the_limit_is_refused(fastmcp, monkeypatch):
-    monkeypatch.setattr(grid, "MOST_BYTES", 10)
+    monkeypatch.setattr(source, "MOST_BYTES", 10)
     assert "past the limit" in fastmcp("compare", "t.csv", table=CLEAN).error
 
 

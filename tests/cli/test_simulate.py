@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fastmcp as fm
-from fastmcp.cli.output import as_csv
+from fastmcp.cli.saving import as_csv
 
 STUDY = """
 scenario = "power"

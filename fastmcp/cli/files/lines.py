@@ -1,0 +1,110 @@
+"""Where the rows of a text lie. Whole-file work is done on bytes, and only the rows that are asked for are split."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmcp._core.checks import Flags, Ints
+
+MOST_CELLS = 10**8
+_STAND_IN = "\x1f"  # for a separator of several bytes, which pandas' fast parser does not take
+
+
+def tidied(cell: str) -> str:
+    """The cell without padding, with each run of white space as one space, and with its accents composed."""
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
+
+
+def folded(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Lines:
+    """The rows of a text, counted from 0. `numbers` are the lines of the file on which they start, counted from 1."""
+
+    def __init__(self, text: bytes, separator: str) -> None:
+        self._given = separator
+        self.separator = separator if separator.isascii() else _STAND_IN
+        self._text = text if separator.isascii() else text.replace(separator.encode(), _STAND_IN.encode())
+        if len(text) > MOST_CELLS and text.count(b"\n") > MOST_CELLS:
+            raise ValueError(f"the file is past the limit of {MOST_CELLS:,} cells; pass arrays to the library instead")
+        self.starts = _line_starts(self._text)
+        self.numbers = np.arange(1, len(self.starts), dtype=np.int32)
+        if b'"' in text:
+            self._join_quoted_lines()
+
+    def raw(self, row: int) -> bytes:
+        return self._text[self.starts[row] : self.starts[row + 1]]
+
+    def cells(self, row: int) -> list[str]:
+        try:
+            return list(map(self.tidied, next(self._split(iter([self.raw(row)])))))
+        except csv.Error as error:
+            raise ValueError(f"line {self.numbers[row]} is no table row ({error})") from None
+
+    def tidied(self, cell: str) -> str:
+        return tidied(cell.replace(self.separator, self._given))
+
+    def matching(self, pattern: bytes) -> Ints:
+        """The rows in which a match of the pattern ends."""
+        ends = np.fromiter((match.end() - 1 for match in re.finditer(pattern, self._text)), np.int32)
+        return np.searchsorted(self.starts, ends, side="right") - 1
+
+    def filled(self) -> Flags:
+        """Which rows hold anything but separators, quotation marks and white space."""
+        nothing = rb'(?:[ \t\f\v"%s]|\xc2\xa0|\xe3\x80\x80)*+\n' % re.escape(self.separator.encode())
+        first = np.frombuffer(self._text, np.uint8)[self.starts[:-1]]
+        filled = np.ones(len(first), bool)
+        if np.isin(first, list(b' \t\f\v"\n\xc2\xe3' + self.separator.encode())).any():
+            before = self.matching(rb"\n(?=%s)" % nothing)
+            filled[before + 1], filled[0] = False, not re.match(nothing, self._text)
+        return filled
+
+    def widths(self) -> Ints:
+        """The number of cells in each row. Quotation marks within a cell, as for inches, can put it out."""
+        marks = _only(self._text, b'"\n' + self.separator.encode()).replace(b'""', b"")
+        return np.diff(_line_starts(re.sub(rb'"[^"\n]*"', b"", marks)))
+
+    def text_of(self, rows: Ints) -> Iterator[memoryview]:
+        """The text of rising rows, in unbroken stretches."""
+        breaks = np.flatnonzero(np.diff(rows) > 1)
+        starts, ends = self.starts[rows[np.r_[0, breaks + 1]]], self.starts[rows[np.r_[breaks, -1]] + 1]
+        return map(memoryview(self._text).__getitem__, map(slice, starts, ends))
+
+    def _split(self, lines: Iterator[bytes], strict: bool = False) -> "csv.Reader":
+        return csv.reader(map(bytes.decode, lines), delimiter=self.separator, skipinitialspace=True, strict=strict)
+
+    def _join_quoted_lines(self) -> None:
+        """Makes a space of each line break within quotes. Left to pandas, a stray quote would swallow rows unseen."""
+        unpaired = _only(self._text, b'"\n').replace(b'""', b"")
+        if b'"' not in unpaired:
+            return
+        stream, continues = io.BytesIO(self._text), np.zeros(len(self.starts), bool)
+        for row in np.flatnonzero(np.diff(_line_starts(unpaired)) > 1):
+            if continues[row]:
+                continue
+            stream.seek(self.starts[row])
+            reader = self._split((re.sub(rb'" +', b'"', line) for line in stream), strict=True)  # padding is no fault
+            try:
+                next(reader)
+            except csv.Error:
+                raise ValueError(f"line {row + 1} has an unmatched quotation mark; close it or remove it") from None
+            continues[row + 1 : row + reader.line_num] = True
+        text = np.frombuffer(self._text, np.uint8).copy()
+        text[self.starts[continues] - 1] = ord(" ")
+        self._text, self.starts, self.numbers = text.tobytes(), self.starts[~continues], self.numbers[~continues[:-1]]
+
+
+def _only(text: bytes, kept: bytes) -> bytes:
+    return text.translate(None, bytes(set(range(256)) - set(kept)))
+
+
+def _line_starts(text: bytes) -> Ints:
+    """Where each line starts, and lastly where the text ends."""
+    feeds = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    return np.concatenate([[-1], feeds], dtype=np.int32) + 1

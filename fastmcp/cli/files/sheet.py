@@ -1,0 +1,185 @@
+"""A file's columns, by name, as numbers or labels. Every message gives the line, the cause and the remedy."""
+
+import re
+from argparse import Namespace
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.threads import cached_property
+from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.grid import Grid
+from fastmcp.cli.files.lines import folded
+from fastmcp.cli.files.numerals import MARKS, MISSING, is_number
+from fastmcp.cli.files.summaries import rows_of_data
+from fastmcp.cli.output import listed, note
+
+_MOST_SKIPPED = 3  # with more faulty cells, leaving out their lines is no cure
+
+
+class Sheet:
+    """`wanted` are the names of columns that the user gave, and `lone_separator` is as in `Grid`."""
+
+    def __init__(self, options: Namespace, *wanted: str | None, lone_separator: str | None = None) -> None:
+        self._options, asked = options, [name for name in wanted if name is not None]
+        self.grid = grid = Grid(options, asked, lone_separator)
+        columns = [Column(grid, position, len(grid.rows)) for position in range(len(grid.names))]
+        rows = rows_of_data(grid, columns)
+        if rows < len(grid.rows):
+            columns = [Column(grid, column.position, rows) for column in columns]
+        self._rows, self._indices = rows, grid.index_columns()
+        self._columns = [each for each in columns if grid.names[each.position] or each.first_filled is not None]
+        for column in self._columns:
+            self._require_name(column, [*asked, *options.ignore, *(getattr(options, "x", None) or ())])
+        self._ignored = {column for name in options.ignore for column in self._named(name)}
+
+    def _require_name(self, column: Column, asked: list[str]) -> None:
+        """A cell under no name is mostly the sign of a shifted row."""
+        if not (self.grid.names[column.position] or column.position < self._indices or column.name in asked):
+            row = column.first_filled or 0
+            raise ValueError(
+                f"line {self.lines[row]} has {self.cell(column, row)[:40]!r} in column {column.name}, "
+                f"which has no name; name the column, quote cells that hold {self.grid.separator!r}, "
+                f"give --header or --sep, or --ignore {column.name}"
+            )
+
+    @cached_property
+    def lines(self) -> Ints:
+        """The line of the file for each row."""
+        return self.grid.lines.numbers[self.grid.rows[: self._rows]]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self._columns]
+
+    def cell(self, column: Column, row: int) -> str:
+        return self.grid.cell(row, column.position)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Column]]:
+        by_name: dict[str, list[Column]] = {}
+        for column in self._columns:
+            by_name.setdefault(folded(column.name), []).append(column)
+        return by_name
+
+    def _named(self, name: str) -> list[Column]:
+        alike = self._by_name.get(folded(name))
+        if not alike:
+            raise ValueError(f"there is no column {name!r}; the columns are {listed(self.names)}")
+        return [column for column in alike if self.grid.names[column.position] == name] or alike
+
+    def column(self, name: str) -> Column:
+        """Case and padding do not count, unless they alone tell two columns apart."""
+        found = self._named(name)
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+        return found[0]
+
+    def others(self, *taken: Column | None) -> list[Column]:
+        """The columns that are neither taken, nor ignored, nor row names."""
+        left = [column for column in self._columns if column not in self._ignored and column not in taken]
+        for column in left[: self._indices]:
+            if column.position < self._indices:
+                _note_row_names(column, self.grid.top)
+        columns = [column for column in left if column.position >= self._indices]
+        for name, count in Counter(column.name for column in columns).items():
+            if count > 1:
+                raise ValueError(f"{count} columns are named {name!r}; rename all but one, or --ignore them")
+        return columns
+
+    def numbers(self, column: Column, remedy: str = "") -> Floats:
+        """NaN where a value is missing. `remedy` is one more thing to try if a cell is no number."""
+        mark = self._options.decimal or column.likeliest_mark
+        values = column.reading(mark)
+        if np.isinf(values).any():
+            raise ValueError(self._why_no_numbers(column, np.flatnonzero(np.isinf(values)), remedy))
+        if column.is_plain:
+            return values
+        self._require_one_unit(column, values)
+        return values if mark == self.grid.mark else column.reading(self._unsettled_mark(column))
+
+    def _require_one_unit(self, column: Column, values: Floats) -> None:
+        """Among percentages, a bare 7 could be 7% or 700%."""
+        in_percent = column.holding("%\N{FULLWIDTH PERCENT SIGN}")
+        if in_percent.any() and (bare := ~in_percent & (np.abs(values) > 0)).any():
+            row = int(bare.argmax())
+            raise ValueError(
+                f"{self._place(column, row)} lacks the % of line {self.lines[in_percent.argmax()]}; "
+                f"write them alike, or leave it out with --skip {self.lines[row]}"
+            )
+
+    def _why_no_numbers(self, column: Column, faulty: Ints, remedy: str) -> str:
+        row = int(faulty[0])
+        if column.is_text:
+            first = f"{self.cell(column, row)[:40]!r} in line {self.lines[row]}"
+            return f"column {column.name!r} holds text such as {first}, and no numbers; name another column{remedy}"
+        fault = "has another decimal mark than expected" if is_number(self.cell(column, row)) else "is not a number"
+        if len(faulty) > _MOST_SKIPPED:
+            return f"{self._place(column, row)} {fault}, and so for {len(faulty) - 1:,} more; correct them{remedy}"
+        skipped = ",".join(map(str, self.lines[faulty]))
+        return f"{self._place(column, row)} {fault}; correct it{remedy}, or leave it out with --skip {skipped}"
+
+    def _unsettled_mark(self, column: Column) -> str:
+        """For a column that can be read, where 1.234 may still be a thousand times too large or too small."""
+        has_points, has_commas = column.holding("."), column.holding(",")
+        if self.grid.is_workbook and has_points.any() and has_commas.any():  # its true numbers have points
+            raise ValueError(
+                f"{self._place(column, int(has_commas.argmax()))} is text; give --decimal . or --decimal ,"
+            )
+        with_point, with_comma = map(column.reading, MARKS)
+        if any(map(column.faults, MARKS)) or np.array_equal(with_point, with_comma, equal_nan=True):
+            return column.likeliest_mark
+        if len(self._marks_in_use) == 1:
+            return self._marks_in_use[0]
+        if self.grid.separator == "," and not has_commas.any():
+            return "."
+        row = int(np.nanargmax(np.abs(with_point - with_comma)))
+        either = f"{with_point[row]:.15g} or {with_comma[row]:.15g}"
+        raise ValueError(f"{self._place(column, row)} could be {either}; give --decimal . or --decimal ,")
+
+    @cached_property
+    def _marks_in_use(self) -> list[str]:
+        """The decimal marks that some column can only be read with, anywhere in the file."""
+        asked = [each for each in self._columns if not (each in self._ignored or each.is_text or self.grid.is_workbook)]
+        valid = ([mark for mark in MARKS if not column.faults(mark)] for column in asked)
+        return list({marks[0] for marks in valid if len(marks) == 1})
+
+    def labels(self, column: Column, missing: frozenset[str] = frozenset({""})) -> NDArray[Any]:
+        """The text as it is, and None for cells that are `missing`."""
+        counts: Counter[str] = Counter()
+        for label, count in zip(column.distinct, np.bincount(column.codes).tolist(), strict=True):
+            if label.lower() not in missing:
+                counts[label] += count
+        commonest: dict[str, str] = {}
+        read_as = {}
+        for label, _ in counts.most_common():
+            is_kept = self._options.spellings == "keep"
+            read_as[label] = label if is_kept else commonest.setdefault(_normalised(label), label)
+            if read_as[label] != label and self._options.spellings is None:
+                place = self._place(column, int(np.argmax(column.codes == column.distinct.index(label))))
+                raise ValueError(
+                    f"{place} may stand for {read_as[label]!r}; give --spellings merge or --spellings keep"
+                )
+        if marks := [label for label in read_as if label.lower() in MISSING]:
+            note(f"column {column.name!r} has {listed(marks)}, read as a label; only an empty cell is a missing one")
+        return np.array(list(map(read_as.get, column.distinct)), object)[column.codes]
+
+    def _place(self, column: Column, row: int) -> str:
+        return f"{self.cell(column, row)[:40]!r} in line {self.lines[row]}, column {column.name!r},"
+
+
+def _note_row_names(column: Column, top: list[list[str]]) -> None:
+    cells = [row[column.position] for row in top if len(row) > column.position]
+    number = column.position + 1
+    if column.is_text and len(set(cells)) < len(cells):
+        note(f"warning: left out the unnamed column {number}, whose labels recur; to use it, call it {column.name}")
+    else:
+        note(f"left out the unnamed column {number}, as row names")
+
+
+def _normalised(label: str) -> str:
+    """What "Ill", "ILL" and "ill." have in common, or "1" and "1.0"."""
+    return re.sub(r"\.0*$", "", folded(label))

@@ -1,0 +1,53 @@
+"""From a file, a workbook or standard input to UTF-8 text in which every line ends with a line feed."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import NamedTuple
+
+import webencodings
+
+from fastmcp.cli.files import workbook
+
+MOST_BYTES = 500 * 10**6
+
+
+class Source(NamedTuple):
+    text: bytes
+    separator: str | None  # if it is known
+    is_workbook: bool
+
+
+def read_source(options: Namespace) -> Source:
+    with sys.stdin.buffer if options.file == "-" else Path(options.file).open("rb") as stream:
+        is_too_large = options.file != "-" and Path(options.file).stat().st_size > MOST_BYTES
+        data = b"" if is_too_large else stream.read(MOST_BYTES + 1)
+    if is_too_large or len(data) > MOST_BYTES:
+        raise ValueError(f"the file is past the limit of {MOST_BYTES // 10**6} MB; pass arrays to the library instead")
+    if data.startswith(workbook.SIGNATURES):
+        return Source(workbook.as_csv(data, options.sheet, options.decimal or ".").encode(), ",", is_workbook=True)
+    if options.sheet is not None:
+        raise ValueError("--sheet is for a workbook, and the file is text")
+    text = _decoded(data, options.encoding).encode()
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return Source(text if text.endswith(b"\n") else text + b"\n", options.sep, is_workbook=False)
+
+
+def _decoded(data: bytes, encoding: webencodings.Encoding) -> str:
+    try:
+        text: str = webencodings.decode(data, encoding, errors="strict")[0]
+    except UnicodeDecodeError as error:
+        if b"\0" not in data:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise ValueError(
+                f"line {line} is not {encoding.name} text; "
+                "give --encoding, such as windows-1252, or save the file as CSV UTF-8"
+            ) from None
+        text = "\0"
+    if "\0" in text:
+        raise ValueError(
+            f"the file is neither {encoding.name} text nor a workbook; unpack it, save it as CSV UTF-8, "
+            "or give --encoding, such as utf-16le"
+        )
+    return text

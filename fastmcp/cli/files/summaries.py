@@ -1,0 +1,144 @@
+"""The rows of totals, means and their like that people put under a table."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from fastmcp._core.checks import Floats
+from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.grid import Grid
+from fastmcp.cli.files.numerals import is_number
+from fastmcp.cli.output import note
+
+Statistic = Callable[[Floats], Any]
+
+_SUM, _MEAN = np.sum, np.mean
+# A row's name: each thing that it can mean, as the statistics of which every column must show one.
+_TOTALS: dict[str, list[list[Statistic]]] = {
+    r"(grand )?totals?|sum": [[_SUM, _MEAN, len]],
+    r"all|overall|mean|average|avg": [[_SUM], [_MEAN]],
+}
+_MEANINGS: dict[str, list[list[Statistic]]] = _TOTALS | {
+    r"s\.?d|std?\.? ?dev|std|standard deviation": [[np.std], [lambda values: values.std(ddof=1)]],
+    r"sem?|standard error": [[lambda values: values.std(ddof=1) / math.sqrt(len(values))]],
+    r"var(iance)?": [[np.var], [lambda values: values.var(ddof=1)]],
+    r"median": [[np.median]],
+    r"min(imum)?": [[np.min]],
+    r"max(imum)?": [[np.max]],
+    r"n|count": [[len]],
+}
+_COLUMNS_TRIED = 8  # of a row without a name
+_LONG_ODDS = 1000
+
+
+def rows_of_data(grid: Grid, columns: Sequence[Column]) -> int:
+    """How many rows come before the summaries. A note tells of each summary, and of each row that may be one."""
+    rows = len(grid.rows)
+    lines = grid.lines.numbers[grid.rows[-len(_MEANINGS) :]].tolist()
+    last = [grid.lines.cells(row) for row in grid.rows[-len(_MEANINGS) :][-max(rows - 2, 1) :]]
+    named = 0
+    while named < min(len(last), rows - 2) and _is_named_as_summary(last[-1 - named], columns):
+        named += 1
+    with np.errstate(all="ignore"):
+        summaries = next((count for count in range(named, 0, -1) if _are_summaries(last[-count:], columns)), 0)
+        if not summaries and named and any(_kind(row) in _TOTALS for row in last[-named:]):
+            for line, row in zip(lines[-named:], last[-named:], strict=True):
+                note(
+                    f"warning: line {line} is called {_label(row)!r}, but is read as data; if it is none, --skip {line}"
+                )
+        elif not summaries and rows > 3:
+            summaries = int(_is_unnamed_total(last[-1], lines[-1], columns))
+    for line in lines[len(lines) - summaries :]:
+        note(f"left out line {line}, which sums up the rows above it")
+    return rows - summaries
+
+
+def _label(row: list[str]) -> str:
+    return next(filter(None, row), "")
+
+
+def _kind(row: list[str]) -> str:
+    return next((kind for kind in _MEANINGS if re.fullmatch(f"({kind})[.:]?", _label(row), re.IGNORECASE)), "")
+
+
+def _is_named_as_summary(row: list[str], columns: Sequence[Column]) -> bool:
+    """A name that recurs is that of a group."""
+    return bool(_kind(row)) and np.count_nonzero(columns[row.index(_label(row))].cells == _label(row)) == 1
+
+
+def _are_summaries(foot: list[list[str]], columns: Sequence[Column]) -> bool:
+    """Each row must be what its name says in every column of numbers, and one must be a total or a mean."""
+
+    def agrees(row: list[str], from_end: int, statistics: list[Statistic]) -> bool:
+        cells = [
+            _Stated(column, cell, from_end, len(foot))
+            for column, cell in zip(columns, row, strict=False)
+            if is_number(cell)
+        ]
+        cells = [cell for cell in cells if len(cell.above)]
+        return all(any(map(cell.could_be, statistics)) for cell in cells) and any(
+            any(map(cell.is_closely, statistics)) for cell in cells
+        )
+
+    return any(_kind(row) in _TOTALS for row in foot) and all(
+        any(agrees(row, len(foot) - at, statistics) for statistics in _MEANINGS[_kind(row)])
+        for at, row in enumerate(foot)
+    )
+
+
+def _is_unnamed_total(row: list[str], line: int, columns: Sequence[Column]) -> bool:
+    """Data can add up too, as doubling doses do. So a sure total also lacks a label that all other rows have."""
+    padded = list(zip(columns, row + [""] * len(columns), strict=False))
+    numbers = [(column, cell) for column, cell in padded if is_number(cell)][:_COLUMNS_TRIED]
+    cells = [_Stated(column, cell, 1, 1) for column, cell in numbers if not column.counts_rows]
+    totals, means = [cell.odds(_SUM) for cell in cells], [cell.odds(_MEAN) for cell in cells]
+    if math.prod(totals) >= _LONG_ODDS and all(is_number(cell) for cell in row if cell):
+        unlabelled = (column for column, cell in padded if not cell and column.is_text)
+        if any(column.cells[:-1].all() for column in unlabelled):
+            return True
+    all_add_up = len(totals) > 1 and all(totals) and max(totals) > 1
+    if all_add_up or max([math.prod(means), *totals]) >= _LONG_ODDS:
+        note(f"line {line} could sum up the rows above it, but is read as data; if it is none, --skip {line}")
+    return False
+
+
+class _Stated:
+    """A number in the row `from_end` of a column, and the numbers above the last `foot` rows."""
+
+    def __init__(self, column: Column, cell: str, from_end: int, foot: int) -> None:
+        values = column.values
+        self.value, self.above = float(values[-from_end]), values[:-foot][np.isfinite(values[:-foot])]
+        self.decimals = len("".join(re.findall(rf"[{column.likeliest_mark}](\d+)", cell)))
+        self.unit = min(_last_place(self.value), 0.1**self.decimals)
+        self.unit_above = min(map(_last_place, self.above[:20].tolist()), default=1)
+
+    def _gap(self, statistic: Statistic) -> float:
+        return float(abs(statistic(self.above) - self.value)) if len(self.above) > (statistic is not _SUM) else math.inf
+
+    def could_be(self, statistic: Statistic) -> bool:
+        """Whether rounding explains the gap: its own, or that of the cells after they were summed up."""
+        of_cells = self.unit_above / 2 * (math.sqrt(len(self.above)) if statistic is _SUM else 1)
+        return self._gap(statistic) <= self.unit / 2 + min(of_cells, 0.01 * abs(self.value)) + 1e-9 * abs(self.value)
+
+    def is_closely(self, statistic: Statistic) -> bool:
+        """A small whole number rounds too much to be evidence, and zero is none."""
+        tolerance = max(0.01 * abs(self.value), self.unit / 2 if self.decimals else 0)
+        return bool(self.value) and len(self.above) > 1 and self._gap(statistic) <= tolerance
+
+    def odds(self, statistic: Statistic) -> float:
+        """Rough odds against chance making it the sum or the mean: 0 if it is not, and 1 if that proves nothing."""
+        unit = min(self.unit, self.unit_above)
+        width = unit * (math.sqrt(len(self.above)) if statistic is _SUM and unit < 1 else 1)
+        if not self._gap(statistic) <= width / 2:
+            return 0
+        spread = max(self.above.std(), abs(self.value) if statistic is _SUM else 0)
+        return max(1, float(spread / width)) if np.count_nonzero(self.above) > 2 else 1
+
+
+def _last_place(value: float) -> float:
+    """0.01 for 1.25, and 1 for any whole number."""
+    return 10.0 ** min(0, int(Decimal(f"{value:.12g}").as_tuple().exponent)) if math.isfinite(value) else 1

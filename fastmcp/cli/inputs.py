@@ -1,0 +1,70 @@
+"""The inputs and the target that --x and --y name, for `select` and `screen`."""
+
+from argparse import Namespace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.gaps import complete_rows, rows_with_first
+from fastmcp.cli.files.sheet import Sheet
+from fastmcp.cli.output import listed, note
+
+
+def of_numbers(columns: list[Column]) -> list[Column]:
+    """The columns that hold numbers, where the user named none. A note lists the others."""
+    if text := [column.name for column in columns if column.is_text]:
+        note(f"left out the columns that hold no numbers: {listed(text)}")
+    kept = [column for column in columns if not column.is_text]
+    for column in kept:
+        if len(kept) > 1 and column.counts_rows:
+            note(f"column {column.name!r} seems to number the rows; if it is no measurement, --ignore it")
+    return kept
+
+
+def is_classes(options: Namespace, target: Column) -> bool:
+    return bool(options.task == "classification" or (options.task is None and target.is_text))
+
+
+def offered_inputs(options: Namespace, sheet: Sheet) -> list[Column]:
+    """The columns that --x names, or else all but --y."""
+    target = sheet.column(options.y)
+    inputs = list(dict.fromkeys(map(sheet.column, options.x))) if options.x else sheet.others(target)
+    if target in inputs:
+        raise ValueError(f"column {target.name!r} cannot be both --x and --y")
+    return inputs
+
+
+def read_columns(
+    options: Namespace, sheet: Sheet, inputs: list[Column], levels: bool = False, gaps: bool = False
+) -> tuple[Any, Any]:
+    """A frame of `inputs`, and the series of --y.
+
+    With `levels`, an input that holds no numbers is read as labels. With `gaps`, the frame keeps its missing values.
+    """
+    import pandas as pd
+
+    target = sheet.column(options.y)
+    if not inputs:
+        raise ValueError(f"there is no column of numbers besides {target.name!r}")
+    as_labels = is_classes(options, target)
+    read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, ", or give --task classification"))]
+    for column in inputs:
+        as_levels = levels and column.is_text
+        read.append((column, sheet.labels(column) if as_levels else sheet.numbers(column, ", or --ignore the column")))
+    y, *X = rows_with_first(read) if gaps else complete_rows(options, sheet, read)
+    return as_frame({c.name: values for c, values in zip(inputs, X, strict=True)}), pd.Series(y, name=target.name)
+
+
+def as_frame(columns: dict[str, NDArray[Any]]) -> Any:
+    """Labels are declared as levels, so that the library need not judge what they are."""
+    import pandas as pd
+
+    return pd.DataFrame({name: v if v.dtype.kind == "f" else pd.Categorical(v) for name, v in columns.items()})
+
+
+def heading(X: Any, y: Any) -> str:
+    """What was read. A stray class or level shows here."""
+    classes = "" if y.dtype.kind == "f" else f", with the classes {listed(list(y.unique()))}"
+    levels = "".join(f"; {name!r} has {X[name].nunique()} levels" for name in X.select_dtypes("category"))
+    return f"{y.name!r} from {listed(list(X))}: {len(y):,} rows{classes}{levels}"
