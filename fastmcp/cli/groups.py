@@ -143,12 +143,12 @@ def _long(options: Namespace, sheet: Sheet, value: Column, labelled: dict[str, t
     labels = pd.unique(data["group"]).tolist()
     if len(data["group"]) < len(sheet.lines) and (lost := set(read["group"][1]) - {*labels, None}):
         note(f"left out the groups that have no values of {value.name!r}: {listed(sorted(lost))}")
-    if "block" in data and options.omit_missing:
-        if short := [label for label, size in Counter(data["block"]).items() if size < len(labels)]:
-            note(f"left out the incomplete blocks {listed(short)}")
-            kept = ~pd.Index(data["block"]).isin(short)
-            data = {role: values[kept] for role, values in data.items()}
-            labels = pd.unique(data["group"]).tolist()
+    sizes = Counter(data["block"]) if "block" in data and options.omit_missing else {}
+    if short := [label for label, size in sizes.items() if size < len(labels)]:
+        note(f"left out the incomplete blocks {listed(short)}")
+        kept = ~pd.Index(data["block"]).isin(short)
+        data = {role: values[kept] for role, values in data.items()}
+        labels = pd.unique(data["group"]).tolist()
     if options.order:
         labels = in_typed_order(options.order, labels)
         rows = np.argsort(pd.Index(labels).get_indexer(data["group"]), kind="stable")

@@ -4,6 +4,7 @@ import csv
 import io
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +87,8 @@ def _as_markdown(table: Table) -> str:
         return f"{value:.5g}" if isinstance(value, float | np.floating) else str(value)
 
     def side(column: Any) -> str:
-        return (
-            "left"
-            if any(isinstance(x, str | tuple | bool | np.bool_) and type(x) is not Figure for x in column)
-            else "right"
-        )
+        is_numbers = all(isinstance(x, Real | Figure | None) and not isinstance(x, bool) for x in column)
+        return "right" if is_numbers else "left"
 
     return markdown.pipe_table(table, (map(cell, row) for row in _rows(table)), list(map(side, table.values())))
 

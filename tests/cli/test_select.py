@@ -100,7 +100,7 @@ def test_classes_come_with_their_probabilities(fastmcp, trial):
         ("--predict t.csv", "dose,id\n1,a\n,b\n", "line 3 has no value for 'dose'"),
         ("--predict absent.csv", "", "absent.csv"),
         ("--predict t.csv --out t.csv", "dose\n1\n", "would overwrite t.csv"),
-        ("--out p.csv", "", "--predict FILE"),
+        ("--predict-skip 2", "", "--predict FILE"),
         ("--family spline --x dose site", "", "a spline takes one input"),
         ("--family mlp --decay some", "", "the word auto"),
     ],

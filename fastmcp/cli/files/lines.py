@@ -81,11 +81,11 @@ class Lines:
 
     def _join_quoted_lines(self) -> None:
         """Makes a space of each line break within quotes. Left to pandas, a stray quote would swallow rows unseen."""
-        unpaired = _only(self._text, b'"\n').replace(b'""', b"")
-        if b'"' not in unpaired:
+        if b'"' not in _only(self._text, b'"\n').replace(b'""', b""):  # much quicker than the search below
             return
+        left_open = rb'"(?<![^%s\n ]")(?:[^"\n]++|"")*+\n' % re.escape(self.separator.encode())
         stream, continues = io.BytesIO(self._text), np.zeros(len(self.starts), bool)
-        for row in np.flatnonzero(np.diff(_line_starts(unpaired)) > 1):
+        for row in self.matching(left_open):
             if continues[row]:
                 continue
             stream.seek(self.starts[row])

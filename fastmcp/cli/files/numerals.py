@@ -17,7 +17,7 @@ _ONE_DIGIT = str.maketrans("23456789", "11111111")
 
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?P<grouping>[{grouping} '])\d{{3}}(?:(?P=grouping)\d{{3}})*|\d+"
+    whole = rf"[1-9]\d{{0,2}}(?P<grouping>[{grouping} '])\d{{3}}(?:(?P=grouping)\d{{3}})*(?![eE])|\d+"
     digits = rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     return re.compile(rf"(?:[-+]?(?:[$€£¥] ?)?|[$€£¥] ?-){digits} ?[%$€£¥]?")
 

@@ -126,9 +126,8 @@ class Sheet:
         """For a column that can be read, where 1.234 may still be a thousand times too large or too small."""
         has_points, has_commas = column.holding("."), column.holding(",")
         if self.grid.is_workbook and has_points.any() and has_commas.any():  # its true numbers have points
-            raise ValueError(
-                f"{self._place(column, int(has_commas.argmax()))} is text; give --decimal . or --decimal ,"
-            )
+            place = self._place(column, int(has_commas.argmax()))
+            raise ValueError(f"{place} is stored as text; give --decimal . or --decimal ,")
         with_point, with_comma = map(column.reading, MARKS)
         if any(map(column.faults, MARKS)) or np.array_equal(with_point, with_comma, equal_nan=True):
             return column.likeliest_mark
@@ -156,13 +155,11 @@ class Sheet:
         commonest: dict[str, str] = {}
         read_as = {}
         for label, _ in counts.most_common():
-            is_kept = self._options.spellings == "keep"
-            read_as[label] = label if is_kept else commonest.setdefault(_normalised(label), label)
-            if read_as[label] != label and self._options.spellings is None:
+            usual = label if self._options.spellings == "keep" else commonest.setdefault(_normalised(label), label)
+            read_as[label] = usual
+            if usual != label and self._options.spellings is None:
                 place = self._place(column, int(np.argmax(column.codes == column.distinct.index(label))))
-                raise ValueError(
-                    f"{place} may stand for {read_as[label]!r}; give --spellings merge or --spellings keep"
-                )
+                raise ValueError(f"{place} may stand for {usual!r}; give --spellings merge or --spellings keep")
         if marks := [label for label in read_as if label.lower() in MISSING]:
             note(f"column {column.name!r} has {listed(marks)}, read as a label; only an empty cell is a missing one")
         return np.array(list(map(read_as.get, column.distinct)), object)[column.codes]

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,10 @@ from fastmcp.cli.output import note
 Statistic = Callable[[Floats], Any]
 
 _SUM, _MEAN = np.sum, np.mean
+_TOTAL = r"(grand )?totals?|sum"
 # A row's name: each thing that it can mean, as the statistics of which every column must show one.
 _TOTALS: dict[str, list[list[Statistic]]] = {
-    r"(grand )?totals?|sum": [[_SUM, _MEAN, len]],
+    _TOTAL: [[_SUM, _MEAN, len]],
     r"all|overall|mean|average|avg": [[_SUM], [_MEAN]],
 }
 _MEANINGS: dict[str, list[list[Statistic]]] = _TOTALS | {
@@ -47,9 +47,8 @@ def rows_of_data(grid: Grid, columns: Sequence[Column]) -> int:
         summaries = next((count for count in range(named, 0, -1) if _are_summaries(last[-count:], columns)), 0)
         if not summaries and named and any(_kind(row) in _TOTALS for row in last[-named:]):
             for line, row in zip(lines[-named:], last[-named:], strict=True):
-                note(
-                    f"warning: line {line} is called {_label(row)!r}, but is read as data; if it is none, --skip {line}"
-                )
+                called = f"line {line} is called {_label(row)!r}"
+                note(f"warning: {called}, but is read as data; if it is none, --skip {line}")
         elif not summaries and rows > 3:
             summaries = int(_is_unnamed_total(last[-1], lines[-1], columns))
     for line in lines[len(lines) - summaries :]:
@@ -72,22 +71,25 @@ def _is_named_as_summary(row: list[str], columns: Sequence[Column]) -> bool:
 
 def _are_summaries(foot: list[list[str]], columns: Sequence[Column]) -> bool:
     """Each row must be what its name says in every column of numbers, and one must be a total or a mean."""
+    for at, row in enumerate(foot):
+        numbers = [(column, cell) for column, cell in zip(columns, row, strict=False) if is_number(cell)]
+        cells = [_Stated(column, cell, len(foot) - at, len(foot)) for column, cell in numbers]
+        meanings = _MEANINGS[_kind(row)]
+        if not (any(_agree(cells, each) for each in meanings) or (_kind(row) == _TOTAL and _are_sums_and_rates(cells))):
+            return False
+    return any(_kind(row) in _TOTALS for row in foot)
 
-    def agrees(row: list[str], from_end: int, statistics: list[Statistic]) -> bool:
-        cells = [
-            _Stated(column, cell, from_end, len(foot))
-            for column, cell in zip(columns, row, strict=False)
-            if is_number(cell)
-        ]
-        cells = [cell for cell in cells if len(cell.above)]
-        return all(any(map(cell.could_be, statistics)) for cell in cells) and any(
-            any(map(cell.is_closely, statistics)) for cell in cells
-        )
 
-    return any(_kind(row) in _TOTALS for row in foot) and all(
-        any(agrees(row, len(foot) - at, statistics) for statistics in _MEANINGS[_kind(row)])
-        for at, row in enumerate(foot)
-    )
+def _agree(cells: list["_Stated"], statistics: list[Statistic]) -> bool:
+    is_possible = all(any(map(cell.could_be, statistics)) for cell in cells if len(cell.above))
+    return is_possible and any(cell.is_closely(statistic) for cell in cells for statistic in statistics)
+
+
+def _are_sums_and_rates(cells: list["_Stated"]) -> bool:
+    """An overall rate is a weighted mean, so it can only be checked to lie among the others. The sums must be sure."""
+    checked = [cell for cell in cells if len(cell.above)]
+    is_possible = all(cell.could_be(_SUM) or cell.above.min() <= cell.value <= cell.above.max() for cell in checked)
+    return is_possible and math.prod(cell.odds(_SUM) or 1 for cell in checked if cell.value % 10) >= _LONG_ODDS
 
 
 def _is_unnamed_total(row: list[str], line: int, columns: Sequence[Column]) -> bool:
@@ -111,27 +113,27 @@ class _Stated:
 
     def __init__(self, column: Column, cell: str, from_end: int, foot: int) -> None:
         values = column.values
-        self.value, self.above = float(values[-from_end]), values[:-foot][np.isfinite(values[:-foot])]
-        self.decimals = len("".join(re.findall(rf"[{column.likeliest_mark}](\d+)", cell)))
-        self.unit = min(_last_place(self.value), 0.1**self.decimals)
-        self.unit_above = min(map(_last_place, self.above[:20].tolist()), default=1)
+        self.value, above = float(values[-from_end]), values[:-foot]
+        self.above = above[:0] if np.isinf(above).any() else above[~np.isnan(above)]  # text leaves nothing to check
+        self.unit = _last_place(cell, column.likeliest_mark)
+        self.unit_above = float(np.mean([_last_place(f"{x:.12g}", ".") for x in self.above[:20]] or 1))
 
     def _gap(self, statistic: Statistic) -> float:
         return float(abs(statistic(self.above) - self.value)) if len(self.above) > (statistic is not _SUM) else math.inf
 
     def could_be(self, statistic: Statistic) -> bool:
         """Whether rounding explains the gap: its own, or that of the cells after they were summed up."""
-        of_cells = self.unit_above / 2 * (math.sqrt(len(self.above)) if statistic is _SUM else 1)
-        return self._gap(statistic) <= self.unit / 2 + min(of_cells, 0.01 * abs(self.value)) + 1e-9 * abs(self.value)
+        of_cells = self.unit_above * (math.sqrt(len(self.above)) if statistic is _SUM else 0.5)
+        return self._gap(statistic) <= self.unit / 2 + of_cells
 
     def is_closely(self, statistic: Statistic) -> bool:
         """A small whole number rounds too much to be evidence, and zero is none."""
-        tolerance = max(0.01 * abs(self.value), self.unit / 2 if self.decimals else 0)
+        tolerance = max(0.01 * abs(self.value), self.unit / 2 if self.unit < 1 else 0)
         return bool(self.value) and len(self.above) > 1 and self._gap(statistic) <= tolerance
 
     def odds(self, statistic: Statistic) -> float:
         """Rough odds against chance making it the sum or the mean: 0 if it is not, and 1 if that proves nothing."""
-        unit = min(self.unit, self.unit_above)
+        unit = max(min(self.unit, self.unit_above), 1e-12 * abs(self.value))
         width = unit * (math.sqrt(len(self.above)) if statistic is _SUM and unit < 1 else 1)
         if not self._gap(statistic) <= width / 2:
             return 0
@@ -139,6 +141,8 @@ class _Stated:
         return max(1, float(spread / width)) if np.count_nonzero(self.above) > 2 else 1
 
 
-def _last_place(value: float) -> float:
-    """0.01 for 1.25, and 1 for any whole number."""
-    return 10.0 ** min(0, int(Decimal(f"{value:.12g}").as_tuple().exponent)) if math.isfinite(value) else 1
+def _last_place(number: str, mark: str) -> float:
+    """The unit of the last digit, such as 0.01 for 1.25, 1.250e1 and 7%."""
+    decimals, exponent = re.search(rf"[{mark}](\d*)", number), re.search(r"[eE]([-+]?\d{1,3})", number)
+    places = (len(decimals[1]) if decimals else 0) + (2 if "%" in number else 0)
+    return float(f"1e{(int(exponent[1]) if exponent else 0) - places}")

@@ -24,9 +24,7 @@ def as_csv(data: bytes, name: str | None, mark: str) -> str:
         raise ValueError(f"the file is no workbook that can be read ({error}); unpack it, or save it as CSV") from None
     rows, columns = (last + 1 for last in sheet.end or (0, 0))
     if rows * columns > MOST_CELLS:
-        raise ValueError(
-            f"the sheet's {rows:,} x {columns:,} cells are past the limit of {MOST_CELLS:,}; save it as CSV"
-        )
+        raise ValueError(f"the sheet's {rows:,} x {columns:,} cells are past the limit of {MOST_CELLS:,}; use CSV")
     text, cells = io.StringIO(), sheet.to_python(skip_empty_area=False, preserve_errors=True)
     csv.writer(text, lineterminator="\n").writerows([_as_text(cell, mark) for cell in row] for row in cells)
     return text.getvalue()
@@ -35,9 +33,7 @@ def as_csv(data: bytes, name: str | None, mark: str) -> str:
 def _require_small(data: bytes) -> None:
     parts = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
     if sum(part.file_size for part in parts) > MOST_UNPACKED_BYTES:
-        raise ValueError(
-            f"unpacked, the workbook is past the limit of {MOST_UNPACKED_BYTES // 10**6} MB; save it as CSV"
-        )
+        raise ValueError(f"unpacked, the workbook is past the limit of {MOST_UNPACKED_BYTES // 10**6} MB; use CSV")
 
 
 def _chosen_sheet(calamine: Any, book: Any, name: str | None) -> Any:
