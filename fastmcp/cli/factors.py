@@ -5,7 +5,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.numerals import MISSING, is_number
@@ -45,7 +44,7 @@ class FactorColumn:
         self.name = column.name
         self._numbers: dict[Any, float] = {}
         if column.is_text or not all(is_number(cell) or cell.lower() in MISSING for cell in column.distinct):
-            self.values: NDArray[Any] = sheet.labels(column)
+            self.values: Any = sheet.labels(column)
             return
         numbers = sheet.numbers(column)
         self.values = numbers if any(map(_reads_numbers, uses)) else sheet.labels(column, MISSING)
@@ -56,7 +55,7 @@ class FactorColumn:
             if (first := spellings.setdefault(number, label)) != label:
                 note(f"column {self.name!r} has {first!r} and {label!r}, which are read as two levels")
 
-    def categorical(self, kept: NDArray[Any], order: list[str] | None) -> Any:
+    def categorical(self, kept: Any, order: list[str] | None) -> Any:
         """Of the values in the complete rows."""
         import pandas as pd
 
@@ -65,7 +64,7 @@ class FactorColumn:
             levels.sort(key=self._numbers.__getitem__)
         if lost := len(pd.unique(self.values[pd.notna(self.values)])) - len(levels):
             note(f"left out {lost} of the levels of {self.name!r}, which have no complete row")
-        return pd.Categorical(kept, in_typed_order(order, levels) if order else levels, ordered=True)
+        return pd.Categorical(np.asarray(kept), in_typed_order(order, levels) if order else levels, ordered=True)
 
 
 def _reads_numbers(use: Expression) -> bool:

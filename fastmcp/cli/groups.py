@@ -35,7 +35,8 @@ def read_groups(options: Namespace) -> dict[str | None, Groups]:
         )
     if options.value is not None and group is None:
         raise ValueError("a long table needs both --value and --group")
-    sheet = Sheet(options, *(options.value or ()), group, options.block)
+    labelling = [name for name in (group, options.block) if name is not None]
+    sheet = Sheet(options, *(options.value or ()), *labelling, labelled=labelling)
     block = None if options.block is None else sheet.column(options.block)
     if group is None:
         return {None: _of_unnamed_columns(options, sheet, block)}
@@ -136,22 +137,20 @@ def _labelled(
 
 
 def _long(options: Namespace, sheet: Sheet, value: Column, labelled: dict[str, tuple[Column, Any]]) -> Groups:
-    import pandas as pd
-
     read = {"value": (value, sheet.numbers(value))} | labelled
     data = dict(zip(read, complete_rows(options, sheet, list(read.values())), strict=True))
-    labels = pd.unique(data["group"]).tolist()
-    if len(data["group"]) < len(sheet.lines) and (lost := set(read["group"][1]) - {*labels, None}):
+    labels = data["group"].unique().tolist()
+    if lost := set(read["group"][1].categories) - set(labels):
         note(f"left out the groups that have no values of {value.name!r}: {listed(sorted(lost))}")
     sizes = Counter(data["block"]) if "block" in data and options.omit_missing else {}
     if short := [label for label, size in sizes.items() if size < len(labels)]:
         note(f"left out the incomplete blocks {listed(short)}")
-        kept = ~pd.Index(data["block"]).isin(short)
+        kept = ~data["block"].isin(short)
         data = {role: values[kept] for role, values in data.items()}
-        labels = pd.unique(data["group"]).tolist()
+        labels = data["group"].unique().tolist()
     if options.order:
         labels = in_typed_order(options.order, labels)
-        rows = np.argsort(pd.Index(labels).get_indexer(data["group"]), kind="stable")
+        rows = np.argsort(data["group"].set_categories(labels).codes, kind="stable")
         data = {role: values[rows] for role, values in data.items()}
     names = {role: column.name for role, (column, _) in read.items()}
     return Groups({names[role]: values for role, values in data.items()}, names, labels)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.gaps import complete_rows, rows_with_first
@@ -53,14 +53,17 @@ def read_columns(
         as_levels = levels and column.is_text
         read.append((column, sheet.labels(column) if as_levels else sheet.numbers(column, ", or --ignore the column")))
     y, *X = rows_with_first(read) if gaps else complete_rows(options, sheet, read)
-    return as_frame({c.name: values for c, values in zip(inputs, X, strict=True)}), pd.Series(y, name=target.name)
+    frame = as_frame({column.name: values for column, values in zip(inputs, X, strict=True)})
+    return frame, pd.Series(np.asarray(y), name=target.name)
 
 
-def as_frame(columns: dict[str, NDArray[Any]]) -> Any:
-    """Labels are declared as levels, so that the library need not judge what they are."""
+def as_frame(columns: dict[str, Any]) -> Any:
+    """Of numbers and labels. Levels that only the rows left out had are forgotten."""
     import pandas as pd
 
-    return pd.DataFrame({name: v if v.dtype.kind == "f" else pd.Categorical(v) for name, v in columns.items()})
+    return pd.DataFrame(
+        {name: own if own.dtype.kind == "f" else own.remove_unused_categories() for name, own in columns.items()}
+    )
 
 
 def heading(X: Any, y: Any) -> str:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
-from fastmcp._core import markdown
+from fastmcp._core.escaping import escape_markdown
 from fastmcp._core.results import Figure, Report, Table, printable
 from fastmcp.cli.options import new_file
 from fastmcp.cli.output import note
@@ -45,7 +46,7 @@ def save(options: Namespace, tables: Mapping[str, Table], report: Report) -> Non
     path: Path = options.out
     if is_markdown(path):
         parts = [f"## {name.capitalize()}\n\n{_as_markdown(table)}" for name, table in tables.items()]
-        parts += [markdown.escaped(part) for part in report if part and isinstance(part, str)]
+        parts += [escape_markdown(part) for part in report if part and isinstance(part, str)]
         path.write_text("\n\n".join(parts) + "\n", "utf-8")
         return
     paths = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(tables)[1:])]
@@ -84,13 +85,15 @@ def _as_markdown(table: Table) -> str:
     def cell(value: Any) -> str:
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"
-        return f"{value:.5g}" if isinstance(value, float | np.floating) else str(value)
+        return f"{value:.5g}" if isinstance(value, float | np.floating) else escape_markdown(str(value))
 
     def side(column: Any) -> str:
         is_numbers = all(isinstance(x, Real | Figure | None) and not isinstance(x, bool) for x in column)
         return "right" if is_numbers else "left"
 
-    return markdown.pipe_table(table, (map(cell, row) for row in _rows(table)), list(map(side, table.values())))
+    rows = [list(map(cell, row)) for row in _rows(table)]
+    sides = list(map(side, table.values())) if rows else None
+    return tabulate(rows, list(map(cell, table)), "pipe", disable_numparse=True, colalign=sides)
 
 
 def _rows(table: Table) -> list[list[Any]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from fastmcp.data.frames import as_labels, column, column_names, declared_ranks,
 from fastmcp.data.pairing import paired
 
 Key: TypeAlias = Hashable | list[Hashable]  # one column, or several whose combinations are the levels
+
+_FEW_ROWS = 1000
 
 
 class Factor(NamedTuple):
@@ -57,7 +60,7 @@ def _factor(columns: dict[Hashable, Any]) -> Factor:
 
     The levels come as they first appear, unless categories declare an order.
     """
-    parts = [Factor(*factorise(f"column {name!r}", as_labels(values))) for name, values in columns.items()]
+    parts = [_one_factor(f"column {name!r}", values) for name, values in columns.items()]
     factor = parts[0]
     if len(parts) > 1:
         cells = zip(*([part.levels[code] for code in part.codes.tolist()] for part in parts), strict=True)
@@ -70,9 +73,19 @@ def _factor(columns: dict[Hashable, Any]) -> Factor:
     return factor.reordered(np.lexsort([own[first_rows] for own in reversed(ranks)]))
 
 
+def _one_factor(name: str, values: Any) -> Factor:
+    if hasattr(values, "factorize") and len(values) > _FEW_ROWS:  # pandas is ten times as fast as a loop
+        with suppress(TypeError):  # `factorise` names this fault, and a missing label
+            codes, distinct = values.factorize()
+            if codes.min() >= 0:
+                return Factor(factorise(name, as_labels(distinct))[0], codes)
+    return Factor(*factorise(name, as_labels(values)))
+
+
 def split_by(values: Floats, factor: Factor) -> list[Floats]:
     """The values at each level, in the order of the rows."""
-    return np.split(values[np.argsort(factor.codes, kind="stable")], np.bincount(factor.codes).cumsum()[:-1])
+    codes = factor.codes.astype(np.min_scalar_type(len(factor.levels)))  # NumPy sorts short integers in linear time
+    return np.split(values[np.argsort(codes, kind="stable")], np.bincount(factor.codes).cumsum()[:-1])
 
 
 def crossed(

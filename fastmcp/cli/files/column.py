@@ -27,7 +27,7 @@ class Column:
     def _factorised(self) -> tuple[Ints, NDArray[np.object_]]:
         """Each row's place among the distinct cells, and those cells before they are tidied."""
         codes, distinct = self._grid.as_text(self.position).iloc[: self._rows].factorize()
-        return codes.astype(np.int32), np.asarray(distinct, object)
+        return codes.astype(np.min_scalar_type(-len(distinct))), np.asarray(distinct, object)
 
     @property
     def codes(self) -> Ints:
@@ -37,7 +37,7 @@ class Column:
     @cached_property
     def distinct(self) -> list[str]:
         """The cells in the order in which they first appear. Those that differed only in padding recur."""
-        return list(map(self._grid.lines.tidied, self._factorised[1]))
+        return self._grid.lines.tidied(self._factorised[1])
 
     @property
     def cells(self) -> NDArray[np.object_]:
@@ -48,7 +48,7 @@ class Column:
         """Whether it holds no numbers. Of very many distinct cells, such as names, the first tell."""
         if self.is_plain:
             return not np.isfinite(self._plain).any()
-        return not any(is_number(self._grid.lines.tidied(cell)) for cell in self._factorised[1][:_CELLS_AT_ONCE])
+        return not any(map(is_number, self._grid.lines.tidied(self._factorised[1][:_CELLS_AT_ONCE])))
 
     @property
     def first_filled(self) -> int | None:
@@ -62,7 +62,7 @@ class Column:
             return self._plain.astype(np.float64, copy=False)
         if mark not in self._readings:
             batches = np.array_split(self._factorised[1], len(self._factorised[1]) // _CELLS_AT_ONCE + 1)
-            values = [parse(list(map(self._grid.lines.tidied, batch)), mark) for batch in batches]
+            values = [parse(self._grid.lines.tidied(batch), mark) for batch in batches]
             self._readings[mark] = np.concatenate(values)
         return self._readings[mark][self.codes]
 

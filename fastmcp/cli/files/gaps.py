@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags
 from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.output import note
 
-Read = tuple[Column, NDArray[Any]]  # with its numbers or its labels
+Read = tuple[Column, Any]  # with its numbers or its labels
 
 
-def present(options: Namespace, sheet: Sheet, column: Column, values: NDArray[Any]) -> Flags:
+def present(options: Namespace, sheet: Sheet, column: Column, values: Any) -> Flags:
     """Which of the column's leading `values` are there. Without --omit-missing, all must be."""
     found = is_present(column, values)
     if found.all() or options.omit_missing:
@@ -30,14 +29,14 @@ def present(options: Namespace, sheet: Sheet, column: Column, values: NDArray[An
     raise ValueError(f"line {line} has no value for {column.name!r}; {cure}")
 
 
-def is_present(column: Column, values: NDArray[Any]) -> Flags:
-    found: Flags = ~np.isnan(values) if values.dtype.kind == "f" else values.astype(bool)
+def is_present(column: Column, values: Any) -> Flags:
+    found: Flags = ~np.isnan(values) if values.dtype.kind == "f" else values.notna()
     if not found.any():
         raise ValueError(f"column {column.name!r} has no values")
     return found
 
 
-def complete_rows(options: Namespace, sheet: Sheet, read: Sequence[Read]) -> list[NDArray[Any]]:
+def complete_rows(options: Namespace, sheet: Sheet, read: Sequence[Read]) -> list[Any]:
     """The values of each column, in the rows where all the columns have one."""
     kept = np.ones(len(read[0][1]), bool)
     for column, values in read:
@@ -47,12 +46,12 @@ def complete_rows(options: Namespace, sheet: Sheet, read: Sequence[Read]) -> lis
     return _only(kept, read, " for their missing values")
 
 
-def rows_with_first(read: Sequence[Read]) -> list[NDArray[Any]]:
+def rows_with_first(read: Sequence[Read]) -> list[Any]:
     """The values of each column, in the rows where the first has one."""
     return _only(is_present(*read[0]), read, f", which lack {read[0][0].name!r}")
 
 
-def _only(kept: Flags, read: Sequence[Read], reason: str) -> list[NDArray[Any]]:
+def _only(kept: Flags, read: Sequence[Read], reason: str) -> list[Any]:
     if kept.all():
         return [values for _, values in read]
     note(f"left out {np.count_nonzero(~kept):,} of {len(kept):,} rows{reason}")

@@ -22,7 +22,7 @@ _COLUMNS_ASKED = 200  # for their decimal mark
 
 
 class Grid:
-    """`wanted` are the names of columns that the user gave.
+    """`wanted` are the names of columns that the user gave, and `labelled` are those that will be read as labels.
 
     With `lone_separator`, the file may hold just the one wanted column. That is then taken for its separator.
 
@@ -32,11 +32,15 @@ class Grid:
         One for each column, and empty where the file has none.
     rows
         The rows of `lines` that are data.
+    parsed
+        Each column as pandas reads it: as numbers if all are written plainly, with NaN for the marks of missing ones.
     mark
         The decimal mark, if the user or the top rows settle it.
     """
 
-    def __init__(self, options: Namespace, wanted: Sequence[str], lone_separator: str | None) -> None:
+    def __init__(
+        self, options: Namespace, wanted: Sequence[str], labelled: Sequence[str], lone_separator: str | None
+    ) -> None:
         text, separator, self.is_workbook = read_source(options)
         is_lone = lone_separator is not None and len(wanted) == 1 and outline.has_lone_name(text, wanted[0])
         self.separator: str = separator or (is_lone and lone_separator) or outline.find_separator(text)
@@ -56,7 +60,11 @@ class Grid:
         shown = self._marks_at_the_top(options.ignore)
         self.mark: str | None = options.decimal or (shown[0] if len(shown) == 1 else None)
         mark = self.mark or ("." if self.separator == "," and not shown else _NO_MARK)
-        self.parsed = self._parse(decimal=mark, na_values=_MISSING_AS_TYPED, keep_default_na=False)
+        of_labels = set(map(folded, labelled))
+        dtypes = {at: object for at, name in enumerate(names) if of_labels and folded(name) in of_labels}
+        self.parsed = self._parse(
+            decimal=mark, na_values=_MISSING_AS_TYPED, keep_default_na=False, dtype=dtypes or None
+        )
         self._texts: dict[int, Any] = {}
 
     def _header_and_body(self, options: Namespace, wanted: Sequence[str], is_lone: bool) -> tuple[int, Ints]:
@@ -124,15 +132,15 @@ class Grid:
         if pd.api.types.infer_dtype(parsed) == "string" and not parsed.hasnans:
             return parsed
         if position not in self._texts:  # each parse goes through the whole file, so one serves all columns of text
-            of_text = [at for at, dtype in self.parsed.dtypes.items() if dtype.kind not in "iuf"]
+            of_text = [at for at, each in self.parsed.items() if each.dtype.kind not in "iuf"]
             self.parse_as_text(of_text if position in of_text else [position])
         return self._texts[position]
 
     def parse_as_text(self, positions: Iterable[int]) -> None:
-        self._texts.update(self._parse(usecols=list(positions), dtype=object, na_filter=False).items())
+        self._texts.update(self._parse(usecols=list(positions), dtype=object, na_filter=False))
 
-    def _parse(self, **choices: Any) -> Any:
-        """A frame of the rows of data, whose columns are numbered from 0."""
+    def _parse(self, **choices: Any) -> dict[int, Any]:
+        """A series of the rows of data for each column, by its position."""
         import pandas as pd
 
         table = io.BytesIO()
@@ -147,4 +155,4 @@ class Grid:
             )
         if len(frame) != len(self.rows):
             raise ValueError("the file has an unmatched quotation mark; close it or remove it")
-        return frame.rename(columns=int)
+        return {int(position): series for position, series in frame.items()}

@@ -4,19 +4,22 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from fastmcp._core.checks import Flags, Ints
 
 MOST_CELLS = 10**8
+_BYTES_AT_ONCE = 2**20
 _STAND_IN = "\x1f"  # for a separator of several bytes, which pandas' fast parser does not take
 
 
-def tidied(cell: str) -> str:
-    """The cell without padding, with each run of white space as one space, and with its accents composed."""
-    return unicodedata.normalize("NFC", " ".join(cell.split()))
+def tidied(cells: Collection[str]) -> list[str]:
+    """The cells without padding, with each run of white space as one space, and with their accents composed."""
+    text = " ".join("\0".join(cells).split())  # as one text, this takes no step of Python for each cell
+    text = unicodedata.normalize("NFC", text).replace(" \0", "\0").replace("\0 ", "\0")
+    return text.split("\0") if len(cells) else []
 
 
 def folded(name: str) -> str:
@@ -43,12 +46,12 @@ class Lines:
 
     def cells(self, row: int) -> list[str]:
         try:
-            return list(map(self.tidied, next(self._split(iter([self.raw(row)])))))
+            return self.tidied(next(self._split(iter([self.raw(row)]))))
         except csv.Error as error:
             raise ValueError(f"line {self.numbers[row]} is no table row ({error})") from None
 
-    def tidied(self, cell: str) -> str:
-        return tidied(cell.replace(self.separator, self._given))
+    def tidied(self, cells: Collection[str]) -> list[str]:
+        return tidied(cells if self._given.isascii() else [cell.replace(_STAND_IN, self._given) for cell in cells])
 
     def matching(self, pattern: bytes) -> Ints:
         """The rows in which a match of the pattern ends."""
@@ -106,5 +109,7 @@ def _only(text: bytes, kept: bytes) -> bytes:
 
 def _line_starts(text: bytes) -> Ints:
     """Where each line starts, and lastly where the text ends."""
-    feeds = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    return np.concatenate([[-1], feeds], dtype=np.int32) + 1
+    codes, starts = np.frombuffer(text, np.uint8), [np.zeros(1, np.int32)]
+    for first in range(0, len(codes), _BYTES_AT_ONCE):
+        starts.append(np.flatnonzero(codes[first : first + _BYTES_AT_ONCE] == ord("\n")).astype(np.int32) + first + 1)
+    return np.concatenate(starts)

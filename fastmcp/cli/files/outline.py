@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
     @property
     def width(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
 
     @property
     def holds_numbers(self) -> bool:
@@ -39,7 +39,7 @@ def find_separator(text: bytes) -> str:
 
     def numeric_content(separator: str) -> tuple[int, int]:
         rows = [row[:_TOP_ROWS] for row in csv.reader(top, delimiter=separator, skipinitialspace=True) if len(row) > 1]
-        return sum(len(cell) for row in rows for cell in map(tidied, row) if is_number(cell)), len(rows)
+        return sum(len(cell) for row in rows for cell in tidied(row) if is_number(cell)), len(rows)
 
     top = _top_lines(text)
     return max("\t;,", key=numeric_content)
@@ -77,7 +77,7 @@ def find_header(top: list[Row], wanted: Collection[str]) -> Row:
     def has_wanted(row: Row) -> bool:
         return set(map(folded, wanted)) <= {folded(cell or str(number)) for number, cell in enumerate(row.cells, 1)}
 
-    if naming := [row for row in top if wanted and has_wanted(row) and not is_under_names(row)]:
+    if naming := [row for row in top if wanted and not is_under_names(row) and has_wanted(row)]:
         return max(naming, key=lambda row: row.width)
     start = next((at for at in range(len(top) - 1) if _both_data(top[at], top[at + 1])), len(top))
     # A title or an export's details are narrower than the table, or stand apart from it.

@@ -3,10 +3,10 @@
 import re
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.threads import cached_property
@@ -21,11 +21,13 @@ _MOST_SKIPPED = 3  # with more faulty cells, leaving out their lines is no cure
 
 
 class Sheet:
-    """`wanted` are the names of columns that the user gave, and `lone_separator` is as in `Grid`."""
+    """The arguments are those of `Grid`, but None may stand among the `wanted` names."""
 
-    def __init__(self, options: Namespace, *wanted: str | None, lone_separator: str | None = None) -> None:
+    def __init__(
+        self, options: Namespace, *wanted: str | None, labelled: Sequence[str] = (), lone_separator: str | None = None
+    ) -> None:
         self._options, asked = options, [name for name in wanted if name is not None]
-        self.grid = grid = Grid(options, asked, lone_separator)
+        self.grid = grid = Grid(options, asked, labelled, lone_separator)
         columns = [Column(grid, position, len(grid.rows)) for position in range(len(grid.names))]
         rows = rows_of_data(grid, columns)
         if rows < len(grid.rows):
@@ -146,8 +148,10 @@ class Sheet:
         valid = ([mark for mark in MARKS if not column.faults(mark)] for column in asked)
         return list({marks[0] for marks in valid if len(marks) == 1})
 
-    def labels(self, column: Column, missing: frozenset[str] = frozenset({""})) -> NDArray[Any]:
-        """The text as it is, and None for cells that are `missing`."""
+    def labels(self, column: Column, missing: frozenset[str] = frozenset({""})) -> Any:
+        """The text as it is, in a pandas Categorical, without the cells that are `missing`."""
+        import pandas as pd
+
         counts: Counter[str] = Counter()
         for label, count in zip(column.distinct, np.bincount(column.codes).tolist(), strict=True):
             if label.lower() not in missing:
@@ -162,7 +166,7 @@ class Sheet:
                 raise ValueError(f"{place} may stand for {usual!r}; give --spellings merge or --spellings keep")
         if marks := [label for label in read_as if label.lower() in MISSING]:
             note(f"column {column.name!r} has {listed(marks)}, read as a label; only an empty cell is a missing one")
-        return np.array(list(map(read_as.get, column.distinct)), object)[column.codes]
+        return pd.Categorical(np.array(list(map(read_as.get, column.distinct)), object))[column.codes]
 
     def _place(self, column: Column, row: int) -> str:
         return f"{self.cell(column, row)[:40]!r} in line {self.lines[row]}, column {column.name!r},"

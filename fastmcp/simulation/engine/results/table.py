@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from fastmcp._core import checks
 from fastmcp._core.checks import Floats
+from fastmcp._core.escaping import escape_latex, escape_markdown
 from fastmcp._core.results import Report, Result, Table, label_array
 from fastmcp.simulation.engine.results import bradley
-from fastmcp.simulation.engine.results.escaping import escape_latex, escape_markdown
 from fastmcp.simulation.engine.results.factors import BRADLEY, Cell, Factors, Key, text_of
 
 if TYPE_CHECKING:
