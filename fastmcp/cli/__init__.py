@@ -1,6 +1,8 @@
 """The `fastmcp` command. Each subcommand is a module with `EXAMPLE`, `add_options` and `run`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -51,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    atexit.register(gc.freeze)  # a last collection of Numba's and pandas' objects would add a quarter to a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no failure
     try:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
 from fastmcp._core.escaping import escape_markdown
 from fastmcp._core.results import Figure, Report, Table, printable
@@ -82,6 +81,8 @@ def as_csv(table: Table) -> str:
 
 
 def _as_markdown(table: Table) -> str:
+    from tabulate import tabulate
+
     def cell(value: Any) -> str:
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"

@@ -124,7 +124,7 @@ def test_a_label_cannot_steer_the_terminal(fastmcp):
         ("compare t.csv --ignore c --alpha 5", "alpha must be between 0 and 1"),
         ("compare t.csv --plot c.doc", "must end in one of .png"),
         ("compare t.csv --plot absent/c.png", "existing folder"),
-        ("compare t.csv --encoding klingon", "unknown --encoding"),
+        ("compare t.csv --encoding klingon", "--encoding: 'klingon' is unknown"),
         ("select t.csv --y z", "no column 'z'; the columns are 'a', 'b', 'c'"),
         ("screen t.csv --y x", "no column 'x'"),
         ("select t.csv --y a --family polynomial", "too few points for degree 10"),

@@ -1,5 +1,8 @@
 """One column of a file, as text and as numbers. Each reading is worked out when it is first needed."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,10 +27,16 @@ class Column:
         self._readings: dict[str, Floats] = {}
 
     @cached_property
-    def _factorised(self) -> tuple[Ints, NDArray[np.object_]]:
-        """Each row's place among the distinct cells, and those cells before they are tidied."""
+    def _factorised(self) -> tuple[Ints, Any]:
+        """Each row's place among the distinct cells, and a pandas index of those cells before they are tidied."""
         codes, distinct = self._grid.as_text(self.position).iloc[: self._rows].factorize()
-        return codes.astype(np.min_scalar_type(-len(distinct))), np.asarray(distinct, object)
+        return codes.astype(np.min_scalar_type(-len(distinct))), distinct
+
+    def _batches(self) -> Iterator[list[str]]:
+        """The distinct cells, a few at a time, since millions of strings would take much memory."""
+        distinct = self._factorised[1]
+        for first in range(0, len(distinct), _CELLS_AT_ONCE):
+            yield self._grid.lines.tidied(distinct[first : first + _CELLS_AT_ONCE].to_numpy().tolist())
 
     @property
     def codes(self) -> Ints:
@@ -37,7 +46,7 @@ class Column:
     @cached_property
     def distinct(self) -> list[str]:
         """The cells in the order in which they first appear. Those that differed only in padding recur."""
-        return self._grid.lines.tidied(self._factorised[1])
+        return [cell for batch in self._batches() for cell in batch]
 
     @property
     def cells(self) -> NDArray[np.object_]:
@@ -48,7 +57,7 @@ class Column:
         """Whether it holds no numbers. Of very many distinct cells, such as names, the first tell."""
         if self.is_plain:
             return not np.isfinite(self._plain).any()
-        return not any(map(is_number, self._grid.lines.tidied(self._factorised[1][:_CELLS_AT_ONCE])))
+        return not any(map(is_number, next(self._batches())))
 
     @property
     def first_filled(self) -> int | None:
@@ -61,9 +70,7 @@ class Column:
         if self.is_plain:
             return self._plain.astype(np.float64, copy=False)
         if mark not in self._readings:
-            batches = np.array_split(self._factorised[1], len(self._factorised[1]) // _CELLS_AT_ONCE + 1)
-            values = [parse(self._grid.lines.tidied(batch), mark) for batch in batches]
-            self._readings[mark] = np.concatenate(values)
+            self._readings[mark] = np.concatenate([parse(batch, mark) for batch in self._batches()])
         return self._readings[mark][self.codes]
 
     def faults(self, mark: str) -> int:
@@ -82,9 +89,8 @@ class Column:
 
     def holding(self, characters: str) -> NDArray[np.bool_]:
         """Which cells have any of these, in a column that is not plain."""
-        if not any(map("".join(self._factorised[1]).__contains__, characters)):
-            return np.zeros(self._rows, bool)
-        return np.array([not set(characters).isdisjoint(cell) for cell in self._factorised[1]])[self.codes]
+        found = np.asarray(self._factorised[1].str.contains(f"[{characters}]"), bool)
+        return found[self.codes]
 
     @property
     def counts_rows(self) -> bool:

@@ -18,7 +18,7 @@ from fastmcp.cli.output import note
 
 _MISSING_AS_TYPED = sorted({spelling for word in MISSING for spelling in (word, word.upper())} | {"NaN"})
 _NO_MARK = "\x01"  # with this for a decimal mark, pandas reads whole numbers and leaves the others as text
-_COLUMNS_ASKED = 200  # for their decimal mark
+_COLUMNS_ASKED = 200  # what their top cells say of the decimal mark, and of levels
 
 
 class Grid:
@@ -57,20 +57,19 @@ class Grid:
                 "pass arrays to the library instead"
             )
         self.names = names + [""] * (width - len(names))
+        self._asked = range(min(width, _COLUMNS_ASKED))
         shown = self._marks_at_the_top(options.ignore)
         self.mark: str | None = options.decimal or (shown[0] if len(shown) == 1 else None)
         mark = self.mark or ("." if self.separator == "," and not shown else _NO_MARK)
         of_labels = set(map(folded, labelled))
-        dtypes = {at: object for at, name in enumerate(names) if of_labels and folded(name) in of_labels}
-        self.parsed = self._parse(
-            decimal=mark, na_values=_MISSING_AS_TYPED, keep_default_na=False, dtype=dtypes or None
-        )
+        self._categorical = [at for at in self._asked if folded(self.names[at]) in of_labels or self._has_levels(at)]
+        self.parsed = self._parse(decimal=mark, na_values=_MISSING_AS_TYPED, keep_default_na=False)
         self._texts: dict[int, Any] = {}
 
     def _header_and_body(self, options: Namespace, wanted: Sequence[str], is_lone: bool) -> tuple[int, Ints]:
         lines = self.lines
         filled, wanted_lines = lines.filled(), ~np.isin(lines.numbers, options.skip)
-        rows = np.flatnonzero(filled & wanted_lines).astype(np.int32)
+        rows = np.arange(len(filled), dtype=np.int32)[filled & wanted_lines]
         if not len(rows):
             raise ValueError("the file is empty" if not filled.any() else "--skip leaves no line")
         line = options.header
@@ -80,10 +79,12 @@ class Grid:
         if not is_lone and all(len(row.cells) == 1 for row in top):
             raise ValueError("the file has one column; if no comma, semicolon or tab separates its cells, give --sep")
         line = line or outline.find_header(top, wanted).line
-        header = int(np.searchsorted(lines.numbers, line))
+        header = int(np.searchsorted(lines.numbers, np.int32(line)))
         if header > rows[0]:
             note(f"left out what is above the column names in line {line}")
-        body = outline.without_footnotes(lines, outline.without_repeats(lines, header, rows[rows > header]))
+        body = outline.without_footnotes(
+            lines, outline.without_repeats(lines, header, rows[np.searchsorted(rows, np.int32(header)) + 1 :])
+        )
         if not len(body):
             raise ValueError(f"there are no rows under the column names in line {line}")
         if is_lone and len(blank := lines.numbers[body[0] : body[-1]][(wanted_lines & ~filled)[body[0] : body[-1]]]):
@@ -101,14 +102,17 @@ class Grid:
     def _could_name_rows(self, position: int) -> bool:
         return all(cell.isdigit() or not is_number(cell) for cell in self._top_cells(position))
 
+    def _has_levels(self, position: int) -> bool:
+        labels = set(self._top_cells(position))
+        return 2 * len(labels) <= len(self.top) and not any(is_number(x) or x.lower() in MISSING for x in labels)
+
     def _top_cells(self, position: int) -> list[str]:
         return [row[position] for row in self.top if position < len(row)]
 
     def _marks_at_the_top(self, ignore: Sequence[str]) -> list[str]:
         """The decimal marks that some column can only be read with. An ignored column may hold dates."""
         ignored = set(map(folded, ignore))
-        asked = [at for at, name in enumerate(self.names[:_COLUMNS_ASKED]) if folded(name) not in ignored]
-        shown = {only_mark(self._top_cells(position)) for position in asked}
+        shown = {only_mark(self._top_cells(at)) for at in self._asked if folded(self.names[at]) not in ignored}
         return [] if self.is_workbook else [mark for mark in shown if mark]
 
     def index_columns(self) -> int:
@@ -129,7 +133,8 @@ class Grid:
         import pandas as pd
 
         parsed = self.parsed[position]
-        if pd.api.types.infer_dtype(parsed) == "string" and not parsed.hasnans:
+        cells = getattr(parsed.dtype, "categories", parsed)
+        if pd.api.types.infer_dtype(cells) == "string" and not parsed.iloc[:-1].hasnans:
             return parsed
         if position not in self._texts:  # each parse goes through the whole file, so one serves all columns of text
             of_text = [at for at, each in self.parsed.items() if each.dtype.kind not in "iuf"]
@@ -137,22 +142,23 @@ class Grid:
         return self._texts[position]
 
     def parse_as_text(self, positions: Iterable[int]) -> None:
-        self._texts.update(self._parse(usecols=list(positions), dtype=object, na_filter=False))
+        self._texts.update(self._parse(usecols=list(positions), dtype=str, na_filter=False))
 
     def _parse(self, **choices: Any) -> dict[int, Any]:
-        """A series of the rows of data for each column, by its position."""
+        """A series for each column, by its position. It holds the rows of data, and one more."""
         import pandas as pd
 
-        table = io.BytesIO()
-        table.write(f"{self.lines.separator.join(map(str, range(len(self.names))))}\n".encode())
+        table, separator = io.BytesIO(), self.lines.separator
+        table.write(f"{separator.join(map(str, range(len(self.names))))}\n".encode())
         table.writelines(self.lines.text_of(self.rows))
+        # Without a word among them, pandas would make numbers of categories such as 01.
+        table.write(f"{separator.join('end' if at in self._categorical else '' for at in self._asked)}\n".encode())
         table.seek(0)
+        choices.setdefault("dtype", dict.fromkeys(self._categorical, "category") or None)
         if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
             choices["float_precision"] = "round_trip"  # by default these stop at 17 digits, and count leading zeros
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                table, sep=self.lines.separator, skipinitialspace=True, skip_blank_lines=False, **choices
-            )
-        if len(frame) != len(self.rows):
+            frame = pd.read_csv(table, sep=separator, skipinitialspace=True, skip_blank_lines=False, **choices)
+        if len(frame) != len(self.rows) + 1:
             raise ValueError("the file has an unmatched quotation mark; close it or remove it")
         return {int(position): series for position, series in frame.items()}

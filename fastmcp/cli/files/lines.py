@@ -61,11 +61,11 @@ class Lines:
     def filled(self) -> Flags:
         """Which rows hold anything but separators, quotation marks and white space."""
         nothing = rb'(?:[ \t\f\v"%s]|\xc2\xa0|\xe3\x80\x80)*+\n' % re.escape(self.separator.encode())
-        first = np.frombuffer(self._text, np.uint8)[self.starts[:-1]]
-        filled = np.ones(len(first), bool)
-        if np.isin(first, list(b' \t\f\v"\n\xc2\xe3' + self.separator.encode())).any():
-            before = self.matching(rb"\n(?=%s)" % nothing)
-            filled[before + 1], filled[0] = False, not re.match(nothing, self._text)
+        filled = np.ones(len(self.numbers), bool)
+        filled[0] = not re.match(nothing, self._text)
+        could_start_nothing = np.isin(range(256), list(b' \t\f\v"\n\xc2\xe3' + self.separator.encode()))
+        if could_start_nothing[np.frombuffer(self._text, np.uint8)[self.starts[:-1]]].any():  # else spare the search
+            filled[self.matching(rb"\n(?=%s)" % nothing) + 1] = False
         return filled
 
     def widths(self) -> Ints:

@@ -16,6 +16,7 @@ from fastmcp.cli.files.lines import folded
 from fastmcp.cli.files.numerals import MARKS, MISSING, is_number
 from fastmcp.cli.files.summaries import rows_of_data
 from fastmcp.cli.output import listed, note
+from fastmcp.kernels.jit import without_garbage_collection
 
 _MOST_SKIPPED = 3  # with more faulty cells, leaving out their lines is no cure
 
@@ -23,6 +24,7 @@ _MOST_SKIPPED = 3  # with more faulty cells, leaving out their lines is no cure
 class Sheet:
     """The arguments are those of `Grid`, but None may stand among the `wanted` names."""
 
+    @without_garbage_collection()  # which would go through thousands of columns again and again
     def __init__(
         self, options: Namespace, *wanted: str | None, labelled: Sequence[str] = (), lone_separator: str | None = None
     ) -> None:

@@ -114,16 +114,18 @@ class _Stated:
     def __init__(self, column: Column, cell: str, from_end: int, foot: int) -> None:
         values = column.values
         self.value, above = float(values[-from_end]), values[:-foot]
-        self.above = above[:0] if np.isinf(above).any() else above[~np.isnan(above)]  # text leaves nothing to check
+        if not np.isfinite(above).all():
+            above = above[:0] if np.isinf(above).any() else above[~np.isnan(above)]  # text leaves nothing to check
+        self.above = above
         self.unit = _last_place(cell, column.likeliest_mark)
-        self.unit_above = float(np.mean([_last_place(f"{x:.12g}", ".") for x in self.above[:20]] or 1))
+        self.units_above = [_last_place(f"{x:.12g}", ".") for x in above[:20]] or [1]
 
     def _gap(self, statistic: Statistic) -> float:
         return float(abs(statistic(self.above) - self.value)) if len(self.above) > (statistic is not _SUM) else math.inf
 
     def could_be(self, statistic: Statistic) -> bool:
         """Whether rounding explains the gap: its own, or that of the cells after they were summed up."""
-        of_cells = self.unit_above * (math.sqrt(len(self.above)) if statistic is _SUM else 0.5)
+        of_cells = float(np.mean(self.units_above)) * (math.sqrt(len(self.above)) if statistic is _SUM else 0.5)
         return self._gap(statistic) <= self.unit / 2 + of_cells
 
     def is_closely(self, statistic: Statistic) -> bool:
@@ -133,7 +135,7 @@ class _Stated:
 
     def odds(self, statistic: Statistic) -> float:
         """Rough odds against chance making it the sum or the mean: 0 if it is not, and 1 if that proves nothing."""
-        unit = max(min(self.unit, self.unit_above), 1e-12 * abs(self.value))
+        unit = max(min(self.unit, *self.units_above), 1e-12 * abs(self.value))
         width = unit * (math.sqrt(len(self.above)) if statistic is _SUM and unit < 1 else 1)
         if not self._gap(statistic) <= width / 2:
             return 0
