@@ -76,6 +76,17 @@ def peak_row(record):
     return {"Kernel": record["job"], **rates, "Proportion": f"{record['rate'] / record['peak']:.0%}"}
 
 
+def file_row(record):
+    slower = record["ours"] / record["theirs"]
+    return {
+        "100 MB of": record["job"],
+        "The command": duration(record["ours"]),
+        "`pandas.read_csv`": duration(record["theirs"]),
+        "Times as long": times(slower) + (f", **over {record['target']}**" if slower > record["target"] else ""),
+        "Memory": f"{record['memory']:,.0f} MB" + (", **over 1 GB**" if record["memory"] > 1000 else ""),
+    }
+
+
 def usual_table(benchmark):
     return "studies" if Path(benchmark["fullname"].partition("::")[0]).stem in STUDIES else "peers"
 
@@ -97,6 +108,7 @@ def sections(run, records):
         "peers": table("peers", race_row),
         "studies": table("studies", race_row),
         "cores": table("cores", cores_row),
+        "files": table("files", file_row),
         "growth": "\n\n".join([table("growth", growth_row), *remarks]),
         "peak": table("peak", peak_row),
     }

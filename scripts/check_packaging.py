@@ -59,7 +59,9 @@ def build(folder: Path) -> dict[str, str]:
 
 
 def check_installs(folder: Path, *pythons: str) -> None:
-    for python, (kind, url), extras in itertools.product(pythons, build(folder).items(), ["", "[dask,plot,sklearn]"]):
+    for python, (kind, url), extras in itertools.product(
+        pythons, build(folder).items(), ["", "[dask,excel,formula,plot,sklearn]"]
+    ):
         programs, picture = install(python, folder, f"fastmcp-stats{extras} @ {url}"), folder / "demo.png"
         picture.unlink(missing_ok=True)
         demo = [programs / "fastmcp", "demo", "--json"]
@@ -67,6 +69,11 @@ def check_installs(folder: Path, *pythons: str) -> None:
         require(json.loads(outcome.stdout)["experiments"][0]["choice"] == 3, "the demo misses the cubic")
         if extras:
             require(picture.exists(), "the demo drew nothing")
+            workbook = ROOT / "tests" / "cli" / "workbooks" / "yields.xlsx"
+            model = run(
+                programs / "fastmcp", "compare", workbook, "--formula", "yield ~ variety + field", folder=folder
+            )
+            require("on 20 rows" in model.stdout, "the workbook was misread")
         else:
             refusal = run(*demo, "--plot", picture, folder=folder, status=2).stderr
             require("'plot' extra" in refusal, f"the missing extra is not named: {refusal}")

@@ -120,8 +120,10 @@ def run(options: Namespace) -> None:
         options.file = options.value.pop()  # as in `compare --value yield yields.csv`
     if options.plot and options.diagram and options.plot.resolve() == options.diagram.resolve():
         raise ValueError("--plot and --diagram name the same file")
-    found = _of_a_table(options) if options.formula is None else {None: _of_a_model(options)}
-    presenting.present(options, found)
+    if options.formula is None:
+        presenting.present(options, _of_a_table(options))
+    else:
+        presenting.present(options, {None: _of_a_model(options)})
 
 
 def _of_a_table(options: Namespace) -> dict[str | None, Findings]:

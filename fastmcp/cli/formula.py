@@ -54,8 +54,8 @@ def fit_model(options: Namespace) -> Fitted:
     factors, on_the_right = _factors(options, sheet, formula), columns_of(formula.predictors)
     read = []
     for name, column in columns.items():
-        remedy = f", or write C({name}) if it is a factor" if name in on_the_right else ""
-        read.append((column, factors[name].values if name in factors else sheet.numbers(column, remedy)))
+        cures = [f"write C({name}) if it is a factor"] if name in on_the_right else []
+        read.append((column, factors[name].values if name in factors else sheet.numbers(column, *cures)))
     further = [(read[0][0], np.array(sheet.lines, float)), *([(weights, sheet.numbers(weights))] if weights else [])]
     complete = complete_rows(options, sheet, read + further)
     frame, (lines, *row_weights) = dict(zip(columns, complete, strict=False)), complete[len(read) :]

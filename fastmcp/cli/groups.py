@@ -113,7 +113,7 @@ def _looks_like_codes(column: Column) -> bool:
 
 def _one_group(options: Namespace, sheet: Sheet, column: Column) -> Floats:
     """Empty cells at the foot of a column are no missing values: the group is smaller than the others."""
-    values = sheet.numbers(column, ", --ignore the column, or name it with --group")
+    values = sheet.numbers(column, "--ignore the column", "name it with --group")
     size = len(values) - int(np.isnan(values[::-1]).argmin())
     if size < len(values) and sheet.cell(column, size):  # it says NA
         size += 1
@@ -140,7 +140,7 @@ def _long(options: Namespace, sheet: Sheet, value: Column, labelled: dict[str, t
     read = {"value": (value, sheet.numbers(value))} | labelled
     data = dict(zip(read, complete_rows(options, sheet, list(read.values())), strict=True))
     labels = data["group"].unique().tolist()
-    if lost := set(read["group"][1].categories) - set(labels):
+    if lost := set(labelled["group"][1].categories) - set(labels):
         note(f"left out the groups that have no values of {value.name!r}: {listed(sorted(lost))}")
     sizes = Counter(data["block"]) if "block" in data and options.omit_missing else {}
     if short := [label for label, size in sizes.items() if size < len(labels)]:

@@ -48,10 +48,10 @@ def read_columns(
     if not inputs:
         raise ValueError(f"there is no column of numbers besides {target.name!r}")
     as_labels = is_classes(options, target)
-    read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, ", or give --task classification"))]
+    read = [(target, sheet.labels(target) if as_labels else sheet.numbers(target, "give --task classification"))]
     for column in inputs:
         as_levels = levels and column.is_text
-        read.append((column, sheet.labels(column) if as_levels else sheet.numbers(column, ", or --ignore the column")))
+        read.append((column, sheet.labels(column) if as_levels else sheet.numbers(column, "--ignore the column")))
     y, *X = rows_with_first(read) if gaps else complete_rows(options, sheet, read)
     frame = as_frame({column.name: values for column, values in zip(inputs, X, strict=True)})
     return frame, pd.Series(np.asarray(y), name=target.name)

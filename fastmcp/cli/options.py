@@ -1,10 +1,10 @@
 """Options that several commands share."""
 
-import codecs
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import webencodings
 
@@ -84,12 +84,20 @@ def add_table(parser: ArgumentParser, file_required: bool = True) -> None:
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="such as windows-1252 (default: utf-8)")
 
 
-def _encoding(name: str) -> webencodings.Encoding:
-    """By the names that browsers know, or by Python's, such as cp850."""
+class Encoding(NamedTuple):
+    name: str
+    decode: Callable[[bytes], str]
+
+
+def _encoding(name: str) -> Encoding:
+    """One that browsers know is read as they read it, so a byte-order mark overrides it. Others are Python's."""
+    if webencodings.lookup(name):
+        return Encoding(name, lambda data: webencodings.decode(data, name, errors="strict")[0])
     try:
-        return webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
+        "".encode(name)
     except LookupError:
         raise ArgumentTypeError(f"{name!r} is unknown; try a name such as windows-1252 or shift_jis") from None
+    return Encoding(name, lambda data: data.decode(name).removeprefix("\ufeff"))
 
 
 def _separator(text: str) -> str:

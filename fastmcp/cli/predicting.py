@@ -45,7 +45,7 @@ def read_new_rows(options: Namespace, X: Any, separator: str) -> NewRows:
             note(f"{np.count_nonzero(~complete):,} of {len(complete):,} rows lack an input, and get no prediction")
         inputs = as_frame({name: values[complete] for name, values in read.items()})
         _note_extrapolation(inputs, X)
-        sheet.grid.parse_as_text(range(len(sheet.grid.names)))
+        sheet.grid.parse_as_text(range(len(sheet.outline.names)))
         columns = {column.name: list(map(_as_written, column.cells)) for column in sheet.others()}
     for name in X.select_dtypes("float"):
         columns[found[name].name] = [Figure("" if x != x else _plain(x)) for x in read[name].tolist()]

@@ -28,8 +28,7 @@ class _Printed(Result):
 
 def present(options: Namespace, found: Mapping[str | None, Findings]) -> None:
     """`found` has the findings for each column of values, by its name."""
-    results = [each.result for each in found.values()]
-    diagram = _diagram(results) if options.diagram else None  # first, as it may be refused
+    diagram = _diagram(_results(found)) if options.diagram else None  # first, as it may be refused
     report = _report(found) if options.out or not options.json else []
     show(options, _Printed(report), _fields(found) if options.json else {})
     if options.out:
@@ -38,6 +37,10 @@ def present(options: Namespace, found: Mapping[str | None, Findings]) -> None:
         _plot(options.plot, found)
     if diagram:
         diagram.savefig(options.diagram, dpi=300)
+
+
+def _results(found: Mapping[str | None, Findings]) -> list[Any]:
+    return [each.result for each in found.values()]
 
 
 def _report(found: Mapping[str | None, Findings]) -> Report:
@@ -81,7 +84,7 @@ def _plot(path: Path, found: Mapping[str | None, Findings]) -> None:
     from fastmcp import plots
     from fastmcp.plots._canvas import height_for
 
-    first, results = next(iter(found.values())), [each.result for each in found.values()]
+    first, results = next(iter(found.values())), _results(found)
     if isinstance(first, OfModel):
         with panels(path, 1) as (ax,):
             first.result.plot(ax)

@@ -72,7 +72,7 @@ def run(options: Namespace) -> None:
     options.task = options.task or (options.loss and LOSSES[options.loss].task)
     sheet = Sheet(options, options.y)
     X, y, family = _data_and_family(options, sheet, cv.folds)
-    new = read_new_rows(options, X, sheet.grid.separator) if options.predict else None  # before the long work
+    new = read_new_rows(options, X, sheet.outline.separator) if options.predict else None  # before the long work
     choices = shared.given(options, "rule", "method", "alpha", "loss", "task", "race")
     pick = fm.select_model(family, X, y, cv=cv, rng=options.seed, n_jobs=options.threads, **choices)
     reason, _, evidence = str(pick).partition("\n")

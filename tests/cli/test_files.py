@@ -3,6 +3,7 @@
 import io
 import sys
 
+import numpy as np
 import pytest
 
 from fastmcp.cli.files import source
@@ -50,12 +51,19 @@ SAME = {
     "pandas' index, three times": f",Unnamed: 0.1,Unnamed: 0,{HEADER}\n"
     + "".join(f"{n},{n},{n},{row}\n" for n, row in enumerate(ROWS)),
     "padding around quotes": f' "Größe" , "dose €" \n{BODY}',
+    "a remark of two lines": f'{HEADER},remarks\n{ROWS[0]},"wet,\n\ncold"\n{ROWS[1]},5" deep\n{ROWS[2]},\n',
+    "a long row of separators": CLEAN.replace("1288.5", "1288.5,,,,"),
+    "pandas' index, after concat": f",{HEADER}\n" + "".join(f"{n % 2},{row}\n" for n, row in enumerate(ROWS)),
+    "exponents": CLEAN.replace(",", ";").replace("1204.5", "1.2045e+03"),
     "remarks": f"{HEADER},remarks\n{ROWS[0]},wet\n{ROWS[1]},\n{ROWS[2]}\n",
 }
 
 CURED = {
     "windows-1252": (CLEAN.encode("cp1252"), "line 1 is not utf-8", ["--encoding", "windows-1252"]),
     "a name of Python's": (f"{CLEAN}\nç\n".encode("cp858"), "line 1 is not utf-8", ["--encoding", "cp858"]),
+    "utf-32": (CLEAN.encode("utf-32"), "neither utf-8 text nor a workbook", ["--encoding", "utf-32"]),
+    "a separator of two bytes": (CLEAN.replace(",", "§"), "one column", ["--sep", "§"]),
+    "a note beside the table": (CLEAN.replace("1288.5", "1288.5,,check"), "'check' in column 4", ["--ignore", "4"]),
     "bars": (CLEAN.replace(",", "|"), "one column", ["--sep", "|"]),
     "units": (f"{HEADER}\nmm,mg\n{BODY}", "lines 1 and 2 could both be", ["--skip", "2"]),
     "spreadsheet error": (CLEAN + "#DIV/0!,2\n", "'#DIV/0!' in line 5, column 'Größe'", ["--skip", "5"]),
@@ -96,6 +104,9 @@ def test_the_option_that_the_message_names_cures_it(fastmcp, table, cause, cure)
         ("a,b\n1,2,5\n2,3,5\n", "line 2 has '5' in column 3, which has no name"),
         (",a,b\n0.5,1,2\n0.7,3,4\n", "'0.5' in column 1, which has no name"),
         ('v,g\n1,a\n2,"a\n3,b\n4,b\n', "line 3 has an unmatched quotation mark"),
+        ('v,g\n1,a\n2,"a\n3,b\n4,"b"\n5,b\n', "line 3 has an unmatched quotation mark"),
+        ('a,b,c\n1,2,"x\ny"\n3,z,\n4,5,\n6,7,\n', "'z' in line 4"),
+        (b"\x1f\x8b\x08\x00\x00", "unpack it"),
         ("a;b\n1,5;2\n2,5;3\n3.5;4\n", "'3.5' in line 4, column 'a', has another decimal mark"),
         ("a,b\n5%,2\n0,3\n7,4\n", "'7' in line 4, column 'a', lacks the % of line 2"),
         ("a,b\n1_0,2\n3,4\n", "'1_0' in line 2"),
@@ -216,3 +227,83 @@ def test_a_row_that_may_add_up_by_chance_is_data(fastmcp, rows, noted):
     outcome = fastmcp("compare", "t.csv", "--json", table=f"a,b\n{rows}\n")
     assert [group["n"] for group in outcome.json["groups"]] == [4, 4]
     assert ("if it is none, --skip 5" in outcome.err) == noted
+
+
+def test_a_treatment_called_all_is_no_total(fastmcp):
+    table = "treatment,dose,yield\ncontrol,0,4.1\nN,10,5.3\nP,20,5.9\nK,30,4.8\nAll,60,7.2\n"
+    screen = "screen", "t.csv", "--y", "yield", "--x", "dose", "--json"
+    outcome = fastmcp(*screen, table=table)
+    assert outcome.json["rows"] == 5
+    assert "warning: line 6 is called 'All', but is read as data" in outcome.err
+    assert fastmcp(*screen, table=table.replace("7.2", "5.0")).json["rows"] == 5  # a sum beside a mean
+    assert fastmcp(*screen, table=table.replace("All", "Total")).json["rows"] == 5
+    assert fastmcp(*screen, table=table.replace("7.2", "20.1")).json["rows"] == 4
+
+
+def test_a_total_may_hold_an_overall_rate(fastmcp):
+    table = "site,cost,rate\na,120.25,10%\nb,980.5,40%\nc,15.75,13%\nTotal,1116.5,36%\n"
+    assert fastmcp("screen", "t.csv", "--y", "rate", "--json", table=table).json["rows"] == 3
+
+
+def test_an_unnamed_column_goes_by_its_number(fastmcp):
+    table = ",mass,length\nwt,1,5\nwt,3,6\nko,6,8\nko,8,11\n"
+    named = fastmcp("compare", "t.csv", "--json", "--group", 1, "--value", "mass", table=table)
+    assert (means(named), named.err) == ({"wt": 2, "ko": 7}, "")
+    assert "one or more of 'mass', 'length'" in fastmcp("compare", "t.csv", "--group", 1).error
+    assert "warning: left out the unnamed column 1, whose labels recur" in fastmcp("compare", "t.csv").err
+    assert fastmcp("screen", "t.csv", "--json", "--y", 1).json["reference"] == "ko"
+    series = fastmcp("compare", "t.csv", "--json", "--group", 1, table=",mass\nwt,1\nwt,3\nko,6\nko,8\n")
+    assert means(series) == {"wt": 2, "ko": 7}
+
+
+def test_a_column_of_text_is_named_as_the_cause(fastmcp):
+    table = "g,v\n" + "a,low\nb,high\n" * 3
+    message = fastmcp("compare", "t.csv", "--value", "v", "--group", "g", table=table).error
+    assert "column 'v' holds text such as 'low' in line 2, and no numbers" in message
+    assert "--skip" not in message
+
+
+def test_merged_labels_are_named_as_the_cause(fastmcp):
+    table = "g,v\na,1\n,2\n,3\nb,4\n,5\n,7\n"
+    assert "repeat a merged label" in fastmcp("compare", "t.csv", "--value", "v", "--group", "g", table=table).error
+
+
+@pytest.mark.parametrize(
+    ("written", "labels"),
+    [
+        (['"5"" , x"', '"5"", x"'], ['5" , x', '5", x']),
+        (["TRUE", "true."], ["TRUE", "true."]),
+        (["TRUE", "FALSE"], ["TRUE", "FALSE"]),
+        (["007", "7e0"], ["007", "7e0"]),
+    ],
+)
+def test_labels_stay_as_written(fastmcp, written, labels):
+    table = "g,v\n" + "".join(f"{label},{n}\n" for n, label in enumerate(written * 2))
+    outcome = fastmcp("compare", "t.csv", "--json", "--group", "g", "--spellings", "keep", table=table)
+    assert list(means(outcome)) == labels
+
+
+def test_numbers_keep_every_digit(fastmcp):
+    values = [*np.random.default_rng(0).normal(size=30).tolist(), 1.2345678901e-10, 1.5e-20]
+    table = ",".join(f"c{n}" for n in range(len(values))) + f"\n{','.join(map(np.format_float_positional, values))}" * 2
+    assert list(means(fastmcp("compare", "t.csv", "--json", "--method", "t", table=table)).values()) == values
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("a,1,5", "line 262146 has '5' in column 3"), ("a,x", "'x' in line 262146"), ("a,NA", "line 262146 has no value")],
+)
+def test_a_fault_far_down_a_file_is_found(fastmcp, row, cause):
+    """There pandas starts a new chunk, whose first row some of its versions cut short in silence."""
+    assert cause in fastmcp("compare", "t.csv", table="g,v\n" + "a,1\nb,2\n" * 2**17 + f"{row}\nb,3\n").error
+
+
+def test_what_changes_far_down_a_file_is_read(fastmcp):
+    table = "g;v\n" + "01;1\n02;3\n" * 2**17 + "g;v\n\n1;2,5\n1;1.003,5\nNA;7\n"
+    outcome = fastmcp("compare", "t.csv", "--json", "--group", "g", table=table)
+    assert means(outcome) == {"01": 1, "02": 3, "1": 503, "NA": 7}
+
+
+def test_too_many_cells_are_refused_before_they_are_parsed(fastmcp):
+    table = "a,b\n" + "1,2\n" * 20_000 + "3,4" + "," * 20_000
+    assert "20,001 rows of up to 20,002 cells are past the limit" in fastmcp("compare", "t.csv", table=table).error

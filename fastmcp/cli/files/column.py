@@ -20,7 +20,7 @@ class Column:
 
     def __init__(self, grid: Grid, position: int, rows: int) -> None:
         self._grid, self.position, self._rows = grid, position, rows
-        self.name = grid.names[position] or str(position + 1)
+        self.name = grid.outline.names[position] or str(position + 1)
         parsed = grid.parsed[position]
         self.is_plain: bool = parsed.dtype.kind in "iuf"  # pandas has read its numbers
         self._plain: NDArray[np.number] = parsed.to_numpy()[:rows] if self.is_plain else np.empty(0)
@@ -36,7 +36,7 @@ class Column:
         """The distinct cells, a few at a time, since millions of strings would take much memory."""
         distinct = self._factorised[1]
         for first in range(0, len(distinct), _CELLS_AT_ONCE):
-            yield self._grid.lines.tidied(distinct[first : first + _CELLS_AT_ONCE].to_numpy().tolist())
+            yield self._grid.outline.lines.tidied(distinct[first : first + _CELLS_AT_ONCE].to_numpy().tolist())
 
     @property
     def codes(self) -> Ints:
@@ -75,7 +75,7 @@ class Column:
 
     def faults(self, mark: str) -> int:
         """How many cells are no numbers under this mark."""
-        return np.count_nonzero(np.isinf(self.reading(mark)))
+        return int(np.isinf(self.reading(mark)).sum())
 
     @cached_property
     def likeliest_mark(self) -> str:

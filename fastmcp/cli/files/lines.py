@@ -5,10 +5,14 @@ import io
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmcp._core.checks import Flags, Ints
+from fastmcp._core.checks import Flags
+
+Places: TypeAlias = NDArray[np.signedinteger[Any]]  # in 32 bits, where there is one for each row
 
 MOST_CELLS = 10**8
 _BYTES_AT_ONCE = 2**20
@@ -53,7 +57,7 @@ class Lines:
     def tidied(self, cells: Collection[str]) -> list[str]:
         return tidied(cells if self._given.isascii() else [cell.replace(_STAND_IN, self._given) for cell in cells])
 
-    def matching(self, pattern: bytes) -> Ints:
+    def matching(self, pattern: bytes) -> Places:
         """The rows in which a match of the pattern ends."""
         ends = np.fromiter((match.end() - 1 for match in re.finditer(pattern, self._text)), np.int32)
         return np.searchsorted(self.starts, ends, side="right") - 1
@@ -68,18 +72,18 @@ class Lines:
             filled[self.matching(rb"\n(?=%s)" % nothing) + 1] = False
         return filled
 
-    def widths(self) -> Ints:
+    def widths(self) -> Places:
         """The number of cells in each row. Quotation marks within a cell, as for inches, can put it out."""
         marks = _only(self._text, b'"\n' + self.separator.encode()).replace(b'""', b"")
         return np.diff(_line_starts(re.sub(rb'"[^"\n]*"', b"", marks)))
 
-    def text_of(self, rows: Ints) -> Iterator[memoryview]:
+    def text_of(self, rows: Places) -> Iterator[memoryview]:
         """The text of rising rows, in unbroken stretches."""
         breaks = np.flatnonzero(np.diff(rows) > 1)
         starts, ends = self.starts[rows[np.r_[0, breaks + 1]]], self.starts[rows[np.r_[breaks, -1]] + 1]
         return map(memoryview(self._text).__getitem__, map(slice, starts, ends))
 
-    def _split(self, lines: Iterator[bytes], strict: bool = False) -> "csv.Reader":
+    def _split(self, lines: Iterator[bytes], strict: bool = False) -> Any:
         return csv.reader(map(bytes.decode, lines), delimiter=self.separator, skipinitialspace=True, strict=strict)
 
     def _join_quoted_lines(self) -> None:
@@ -107,7 +111,7 @@ def _only(text: bytes, kept: bytes) -> bytes:
     return text.translate(None, bytes(set(range(256)) - set(kept)))
 
 
-def _line_starts(text: bytes) -> Ints:
+def _line_starts(text: bytes) -> Places:
     """Where each line starts, and lastly where the text ends."""
     codes, starts = np.frombuffer(text, np.uint8), [np.zeros(1, np.int32)]
     for first in range(0, len(codes), _BYTES_AT_ONCE):

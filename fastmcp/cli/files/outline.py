@@ -1,113 +1,90 @@
-"""Which rows of a file are its table, judged from the top and the last lines. What is left out gets a note."""
+"""Which rows of a file are its table. What is left out gets a note."""
 
-import csv
-import io
-import itertools
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from argparse import Namespace
+from collections.abc import Sequence
 
 import numpy as np
 
-from fastmcp._core.checks import Ints
-from fastmcp.cli.files.lines import Lines, folded, tidied
-from fastmcp.cli.files.numerals import MISSING, is_number
+from fastmcp.cli.files.header import find_header, find_separator, has_lone_name, row_at, top_rows
+from fastmcp.cli.files.lines import MOST_CELLS, Lines, Places
+from fastmcp.cli.files.numerals import is_number
+from fastmcp.cli.files.source import read_source
 from fastmcp.cli.output import note
 
-_TOP_ROWS, _TOP_BYTES = 100, 10**6
+
+class Outline:
+    """`wanted` are the names of columns that the user gave.
+
+    With `lone_separator`, the file may hold just the one wanted column. That is then taken for its separator.
+    """
+
+    names: list[str]  # one for each column, and empty where the file has none
+    rows: Places  # those of `lines` that are data
+    top: list[list[str]]  # the cells of the first of them
+
+    def __init__(self, options: Namespace, wanted: Sequence[str], lone_separator: str | None = None) -> None:
+        text, separator, self.is_workbook = read_source(options)
+        is_lone = lone_separator is not None and len(wanted) == 1 and has_lone_name(text, wanted[0])
+        self.separator: str = separator or (is_lone and lone_separator) or find_separator(text)
+        self.lines = Lines(text, self.separator)
+        header, self.rows = _header_and_body(self.lines, options, wanted, is_lone)
+        self.top = [row.cells for row in top_rows(self.lines, self.rows)]
+        names = self.lines.cells(header)
+        if self._lacks_index_name(len(names)):
+            names.insert(0, "")
+        width = max(len(names), *map(len, self.top), int(self.lines.widths()[self.rows].max()))
+        if width * len(self.rows) > MOST_CELLS:
+            raise ValueError(f"{len(self.rows):,} rows of up to {width:,} cells are past the limit of {MOST_CELLS:,}")
+        self.names = names + [""] * (width - len(names))
+
+    def top_cells(self, position: int) -> list[str]:
+        return [row[position] for row in self.top if position < len(row)]
+
+    def index_columns(self) -> int:
+        """How many of the first columns are row names, as R and pandas write them and pandas reads them back."""
+        for position, name in enumerate(self.names):
+            is_unnamed = re.fullmatch(r"Unnamed: 0(\.\d+)*", name) or (not name and not position)
+            if not (is_unnamed and self._could_name_rows(position)):
+                return position
+        return len(self.names)
+
+    def _lacks_index_name(self, names: int) -> bool:
+        """R's write.table starts each row with its name, and gives those no cell in the header."""
+        if any(len(row) != names + 1 for row in self.top) or not any(row[-1] for row in self.top):
+            return False
+        # Between commas, only R's quotes tell this from one column of unquoted decimal commas.
+        is_clear = self.separator != "," or self.lines.raw(self.rows[0]).lstrip().startswith(b'"')
+        return is_clear and len(set(self.top_cells(0))) == len(self.top) and self._could_name_rows(0)
+
+    def _could_name_rows(self, position: int) -> bool:
+        return all(cell.isdigit() or not is_number(cell) for cell in self.top_cells(position))
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def width(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-    @property
-    def holds_numbers(self) -> bool:
-        return any(map(is_number, self.cells))
-
-    @property
-    def is_remark(self) -> bool:
-        return self.width == 1 and not self.holds_numbers
-
-
-def find_separator(text: bytes) -> str:
-    """The one that sets most of the text free as numbers: the wrong one cuts "1,5;2,5" through them."""
-
-    def numeric_content(separator: str) -> tuple[int, int]:
-        rows = [row[:_TOP_ROWS] for row in csv.reader(top, delimiter=separator, skipinitialspace=True) if len(row) > 1]
-        return sum(len(cell) for row in rows for cell in tidied(row) if is_number(cell)), len(rows)
-
-    top = _top_lines(text)
-    return max("\t;,", key=numeric_content)
+def _header_and_body(lines: Lines, options: Namespace, wanted: Sequence[str], is_lone: bool) -> tuple[int, Places]:
+    filled, unskipped = lines.filled(), ~np.isin(lines.numbers, options.skip)
+    rows, line = np.arange(len(filled), dtype=np.int32)[filled & unskipped], options.header
+    if not len(rows):
+        raise ValueError("--skip leaves no line" if filled.any() else "the file is empty")
+    if line is not None and line not in lines.numbers[rows]:
+        raise ValueError(f"--header is {line}, but that line holds nothing")
+    top = top_rows(lines, rows if line is None else rows[lines.numbers[rows] >= line])
+    if not is_lone and all(len(row.cells) == 1 for row in top):
+        raise ValueError("the file has one column; if no comma, semicolon or tab separates its cells, give --sep")
+    line = line or find_header(top, wanted).line
+    header = int(np.argmax(lines.numbers == line))
+    if header > rows[0]:
+        note(f"left out what is above the column names in line {line}")
+    body = _without_footnotes(lines, _without_repeats(lines, header, rows[np.count_nonzero(rows <= header) :]))
+    if not len(body):
+        raise ValueError(f"there are no rows under the column names in line {line}")
+    within = slice(body[0], body[-1])
+    if is_lone and len(blank := lines.numbers[within][(unskipped & ~filled)[within]]):
+        note(f"left out the empty lines, from line {blank[0]}")  # in one column, they may be missing values
+    return header, body
 
 
-def has_lone_name(text: bytes, name: str) -> bool:
-    """Whether the name has a line to itself and shares none, as in a file of one column."""
-    rows = ([folded(cell.strip('" ')) for cell in re.split("[\t;,]", line)] for line in _top_lines(text))
-    return {len(row) for row in rows if folded(name) in row} == {1}
-
-
-def _top_lines(text: bytes) -> list[str]:
-    lines = io.StringIO(text[: csv.field_size_limit()].decode(errors="ignore"))
-    return list(itertools.islice(filter(str.strip, lines), _TOP_ROWS))
-
-
-def top_rows(lines: Lines, rows: Ints) -> list[Row]:
-    """The first hundred, or a few if they are very long."""
-    starts = lines.starts[rows[:_TOP_ROWS]]
-    count = min(len(starts), np.count_nonzero(starts < starts[:1] + _TOP_BYTES) + 3)
-    return [row_at(lines, row) for row in rows[:count]]
-
-
-def row_at(lines: Lines, row: int) -> Row:
-    return Row(int(lines.numbers[row]), lines.cells(row))
-
-
-def find_header(top: list[Row], wanted: Collection[str]) -> Row:
-    """`wanted` are names that the user gave. They tell the column names from whatever lies above them."""
-
-    def is_under_names(row: Row) -> bool:
-        """Then it is data, even if it holds a label that the user took for a column."""
-        return row.holds_numbers and any(above.width >= max(2, row.width - 1) for above in top if above.line < row.line)
-
-    def has_wanted(row: Row) -> bool:
-        return set(map(folded, wanted)) <= {folded(cell or str(number)) for number, cell in enumerate(row.cells, 1)}
-
-    if naming := [row for row in top if wanted and not is_under_names(row) and has_wanted(row)]:
-        return max(naming, key=lambda row: row.width)
-    start = next((at for at in range(len(top) - 1) if _both_data(top[at], top[at + 1])), len(top))
-    # A title or an export's details are narrower than the table, or stand apart from it.
-    above = [at for at in range(start) if top[at].width > 1]
-    adjoining = [top[at] for at in above if top[above[-1]].line - top[at].line == above[-1] - at]
-    widest = [row for row in adjoining if row.width == max(each.width for each in adjoining)]
-    if start == len(top):
-        return (widest or top)[0]
-    if len(widest) > 1:
-        first, second = widest[0].line, widest[1].line
-        raise ValueError(f"lines {first} and {second} could both be the column names; leave one out with --skip")
-    if widest and widest[0].width >= top[start].width - 1:
-        return widest[0]
-    if not top[start].cells[0] and top[start + 1].cells[0]:  # numbers for names, after an unnamed index
-        return top[start]
-    if start and not top[start - 1].cells[0] and len(top[start - 1].cells) == top[start].width == 2:  # a pandas Series
-        return top[start - 1]
-    line = top[start].line
-    raise ValueError(
-        f"the numbers in line {line} have no full row of names above them; "
-        f"add one or, if they are the names, give --header {line}"
-    )
-
-
-def _both_data(row: Row, below: Row) -> bool:
-    pairs = zip(row.cells, below.cells, strict=False)
-    return any(all(is_number(cell) or (cell and cell.lower() in MISSING) for cell in pair) for pair in pairs)
-
-
-def without_repeats(lines: Lines, header: int, body: Ints) -> Ints:
+def _without_repeats(lines: Lines, header: int, body: Places) -> Places:
     """Files that were joined end to end repeat their column names."""
     names, gap = row_at(lines, header), rb' \t"%s' % re.escape(lines.separator.encode())
     first_words = re.findall(rb"[^%s\n]+" % gap, lines.raw(header))[:8]
@@ -118,7 +95,7 @@ def without_repeats(lines: Lines, header: int, body: Ints) -> Ints:
     return body[~np.isin(body, repeats)] if repeats else body
 
 
-def without_footnotes(lines: Lines, body: Ints) -> Ints:
+def _without_footnotes(lines: Lines, body: Places) -> Places:
     """A lone label right under the data is a row whose values are missing; a footnote stands apart."""
 
     def is_set_apart(at: int) -> bool:

@@ -8,59 +8,61 @@ from typing import Any
 
 import numpy as np
 
-from fastmcp._core.checks import Floats, Ints
+from fastmcp._core.checks import Floats
 from fastmcp._core.threads import cached_property
 from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.grid import Grid
-from fastmcp.cli.files.lines import folded
+from fastmcp.cli.files.lines import Places, folded
 from fastmcp.cli.files.numerals import MARKS, MISSING, is_number
+from fastmcp.cli.files.outline import Outline
 from fastmcp.cli.files.summaries import rows_of_data
 from fastmcp.cli.output import listed, note
-from fastmcp.kernels.jit import without_garbage_collection
+from fastmcp.kernels import jit
 
 _MOST_SKIPPED = 3  # with more faulty cells, leaving out their lines is no cure
 
 
 class Sheet:
-    """The arguments are those of `Grid`, but None may stand among the `wanted` names."""
+    """The arguments are those of `Outline` and `Grid`, but None may stand among the `wanted` names."""
 
-    @without_garbage_collection()  # which would go through thousands of columns again and again
+    @jit.without_garbage_collection()  # which would go through thousands of columns again and again
     def __init__(
         self, options: Namespace, *wanted: str | None, labelled: Sequence[str] = (), lone_separator: str | None = None
     ) -> None:
         self._options, asked = options, [name for name in wanted if name is not None]
-        self.grid = grid = Grid(options, asked, labelled, lone_separator)
-        columns = [Column(grid, position, len(grid.rows)) for position in range(len(grid.names))]
-        rows = rows_of_data(grid, columns)
-        if rows < len(grid.rows):
+        self.outline = outline = Outline(options, asked, lone_separator)
+        self.grid = grid = Grid(outline, options, labelled)
+        columns = [Column(grid, position, len(outline.rows)) for position in range(len(outline.names))]
+        rows = rows_of_data(outline, columns)
+        if rows < len(outline.rows):
             columns = [Column(grid, column.position, rows) for column in columns]
-        self._rows, self._indices = rows, grid.index_columns()
-        self._columns = [each for each in columns if grid.names[each.position] or each.first_filled is not None]
+        self._rows, self._indices = rows, outline.index_columns()
+        self._columns = [each for each in columns if outline.names[each.position] or each.first_filled is not None]
         for column in self._columns:
             self._require_name(column, [*asked, *options.ignore, *(getattr(options, "x", None) or ())])
         self._ignored = {column for name in options.ignore for column in self._named(name)}
 
     def _require_name(self, column: Column, asked: list[str]) -> None:
         """A cell under no name is mostly the sign of a shifted row."""
-        if not (self.grid.names[column.position] or column.position < self._indices or column.name in asked):
+        if not (self.outline.names[column.position] or column.position < self._indices or column.name in asked):
             row = column.first_filled or 0
             raise ValueError(
                 f"line {self.lines[row]} has {self.cell(column, row)[:40]!r} in column {column.name}, "
-                f"which has no name; name the column, quote cells that hold {self.grid.separator!r}, "
+                f"which has no name; name the column, quote cells that hold {self.outline.separator!r}, "
                 f"give --header or --sep, or --ignore {column.name}"
             )
 
     @cached_property
-    def lines(self) -> Ints:
+    def lines(self) -> Places:
         """The line of the file for each row."""
-        return self.grid.lines.numbers[self.grid.rows[: self._rows]]
+        return self.outline.lines.numbers[self.outline.rows[: self._rows]]
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self._columns]
 
     def cell(self, column: Column, row: int) -> str:
-        return self.grid.cell(row, column.position)
+        return "".join(self.outline.lines.cells(self.outline.rows[row])[column.position : column.position + 1])
 
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:
@@ -73,7 +75,7 @@ class Sheet:
         alike = self._by_name.get(folded(name))
         if not alike:
             raise ValueError(f"there is no column {name!r}; the columns are {listed(self.names)}")
-        return [column for column in alike if self.grid.names[column.position] == name] or alike
+        return [column for column in alike if self.outline.names[column.position] == name] or alike
 
     def column(self, name: str) -> Column:
         """Case and padding do not count, unless they alone tell two columns apart."""
@@ -87,19 +89,19 @@ class Sheet:
         left = [column for column in self._columns if column not in self._ignored and column not in taken]
         for column in left[: self._indices]:
             if column.position < self._indices:
-                _note_row_names(column, self.grid.top)
+                _note_row_names(column, self.outline.top_cells(column.position))
         columns = [column for column in left if column.position >= self._indices]
         for name, count in Counter(column.name for column in columns).items():
             if count > 1:
                 raise ValueError(f"{count} columns are named {name!r}; rename all but one, or --ignore them")
         return columns
 
-    def numbers(self, column: Column, remedy: str = "") -> Floats:
-        """NaN where a value is missing. `remedy` is one more thing to try if a cell is no number."""
+    def numbers(self, column: Column, *cures: str) -> Floats:
+        """NaN where a value is missing. `cures` are further things to try if a cell is no number."""
         mark = self._options.decimal or column.likeliest_mark
         values = column.reading(mark)
         if np.isinf(values).any():
-            raise ValueError(self._why_no_numbers(column, np.flatnonzero(np.isinf(values)), remedy))
+            raise ValueError(self._why_no_numbers(column, np.flatnonzero(np.isinf(values)), cures))
         if column.is_plain:
             return values
         self._require_one_unit(column, values)
@@ -115,21 +117,23 @@ class Sheet:
                 f"write them alike, or leave it out with --skip {self.lines[row]}"
             )
 
-    def _why_no_numbers(self, column: Column, faulty: Ints, remedy: str) -> str:
-        row = int(faulty[0])
+    def _why_no_numbers(self, column: Column, faulty: Places, cures: Sequence[str]) -> str:
+        row, cell = int(faulty[0]), self.cell(column, int(faulty[0]))
         if column.is_text:
-            first = f"{self.cell(column, row)[:40]!r} in line {self.lines[row]}"
-            return f"column {column.name!r} holds text such as {first}, and no numbers; name another column{remedy}"
-        fault = "has another decimal mark than expected" if is_number(self.cell(column, row)) else "is not a number"
+            cause = f"column {column.name!r} holds text such as {cell[:40]!r} in line {self.lines[row]}, and no numbers"
+            return f"{cause}; {_either('name another column', *cures)}"
+        fault = "has another decimal mark than expected" if is_number(cell) else "is not a number"
         if len(faulty) > _MOST_SKIPPED:
-            return f"{self._place(column, row)} {fault}, and so for {len(faulty) - 1:,} more; correct them{remedy}"
-        skipped = ",".join(map(str, self.lines[faulty]))
-        return f"{self._place(column, row)} {fault}; correct it{remedy}, or leave it out with --skip {skipped}"
+            return (
+                f"{self._place(column, row)} {fault}, like {len(faulty) - 1:,} more; {_either('correct them', *cures)}"
+            )
+        skip = f"leave it out with --skip {','.join(map(str, self.lines[faulty]))}"
+        return f"{self._place(column, row)} {fault}; {_either('correct it', *cures, skip)}"
 
     def _unsettled_mark(self, column: Column) -> str:
         """For a column that can be read, where 1.234 may still be a thousand times too large or too small."""
         has_points, has_commas = column.holding("."), column.holding(",")
-        if self.grid.is_workbook and has_points.any() and has_commas.any():  # its true numbers have points
+        if self.outline.is_workbook and has_points.any() and has_commas.any():  # its true numbers have points
             place = self._place(column, int(has_commas.argmax()))
             raise ValueError(f"{place} is stored as text; give --decimal . or --decimal ,")
         with_point, with_comma = map(column.reading, MARKS)
@@ -137,7 +141,7 @@ class Sheet:
             return column.likeliest_mark
         if len(self._marks_in_use) == 1:
             return self._marks_in_use[0]
-        if self.grid.separator == "," and not has_commas.any():
+        if self.outline.separator == "," and not has_commas.any():
             return "."
         row = int(np.nanargmax(np.abs(with_point - with_comma)))
         either = f"{with_point[row]:.15g} or {with_comma[row]:.15g}"
@@ -146,7 +150,9 @@ class Sheet:
     @cached_property
     def _marks_in_use(self) -> list[str]:
         """The decimal marks that some column can only be read with, anywhere in the file."""
-        asked = [each for each in self._columns if not (each in self._ignored or each.is_text or self.grid.is_workbook)]
+        asked = [
+            each for each in self._columns if not (each in self._ignored or each.is_text or self.outline.is_workbook)
+        ]
         valid = ([mark for mark in MARKS if not column.faults(mark)] for column in asked)
         return list({marks[0] for marks in valid if len(marks) == 1})
 
@@ -174,8 +180,11 @@ class Sheet:
         return f"{self.cell(column, row)[:40]!r} in line {self.lines[row]}, column {column.name!r},"
 
 
-def _note_row_names(column: Column, top: list[list[str]]) -> None:
-    cells = [row[column.position] for row in top if len(row) > column.position]
+def _either(*cures: str) -> str:
+    return f"{', '.join(cures[:-1])}, or {cures[-1]}" if len(cures) > 1 else cures[0]
+
+
+def _note_row_names(column: Column, cells: list[str]) -> None:
     number = column.position + 1
     if column.is_text and len(set(cells)) < len(cells):
         note(f"warning: left out the unnamed column {number}, whose labels recur; to use it, call it {column.name}")

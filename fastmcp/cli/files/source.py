@@ -5,9 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
-import webencodings
-
 from fastmcp.cli.files import workbook
+from fastmcp.cli.options import Encoding
 
 MOST_BYTES = 500 * 10**6
 
@@ -34,20 +33,17 @@ def read_source(options: Namespace) -> Source:
     return Source(text if text.endswith(b"\n") else text + b"\n", options.sep, is_workbook=False)
 
 
-def _decoded(data: bytes, encoding: webencodings.Encoding) -> str:
+def _decoded(data: bytes, encoding: Encoding) -> str:
+    no_text = (
+        f"the file is neither {encoding.name} text nor a workbook; "
+        "unpack it, save it as CSV UTF-8, or give --encoding, such as utf-16le"
+    )
     try:
-        text: str = webencodings.decode(data, encoding, errors="strict")[0]
+        text = encoding.decode(data)
     except UnicodeDecodeError as error:
-        if b"\0" not in data:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise ValueError(
-                f"line {line} is not {encoding.name} text; "
-                "give --encoding, such as windows-1252, or save the file as CSV UTF-8"
-            ) from None
-        text = "\0"
+        line = data.count(b"\n", 0, error.start) + 1
+        cure = "give --encoding, such as windows-1252, or save the file as CSV UTF-8"
+        raise ValueError(no_text if b"\0" in data else f"line {line} is not {encoding.name} text; {cure}") from None
     if "\0" in text:
-        raise ValueError(
-            f"the file is neither {encoding.name} text nor a workbook; unpack it, save it as CSV UTF-8, "
-            "or give --encoding, such as utf-16le"
-        )
+        raise ValueError(no_text)
     return text

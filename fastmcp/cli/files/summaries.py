@@ -9,8 +9,8 @@ import numpy as np
 
 from fastmcp._core.checks import Floats
 from fastmcp.cli.files.column import Column
-from fastmcp.cli.files.grid import Grid
 from fastmcp.cli.files.numerals import is_number
+from fastmcp.cli.files.outline import Outline
 from fastmcp.cli.output import note
 
 Statistic = Callable[[Floats], Any]
@@ -35,11 +35,11 @@ _COLUMNS_TRIED = 8  # of a row without a name
 _LONG_ODDS = 1000
 
 
-def rows_of_data(grid: Grid, columns: Sequence[Column]) -> int:
+def rows_of_data(outline: Outline, columns: Sequence[Column]) -> int:
     """How many rows come before the summaries. A note tells of each summary, and of each row that may be one."""
-    rows = len(grid.rows)
-    lines = grid.lines.numbers[grid.rows[-len(_MEANINGS) :]].tolist()
-    last = [grid.lines.cells(row) for row in grid.rows[-len(_MEANINGS) :][-max(rows - 2, 1) :]]
+    rows = len(outline.rows)
+    lines = outline.lines.numbers[outline.rows[-len(_MEANINGS) :]].tolist()
+    last = [outline.lines.cells(row) for row in outline.rows[-len(_MEANINGS) :][-max(rows - 2, 1) :]]
     named = 0
     while named < min(len(last), rows - 2) and _is_named_as_summary(last[-1 - named], columns):
         named += 1
@@ -66,7 +66,7 @@ def _kind(row: list[str]) -> str:
 
 def _is_named_as_summary(row: list[str], columns: Sequence[Column]) -> bool:
     """A name that recurs is that of a group."""
-    return bool(_kind(row)) and np.count_nonzero(columns[row.index(_label(row))].cells == _label(row)) == 1
+    return bool(_kind(row)) and not _recurs(_label(row), columns[row.index(_label(row))])
 
 
 def _are_summaries(foot: list[list[str]], columns: Sequence[Column]) -> bool:
@@ -74,10 +74,21 @@ def _are_summaries(foot: list[list[str]], columns: Sequence[Column]) -> bool:
     for at, row in enumerate(foot):
         numbers = [(column, cell) for column, cell in zip(columns, row, strict=False) if is_number(cell)]
         cells = [_Stated(column, cell, len(foot) - at, len(foot)) for column, cell in numbers]
+        if _label(row).lower() == "all" and _has_levels(row, columns):  # a treatment, such as all the nutrients
+            return False
         meanings = _MEANINGS[_kind(row)]
         if not (any(_agree(cells, each) for each in meanings) or (_kind(row) == _TOTAL and _are_sums_and_rates(cells))):
             return False
     return any(_kind(row) in _TOTALS for row in foot)
+
+
+def _has_levels(row: list[str], columns: Sequence[Column]) -> bool:
+    words = [(column, cell) for column, cell in zip(columns, row, strict=False) if cell and not is_number(cell)]
+    return any(_recurs(cell, column) for column, cell in words)
+
+
+def _recurs(cell: str, column: Column) -> bool:
+    return bool((column.cells == cell).sum() > 1)
 
 
 def _agree(cells: list["_Stated"], statistics: list[Statistic]) -> bool:
@@ -89,7 +100,8 @@ def _are_sums_and_rates(cells: list["_Stated"]) -> bool:
     """An overall rate is a weighted mean, so it can only be checked to lie among the others. The sums must be sure."""
     checked = [cell for cell in cells if len(cell.above)]
     is_possible = all(cell.could_be(_SUM) or cell.above.min() <= cell.value <= cell.above.max() for cell in checked)
-    return is_possible and math.prod(cell.odds(_SUM) or 1 for cell in checked if cell.value % 10) >= _LONG_ODDS
+    odds = [cell.odds(_SUM) or 1 for cell in checked if cell.value % 10]  # round doses add up by design
+    return is_possible and math.prod(odds) >= _LONG_ODDS
 
 
 def _is_unnamed_total(row: list[str], line: int, columns: Sequence[Column]) -> bool:
@@ -121,7 +133,9 @@ class _Stated:
         self.units_above = [_last_place(f"{x:.12g}", ".") for x in above[:20]] or [1]
 
     def _gap(self, statistic: Statistic) -> float:
-        return float(abs(statistic(self.above) - self.value)) if len(self.above) > (statistic is not _SUM) else math.inf
+        """NaN if there are too few numbers for the statistic."""
+        least = 1 if statistic is _SUM else 2
+        return float(abs(statistic(self.above) - self.value)) if len(self.above) >= least else math.nan
 
     def could_be(self, statistic: Statistic) -> bool:
         """Whether rounding explains the gap: its own, or that of the cells after they were summed up."""
