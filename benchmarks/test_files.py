@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -41,11 +42,7 @@ FILES = {
     "amounts such as $51,234.50": (amounts, LONG, {}),
     "50 features": (lambda rng: features(rng, 50, rng.normal), SCREEN, {}),
     "20,000 features": (lambda rng: features(rng, 20_000, rng.normal), SCREEN, {}),
-    "2,000 features of one digit": (
-        lambda rng: features(rng, 2000, lambda size: rng.integers(3, size=size)),
-        SCREEN,
-        {},
-    ),
+    "2,000 features of one digit": (lambda rng: features(rng, 2000, partial(rng.integers, 3)), SCREEN, {}),
 }
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp._core.escaping import escape_markdown
-from fastmcp._core.results import Figure, Report, Table, printable
+from fastmcp._core.results import Figure, Report, Table, printable, with_bounds
 from fastmcp.cli.options import new_file
 from fastmcp.cli.output import note
 
@@ -92,6 +92,7 @@ def _as_markdown(table: Table) -> str:
         is_numbers = all(isinstance(x, Real | Figure | None) and not isinstance(x, bool) for x in column)
         return "right" if is_numbers else "left"
 
+    table = {heading: with_bounds(heading, column) for heading, column in table.items()}
     rows = [list(map(cell, row)) for row in _rows(table)]
     sides = list(map(side, table.values())) if rows else None
     return tabulate(rows, list(map(cell, table)), "pipe", disable_numparse=True, colalign=sides)

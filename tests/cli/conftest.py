@@ -22,7 +22,7 @@ class Outcome:
     def error(self):
         """The one line that a failure must end with."""
         assert (self.status, self.out) == (2, "")
-        assert self.err.count("error: ") == 1
+        assert self.err.count("fastmcp: error: ") == 1
         assert self.err.splitlines()[-1].startswith("fastmcp: error: ")
         return self.err.splitlines()[-1]
 

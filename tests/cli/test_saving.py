@@ -51,10 +51,10 @@ def test_markdown_has_the_tables_and_the_sentences(fastmcp, examples, command, e
 def test_labels_stay_text(fastmcp):
     labels = ["007", "1e3", "a|b", "*x*", "=1+1", "<b>", "é"]
     table = "g,v\n" + "".join(f"{label},{n}\n" for n, label in enumerate(labels * 2))
-    assert fastmcp("compare", "t.csv", "--out", "r.md", table=table).status == 0
+    assert fastmcp("compare", "t.csv", "--group", "g", "--out", "r.md", table=table).status == 0
     rows = Path("r.md").read_text("utf-8").splitlines()[4:11]
     assert [row.split()[1] for row in rows] == ["007", "1e3", r"a\|b", r"\*x\*", "=1+1", r"\<b\>", "é"]
-    assert fastmcp("compare", "t.csv", "--out", "r.csv").status == 0
+    assert fastmcp("compare", "t.csv", "--group", "g", "--out", "r.csv").status == 0
     assert pd.read_csv("r.csv", dtype=str).group.tolist() == [label.replace("=", "'=") for label in labels]
 
 
@@ -85,6 +85,6 @@ def test_each_column_of_values_is_compared_apart(fastmcp, flags):
 
 def test_the_file_may_follow_the_values(fastmcp):
     table = "g,v,w\na,1,5\na,3,6\nb,6,8\nb,8,9\n"
-    assert fastmcp("compare", "--group", "g", "--value", "v", "t.csv", "--json", table=table).json["mse"] == 2
+    assert fastmcp("compare", "--group", "g", "--value", "v", "t.csv", "--json", table=table).json["mse_df"] == 2
     assert len(fastmcp("compare", "--value", "v", "w", "t.csv", "--group", "g", "--json").json["values"]) == 2
     assert "required: FILE" in fastmcp("compare", "--group", "g", "--value", "v").error

@@ -70,7 +70,7 @@ def find_header(top: list[Row], wanted: Collection[str]) -> Row:
 
     def is_under_names(row: Row) -> bool:
         """Then it is data, even if it holds a label that the user took for a column."""
-        return row.holds_numbers and any(above.width >= max(2, row.width - 1) for above in top if above.line < row.line)
+        return row.holds_numbers and any(_could_head(above, row) for above in top if above.line < row.line)
 
     def has_wanted(row: Row) -> bool:
         return set(map(folded, wanted)) <= {folded(cell or str(number)) for number, cell in enumerate(row.cells, 1)}
@@ -91,13 +91,19 @@ def find_header(top: list[Row], wanted: Collection[str]) -> Row:
         return widest[0]
     if not top[start].cells[0] and top[start + 1].cells[0]:  # numbers for names, after an unnamed index
         return top[start]
-    if start and not top[start - 1].cells[0] and len(top[start - 1].cells) == top[start].width == 2:  # a pandas Series
+    if start and _could_head(top[start - 1], top[start]):
         return top[start - 1]
     line = top[start].line
     raise ValueError(
         f"the numbers in line {line} have no full row of names above them; "
         f"add one or, if they are the names, give --header {line}"
     )
+
+
+def _could_head(names: Row, row: Row) -> bool:
+    """One name may be lacking, for an index. A lone name is a title, unless it follows that gap."""
+    is_of_series = len(names.cells) == len(row.cells) == 2 and not names.cells[0]
+    return is_of_series or names.width >= max(2, row.width - 1)
 
 
 def _both_data(row: Row, below: Row) -> bool:

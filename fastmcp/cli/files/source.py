@@ -24,7 +24,8 @@ def read_source(options: Namespace) -> Source:
     if is_too_large or len(data) > MOST_BYTES:
         raise ValueError(f"the file is past the limit of {MOST_BYTES // 10**6} MB; pass arrays to the library instead")
     if data.startswith(workbook.SIGNATURES):
-        return Source(workbook.as_csv(data, options.sheet, options.decimal or ".").encode(), ",", is_workbook=True)
+        sheet = workbook.as_csv(data, options.sheet, options.decimal or ".")
+        return Source(sheet.encode() or b"\n", ",", is_workbook=True)
     if options.sheet is not None:
         raise ValueError("--sheet is for a workbook, and the file is text")
     text = _decoded(data, options.encoding).encode()
