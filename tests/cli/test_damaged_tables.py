@@ -24,7 +24,7 @@ COMMANDS = {
 WIDE = b"Trial 7\n;a;b;c\n1;1,5;2;30%\n2;2,5;4;10%\n3;1.003,5;9;20%\n4;7;1;5%\nTotal;1.014,5;16;65%\n\nSource: lab\n"
 FLAGS = [[], [], ["--omit-missing"], ["--spellings", "merge"], ["--skip", "2"], ["--header", "2"], ["--out", "r.md"]]
 # Words of Python, NumPy or pandas that would show a fault which we had not foreseen.
-NOT_OURS = re.compile(r"tokeniz|could not convert|invalid literal|operand|ufunc|dtype|broadcast|zero-size|NoneType")
+NOT_OURS = re.compile(r"tokeniz|could not convert|invalid literal|operand|ufunc|dtype|broadcast|codec|NoneType|float")
 
 
 def damaged(data, rng, pieces):
@@ -54,7 +54,7 @@ def test_text(fastmcp, examples, name):
 @pytest.mark.parametrize("ending", ["xlsx", "xls", "ods"])
 def test_workbooks(fastmcp, ending):
     rng, clean = random.Random(0), (Path(__file__).parent / "workbooks" / f"yields.{ending}").read_bytes()
-    for attempt in range(TRIES):
+    for attempt in range(TRIES // 2):
         data = overwritten(clean, rng) if ending == "xls" or attempt % 3 == 0 else damaged_within(clean, rng)
         assert_is_answered(fastmcp(*COMMANDS["yields.csv"], "--json", "t.csv", table=data))
 

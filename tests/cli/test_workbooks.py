@@ -4,12 +4,11 @@ import csv
 import datetime
 import io
 import sys
+import zipfile
 from pathlib import Path
 
 import openpyxl
 import pytest
-
-from fastmcp.cli.files import workbook
 
 SAVED = sorted((Path(__file__).parent / "workbooks").iterdir())
 BLOCKED = "--value", "yield", "--group", "variety", "--block", "field", "--json"
@@ -91,10 +90,11 @@ def test_refusals_name_their_cause(fastmcp, monkeypatch):
     assert "--sheet is for a workbook" in fastmcp("compare", "t.csv", "--sheet", 1, table="a,b\n1,2\n").error
     assert "the workbook is empty" in fastmcp("compare", save(data=[])).error
     assert "the file is empty" in fastmcp("compare", "t.xlsx", "--sheet", 1).error
-    save(data=[["a", "b"], [1, 5], [3, 7]])
-    monkeypatch.setattr(workbook, "MOST_CELLS", 5)
-    assert "3 x 2 cells are past the limit" in fastmcp("compare", "t.xlsx").error
-    monkeypatch.setattr(workbook, "MOST_UNPACKED_BYTES", 1000)
+    save(data=[["a", "b"], *[[]] * 1999, {16000: 1}])
+    assert "2,001 x 16,000 cells are past the limit" in fastmcp("compare", "t.xlsx").error
+    with zipfile.ZipFile("t.xlsx", "a") as book:
+        book.writestr("picture", "")
+        book.getinfo("picture").file_size = 10**9
     assert "unpacked, the workbook is past the limit" in fastmcp("compare", "t.xlsx").error
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     assert "'excel' extra" in fastmcp("compare", "t.xlsx").error

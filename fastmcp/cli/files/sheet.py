@@ -13,7 +13,7 @@ from fastmcp._core.threads import cached_property
 from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.grid import Grid
 from fastmcp.cli.files.lines import Places, folded
-from fastmcp.cli.files.numerals import MARKS, MISSING, is_number
+from fastmcp.cli.files.numerals import MARKS, MISSING, parse
 from fastmcp.cli.files.outline import Outline
 from fastmcp.cli.files.summaries import rows_of_data
 from fastmcp.cli.output import listed, note
@@ -122,7 +122,8 @@ class Sheet:
         if column.is_text:
             cause = f"column {column.name!r} holds text such as {cell[:40]!r} in line {self.lines[row]}, and no numbers"
             return f"{cause}; {_either('name another column', *cures)}"
-        fault = "has another decimal mark than expected" if is_number(cell) else "is not a number"
+        has_value = any(np.isfinite(parse([cell], mark)) for mark in MARKS)
+        fault = "has another decimal mark than expected" if has_value else "is not a number"
         if len(faulty) > _MOST_SKIPPED:
             return (
                 f"{self._place(column, row)} {fault}, like {len(faulty) - 1:,} more; {_either('correct them', *cures)}"

@@ -1,12 +1,15 @@
 """From a file, a workbook or standard input to UTF-8 text in which every line ends with a line feed."""
 
+import subprocess
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
+from fastmcp._core import checks
 from fastmcp.cli.files import workbook
 from fastmcp.cli.options import Encoding
+from fastmcp.cli.output import note
 
 MOST_BYTES = 500 * 10**6
 
@@ -24,14 +27,28 @@ def read_source(options: Namespace) -> Source:
     if is_too_large or len(data) > MOST_BYTES:
         raise ValueError(f"the file is past the limit of {MOST_BYTES // 10**6} MB; pass arrays to the library instead")
     if data.startswith(workbook.SIGNATURES):
-        sheet = workbook.as_csv(data, options.sheet, options.decimal or ".")
-        return Source(sheet.encode() or b"\n", ",", is_workbook=True)
+        return Source(_sheet_as_csv(data, options), ",", is_workbook=True)
     if options.sheet is not None:
         raise ValueError("--sheet is for a workbook, and the file is text")
     text = _decoded(data, options.encoding).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return Source(text if text.endswith(b"\n") else text + b"\n", options.sep, is_workbook=False)
+
+
+def _sheet_as_csv(data: bytes, options: Namespace) -> bytes:
+    checks.optional_module("python_calamine", "excel")
+    python = [sys.executable, "-P", "-X", "utf8", "-W", "ignore"]
+    arguments = [options.decimal or ".", *([] if options.sheet is None else [options.sheet])]
+    done = subprocess.run([*python, workbook.__file__, *arguments], input=data, capture_output=True)
+    said = done.stderr.decode(errors="replace").strip()
+    if done.returncode == workbook.REFUSED:
+        raise ValueError(said)
+    if done.returncode:
+        raise ValueError("the file is no workbook, or is damaged or too large; unpack it, or save it as CSV")
+    if said:
+        note(said)
+    return done.stdout or b"\n"
 
 
 def _decoded(data: bytes, encoding: Encoding) -> str:
