@@ -92,7 +92,11 @@ class Evidence:
 
     @cached_property
     def means(self) -> Floats:
-        means: Floats = self.replicates.mean(axis=2)
+        try:
+            with np.errstate(over="raise"):
+                means: Floats = self.replicates.mean(axis=2)
+        except FloatingPointError:
+            raise ValueError("the scores are too large for floating-point arithmetic; change their units") from None
         return frozen(means)
 
     @cached_property

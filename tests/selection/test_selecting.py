@@ -85,3 +85,8 @@ def test_two_scores_a_model_are_too_few_for_the_assumption_checks():
     pick = fm.select({"a": [5, 6], "b": [1, 1.5]})
     assert (pick.choice, pick.normality, pick.equal_variances) == ("b", None, None)
     assert "chooses model b" in str(pick)
+
+
+def test_scores_whose_mean_overflows_are_refused():
+    with pytest.raises(ValueError, match="too large for floating-point"):
+        fm.select({"worse": [1.7e308, 1.6e308], "better": [1.1e308, 1.2e308]}, "min")
