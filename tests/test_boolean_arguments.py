@@ -1,4 +1,4 @@
-"""Every boolean argument refuses text, which would count as true, and takes 1 and NumPy's booleans."""
+"""Every boolean argument refuses "no", which would count as true, and takes 1 and NumPy's booleans."""
 
 import numpy as np
 import pytest
@@ -60,3 +60,26 @@ def test_text_is_refused_and_numbers_serve(name, call):
 def test_arguments_that_take_any_value_by_its_truth():
     assert len(simulate(keep=2, progress=0).results()) == 10
     assert fm.anova(GROUPS, equal_var=None).pvalue == fm.anova(GROUPS, equal_var=False).pvalue
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("blocked", lambda **option: fm.compare(GROUPS, **option)),
+        ("blocked", lambda **option: fm.simulate(fm.PowerScenario([0, 1], 5, **option), 10, rng=0)),
+        ("equal_var", lambda **option: fm.anova(GROUPS, **option)),
+        ("exact", lambda **option: fm.mcnemar(LABELS, LABELS, 1 - LABELS, **option)),
+        ("higher_is_better", lambda **option: fm.select(TABLE, "min", **option)),
+        ("higher_is_better", lambda **option: fm.Scores.from_table(TABLE, **option)),
+        ("virtual", lambda **option: fm.evaluate(LINE, X[:, 0], Y, cv=fm.LeaveOneOut(**option))),
+        ("relative", lambda **option: fm.select_model(LINE, X[:, 0], Y, fm.NonInferior(**option), rng=0)),
+        ("keep", simulate),
+    ],
+)
+def test_yes_is_true_and_other_true_values_give_a_warning(name, call):
+    expected = repr(call(**{name: True}))
+    assert repr(call(**{name: "yes"})) == repr(call(**{name: "True"})) == expected
+    for value in 5, "all":
+        with pytest.warns(UserWarning, match=f"{name} must be True or False.*taken as True"):
+            assert repr(call(**{name: value})) == expected

@@ -203,13 +203,24 @@ def test_a_procedure_cannot_change_the_layout(array):
         fm.compare(np.arange(12.0).reshape(3, 4), Spoiling())
 
 
-@pytest.mark.parametrize("name", ["values", "means", "errors", "best"])
-def test_a_rule_cannot_change_what_the_other_rules_of_a_study_read(name):
-    class Spoiling(extend.Rule):
+@pytest.mark.parametrize("name", ["values", "replicates", "means", "errors", "best"])
+def test_a_rule_may_change_its_evidence(name):
+    class Simplest(extend.Rule):
         def choose(self, evidence):
-            spoil(len(evidence.values) > 1, getattr(evidence, name))
-            return evidence.best
+            getattr(evidence, name)[...] = 0
+            self.comparison(evidence)
+            return np.zeros(len(evidence.values), int)
 
-    scenario = fm.SelectionScenario(truth=[0, 1], n=20, sd=1, family=fm.Polynomial([1, 2]), rules=[Spoiling()])
-    with pytest.raises(Exception, match="read-only"):
-        fm.simulate(scenario, 8, rng=0)
+        def explain(self, evidence, choice):
+            self.choose(evidence)
+            return "it is the simplest"
+
+    def risks(*rules):
+        scenario = fm.SelectionScenario(truth=[0, 1, 1], n=20, sd=0.5, family=fm.Polynomial([1, 2]), rules=rules)
+        return fm.simulate(scenario, 30, rng=0).to_frame().excess_risk.tolist()
+
+    assert risks(Simplest(), "min", "occam")[1:] == risks("min", "occam")
+    table = {"a": [5.1, 5.3, 5.2], "b": [1.1, 1.3, 1.2]}
+    pick = fm.select(table, Simplest())
+    assert pick.choice == "a"
+    np.testing.assert_array_equal(pick.comparison.pvalue, fm.select(table, "occam").comparison.pvalue)

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import numbers
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,10 @@ T = TypeVar("T")
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
+
+_WORDS_FOR_TRUE = "true", "t", "yes", "y", "on", "1"
+_WORDS_FOR_FALSE = "false", "f", "no", "n", "off", "0", "none"
+_LARGEST_MODERATE = 1e300
 
 
 def floats(name: str, values: Any) -> Floats:
@@ -79,9 +84,17 @@ def finite_floats(name: str, values: Any) -> Floats:
 
 
 def moderate_floats(name: str, values: Any) -> Floats:
-    """Finite numbers that leave room to be added up and multiplied by random draws, as a scenario's must."""
+    """Finite numbers that leave room to be added up."""
     array = finite_floats(name, values)
-    require(name, array, np.abs(array) <= 1e300, "between -1e300 and 1e300")
+    require(name, array, np.abs(array) <= _LARGEST_MODERATE, "between -1e300 and 1e300")
+    return array
+
+
+def scenario_floats(name: str, values: Any) -> Floats:
+    """Finite numbers, with a warning if they leave little room to be added up and multiplied by random draws."""
+    array = finite_floats(name, values)
+    if (np.abs(array) > _LARGEST_MODERATE).any():
+        warn(f"{name} is over 1e300 in size, where the study's arithmetic may overflow; use larger units")
     return array
 
 
@@ -135,20 +148,32 @@ def non_negative(name: str, value: Any) -> float:
 
 
 def flag(name: str, value: Any, *, lenient: bool = False, hint: str = "") -> bool:
-    """Check a boolean argument, for which 0 and 1 also serve. Text is refused, since "no" would count as true.
+    """Check a boolean argument, for which 0 and 1 also serve.
 
-    A `lenient` argument has always taken any value by its truth, such as None or a count, and refuses only text.
+    A `lenient` argument takes other values by their truth, with a warning unless they are None or a word such as "yes".
+    It still refuses a word such as "no", which would count as true.
     """
     if value is True or value is False:
         return value
     single = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
-    if isinstance(single, str | bytes) or not (lenient or (np.isscalar(single) and single in (0, 1))):
-        raise ValueError(f"{name} must be True or False, not {value!r:.40}" + (f"; {hint}" if hint else ""))
-    return bool(value)
+    word = os.fsdecode(single).strip().lower() if isinstance(single, str | bytes) else None
+    if np.isscalar(single) and single in (0, 1):
+        return bool(single)
+    complaint = f"{name} must be True or False, not {value!r:.40}" + (f"; {hint}" if hint else "")
+    if not lenient or word in _WORDS_FOR_FALSE:
+        raise ValueError(complaint)
+    try:
+        truth = bool(value)
+    except (TypeError, ValueError):  # an array, or pandas' NA
+        raise ValueError(complaint) from None
+    if value is not None and word not in _WORDS_FOR_TRUE:
+        warn(f"{complaint}. It is taken as {truth}")
+    return truth
 
 
 def optional_flag(name: str, value: Any, *, hint: str = "") -> bool | None:
-    return None if value is None else flag(name, value, hint=hint)
+    """Check a lenient `flag`, and keep None as it is."""
+    return None if value is None else flag(name, value, lenient=True, hint=hint)
 
 
 def one_of(name: str, value: Any, valid: Iterable[str]) -> str:

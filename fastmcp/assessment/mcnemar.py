@@ -48,7 +48,7 @@ def _z(own: Any, other: Any) -> Floats:
 
 def _pvalue(own: Any, other: Any, exact: bool, alternative: str) -> Any:
     """The p-value, from the numbers of errors that only the one, and only the other, classifier makes."""
-    exact = checks.flag("exact", exact)
+    exact = checks.flag("exact", exact, lenient=True)
     if alternative == "two-sided":
         return np.minimum(2 * _pvalue(np.minimum(own, other), np.maximum(own, other), exact, "less"), 1.0)
     if alternative == "greater":

@@ -177,6 +177,11 @@ def relabelled(own: Sequence[Hashable], labels: Any, noun: str) -> tuple[tuple[H
     if labels is None:
         return tuple(own), positions
     names = _read_labels(labels, len(own), noun)
+    if isinstance(labels, set | frozenset) and (labels != set(own) or list(own) == positions):
+        doubt = f"labels is a set, which has no order; give a list with a name for each {noun}"
+        if any(isinstance(name, str) for name in names) and len(names) > 1:  # their order changes from run to run
+            raise ValueError(doubt)
+        checks.warn(doubt)
     if list(own) == positions:  # mere positions name nothing
         return names, positions
     places = dict(zip(own, positions, strict=True))
@@ -188,8 +193,6 @@ def relabelled(own: Sequence[Hashable], labels: Any, noun: str) -> tuple[tuple[H
 
 
 def _read_labels(labels: Any, count: int, noun: str) -> tuple[Hashable, ...]:
-    if isinstance(labels, set | frozenset):
-        raise ValueError(f"labels is a set, which has no order; give a list with a name for each {noun}")
     if isinstance(labels, Mapping):
         checks.warn("labels is a mapping, of which only the keys are used; to rename, give a list of the new names")
     refusal = ValueError(f"labels must be {count} different names, one for each {noun}")

@@ -56,7 +56,8 @@ def read_layout(
 ) -> Layout:
     """Read groups in any form that `compare` takes. Its docstring describes the arguments."""
     omit = checks.one_of("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    blocked = bool(checks.optional_flag("blocked", blocked, hint="block= names a column of blocks"))
+    is_meant_as_block = isinstance(blocked, str) and is_frame(data) and blocked in column_names(data)
+    blocked = checks.flag("blocked", blocked, lenient=not is_meant_as_block, hint="block= names a column of blocks")
     names_columns = value is not None or group is not None or block is not None
     if type(data) is np.ndarray and data.ndim > 1 and not names_columns:
         layout = _from_array(data, least_groups)

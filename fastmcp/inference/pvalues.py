@@ -217,7 +217,7 @@ def adjust(pvalues: ArrayLike, method: str = "holm", *, axis: int | None = _LAST
     p = checks.floats("pvalues", pvalues)
     if axis is _LAST:
         axis = _default_axis(p, is_frame(pvalues))
-    elif not (axis is None or isinstance(axis, int | np.integer)):
+    elif not (axis is None or np.asarray(axis).dtype.kind in "iub"):
         raise ValueError(f"axis must be a whole number or None, not {axis!r}")
     checks.require("pvalues", p, ((p >= 0) & (p <= 1)) | (omit & np.isnan(p)), "between 0 and 1")
 

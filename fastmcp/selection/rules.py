@@ -1,5 +1,6 @@
 """Rules that choose a model from its scores."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -334,7 +335,7 @@ class NonInferior(Rule):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.non_negative("margin", self.margin)
-        checks.flag("relative", self.relative)
+        checks.flag("relative", self.relative, lenient=True)
 
     def choose(self, evidence: Evidence) -> Ints:
         losses = -evidence.by_split if evidence.higher_is_better else evidence.by_split
@@ -385,9 +386,19 @@ def name_of(rule: Rule) -> str:
     return rule.name or type(rule).__name__
 
 
+def lent_to_rule(rule: Rule, evidence: Evidence) -> Evidence:
+    """For a user's rule, the evidence with arrays of its own, which it may change without harm to other rules."""
+    if not overrides(rule, "choose", "explain"):
+        return evidence
+    own = copy.copy(evidence)
+    for name in "values", "status", "replicates", "means", "errors", "best", "_comparisons":
+        vars(own)[name] = getattr(evidence, name).copy()
+    return own
+
+
 def choices_of(rule: Rule, evidence: Evidence, fault: type[ValueError] = ValueError) -> Ints:
     """What `choose` gives, once it is known to be a model's position for each table."""
-    choices = np.asarray(rule.choose(evidence))
+    choices = np.asarray(rule.choose(lent_to_rule(rule, evidence)))
     tables, models = evidence.values.shape[:2]
     if choices.shape != (tables,) or choices.dtype.kind not in "iu" or not 0 <= choices.min() <= choices.max() < models:
         raise fault(

@@ -22,7 +22,7 @@ from fastmcp.selection.criteria import Criterion, criterion_scores
 from fastmcp.selection.evaluation import Experiment, LossLike
 from fastmcp.selection.racing import evidence_for
 from fastmcp.selection.result import Selection
-from fastmcp.selection.rules import Minimum, RuleLike, choices_of, name_of, read_rule
+from fastmcp.selection.rules import Minimum, RuleLike, choices_of, lent_to_rule, name_of, read_rule
 from fastmcp.selection.scores import Scores
 
 
@@ -101,7 +101,8 @@ def select(
     judged = evidence_for(chooser, scores, evidence)
     position = int(choices_of(applied, judged)[0])
     choice, named = judged.labels[position], judged._name(position)
-    reason = f"The {name_of(chooser)} rule chooses {named} because {applied.explain(judged, position)}."
+    cause = applied.explain(lent_to_rule(applied, judged), position)
+    reason = f"The {name_of(chooser)} rule chooses {named} because {cause}."
     return Selection(choice, reason, scores, chooser, evidence)
 
 

@@ -104,7 +104,7 @@ def _check_arguments(owner: str, kind: Any, given: Mapping[str, list[Any]], furt
             raise ValueError(f"{owner} needs a value for {name}")
         if parameter.annotation is bool:
             for value in given.get(name, []):
-                checks.flag(name, value, hint="write true or false, without quotes")
+                checks.flag(name, value, lenient=True, hint="write true or false, without quotes")
 
 
 def _each_built(name: str, values: Any) -> Any:

@@ -280,7 +280,7 @@ def test_what_is_too_large_is_refused_before_it_is_converted(call):
     [
         (lambda t: fm.compare(fm.Scores.from_table(PAIR), value="score"), "name columns of a frame"),
         (lambda t: fm.compare(PAIR, block="a"), "needs both value= and group="),
-        (lambda t: fm.compare(PAIR, blocked="field"), "block= names a column"),
+        (lambda t: fm.compare(t, blocked="sex"), "block= names a column"),
         (lambda t: fm.compare(t.groupby("g"), value="mass"), "do not apply to a groupby"),
         (lambda t: fm.compare(pl.DataFrame(t.to_dict("list")).group_by("g")), "give the frame itself"),
         (lambda t: fm.compare(t, block="g"), "block 'a' has several rows"),
@@ -307,3 +307,10 @@ def test_blocks_that_change_nothing_give_a_warning(rng):
         fm.friedman(PAIR, blocked=False)
     with pytest.warns(UserWarning, match="no effects of blocks"):
         fm.lilliefors(rng.normal(size=(2, 5)), blocked=True)
+
+
+def test_a_set_serves_as_labels_where_its_order_is_harmless_or_fixed():
+    named = fm.compare_summary({"a": 1, "b": 2}, 5, 1, 8, labels={"a", "b"})
+    assert dict(zip(named.labels, named.means, strict=True)) == {"a": 1, "b": 2}
+    with pytest.warns(UserWarning, match="a set, which has no order"):
+        assert fm.compare_summary([5, 7], 5, 1, 8, labels={1, 2}).labels == (1, 2)

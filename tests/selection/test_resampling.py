@@ -152,7 +152,7 @@ def test_bad_designs_are_refused(options, message, cubic):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: fm.KFold(1), lambda: fm.Holdout(1.0), lambda: fm.Bootstrap(0), lambda: fm.LeaveOneOut(5)]
+    "make", [lambda: fm.KFold(1), lambda: fm.Holdout(1.0), lambda: fm.Bootstrap(0), lambda: fm.LeaveOneOut("no")]
 )
 def test_bad_options_are_refused(make):
     with pytest.raises(ValueError, match=r"folds|test_size|repeats|virtual"):

@@ -157,19 +157,8 @@ def test_a_correlation_with_other_labels_gives_a_warning():
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        (fm.PowerScenario, {"means": [-1e308, 1e308], "n": 5, "sd": 1e308}, "means must be between"),
-        (fm.PowerScenario, {"means": [0, 1], "n": 5, "sd": 1e308}, "sd must be between"),
         (fm.PowerScenario, {"means": [0, 1], "n": 1e308}, "n must be between"),
         (fm.PowerScenario, {"means": [0, 1], "n": 5, "correlation": 1e308}, "correlation must be between"),
-        (fm.PowerScenario, {"means": [0, 1], "n": 5, "thresholds": [-1e308, 1e308]}, "thresholds must be between"),
-        (
-            fm.PowerScenario,
-            {"means": [0, 5], "n": 5, "methods": [{"method": "t", "contrasts": {"a": [1e308, -1e308]}}]},
-            "contrasts must be between",
-        ),
-        (fm.SelectionScenario, {"truth": [1e308] * 3, "n": 30}, "truth must be between"),
-        (fm.SelectionScenario, {"truth": [0, 1], "n": 30, "sd": 1e308}, "sd must be between"),
-        (fm.SelectionScenario, {"truth": [0, 1], "n": 30, "x_range": (-1e308, 1e308)}, "x_range must be between"),
         (fm.SelectionScenario, {"truth": [0, 0, 1], "n": 30, "x_range": (0, 1e200)}, "result must be finite"),
         (
             fm.LinearScenario,
@@ -182,3 +171,24 @@ def test_a_correlation_with_other_labels_gives_a_warning():
 def test_absurd_values_are_refused_by_name_without_numpys_warnings(kind, options, message):
     with pytest.raises(ValueError, match=message):
         kind(**options, **({"family": fm.Polynomial([1, 2])} if kind is fm.SelectionScenario else {}))
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"means": [0, 0, 1e305], "sd": 1e305}, "means|sd"),
+        ({"means": [0, 0, 1], "blocked": True, "block_sd": 1e301}, "block_sd"),
+        ({"means": [0, 0, 1], "methods": [{"method": "t", "contrasts": {"a": [1e305, 0, -1e305]}}]}, "contrasts"),
+        ({"means": [0, 0, 1], "thresholds": [-1e305, 0, 1]}, "thresholds"),
+    ],
+)
+def test_huge_values_give_a_warning(options, name):
+    with pytest.warns(UserWarning, match=f"({name}) is over 1e300"):
+        fm.PowerScenario(n=8, **options)
+
+
+def test_power_is_the_same_in_huge_units():
+    with pytest.warns(UserWarning, match="over 1e300"):
+        huge = fm.PowerScenario([0, 0, 1e305], 8, sd=1e305)
+    found, expected = (fm.simulate(each, 20_000, rng=0).to_frame() for each in (huge, fm.PowerScenario([0, 0, 1], 8)))
+    assert abs(found.per_pair[0] - expected.per_pair[0]) < 4 * np.hypot(found.per_pair_mcse, expected.per_pair_mcse)[0]

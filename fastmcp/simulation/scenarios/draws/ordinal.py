@@ -32,7 +32,7 @@ class Ordinal:
     def read(
         cls, thresholds: Any, means: Floats, sds: Floats, distributions: Sequence[ErrorDistribution], block_sd: float
     ) -> "Ordinal":
-        points = np.array(checks.moderate_floats("thresholds", as_column(thresholds)), ndmin=1)
+        points = np.array(checks.scenario_floats("thresholds", as_column(thresholds)), ndmin=1)
         if points.ndim != 1 or not len(points) or (np.diff(points) <= 0).any():
             raise ValueError(f"thresholds must be a list of increasing numbers, not {thresholds!r}")
         checks.count("the number of thresholds", len(points), most=MOST_THRESHOLDS)

@@ -64,7 +64,7 @@ class Setting:
         return HypothesisFamily(self.pair_labels, differences, null, tested, rounding=self.rounding)
 
     def of_contrasts(self, labels: tuple[Hashable, ...], contrasts: ContrastMatrix) -> HypothesisFamily:
-        tables, weights = self.source.tables, checks.moderate_floats("contrasts", contrasts.weights)
+        tables, weights = self.source.tables, checks.scenario_floats("contrasts", contrasts.weights)
         rounding = self.rounding * np.abs(weights).sum(axis=1) / 2
         values = weights @ (tables.true_means - tables.true_means[0])
         values[np.abs(values) <= rounding] = 0.0

@@ -59,12 +59,12 @@ class Tables:
         centres, sizes, sds = _read_groups(means, n, sd)
         if generator is None and centres.max() / _FURTHEST - centres.min() / _FURTHEST > sds.max():
             raise ValueError("means lie over 1e12 sd apart, where rounding would swamp the errors")
-        checks.moderate_floats("means", centres)
-        checks.moderate_floats("sd", sds)
+        checks.scenario_floats("means", centres)
+        checks.scenario_floats("sd", sds)
         blocked = checks.flag("blocked", blocked, lenient=True)
         if blocked and sizes.min() < sizes.max():
             raise ValueError("complete blocks need one n for all groups")
-        checks.moderate_floats("block_sd", checks.non_negative("block_sd", block_sd))
+        checks.scenario_floats("block_sd", checks.non_negative("block_sd", block_sd))
         tables = cls(centres, sizes, sds, _read_distributions(errors, len(centres)), blocked, block_sd)
         if generator is not None:
             return tables._with_generator(generator, correlation, thresholds)

@@ -125,7 +125,7 @@ class ModellingScenario(Scenario):
         if self.task not in (None, REGRESSION):
             raise ValueError(f"a truth is a regression function; for task={self.task!r} give a generator")
         noise = checks.non_negative("sd", self.sd), ErrorDistribution.read(self.errors)
-        checks.moderate_floats("sd", self.sd)
+        checks.scenario_floats("sd", self.sd)
         if self.design is None:
             if self.truth is None:
                 raise ValueError("coefficients weigh the columns of a design, so give that too")

@@ -83,7 +83,7 @@ class _Coefficients:
 def _read_truth(truth: Any, inputs: int) -> Any:
     if callable(truth):
         return truth
-    coefficients = checks.moderate_floats("truth", truth)
+    coefficients = checks.scenario_floats("truth", truth)
     if coefficients.ndim != 1 or not len(coefficients) or inputs > 1:
         raise ValueError("truth must be a function, or the coefficients of a polynomial in one input")
     return _Coefficients(coefficients.copy())
@@ -95,7 +95,7 @@ class UniformInputs(Regression):
 
     @classmethod
     def read(cls, n: int, truth: Any, x_range: Any, sd: float, distribution: ErrorDistribution) -> "UniformInputs":
-        bounds = np.array(checks.moderate_floats("x_range", x_range), ndmin=2)
+        bounds = np.array(checks.scenario_floats("x_range", x_range), ndmin=2)
         if bounds.shape[1:] != (2,) or not (bounds[:, 0] < bounds[:, 1]).all():
             raise ValueError(f"x_range must be (low, high), or a list of such pairs, not {x_range!r}")
         return cls(n, _read_truth(truth, len(bounds)), sd, distribution, bounds)
@@ -200,7 +200,7 @@ def _read_coefficients(coefficients: Any, design: Any, columns: int) -> Floats:
             if unknown := [name for name in by_name if name not in names]:
                 raise ValueError(f"coefficients names {unknown[0]!r}, which is no column of the design")
             coefficients = [by_name.get(name, 0.0) for name in names]
-    values = checks.moderate_floats("coefficients", coefficients)
+    values = checks.scenario_floats("coefficients", coefficients)
     if values.shape != (columns,):
         raise ValueError(
             f"coefficients must hold a number for each of the design's {columns} columns, and none for an intercept, "

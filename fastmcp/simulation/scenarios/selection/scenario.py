@@ -12,7 +12,7 @@ from fastmcp._core.checks import Floats, Ints
 from fastmcp._core.threads import cached_property
 from fastmcp.models.column_tree import ColumnTree
 from fastmcp.selection.criteria import Criterion, WholeFits, fit_whole
-from fastmcp.selection.rules import Minimum, Rule, UsersRule, name_of, read_rule
+from fastmcp.selection.rules import Minimum, Rule, UsersRule, lent_to_rule, name_of, read_rule
 from fastmcp.selection.scores import Scores
 from fastmcp.selection.stacks import Tables, left_out_tables, squares_left_out
 from fastmcp.simulation.engine.attempts import Attempts, MalformedResult, blaming
@@ -111,7 +111,7 @@ class SelectionScenario(ModellingScenario):
     def _try_rules(self, stand_in: Scores) -> None:
         for rule in self._on_scores:
             if not isinstance(rule, UsersRule):
-                rule.choose(stand_in._evidence())  # raises if the design gives it too little to go on
+                rule.choose(lent_to_rule(rule, stand_in._evidence()))  # raises if the design gives too little to go on
             elif batched_function(rule) and all(type(label) is int for label in self._labels):
                 _require_labels(rule, stand_in)
 
