@@ -203,6 +203,23 @@ def test_a_procedure_cannot_change_the_layout(array):
         fm.compare(np.arange(12.0).reshape(3, 4), Spoiling())
 
 
+def test_a_procedure_may_change_the_sizes_while_it_estimates():
+    class Welch(extend.Procedure):
+        def estimate(self, layout, n_jobs):
+            se = layout.cube.std(axis=2, ddof=1) / np.sqrt(layout.sizes)
+            df = layout.sizes
+            df -= 1
+            return extend.Estimates.independent(layout.cube.mean(axis=2), se, df, separate=True)
+
+        def adjustment(self):
+            return "tukey"
+
+    groups = np.random.default_rng(0).normal([[0], [1], [3]], size=(3, 9))
+    found = fm.compare(groups, Welch())
+    np.testing.assert_allclose(found.pvalue, fm.compare(groups, "games-howell").pvalue)
+    assert found.sizes.tolist() == [9, 9, 9]
+
+
 @pytest.mark.parametrize("name", ["values", "replicates", "means", "errors", "best"])
 def test_a_rule_may_change_its_evidence(name):
     class Simplest(extend.Rule):

@@ -1,6 +1,6 @@
 """A procedure is three choices: the estimates behind its statistic, its hypotheses, and its adjustment."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -143,9 +143,11 @@ def apply(procedure: Procedure, layout: Layout, alpha: float, n_jobs: int | None
     if not is_built_in(type(procedure)):
         layout = layout.read_only()
     procedure.check(layout)
-    if not is_built_in(type(procedure).estimate):
+    if is_built_in(type(procedure).estimate):
+        estimates = procedure.estimate(layout, n_jobs)
+    else:
         layout = layout.for_users_code(procedure._name)
-    estimates = procedure.estimate(layout, n_jobs)
+        estimates = procedure.estimate(replace(layout, sizes=layout.sizes.copy()), n_jobs)  # it may work in place
     if resampling := procedure._resampling(layout):
         estimates = resampling.adjust(layout, estimates, procedure.hypotheses(layout), alpha, n_jobs)
     return conclude(procedure, layout, estimates, alpha, n_jobs)

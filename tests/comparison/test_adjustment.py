@@ -50,3 +50,7 @@ def test_a_matrix_of_pairs_is_not_adjusted_by_rows_in_silence(rng, batch):
     with pytest.warns(UserWarning, match="matrix of pairs"):
         assert_allclose(fm.adjust(pairs), fm.adjust(pairs, axis=-1))
     fm.adjust(rng.random(pairs.shape))
+
+
+def test_an_axis_may_be_an_array_of_one_number():
+    assert_allclose(fm.adjust([[0.1, 0.2], [0.3, 0.05]], "bonferroni", axis=np.array(0)), [[0.2, 0.4], [0.6, 0.1]])
