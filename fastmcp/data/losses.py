@@ -133,6 +133,8 @@ class Loss:
         return self._number(self.function(truth.copy(), predicted.copy(), **options))
 
     def _number(self, value: Any) -> float:
+        if isinstance(value, float):  # a cheap loss would feel the checks below
+            return float(value)
         if not np.ndim(value):
             with contextlib.suppress(TypeError, ValueError):
                 return float(value)
