@@ -21,6 +21,7 @@ _COMMANDS = {
     "simulate": simulate,
     "warmup": warmup,
 }
+_TAKE_ANY_ENDING = "select", "simulate"  # for --out, as scripts rely on
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
 
@@ -45,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         module.add_options(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
-        out = getattr(module, "out_file", saving.table_file)
+        out = saving.any_file if name in _TAKE_ANY_ENDING else saving.table_file
         command.add_argument("--out", type=out, metavar="FILE", help="save the tables to a .csv or .md file")
         command.set_defaults(run=module.run)
     return parser

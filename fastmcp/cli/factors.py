@@ -20,7 +20,7 @@ _MOST_DOSES = 8  # more numbers with a unit are likely to be measurements
 def is_factor(
     column: Column, name: str, uses: list[Expression], compared: Collection[str], held: Collection[str]
 ) -> bool:
-    """Text, a column in C(), or one whose levels are compared. The formula `uses` it under this `name`."""
+    """Whether the column holds text, stands in C(), or is compared. The formula `uses` it under this `name`."""
     if any(each.declared_factor == name for each in uses):
         return True
     if column.is_text:
@@ -38,7 +38,7 @@ def is_factor(
 
 
 class FactorColumn:
-    """Labels stay as the file writes them, unless the formula reads them as numbers. Those that are numbers rise."""
+    """A factor's labels, as the file writes them unless the formula reads them as numbers. Numeric levels rise."""
 
     def __init__(self, sheet: Sheet, column: Column, uses: list[Expression]) -> None:
         self.name = column.name
@@ -56,7 +56,7 @@ class FactorColumn:
                 note(f"column {self.name!r} has {first!r} and {label!r}, which are read as two levels")
 
     def categorical(self, kept: Any, order: list[str] | None) -> Any:
-        """Of the values in the complete rows."""
+        """A pandas Categorical of the values that are `kept`, with its levels in order."""
         import pandas as pd
 
         levels = list(dict.fromkeys(kept.tolist()))
@@ -68,5 +68,5 @@ class FactorColumn:
 
 
 def _reads_numbers(use: Expression) -> bool:
-    """As log(dose) and C(dose, levels=[0, 5]) do."""
+    """Whether this part of a formula needs numbers, as log(dose) and C(dose, levels=[0, 5]) do."""
     return not use.is_column and (use.declared_factor is None or bool(re.search(r"\b\d", use.code)))

@@ -23,7 +23,7 @@ _FEWEST_TO_RANK = 4  # inputs
 
 
 def named_family(options: Namespace, X: Any, y: Any, rows: int) -> Family:
-    """`rows` are those of the smallest training set."""
+    """The family that --family names. `rows` are those of the smallest training set."""
     name, inputs = options.family, X.shape[1]
     kind: Any = FAMILIES[name]
     if not is_built_in(kind):
@@ -54,7 +54,7 @@ def _subsets(sizes: Sequence[int]) -> Family:
 
 
 def _users_family(kind: Any, sizes: Any) -> Family:
-    """It keeps its own defaults, and its first argument need not be its sizes."""
+    """A family that the user registered. It keeps its own defaults, and its first argument need not be its sizes."""
     try:
         family: Family = kind(labels=tuple(sizes)) if sizes else kind()
     except TypeError as error:
@@ -63,7 +63,7 @@ def _users_family(kind: Any, sizes: Any) -> Family:
 
 
 def every_family(options: Namespace, X: Any, rows: int) -> Family:
-    """Those that suit the task and the inputs, simplest first, in the sizes that the rows can determine."""
+    """The families that suit the task and the inputs, simplest first, in the sizes that the rows can determine."""
     families: dict[Hashable, Family] = {family.name: family for family in _candidates(options, X, rows)}
     if options.rule in CRITERIA:  # they need a likelihood
         families = {
@@ -105,7 +105,7 @@ def _has_levels(X: Any) -> bool:
 
 
 def _terms(X: Any, degree: int) -> int:
-    """At most, of a polynomial, in which a level's indicator is one more input."""
+    """The most terms that a polynomial can have, if each level's indicator is one more input."""
     width = sum(1 if column.dtype.kind == "f" else column.nunique() - 1 for _, column in X.items())
     return math.comb(width + degree, degree)
 

@@ -76,7 +76,7 @@ Findings: TypeAlias = OfModel | OfComparison | OfContrasts
 
 
 def _after_model(model: OfModel | None, report: Report, advice: Sequence[str]) -> Report:
-    """Only the lines of `advice` are reworded, since others hold the user's labels."""
+    """The report, after the model's if there is one. Only `advice` gets flags, since other lines hold labels."""
     report = [with_flags(part) if isinstance(part, str) and part in advice else part for part in report]
     gap = [""] if isinstance(report[0], str) else []  # a table brings its own
     return [*model.report(), *gap, *report] if model else report
@@ -126,7 +126,7 @@ def _shared(by_level: Any) -> float:
 
 
 def _standardised(result: Comparison, pairs: Table) -> Floats:
-    """Of these pairs alone where that is possible, since the matrix of thousands of groups is large."""
+    """The pairs' standardised differences, if possible without the matrix, which is large for thousands of groups."""
     mse, differences = _shared(result.mse), np.asarray(pairs["difference"])
     if 0 < mse < np.inf or result.by or result.on_ranks:
         with np.errstate(all="ignore"):
@@ -137,7 +137,7 @@ def _standardised(result: Comparison, pairs: Table) -> Floats:
 
 
 def _report(result: Comparison) -> Report:
-    """The result's own, with the table for a paper in place of its tables of groups."""
+    """The result's own report, with the table for a paper in place of its tables of groups."""
     parts = result._report()
     of_groups = [at for at, part in enumerate(parts) if not isinstance(part, str) and "group" in part]
     paper = _for_a_paper(result, with_letters=any("letters" in parts[at] for at in of_groups))  # unless too long
@@ -160,7 +160,7 @@ def _for_a_paper(result: Comparison, with_letters: bool) -> Report:
 
 
 def _as_shown(groups: Table, result: Comparison, heading: str) -> Table:
-    """Without the columns that the method leaves blank, and with `heading` for its quantity."""
+    """The table of groups without the columns that the method leaves blank, and with `heading` for its quantity."""
     blank = [name for name in _MAY_BE_BLANK if all(x is None or x != x for x in groups[name])]
     if result.on_ranks:
         blank.append("se")
@@ -168,7 +168,7 @@ def _as_shown(groups: Table, result: Comparison, heading: str) -> Table:
 
 
 def _widened(result: Comparison, pairs: Table) -> Table:
-    """With the standardised differences, if the method has any."""
+    """The table of pairs with their standardised differences, if the method has any."""
     if np.isnan(standardised := _standardised(result, pairs)).all():
         return pairs
     table = {**pairs, "standardised": standardised}

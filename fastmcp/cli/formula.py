@@ -3,17 +3,15 @@
 import math
 import re
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import fastmcp as fm
-from fastmcp._core.checks import Floats
 from fastmcp.cli import options as shared
 from fastmcp.cli.factors import FactorColumn, is_factor
+from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.gaps import complete_rows
-from fastmcp.cli.files.lines import folded
+from fastmcp.cli.files.lines import Places, folded
 from fastmcp.cli.files.numerals import is_number, typed_number
 from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.labels import label_in_file
@@ -46,42 +44,52 @@ def fit_model(options: Namespace) -> Fitted:
     formula = parse(text, [column.name for column in sheet.others(weights)] if _has_dot(text) else ())
     if formula.response is None:
         raise ValueError(f"the formula needs a response before a ~, as in 'yield ~ {options.formula.lstrip('~ ')}'")
-    columns = {name: sheet.column(name) for name in columns_of([formula.response, *formula.predictors])}
-    if len({column.name for column in columns.values()}) < len(columns):
-        raise ValueError("the formula spells one column in two ways; write it alike")
-    if ignored := {sheet.column(name).name for name in columns if folded(name) in map(folded, options.ignore)}:
-        raise ValueError(f"the formula uses {listed(sorted(ignored))}, which --ignore leaves out")
-    factors, on_the_right = _factors(options, sheet, formula), columns_of(formula.predictors)
+    columns = _columns(options, sheet, columns_of([formula.response, *formula.predictors]))
+    factors = _factors(options, sheet, formula)
+    on_the_right = columns_of(formula.predictors)
     read = []
     for name, column in columns.items():
         cures = [f"write C({name}) if it is a factor"] if name in on_the_right else []
         read.append((column, factors[name].values if name in factors else sheet.numbers(column, *cures)))
-    further = [(read[0][0], np.array(sheet.lines, float)), *([(weights, sheet.numbers(weights))] if weights else [])]
-    complete = complete_rows(options, sheet, read + further)
-    frame, (lines, *row_weights) = dict(zip(columns, complete, strict=False)), complete[len(read) :]
+    if weights:
+        read.append((weights, sheet.numbers(weights)))
+    kept = complete_rows(options, sheet, read)
+    frame = {name: values[kept] for name, (_, values) in zip(columns, read, strict=False)}
     for name, factor in factors.items():
         is_ordered = options.order and columns[name] == sheet.column(options.group[0])
         frame[name] = factor.categorical(frame[name], options.order if is_ordered else None)
-    choices: dict[str, Any] = shared.given(options, "cov") | ({"weights": row_weights[0]} if weights else {})
+    choices = shared.given(options, "cov")
+    if weights:
+        choices["weights"] = sheet.numbers(weights)[kept]
     try:
         model = fm.linear_model(text, frame, **choices)
     except ValueError as error:
-        raise ValueError(_with_lines(str(error), lines)) from None
+        raise ValueError(_with_lines(str(error), sheet.lines[kept])) from None
     return Fitted(model, frame, {own.name: name for name, own in columns.items() if name in on_the_right}, sheet)
 
 
-def _with_lines(message: str, lines: Floats) -> str:
-    """The library counts the rows that it was given, from 0."""
+def _columns(options: Namespace, sheet: Sheet, names: Collection[str]) -> dict[str, Column]:
+    """The file's column for each name in the formula."""
+    columns = {name: sheet.column(name) for name in names}
+    if len(set(columns.values())) < len(columns):
+        raise ValueError("the formula spells one column in two ways; write it alike")
+    if ignored := [column.name for name, column in columns.items() if folded(name) in map(folded, options.ignore)]:
+        raise ValueError(f"the formula uses {listed(sorted(ignored))}, which --ignore leaves out")
+    return columns
+
+
+def _with_lines(message: str, lines: Places) -> str:
+    """The library's message, with lines of the file in place of the rows that it counts from 0."""
 
     def line(row: str) -> str:
-        return f"line {lines[int(row)]:.0f}"
+        return f"line {lines[int(row)]}"
 
     message = re.sub(r"(?<=in |ut )row (\d+)(?=$| has )", lambda match: line(match[1]), message)
     return re.sub(r"but weights\[(\d+)\]", lambda match: f"but that in {line(match[1])}", message)
 
 
 def with_backquotes(formula: str, columns: Sequence[str]) -> str:
-    """Around the names of columns that are no plain words, unless they read as a formula of other columns.
+    """Puts backquotes around column names that are no plain words, unless they read as a formula of other columns.
 
     >>> with_backquotes("Dry mass (g) ~ a*b + C(plot no.)", ["dry mass (g)", "a", "b", "a*b", "plot no."])
     '`dry mass (g)` ~ a*b + C(`plot no.`)'

@@ -27,12 +27,10 @@ class Groups(NamedTuple):
 
 
 def read_groups(options: Namespace) -> dict[str | None, Groups]:
-    """Those of each --value, by its name. A table that names none has one entry, under None."""
+    """The groups of each --value column, by its name. A table that names none has one entry, under None."""
     *earlier, group = options.group or [None]
     if earlier:
-        note(
-            f"only the last --group counts, {group!r}; for combinations give --formula, as in 'yield ~ variety * soil'"
-        )
+        note(f"only the last --group counts, {group!r}; for combinations give --formula, as in 'yield ~ site * soil'")
     if options.value is not None and group is None:
         raise ValueError("a long table needs both --value and --group")
     labelling = [name for name in (group, options.block) if name is not None]
@@ -79,7 +77,9 @@ def _wide(options: Namespace, sheet: Sheet, columns: list[Column], blocked: bool
     if len(codes := list(filter(_looks_like_codes, columns))) == 1:
         note(f"column {codes[0].name!r} is read as a group; if it names the groups, give --value and --group")
     if blocked:
-        values = complete_rows(options, sheet, [(column, sheet.numbers(column)) for column in columns])
+        read = [(column, sheet.numbers(column)) for column in columns]
+        complete = complete_rows(options, sheet, read)
+        values = [each[complete] for _, each in read]
     else:
         values = [_one_group(options, sheet, column) for column in columns]
     data = {column.name: each for column, each in zip(columns, values, strict=True)}
@@ -138,7 +138,8 @@ def _labelled(
 
 def _long(options: Namespace, sheet: Sheet, value: Column, labelled: dict[str, tuple[Column, Any]]) -> Groups:
     read = {"value": (value, sheet.numbers(value))} | labelled
-    data = dict(zip(read, complete_rows(options, sheet, list(read.values())), strict=True))
+    complete = complete_rows(options, sheet, list(read.values()))
+    data: dict[str, Any] = {role: values[complete] for role, (_, values) in read.items()}
     labels = data["group"].unique().tolist()
     if lost := set(labelled["group"][1].categories) - set(labels):
         note(f"left out the groups that have no values of {value.name!r}: {listed(sorted(lost))}")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmcp.cli.files.column import Column
-from fastmcp.cli.files.gaps import complete_rows, rows_with_first
+from fastmcp.cli.files.gaps import complete_rows, rows_with
 from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.output import listed, note
 
@@ -52,13 +52,14 @@ def read_columns(
     for column in inputs:
         as_levels = levels and column.is_text
         read.append((column, sheet.labels(column) if as_levels else sheet.numbers(column, "--ignore the column")))
-    y, *X = rows_with_first(read) if gaps else complete_rows(options, sheet, read)
+    kept = rows_with(*read[0]) if gaps else complete_rows(options, sheet, read)
+    y, *X = (values[kept] for _, values in read)
     frame = as_frame({column.name: values for column, values in zip(inputs, X, strict=True)})
     return frame, pd.Series(np.asarray(y), name=target.name)
 
 
 def as_frame(columns: dict[str, Any]) -> Any:
-    """Of numbers and labels. Levels that only the rows left out had are forgotten."""
+    """A data frame of numbers and labels, without the levels that none of its rows has."""
     import pandas as pd
 
     return pd.DataFrame(
@@ -67,7 +68,7 @@ def as_frame(columns: dict[str, Any]) -> Any:
 
 
 def heading(X: Any, y: Any) -> str:
-    """What was read. A stray class or level shows here."""
+    """A line that says what was read, so that a stray class or level shows."""
     classes = "" if y.dtype.kind == "f" else f", with the classes {listed(list(y.unique()))}"
     levels = "".join(f"; {name!r} has {X[name].nunique()} levels" for name in X.select_dtypes("category"))
     return f"{y.name!r} from {listed(list(X))}: {len(y):,} rows{classes}{levels}"

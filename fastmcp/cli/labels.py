@@ -12,7 +12,7 @@ from fastmcp.comparison.ordering import amounts
 
 
 def label_in_file(typed: str, labels: Sequence[Hashable]) -> Hashable:
-    """Case, padding and how a number is written count only where they alone tell two labels apart.
+    """The label that was typed. Case, padding and a number's spelling count only if they alone tell two apart.
 
     >>> label_in_file("0.5", ["0,50", "1"]), label_in_file("vc, 0,5", [("VC", "0,5"), ("VC", "1")])
     ('0,50', ('VC', '0,5'))
@@ -48,7 +48,7 @@ def in_typed_order(typed: Sequence[str], labels: Sequence[Hashable]) -> list[Any
 
 
 def note_order(options: Namespace, labels: Sequence[Hashable]) -> None:
-    """For a result that rests on it. It is a warning where the order looks like an accident."""
+    """States the order of the groups, for a result that rests on it. It warns if the order looks like an accident."""
     if options.order:
         return
     names, doses = list(map(str, labels)), amounts(labels)

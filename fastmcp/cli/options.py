@@ -38,7 +38,7 @@ def whole_number(text: str) -> int:
 
 
 def new_file(text: str) -> Path:
-    """Checked now, so that a long run does not end in a typing error."""
+    """A path to write to. It is checked now, so that a long run does not end in a typing error."""
     path = Path(text)
     if path.is_dir() or not path.parent.is_dir():
         raise ArgumentTypeError(f"{text!r} is not a file name in an existing folder")
@@ -90,7 +90,7 @@ class Encoding(NamedTuple):
 
 
 def _encoding(name: str) -> Encoding:
-    """One that browsers know is read as they read it, so a byte-order mark overrides it. Others are Python's."""
+    """A decoder. Names that browsers know work as there, so a byte-order mark overrides them. Others are Python's."""
     if webencodings.lookup(name):
         return Encoding(name, lambda data: webencodings.decode(data, name, errors="strict")[0])
     try:

@@ -14,7 +14,7 @@ from fastmcp._core.results import Figure, Table, printable
 from fastmcp.cli.files.gaps import present
 from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.inputs import as_frame
-from fastmcp.cli.output import note
+from fastmcp.cli.output import listed, note
 
 
 class NewRows(NamedTuple):
@@ -111,4 +111,6 @@ def beside(rows: NewRows, answers: Predictions, target: str) -> Table:
     if answers.classes and answers.probabilities:
         for at, label in enumerate(answers.classes):
             added[f"probability {label}"] = [row and row[at] for row in answers.probabilities]
+    if replaced := [name for name in added if name in rows.columns]:
+        note(f"the predictions replace the file's own {listed(replaced)}")
     return rows.columns | added

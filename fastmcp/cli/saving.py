@@ -19,9 +19,16 @@ _MARKDOWN = ".md", ".markdown"
 
 
 def table_file(text: str) -> Path:
-    """The ending names the format, so that no other one is ever written as CSV."""
+    """A path for --out, whose ending must name one of the formats."""
     if Path(text).suffix.lower() not in (".csv", *_MARKDOWN):
         raise ArgumentTypeError(f"{text!r} must end in .csv or .md")
+    return new_file(text)
+
+
+def any_file(text: str) -> Path:
+    """As `table_file`, but any other ending gets CSV too."""
+    if Path(text).suffix.lower() in (".xlsx", ".xls", ".ods"):
+        note(f"warning: {text} will hold CSV, and no workbook; end its name in .csv")
     return new_file(text)
 
 
@@ -40,7 +47,8 @@ def require_unread(options: Namespace, path: Path) -> None:
 def save(options: Namespace, tables: Mapping[str, Table], report: Report) -> None:
     """Markdown holds all the tables, and then the sentences of the report.
 
-    CSV holds one table, so the first goes to --out, and each other to a file beside it that ends in its name.
+    CSV holds one table, so the first goes to --out, and each other to a file beside it that ends in its name. Under
+    another ending than .csv, as of /dev/stdout, only the first is saved.
     """
     path: Path = options.out
     if is_markdown(path):
@@ -48,6 +56,8 @@ def save(options: Namespace, tables: Mapping[str, Table], report: Report) -> Non
         parts += [escape_markdown(part) for part in report if part and isinstance(part, str)]
         path.write_text("\n\n".join(parts) + "\n", "utf-8")
         return
+    if path.suffix.lower() != ".csv":
+        tables = dict(list(tables.items())[:1])
     paths = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(tables)[1:])]
     for each in paths:
         require_unread(options, each)
@@ -68,7 +78,7 @@ def stacked(tables: Mapping[Any, Table], heading: str) -> Table:
 
 
 def as_csv(table: Table) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe first."""
 
     def cell(value: Any) -> Any:
         if not isinstance(value, str) or isinstance(value, Figure):
@@ -99,7 +109,7 @@ def _as_markdown(table: Table) -> str:
 
 
 def _rows(table: Table) -> list[list[Any]]:
-    """With a combination of labels as one text, and nothing for None and NaN."""
+    """The rows, with a combination of labels as one text, and an empty cell for None and NaN."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, tuple):

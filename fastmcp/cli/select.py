@@ -98,7 +98,7 @@ def run(options: Namespace) -> None:
 
 
 def _data_and_family(options: Namespace, sheet: Sheet, folds: int) -> tuple[Any, Any, Family]:
-    """It settles `options.family`: by default polynomials if they can do the job, and otherwise every family."""
+    """X, y and the family. It sets `options.family`: by default polynomials if they can do the job, or else auto."""
     inputs, is_default = offered_inputs(options, sheet), options.family is None
     if is_default:
         candidates = inputs if options.x else [column for column in inputs if not column.is_text]

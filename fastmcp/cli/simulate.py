@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fastmcp as fm
 from fastmcp.cli import options as shared
-from fastmcp.cli.output import note, panels, records, show
+from fastmcp.cli.output import panels, records, show
 from fastmcp.cli.saving import as_csv, is_markdown, save
 from fastmcp.simulation.engine.attempts import ReplicateError
 from fastmcp.simulation.engine.results.study import Study
@@ -23,13 +23,6 @@ def add_options(parser: ArgumentParser) -> None:
     add("--shard", type=_shard, metavar="I/N", help="only put shard I of N, counted from 0, into the store")
     shared.add_seed_and_threads(parser, seed=None)
     shared.add_plot(parser, "the estimates")
-
-
-def out_file(text: str) -> Path:
-    """Unlike the other commands, this one has always taken any ending for CSV."""
-    if Path(text).suffix.lower() in (".xlsx", ".xls", ".ods"):
-        note(f"warning: {text} will hold CSV, and no workbook; end its name in .csv")
-    return shared.new_file(text)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -60,9 +53,8 @@ def run(options: Namespace) -> None:
         report = study._report()
         printed = next(part for part in report if not isinstance(part, str))
         save(options, {"estimates": printed if is_markdown(options.out) else table}, report)
-    show(
-        options, study if options.out else as_csv(table).rstrip("\n"), {"seed": study.seed, "estimates": records(table)}
-    )
+    fields = {"seed": study.seed, "estimates": records(table)}
+    show(options, study if options.out else as_csv(table).rstrip("\n"), fields)
     if options.plot:
         _draw(study, options.plot)
 

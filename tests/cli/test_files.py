@@ -307,3 +307,40 @@ def test_what_changes_far_down_a_file_is_read(fastmcp):
 def test_too_many_cells_are_refused_before_they_are_parsed(fastmcp):
     table = "a,b\n" + "1,2\n" * 20_000 + "3,4" + "," * 20_000
     assert "20,001 rows of up to 20,002 cells are past the limit" in fastmcp("compare", "t.csv", table=table).error
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "cause"),
+    [(",a,b", "1.5,2", "line 152 has '1.5' in column 1"), ('"a","b"', "15,2", "column 3, which has no name")],
+)
+def test_a_row_that_lacks_its_name_far_down_is_not_shifted(fastmcp, header, row, cause):
+    rows = "".join(f'"{n}",1,{n % 3}\n' for n in range(150))
+    assert cause in fastmcp("compare", "t.csv", table=f"{header}\n{rows}{row}\n").error
+
+
+def test_a_stray_quotation_mark_far_down_is_named(fastmcp):
+    table = "g,v\n" + "a,1\nb,2\n" * 100 + '5" a,1,7"\nb,3\n'
+    assert "a stray quotation mark" in fastmcp("compare", "t.csv", table=table).error
+
+
+def test_rows_that_ditto_marks_join_are_pointed_out(fastmcp):
+    table = 'a,b,weather\n1,2,wet\n2,4,"\n3,5,"\n4,4,\n'
+    assert "one row of lines 3 to 4" in fastmcp("compare", "t.csv", table=table).err
+    assert "one row" not in fastmcp("compare", "t.csv", table='a,weather,b\n1,"wet\ncold",2\n3,,5\n').err
+
+
+def test_thousands_that_only_other_columns_show_are_pointed_out(fastmcp):
+    table = 'plots,g,v\n"1,2",a,1.234\n"3,4",a,2.346\n"5,6",b,3.111\n7,b,3.113\n'
+    command = "compare", "t.csv", "--json", "--value", "v", "--group", "g"
+    assert "'1.234' in line 2, column 'v', is read as 1234" in fastmcp(*command, table=table).err
+    told = fastmcp(*command, "--decimal", ".")
+    assert (means(told), told.err) == (pytest.approx({"a": 1.79, "b": 3.112}), "")
+    assert fastmcp(*command, table=table.replace("3.113", '"3,5"')).err == ""
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"), [("x,1,2\ny,3,5\nz,5,8\nMean,3,5\nCV,67,60", 5), ("Total,9,15\nx,1,2\ny,3,5\nz,5,8", 2)]
+)
+def test_a_summary_that_is_not_last_is_pointed_out(fastmcp, rows, line):
+    outcome = fastmcp("screen", "t.csv", "--y", "a", table=f"site,a,b\n{rows}\n")
+    assert f"is read as data; if it is none, --skip {line}" in outcome.err

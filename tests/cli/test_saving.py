@@ -88,3 +88,11 @@ def test_the_file_may_follow_the_values(fastmcp):
     assert fastmcp("compare", "--group", "g", "--value", "v", "t.csv", "--json", table=table).json["mse_df"] == 2
     assert len(fastmcp("compare", "--value", "v", "w", "t.csv", "--group", "g", "--json").json["values"]) == 2
     assert "required: FILE" in fastmcp("compare", "--group", "g", "--value", "v").error
+
+
+def test_predictions_are_saved_under_any_ending(fastmcp, examples):
+    command = "select", examples / "curve.csv", "--y", "force", "--json"
+    found = fastmcp(*command, "--predict", "t.csv", "--out", "p.txt", table="stretch\n0.5\n1\n").json
+    assert pd.read_csv("p.txt")["predicted force"].tolist() == pytest.approx(found["predictions"])
+    assert sorted(path.name for path in Path().iterdir()) == ["p.txt", "t.csv"]
+    assert "replace the file's own 'predicted force'" in fastmcp(*command, "--predict", "p.txt").err

@@ -88,6 +88,8 @@ def test_numbers_stored_as_text_do_not_change_the_true_ones(fastmcp):
 
 def test_refusals_name_their_cause(fastmcp, monkeypatch):
     assert "--sheet is for a workbook" in fastmcp("compare", "t.csv", "--sheet", 1, table="a,b\n1,2\n").error
+    assert "is HTML or XML" in fastmcp("compare", "t.csv", table="<!DOCTYPE html>\n<table></table>").error
+    assert "the sheet has one column" in fastmcp("compare", save(data=[["a,b"], ["1,2"]])).error
     assert "the workbook is empty" in fastmcp("compare", save(data=[])).error
     assert "the file is empty" in fastmcp("compare", "t.xlsx", "--sheet", 1).error
     save(data=[["a", "b"], *[[]] * 1999, {16000: 1}])

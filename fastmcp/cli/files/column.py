@@ -65,6 +65,14 @@ class Column:
         rows = np.flatnonzero(~np.isnan(self.reading(".")))
         return int(rows[0]) if len(rows) else None
 
+    @property
+    def first_fraction(self) -> int | None:
+        """The first row that holds a number other than 0, 1, 2, ..., and so no row's name."""
+        if self.is_text:
+            return None
+        rows = np.flatnonzero(np.abs(self.values) > np.floor(self.values))
+        return int(rows[0]) if len(rows) else None
+
     def reading(self, mark: str) -> Floats:
         """The values under a decimal mark: NaN where one is missing, and infinite where a cell is no number."""
         if self.is_plain:
@@ -84,7 +92,7 @@ class Column:
 
     @property
     def values(self) -> Floats:
-        """Good enough to tell what kind of column it is. Only `Sheet.numbers` checks them."""
+        """The likeliest reading, to tell what kind of column it is. Only `Sheet.numbers` checks it."""
         return self.reading(self.likeliest_mark)
 
     def holding(self, characters: str) -> NDArray[np.bool_]:

@@ -12,11 +12,12 @@ from fastmcp.cli.files.sheet import Sheet
 from fastmcp.cli.output import note
 
 Read = tuple[Column, Any]  # with its numbers or its labels
+Rows = Flags | slice  # a slice for all of them, which copies nothing
 
 
 def present(options: Namespace, sheet: Sheet, column: Column, values: Any) -> Flags:
     """Which of the column's leading `values` are there. Without --omit-missing, all must be."""
-    found = is_present(column, values)
+    found = _is_present(column, values)
     if found.all() or options.omit_missing:
         return found
     line = sheet.lines[found.argmin()]
@@ -29,30 +30,30 @@ def present(options: Namespace, sheet: Sheet, column: Column, values: Any) -> Fl
     raise ValueError(f"line {line} has no value for {column.name!r}; {cure}")
 
 
-def is_present(column: Column, values: Any) -> Flags:
+def _is_present(column: Column, values: Any) -> Flags:
     found: Flags = ~np.isnan(values) if values.dtype.kind == "f" else values.notna()
     if not found.any():
         raise ValueError(f"column {column.name!r} has no values")
     return found
 
 
-def complete_rows(options: Namespace, sheet: Sheet, read: Sequence[Read]) -> list[Any]:
-    """The values of each column, in the rows where all the columns have one."""
+def complete_rows(options: Namespace, sheet: Sheet, read: Sequence[Read]) -> Rows:
+    """The rows in which all the columns have a value."""
     kept = np.ones(len(read[0][1]), bool)
     for column, values in read:
         kept &= present(options, sheet, column, values)
     if not kept.any():
         raise ValueError("every row has a missing value; leave out the columns that lack them with --ignore")
-    return _only(kept, read, " for their missing values")
+    return _noted(kept, " for their missing values")
 
 
-def rows_with_first(read: Sequence[Read]) -> list[Any]:
-    """The values of each column, in the rows where the first has one."""
-    return _only(is_present(*read[0]), read, f", which lack {read[0][0].name!r}")
+def rows_with(column: Column, values: Any) -> Rows:
+    """The rows in which this column has a value."""
+    return _noted(_is_present(column, values), f", which lack {column.name!r}")
 
 
-def _only(kept: Flags, read: Sequence[Read], reason: str) -> list[Any]:
+def _noted(kept: Flags, reason: str) -> Rows:
     if kept.all():
-        return [values for _, values in read]
+        return slice(None)
     note(f"left out {np.count_nonzero(~kept):,} of {len(kept):,} rows{reason}")
-    return [values[kept] for _, values in read]
+    return kept

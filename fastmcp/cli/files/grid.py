@@ -12,17 +12,22 @@ from fastmcp.cli.files.outline import Outline
 
 _MISSING_AS_TYPED = sorted({spelling for word in MISSING for spelling in (word, word.upper())} | {"NaN"})
 _NO_MARK = "\x01"  # with this for a decimal mark, pandas reads whole numbers and leaves the others as text
+_AS_SPLIT = {"skipinitialspace": True, "skip_blank_lines": False}  # so that the rows are those of `Lines`
 _COLUMNS_SAMPLED = 200  # for their decimal mark and their levels
 
 
 class Grid:
-    """`labelled` names columns that will be read as labels, which spares a second parse where they are numbers."""
+    """All the columns of a table, as pandas parses them.
+
+    `labelled` names those that will be read as labels, which spares a second parse where they look like numbers.
+    """
 
     mark: str | None  # the decimal mark, if the user or the top rows settle it
     parsed: dict[int, Any]  # each column: as numbers if all are written plainly, with NaN for NA and its like
 
     def __init__(self, outline: Outline, options: Namespace, labelled: Sequence[str]) -> None:
-        self.outline, ignored, of_labels = outline, set(map(folded, options.ignore)), set(map(folded, labelled))
+        self.outline = outline
+        ignored, of_labels = set(map(folded, options.ignore)), set(map(folded, labelled))
         sample = [(folded(name), outline.top_cells(at)) for at, name in enumerate(outline.names[:_COLUMNS_SAMPLED])]
         # An ignored column may hold dates, and the numbers of a workbook say nothing of the text in it.
         shown = {only_mark(cells) for name, cells in sample if not (name in ignored or outline.is_workbook)} - {None}
@@ -65,9 +70,12 @@ class Grid:
         if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
             choices["float_precision"] = "round_trip"  # by default these stop at 17 digits, and count leading zeros
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(table, sep=lines.separator, skipinitialspace=True, skip_blank_lines=False, **choices)
-        if len(frame) != len(rows) + 1:
-            raise ValueError("the file has an unmatched quotation mark; close it or remove it")
+            try:
+                frame = pd.read_csv(table, sep=lines.separator, **_AS_SPLIT, **choices)
+            except pd.errors.ParserError:
+                frame = None
+        if frame is None or len(frame) != len(rows) + 1:
+            raise ValueError("a stray quotation mark puts a row out of line; remove it, or quote its whole cell")
         return {int(position): series for position, series in frame.items()}
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmcp._core.checks import Flags
+from fastmcp.cli.output import note
 
 Places: TypeAlias = NDArray[np.signedinteger[Any]]  # in 32 bits, where there is one for each row
 
 MOST_CELLS = 10**8
-_BYTES_AT_ONCE = 2**20
 _STAND_IN = "\x1f"  # for a separator of several bytes, which pandas' fast parser does not take
 
 
@@ -92,16 +92,23 @@ class Lines:
             return
         left_open = rb'"(?<![^%s\n ]")(?:[^"\n]++|"")*+\n' % re.escape(self.separator.encode())
         stream, continues = io.BytesIO(self._text), np.zeros(len(self.starts), bool)
+        doubtful = []
         for row in self.matching(left_open):
             if continues[row]:
                 continue
             stream.seek(self.starts[row])
             reader = self._split((re.sub(rb'" +', b'"', line) for line in stream), strict=True)  # padding is no fault
             try:
-                next(reader)
+                cells = next(reader)
             except csv.Error:
                 raise ValueError(f"line {row + 1} has an unmatched quotation mark; close it or remove it") from None
-            continues[row + 1 : row + reader.line_num] = True
+            last = row + reader.line_num - 1
+            continues[row + 1 : last + 1] = True
+            widths = {self.raw(line).count(self.separator.encode()) + 1 for line in (row, last)}
+            if last > row and len(cells) > 1 and widths == {len(cells)}:  # both are whole rows, as with ditto marks
+                doubtful.append(f"lines {row + 1} to {last + 1}")
+        if doubtful:
+            note(f"warning: quotation marks make one row of {doubtful[0]}; if these are several, remove the marks")
         text = np.frombuffer(self._text, np.uint8).copy()
         text[self.starts[continues] - 1] = ord(" ")
         self._text, self.starts, self.numbers = text.tobytes(), self.starts[~continues], self.numbers[~continues[:-1]]
@@ -113,7 +120,5 @@ def _only(text: bytes, kept: bytes) -> bytes:
 
 def _line_starts(text: bytes) -> Places:
     """Where each line starts, and lastly where the text ends."""
-    codes, starts = np.frombuffer(text, np.uint8), [np.zeros(1, np.int32)]
-    for first in range(0, len(codes), _BYTES_AT_ONCE):
-        starts.append(np.flatnonzero(codes[first : first + _BYTES_AT_ONCE] == ord("\n")).astype(np.int32) + first + 1)
-    return np.concatenate(starts)
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")).astype(np.int32)
+    return np.insert(ends + 1, 0, 0)

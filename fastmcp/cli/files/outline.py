@@ -14,9 +14,10 @@ from fastmcp.cli.output import note
 
 
 class Outline:
-    """`wanted` are the names of columns that the user gave.
+    """The separator, the column names and the rows of data of a file.
 
-    With `lone_separator`, the file may hold just the one wanted column. That is then taken for its separator.
+    `wanted` are the names of columns that the user gave. With `lone_separator`, the file may hold just the one wanted
+    column. It then shows no separator of its own, and gets this one.
     """
 
     names: list[str]  # one for each column, and empty where the file has none
@@ -28,12 +29,13 @@ class Outline:
         is_lone = lone_separator is not None and len(wanted) == 1 and has_lone_name(text, wanted[0])
         self.separator: str = separator or (is_lone and lone_separator) or find_separator(text)
         self.lines = Lines(text, self.separator)
-        header, self.rows = _header_and_body(self.lines, options, wanted, is_lone)
+        header, self.rows = self._header_and_body(options, wanted, is_lone)
         self.top = [row.cells for row in top_rows(self.lines, self.rows)]
         names = self.lines.cells(header)
-        if self._lacks_index_name(len(names)):
+        widths = self.lines.widths()[self.rows]
+        if widths.min() > len(names) and self._lacks_index_name(len(names)):
             names.insert(0, "")
-        width = max(len(names), *map(len, self.top), int(self.lines.widths()[self.rows].max()))
+        width = max(len(names), *map(len, self.top), int(widths.max()))
         if width * len(self.rows) > MOST_CELLS:
             raise ValueError(f"{len(self.rows):,} rows of up to {width:,} cells are past the limit of {MOST_CELLS:,}")
         self.names = names + [""] * (width - len(names))
@@ -60,28 +62,31 @@ class Outline:
     def _could_name_rows(self, position: int) -> bool:
         return all(cell.isdigit() or not is_number(cell) for cell in self.top_cells(position))
 
-
-def _header_and_body(lines: Lines, options: Namespace, wanted: Sequence[str], is_lone: bool) -> tuple[int, Places]:
-    filled, unskipped = lines.filled(), ~np.isin(lines.numbers, options.skip)
-    rows, line = np.arange(len(filled), dtype=np.int32)[filled & unskipped], options.header
-    if not len(rows):
-        raise ValueError("--skip leaves no line" if filled.any() else "the file is empty")
-    if line is not None and line not in lines.numbers[rows]:
-        raise ValueError(f"--header is {line}, but that line holds nothing")
-    top = top_rows(lines, rows if line is None else rows[lines.numbers[rows] >= line])
-    if not is_lone and all(len(row.cells) == 1 for row in top):
-        raise ValueError("the file has one column; if no comma, semicolon or tab separates its cells, give --sep")
-    line = line or find_header(top, wanted).line
-    header = int(np.argmax(lines.numbers == line))
-    if header > rows[0]:
-        note(f"left out what is above the column names in line {line}")
-    body = _without_footnotes(lines, _without_repeats(lines, header, rows[np.count_nonzero(rows <= header) :]))
-    if not len(body):
-        raise ValueError(f"there are no rows under the column names in line {line}")
-    within = slice(body[0], body[-1])
-    if is_lone and len(blank := lines.numbers[within][(unskipped & ~filled)[within]]):
-        note(f"left out the empty lines, from line {blank[0]}")  # in one column, they may be missing values
-    return header, body
+    def _header_and_body(self, options: Namespace, wanted: Sequence[str], is_lone: bool) -> tuple[int, Places]:
+        lines = self.lines
+        filled, unskipped = lines.filled(), ~np.isin(lines.numbers, options.skip)
+        rows = np.arange(len(filled), dtype=np.int32)[filled & unskipped]
+        line = options.header
+        if not len(rows):
+            raise ValueError("--skip leaves no line" if filled.any() else "the file is empty")
+        if line is not None and line not in lines.numbers[rows]:
+            raise ValueError(f"--header is {line}, but that line holds nothing")
+        top = top_rows(lines, rows if line is None else rows[lines.numbers[rows] >= line])
+        if not is_lone and all(len(row.cells) == 1 for row in top):
+            if self.is_workbook:
+                raise ValueError("the sheet has one column; give each variable its own, or name another --sheet")
+            raise ValueError("the file has one column; if no comma, semicolon or tab separates its cells, give --sep")
+        line = line or find_header(top, wanted).line
+        header = int(np.argmax(lines.numbers == line))
+        if header > rows[0]:
+            note(f"left out what is above the column names in line {line}")
+        body = _without_footnotes(lines, _without_repeats(lines, header, rows[np.count_nonzero(rows <= header) :]))
+        if not len(body):
+            raise ValueError(f"there are no rows under the column names in line {line}")
+        within = slice(body[0], body[-1])
+        if is_lone and len(blank := lines.numbers[within][(unskipped & ~filled)[within]]):
+            note(f"left out the empty lines, from line {blank[0]}")  # in one column, they may be missing values
+        return header, body
 
 
 def _without_repeats(lines: Lines, header: int, body: Places) -> Places:

@@ -13,7 +13,7 @@ from fastmcp._core.threads import cached_property
 from fastmcp.cli.files.column import Column
 from fastmcp.cli.files.grid import Grid
 from fastmcp.cli.files.lines import Places, folded
-from fastmcp.cli.files.numerals import MARKS, MISSING, parse
+from fastmcp.cli.files.numerals import MARKS, MISSING, only_mark, parse
 from fastmcp.cli.files.outline import Outline
 from fastmcp.cli.files.summaries import rows_of_data
 from fastmcp.cli.output import listed, note
@@ -23,13 +23,14 @@ _MOST_SKIPPED = 3  # with more faulty cells, leaving out their lines is no cure
 
 
 class Sheet:
-    """The arguments are those of `Outline` and `Grid`, but None may stand among the `wanted` names."""
+    """The table in a file. The arguments are those of `Outline` and `Grid`, but None may stand among the `wanted`."""
 
     @jit.without_garbage_collection()  # which would go through thousands of columns again and again
     def __init__(
         self, options: Namespace, *wanted: str | None, labelled: Sequence[str] = (), lone_separator: str | None = None
     ) -> None:
-        self._options, asked = options, [name for name in wanted if name is not None]
+        self._options = options
+        asked = [name for name in wanted if name is not None]
         self.outline = outline = Outline(options, asked, lone_separator)
         self.grid = grid = Grid(outline, options, labelled)
         columns = [Column(grid, position, len(outline.rows)) for position in range(len(outline.names))]
@@ -40,12 +41,15 @@ class Sheet:
         self._columns = [each for each in columns if outline.names[each.position] or each.first_filled is not None]
         for column in self._columns:
             self._require_name(column, [*asked, *options.ignore, *(getattr(options, "x", None) or ())])
+        self._has_noted_thousands = False
         self._ignored = {column for name in options.ignore for column in self._named(name)}
 
     def _require_name(self, column: Column, asked: list[str]) -> None:
-        """A cell under no name is mostly the sign of a shifted row."""
-        if not (self.outline.names[column.position] or column.position < self._indices or column.name in asked):
-            row = column.first_filled or 0
+        """A cell under no name is mostly the sign of a shifted row, unless it is the name of its row."""
+        if self.outline.names[column.position] or column.name in asked:
+            return
+        row = column.first_fraction if column.position < self._indices else column.first_filled
+        if row is not None:
             raise ValueError(
                 f"line {self.lines[row]} has {self.cell(column, row)[:40]!r} in column {column.name}, "
                 f"which has no name; name the column, quote cells that hold {self.outline.separator!r}, "
@@ -105,7 +109,22 @@ class Sheet:
         if column.is_plain:
             return values
         self._require_one_unit(column, values)
-        return values if mark == self.grid.mark else column.reading(self._unsettled_mark(column))
+        if mark != self.grid.mark:
+            mark = self._unsettled_mark(column)
+        self._note_thousands(column, mark)
+        return column.reading(mark)
+
+    def _note_thousands(self, column: Column, mark: str) -> None:
+        """Says, once, that only other columns make 1234 of 1.234. They may hold no numbers but lists, such as 1,2."""
+        if self._options.decimal or self._has_noted_thousands or only_mark(self.outline.top_cells(column.position)):
+            return
+        grouping = "," if mark == "." else "."
+        grouped = column.holding(grouping)
+        if grouped.any() and not column.faults(grouping):
+            row = int(grouped.argmax())
+            read_as = f"{self._place(column, row)} is read as {column.reading(mark)[row]:.15g}"
+            note(f"{read_as}, since other columns have the decimal mark {mark!r}; --decimal names the mark")
+            self._has_noted_thousands = True
 
     def _require_one_unit(self, column: Column, values: Floats) -> None:
         """Among percentages, a bare 7 could be 7% or 700%."""
@@ -132,7 +151,7 @@ class Sheet:
         return f"{self._place(column, row)} {fault}; {_either('correct it', *cures, skip)}"
 
     def _unsettled_mark(self, column: Column) -> str:
-        """For a column that can be read, where 1.234 may still be a thousand times too large or too small."""
+        """The decimal mark of a column that the top rows leave open. It refuses 1.234 if that could be 1234."""
         has_points, has_commas = column.holding("."), column.holding(",")
         if self.outline.is_workbook and has_points.any() and has_commas.any():  # its true numbers have points
             place = self._place(column, int(has_commas.argmax()))
@@ -151,10 +170,10 @@ class Sheet:
     @cached_property
     def _marks_in_use(self) -> list[str]:
         """The decimal marks that some column can only be read with, anywhere in the file."""
-        asked = [
-            each for each in self._columns if not (each in self._ignored or each.is_text or self.outline.is_workbook)
-        ]
-        valid = ([mark for mark in MARKS if not column.faults(mark)] for column in asked)
+        if self.outline.is_workbook:  # its true numbers say nothing of those that are stored as text
+            return []
+        columns = [column for column in self._columns if not (column in self._ignored or column.is_text)]
+        valid = ([mark for mark in MARKS if not column.faults(mark)] for column in columns)
         return list({marks[0] for marks in valid if len(marks) == 1})
 
     def labels(self, column: Column, missing: frozenset[str] = frozenset({""})) -> Any:

@@ -1,5 +1,6 @@
 """From a file, a workbook or standard input to UTF-8 text in which every line ends with a line feed."""
 
+import re
 import subprocess
 import sys
 from argparse import Namespace
@@ -22,15 +23,16 @@ class Source(NamedTuple):
 
 def read_source(options: Namespace) -> Source:
     with sys.stdin.buffer if options.file == "-" else Path(options.file).open("rb") as stream:
-        is_too_large = options.file != "-" and Path(options.file).stat().st_size > MOST_BYTES
-        data = b"" if is_too_large else stream.read(MOST_BYTES + 1)
-    if is_too_large or len(data) > MOST_BYTES:
+        data = stream.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
         raise ValueError(f"the file is past the limit of {MOST_BYTES // 10**6} MB; pass arrays to the library instead")
     if data.startswith(workbook.SIGNATURES):
         return Source(_sheet_as_csv(data, options), ",", is_workbook=True)
     if options.sheet is not None:
         raise ValueError("--sheet is for a workbook, and the file is text")
     text = _decoded(data, options.encoding).encode()
+    if re.match(rb"\s*<(\?xml|!doctype|html|table)\b", text, re.IGNORECASE):  # as many a web site's ".xls" is
+        raise ValueError("the file is HTML or XML; open it in a spreadsheet, and save it as .xlsx or CSV")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return Source(text if text.endswith(b"\n") else text + b"\n", options.sep, is_workbook=False)

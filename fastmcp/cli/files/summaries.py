@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmcp._core.checks import Floats
 from fastmcp.cli.files.column import Column
+from fastmcp.cli.files.header import row_at
 from fastmcp.cli.files.numerals import is_number
 from fastmcp.cli.files.outline import Outline
 from fastmcp.cli.output import note
@@ -45,15 +46,23 @@ def rows_of_data(outline: Outline, columns: Sequence[Column]) -> int:
         named += 1
     with np.errstate(all="ignore"):
         summaries = next((count for count in range(named, 0, -1) if _are_summaries(last[-count:], columns)), 0)
-        if not summaries and named and any(_kind(row) in _TOTALS for row in last[-named:]):
-            for line, row in zip(lines[-named:], last[-named:], strict=True):
-                called = f"line {line} is called {_label(row)!r}"
-                note(f"warning: {called}, but is read as data; if it is none, --skip {line}")
-        elif not summaries and rows > 3:
+        if not summaries and rows > 3 and not any(_kind(row) in _TOTALS for row in last[len(last) - named :]):
             summaries = int(_is_unnamed_total(last[-1], lines[-1], columns))
+    _warn_of_names(outline, rows - summaries, columns)
     for line in lines[len(lines) - summaries :]:
         note(f"left out line {line}, which sums up the rows above it")
     return rows - summaries
+
+
+def _warn_of_names(outline: Outline, kept: int, columns: Sequence[Column]) -> None:
+    """Tells of rows that are read as data although they are named as summaries, at either end of the table."""
+    ends = [row_at(outline.lines, row) for row in np.union1d(outline.rows[:1], outline.rows[:kept][-len(_MEANINGS) :])]
+    if not any(_kind(cells) in _TOTALS and _is_named_as_summary(cells, columns) for _, cells in ends):
+        return
+    for line, cells in ends:
+        if _is_named_as_summary(cells, columns):
+            called = f"line {line} is called {_label(cells)!r}"
+            note(f"warning: {called}, but is read as data; if it is none, --skip {line}")
 
 
 def _label(row: list[str]) -> str:
@@ -88,7 +97,8 @@ def _has_levels(row: list[str], columns: Sequence[Column]) -> bool:
 
 
 def _recurs(cell: str, column: Column) -> bool:
-    return bool((column.cells == cell).sum() > 1)
+    is_cell = np.array(column.distinct, object) == cell
+    return bool(is_cell[column.codes].sum() > 1)
 
 
 def _agree(cells: list["_Stated"], statistics: list[Statistic]) -> bool:
