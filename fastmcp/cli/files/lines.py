@@ -16,6 +16,7 @@ from fastmcp.cli.output import note
 Places: TypeAlias = NDArray[np.signedinteger[Any]]  # in 32 bits, where there is one for each row
 
 MOST_CELLS = 10**8
+_BYTES_AT_ONCE = 2**20
 _STAND_IN = "\x1f"  # for a separator of several bytes, which pandas' fast parser does not take
 
 
@@ -74,8 +75,9 @@ class Lines:
 
     def widths(self) -> Places:
         """The number of cells in each row. Quotation marks within a cell, as for inches, can put it out."""
-        marks = _only(self._text, b'"\n' + self.separator.encode()).replace(b'""', b"")
-        return np.diff(_line_starts(re.sub(rb'"[^"\n]*"', b"", marks)))
+        marks = io.BytesIO(_only(self._text, b'"\n' + self.separator.encode()).replace(b'""', b""))
+        pieces = iter(lambda: marks.read(_BYTES_AT_ONCE) + marks.readline(), b"")  # re.sub takes memory for each match
+        return np.diff(_line_starts(b"".join(re.sub(rb'"[^"\n]*"', b"", piece) for piece in pieces)))
 
     def text_of(self, rows: Places) -> Iterator[memoryview]:
         """The text of rising rows, in unbroken stretches."""
@@ -120,5 +122,7 @@ def _only(text: bytes, kept: bytes) -> bytes:
 
 def _line_starts(text: bytes) -> Places:
     """Where each line starts, and lastly where the text ends."""
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")).astype(np.int32)
-    return np.insert(ends + 1, 0, 0)
+    codes, starts = np.frombuffer(text, np.uint8), [np.zeros(1, np.int32)]
+    for first in range(0, len(codes), _BYTES_AT_ONCE):
+        starts.append(np.flatnonzero(codes[first : first + _BYTES_AT_ONCE] == ord("\n")).astype(np.int32) + first + 1)
+    return np.concatenate(starts)

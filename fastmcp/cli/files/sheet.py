@@ -109,10 +109,9 @@ class Sheet:
         if column.is_plain:
             return values
         self._require_one_unit(column, values)
-        if mark != self.grid.mark:
-            mark = self._unsettled_mark(column)
-        self._note_thousands(column, mark)
-        return column.reading(mark)
+        settled = mark if mark == self.grid.mark else self._unsettled_mark(column)
+        self._note_thousands(column, settled)
+        return values if settled == mark else column.reading(settled)
 
     def _note_thousands(self, column: Column, mark: str) -> None:
         """Says, once, that only other columns make 1234 of 1.234. They may hold no numbers but lists, such as 1,2."""

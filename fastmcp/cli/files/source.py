@@ -23,8 +23,9 @@ class Source(NamedTuple):
 
 def read_source(options: Namespace) -> Source:
     with sys.stdin.buffer if options.file == "-" else Path(options.file).open("rb") as stream:
-        data = stream.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
+        is_too_large = options.file != "-" and Path(options.file).stat().st_size > MOST_BYTES
+        data = b"" if is_too_large else stream.read(MOST_BYTES + 1)
+    if is_too_large or len(data) > MOST_BYTES:
         raise ValueError(f"the file is past the limit of {MOST_BYTES // 10**6} MB; pass arrays to the library instead")
     if data.startswith(workbook.SIGNATURES):
         return Source(_sheet_as_csv(data, options), ",", is_workbook=True)
