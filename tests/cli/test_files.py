@@ -318,6 +318,11 @@ def test_a_row_that_lacks_its_name_far_down_is_not_shifted(fastmcp, header, row,
     assert cause in fastmcp("compare", "t.csv", table=f"{header}\n{rows}{row}\n").error
 
 
+def test_inches_do_not_hide_the_row_names_of_r(fastmcp):
+    table = "g\tv\tdepth\n" + "".join(f'{n}\t{n % 2 + 5}"\t{n}\t2"\n' for n in range(1, 5))
+    assert means(fastmcp("compare", "t.csv", "--json", "--group", "g", table=table)) == {'6"': 2, '5"': 3}
+
+
 def test_a_stray_quotation_mark_far_down_is_named(fastmcp):
     table = "g,v\n" + "a,1\nb,2\n" * 100 + '5" a,1,7"\nb,3\n'
     assert "a stray quotation mark" in fastmcp("compare", "t.csv", table=table).error

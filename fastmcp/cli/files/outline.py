@@ -33,7 +33,7 @@ class Outline:
         self.top = [row.cells for row in top_rows(self.lines, self.rows)]
         names = self.lines.cells(header)
         widths = self.lines.widths()[self.rows]
-        if widths.min() > len(names) and self._lacks_index_name(len(names)):
+        if self._lacks_index_name(len(names), widths):
             names.insert(0, "")
         width = max(len(names), *map(len, self.top), int(widths.max()))
         if width * len(self.rows) > MOST_CELLS:
@@ -51,9 +51,11 @@ class Outline:
                 return position
         return len(self.names)
 
-    def _lacks_index_name(self, names: int) -> bool:
+    def _lacks_index_name(self, names: int, widths: Places) -> bool:
         """R's write.table starts each row with its name, and gives those no cell in the header."""
         if any(len(row) != names + 1 for row in self.top) or not any(row[-1] for row in self.top):
+            return False
+        if any(len(self.lines.cells(row)) <= names for row in self.rows[widths <= names]):
             return False
         # Between commas, only R's quotes tell this from one column of unquoted decimal commas.
         is_clear = self.separator != "," or self.lines.raw(self.rows[0]).lstrip().startswith(b'"')
