@@ -39,7 +39,7 @@ class Lines:
         self._given = separator
         self.separator = separator if separator.isascii() else _STAND_IN
         self._text = text if separator.isascii() else text.replace(separator.encode(), _STAND_IN.encode())
-        if len(text) > MOST_CELLS and text.count(b"\n") > MOST_CELLS:
+        if len(text) > MOST_CELLS and text.count(b"\n") + text.count(separator.encode()) > MOST_CELLS:
             raise ValueError(f"the file is past the limit of {MOST_CELLS:,} cells; pass arrays to the library instead")
         self.starts = _line_starts(self._text)
         self.numbers = np.arange(1, len(self.starts), dtype=np.int32)
