@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import importlib
 import io
 import os
 import sys
@@ -10,17 +11,11 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fastmcp.cli import compare, demo, saving, screen, select, simulate, warmup
+from fastmcp.cli import saving
 from fastmcp.cli.output import note, with_flags
+from fastmcp.kernels import jit
 
-_COMMANDS = {
-    "demo": demo,
-    "select": select,
-    "compare": compare,
-    "screen": screen,
-    "simulate": simulate,
-    "warmup": warmup,
-}
+_COMMANDS = "demo", "select", "compare", "screen", "simulate", "warmup"
 _TAKE_ANY_ENDING = "select", "simulate"  # for --out, as scripts rely on
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
@@ -30,12 +25,16 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message}; see {self.prog} --help")
 
 
-def _parser() -> argparse.ArgumentParser:
+@jit.without_garbage_collection()  # imports leave none
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    """The parser of the command that the arguments start with, or else of all, which take longer to import."""
     # No abbreviations: a script that used one would break when a later option shares its prefix.
     parser = _Parser("fastmcp", description=sys.modules["fastmcp"].__doc__, allow_abbrev=False)
     parser.epilog = "example: fastmcp demo"
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
+    named = [name for name in _COMMANDS if name in arguments[:1]]
+    for name in named or _COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name}")
         command = commands.add_parser(
             name,
             help=module.__doc__,
@@ -60,7 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {with_flags(str(message))}")
-            options = _parser().parse_args(argv)
+            arguments = sys.argv[1:] if argv is None else list(argv)
+            options = _parser(arguments).parse_args(arguments)
             if options.out:
                 saving.require_unread(options, options.out)
             options.run(options)

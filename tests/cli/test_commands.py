@@ -17,7 +17,8 @@ PNG = b"\x89PNG"
 def test_help_has_an_example_that_parses(fastmcp, command):
     for line in fastmcp(command, "--help").out.partition("example:")[2].strip().split("\n"):
         example = shlex.split(line)
-        assert cli._parser().parse_args(example[example.index("fastmcp") + 1 :]).run is cli._COMMANDS[command].run
+        arguments = example[example.index("fastmcp") + 1 :]
+        assert cli._parser(arguments).parse_args(arguments).run.__module__ == f"fastmcp.cli.{command}"
 
 
 def test_demo_runs_the_four_experiments(fastmcp):
