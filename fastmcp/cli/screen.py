@@ -18,6 +18,7 @@ from fastmcp.comparison.procedure import read_procedure
 from fastmcp.features.indices import INDICES
 from fastmcp.features.probes import KINDS
 from fastmcp.features.rates import RATE_OF
+from fastmcp.kernels import jit
 
 EXAMPLE = "fastmcp screen markers.csv --y status --index t --probes 10000 --fdr 0.1"
 _PASSED_ON = "index", "fdr", "fwer", "adjust", "resamples", "probes", "probe", "task", "nan_policy"
@@ -79,6 +80,7 @@ def run(options: Namespace) -> None:
             volcano(result, ax)
 
 
+@jit.without_garbage_collection()  # as in `Sheet`
 def _read(options: Namespace) -> tuple[Any, Any]:
     sheet = Sheet(options, options.y)
     inputs = offered_inputs(options, sheet)

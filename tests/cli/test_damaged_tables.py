@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from fastmcp.cli.files import grid
+
 TRIES = 60
 PIECES = [*',;\t"\n\r .-%$e0\0=é\ufeff', "", "NA", "inf", "1e999", "1e308", "Total", "TRUE", "9" * 30, ",,,", '""']
 TERMS = [
@@ -49,6 +51,17 @@ def test_text(fastmcp, examples, name):
         assert_is_answered(outcome)
         statuses.add(outcome.status)
     assert statuses == {0, 2}
+
+
+@pytest.mark.parametrize("name", ["yields.csv", "growth.csv", "wide"])
+def test_text_is_read_alike_in_pieces(fastmcp, examples, monkeypatch, name):
+    rng, clean = random.Random(1), WIDE if name == "wide" else (examples / name).read_bytes()
+    for _ in range(TRIES):
+        command, table = [*COMMANDS[name], "--json", "t.csv", *rng.choice(FLAGS)], damaged(clean, rng, PIECES)
+        whole = fastmcp(*command, table=table)
+        with monkeypatch.context() as patch:
+            patch.setattr(grid, "_BYTES_IN_A_PIECE", len(clean) // rng.choice([2, 5]))
+            assert fastmcp(*command) == whole
 
 
 @pytest.mark.parametrize("ending", ["xlsx", "xls", "ods"])

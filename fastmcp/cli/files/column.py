@@ -103,7 +103,8 @@ class Column:
     @property
     def counts_rows(self) -> bool:
         """Whether it is 0, 1, 2, ... or 1, 2, 3, ..., and long enough for that to be no chance."""
-        if self._rows < _LEAST_COUNTED or self.is_text:
+        has_repeats = not self.is_plain and len(self._factorised[1]) < self._rows
+        if self._rows < _LEAST_COUNTED or has_repeats or self.is_text:
             return False
         values = self.values
         return bool(values[0] in (0, 1) and values[-1] == values[0] + self._rows - 1 and (np.diff(values) == 1).all())

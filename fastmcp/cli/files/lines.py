@@ -75,9 +75,9 @@ class Lines:
 
     def widths(self) -> Places:
         """The number of cells in each row. Quotation marks within a cell, as for inches, can put it out."""
-        marks = io.BytesIO(_only(self._text, b'"\n' + self.separator.encode()).replace(b'""', b""))
-        pieces = iter(lambda: marks.read(_BYTES_AT_ONCE) + marks.readline(), b"")  # re.sub takes memory for each match
-        return np.diff(_line_starts(b"".join(re.sub(rb'"[^"\n]*"', b"", piece) for piece in pieces)))
+        text, marks = io.BytesIO(self._text), b'"\n' + self.separator.encode()
+        pieces = iter(lambda: text.read(_BYTES_AT_ONCE) + text.readline(), b"")
+        return np.concatenate([_widths(_only(piece, marks).replace(b'""', b"")) for piece in pieces])
 
     def text_of(self, rows: Places) -> Iterator[memoryview]:
         """The text of rising rows, in unbroken stretches."""
@@ -118,6 +118,15 @@ class Lines:
 
 def _only(text: bytes, kept: bytes) -> bytes:
     return text.translate(None, bytes(set(range(256)) - set(kept)))
+
+
+def _widths(marks: bytes) -> Places:
+    """The number of cells in each line, of which only the separators and quotation marks are left."""
+    if b'"' not in marks:
+        return np.diff(_line_starts(marks))
+    shapes = marks.split(b"\n")[:-1]
+    widths = {shape: len(re.sub(rb'"[^"]*"', b"", shape)) + 1 for shape in set(shapes)}  # few of them differ
+    return np.fromiter(map(widths.__getitem__, shapes), np.int32, len(shapes))
 
 
 def _line_starts(text: bytes) -> Places:
