@@ -160,4 +160,4 @@ def test_the_columns_of_a_design_keep_their_labels_and_masks():
     scenario = partial(fm.LinearScenario, "y ~ arm + x", slopes={"x": 1})
     assert scenario(design={"arm": arm, "x": x[::-1]}).design["x"] == (0, 1, 2, 9)
     with pytest.raises(ValueError, match="'x' must be finite"):
-        scenario(design={"arm": arm, "x": np.ma.masked_equal(x, 9)})
+        scenario(design={"arm": arm, "x": np.ma.masked_equal(x.to_numpy(), 9)})
