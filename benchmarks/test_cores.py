@@ -6,6 +6,7 @@ import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache, partial
+from unittest import mock
 
 import pytest
 from threadpoolctl import threadpool_limits
@@ -93,6 +94,7 @@ def test_two_threads(benchmark, pool, name):
     print(f"\n{name}: {ratio:.3g}x on two threads, and {control:.3g}x in two processes")
 
 
+@mock.patch.dict(os.environ)  # Dask leaves settings of malloc and BLAS there, which would slow later processes
 def test_two_dask_workers(race):
     distributed, job = pytest.importorskip("distributed"), jobs.power(5 * 10**8)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
